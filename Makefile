@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: serve test test-all lint bench pin
+
+# More flags go in ARGS, as in `make serve ARGS="--rest_port 9000"`.
+serve: $(VENV)/serve.installed
+	@exec $(BIN)/vinoteca serve --example $(ARGS)
+
+test: $(VENV)/test.installed
+	$(BIN)/pytest -m "not full" $(ARGS)
+
+test-all: $(VENV)/full.installed
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	VINOTECA_DATA_DIR=.cache/lint $(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: $(VENV)/full.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites the pinned versions from pyproject.toml and requirements/test.in. It needs uv.
+PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pin:
+	$(PIN) pyproject.toml -o requirements/serve.txt $(ARGS)
+	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vinoteca needs Python 3.11 or later. Name one, as in: make serve PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/serve.installed: requirements/serve.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Vinoteca into $(VENV); this takes a minute, once."
+	@$(BIN)/pip install --quiet -r requirements/serve.txt -e .
+	@touch $@
+
+$(VENV)/test.installed: requirements/test.txt $(VENV)/serve.installed
+	$(BIN)/pip install --quiet -r requirements/test.txt
+	@touch $@
+
+$(VENV)/full.installed: requirements/full.txt $(VENV)/test.installed
+	$(BIN)/pip install --quiet -r requirements/full.txt -c requirements/serve.txt
+	@touch $@

@@ -1,0 +1,56 @@
+"""Why a request failed. Every protocol reports the same `code`; `status` is HTTP's."""
+
+
+class ServingError(Exception):
+    status = 500
+    code = "internal_error"
+
+
+class BadRequest(ServingError):
+    status = 400
+    code = "invalid_request"
+
+
+class InvalidInput(BadRequest):
+    code = "invalid_input"
+
+
+class Unauthorized(ServingError):
+    status = 401
+    code = "unauthorized"
+
+
+class Forbidden(ServingError):
+    status = 403
+    code = "forbidden"
+
+
+class ModelNotFound(ServingError):
+    status = 404
+    code = "model_not_found"
+
+
+class TooLarge(ServingError):
+    status = 413
+    code = "too_large"
+
+
+class QueueFull(ServingError):
+    status = 429
+    code = "queue_full"
+
+
+class NotReady(ServingError):
+    status = 503
+    code = "not_ready"
+
+
+class DeadlineExceeded(ServingError):
+    status = 504
+    code = "deadline_exceeded"
+
+
+class LoadError(ServingError):
+    """A model cannot be read or compiled as its settings ask."""
+
+    code = "load_failed"

@@ -1,0 +1,54 @@
+"""Checks a model as a replica will use it. A bad file can crash OpenVINO, so jobs run this in a
+process of its own."""
+
+from collections.abc import Callable
+
+from inference.engine import cache, loading, warmup
+from inference.engine.errors import LoadError
+from inference.engine.runtime import explain
+from inference.engine.signatures import signature_of
+from inference.engine.slot import Slot
+from registry.specs import Findings, Source
+
+
+def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
+    """`report` is told of each step before it starts, so that a crash can be placed."""
+    report("Reading the model")
+    model = loading.read_model(source)
+    signature = signature_of(model)
+    for spec in signature.inputs:
+        if spec.shape is None:
+            raise LoadError(
+                f"Input '{spec.name}' has no rank, so it cannot be compiled. Set the model's "
+                f'shape, as in {{"{spec.name}": "(-1,224,224,3)"}}.'
+            )
+
+    report(f"Compiling for {source.settings.target_device}")
+    cache.clear(source)  # A damaged entry can give wrong results; this makes Reload the cure.
+    loading.compile_model(model, source)
+
+    reason = ""
+    for shapes in warmup.likely_shapes(signature):
+        report("Loading from the compile cache")  # Anew each time: a failed run spoils the graph.
+        slot = Slot(loading.compile_model(model, source), signature)
+        report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
+        try:
+            slot.run([warmup.invent_inputs(signature, shapes)])
+        except RuntimeError as error:
+            reason = reason or explain(error)
+            continue
+        report("Testing whether rows are independent")
+        try:
+            batchable = warmup.rows_are_independent(slot, signature, shapes)
+        except RuntimeError:
+            batchable = False
+        findings = Findings(signature=signature, warmup_shapes=shapes, batchable=batchable)
+        break
+    else:
+        findings = Findings(
+            signature=signature,
+            warning="The model compiles, but did not run on invented input, so it is served "
+            f"unbatched and its first request may be slow. OpenVINO said: {reason}",
+        )
+    cache.drop_others(source)
+    return findings

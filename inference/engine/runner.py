@@ -1,0 +1,102 @@
+"""Runs batches on a compiled model, so that one bad request never fails another."""
+
+import threading
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from inference.engine import loading
+from inference.engine.datatypes import FLOATS
+from inference.engine.errors import InvalidInput, ServingError
+from inference.engine.runtime import explain
+from inference.engine.signatures import signature_of
+from inference.engine.slot import Inputs, Outputs, Slot
+from inference.engine.warmup import invent_inputs
+from registry.specs import Spec
+
+
+class _Compiled:
+    def __init__(self, spec: Spec) -> None:
+        model = loading.read_model(spec.source)
+        compiled = loading.compile_model(model, spec.source)
+        advised = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self.signature = signature_of(model)
+        self.slots = [
+            Slot(compiled, self.signature) for _ in range(spec.source.settings.nireq or advised)
+        ]
+        # When an inference throws, the CPU plugin keeps that run's shapes in the compiled graph,
+        # and later good requests fail too. A new infer request does not cure it; compiling does.
+        self.spoiled = False
+
+
+class Runner:
+    """Blocks, so it belongs on a thread. Each slot number is used by one thread at a time."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._compiled = _Compiled(spec)
+        self._replacing = threading.Lock()
+        self.signature = self._compiled.signature
+        self.slot_count = len(self._compiled.slots)
+
+    def warm_up(self, slot: int) -> None:
+        if (shapes := self._spec.findings.warmup_shapes) is not None:
+            self._compiled.slots[slot].run([invent_inputs(self.signature, shapes)])
+
+    def run(self, slot: int, batch: Sequence[Inputs]) -> Sequence[Outputs | ServingError]:
+        """One result for each request of the batch."""
+        if len(batch) > 1:
+            try:
+                if parts := _split(self._infer(slot, batch), batch):
+                    return parts
+            except RuntimeError:
+                pass  # Running them one by one finds the request at fault.
+        return [self._run_alone(slot, inputs) for inputs in batch]
+
+    def _run_alone(self, slot: int, inputs: Inputs) -> Outputs | ServingError:
+        try:
+            try:
+                return self._infer(slot, [inputs])
+            except RuntimeError:
+                if self.slot_count == 1:
+                    raise
+                # Another slot's request may have spoiled the graph, so try on one of our own.
+                own = _Compiled(self._spec)
+                outputs = own.slots[slot].run([inputs])
+                self._compiled = own
+                return outputs
+        except RuntimeError as error:
+            return self._blame(inputs, explain(error))
+
+    def _infer(self, slot: int, batch: Sequence[Inputs]) -> Outputs:
+        while True:
+            if self._compiled.spoiled:
+                with self._replacing:
+                    if self._compiled.spoiled:
+                        self._compiled = _Compiled(self._spec)
+            compiled = self._compiled
+            try:
+                outputs = compiled.slots[slot].run(batch)
+            except RuntimeError:
+                compiled.spoiled = True
+                raise
+            if not compiled.spoiled:
+                return outputs
+
+    def _blame(self, inputs: Inputs, reason: str) -> ServingError:
+        specs = self.signature.inputs
+        # Floats of a fixed shape cannot be wrong, so then the fault is the device's or the model's.
+        if all(s.datatype in FLOATS and all(d.fixed for d in s.shape or ()) for s in specs):
+            return ServingError(f"Inference failed: {reason}")
+        given = ", ".join(f"'{s.name}' {list(x.shape)}" for s, x in zip(specs, inputs, strict=True))
+        return InvalidInput(
+            f"The model could not run on {given}. Check that the sizes agree with each other and "
+            f"are within what it was made for. OpenVINO said: {reason}"
+        )
+
+
+def _split(outputs: Outputs, batch: Sequence[Inputs]) -> list[Outputs] | None:
+    """None if the outputs do not have a row for each input row after all."""
+    ends = list(accumulate((len(inputs[0]) for inputs in batch), initial=0))
+    if any(output.shape[:1] != (ends[-1],) for output in outputs):
+        return None
+    return [[output[start:end] for output in outputs] for start, end in pairwise(ends)]

@@ -1,0 +1,30 @@
+"""The one place that imports OpenVINO, so that its telemetry is off before it loads."""
+
+import os
+import re
+import sys
+from functools import cache
+
+# With this module absent, OpenVINO uses a stub that sends nothing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+__all__ = ["core", "explain", "ops", "ov"]
+
+_SOURCE_PLACE = re.compile(
+    r"Exception from \S+:\d+:|Check '.*?' failed at \S+:\d+:|FrontEnd API failed with \w+:", re.S
+)
+
+
+@cache
+def core() -> ov.Core:
+    return ov.Core()
+
+
+def explain(error: BaseException) -> str:
+    """OpenVINO's message, without the C++ source locations that bury it."""
+    text = " ".join(_SOURCE_PLACE.sub(" ", str(error)).split()) or " ".join(str(error).split())
+    return text if len(text) <= 1000 else f"{text[:500]} … {text[-500:]}"

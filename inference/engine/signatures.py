@@ -1,0 +1,62 @@
+"""Describes a model's inputs and outputs in the registry's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from inference.engine.datatypes import FROM_OPENVINO
+from inference.engine.errors import LoadError
+from inference.engine.runtime import ov
+from registry.shapes import Dimension, Shape
+from registry.specs import Signature, TensorSpec
+
+
+def signature_of(model: ov.Model) -> Signature:
+    has_info = model.has_rt_info("model_info")
+    return Signature(
+        inputs=_tensor_specs(model.inputs, "in"),
+        outputs=_tensor_specs(model.outputs, "out"),
+        model_info=_as_text(model.get_rt_info("model_info").value) if has_info else {},
+    )
+
+
+def port_names(ports: Sequence[ov.Output], prefix: str) -> list[str]:
+    """One distinct name a port. A tensor may have several names or none, or feed two outputs."""
+    taken = {name for port in ports for name in port.get_names()}
+    names: list[str] = []
+    for index, port in enumerate(ports):
+        own = [port.get_any_name(), *sorted(port.get_names())] if port.get_names() else []
+        invented = f"{prefix}_{index}"
+        while invented in taken:
+            invented += "_"
+        names.append(next((name for name in own if name not in names), invented))
+    return names
+
+
+def _tensor_specs(ports: Sequence[ov.Output], prefix: str) -> tuple[TensorSpec, ...]:
+    specs = []
+    for name, port in zip(port_names(ports, prefix), ports, strict=True):
+        element_type = port.get_element_type().get_type_name()
+        if element_type not in FROM_OPENVINO:
+            raise LoadError(
+                f"Tensor '{name}' has the type {element_type}, which KServe cannot carry. Export "
+                "the model with inputs and outputs of 8 bits or more."
+            )
+        specs.append(TensorSpec(name, FROM_OPENVINO[element_type], _shape(port)))
+    return tuple(specs)
+
+
+def _shape(port: ov.Output) -> Shape | None:
+    shape = port.get_partial_shape()
+    if shape.rank.is_dynamic:
+        return None
+    return tuple(Dimension(max(size.min_length, 0), size.max_length) for size in shape)
+
+
+def _as_text(info: Any) -> dict[str, Any]:
+    if not isinstance(info, dict):
+        return {}
+    values = {key: getattr(value, "value", value) for key, value in info.items()}
+    return {
+        key: _as_text(value) if isinstance(value, dict) else str(value)
+        for key, value in values.items()
+    }

@@ -1,0 +1,67 @@
+"""One OpenVINO infer request, and the copies in and out of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inference.engine.datatypes import DTYPES, Tensor, strings
+from inference.engine.runtime import ov
+from registry.specs import Signature
+
+Inputs = Sequence[Tensor]  # In the signature's order, as are the outputs.
+Outputs = list[Tensor]
+
+
+class Slot:
+    """Runs one inference at a time, on any thread. Results are the caller's to keep."""
+
+    def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
+        self._request = compiled.create_infer_request()
+        self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
+        self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
+        self._states = self._request.query_state()
+
+    @property
+    def stateful(self) -> bool:
+        return bool(self._states)
+
+    def run(self, batch: Sequence[Inputs]) -> Outputs:
+        """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
+        for index, dtype in enumerate(self._input_dtypes):
+            parts = [inputs[index] for inputs in batch]
+            shape = parts[0].shape
+            if len(parts) > 1:
+                shape = (sum(map(len, parts)), *shape[1:])
+            if dtype.hasobject:
+                self._request.set_input_tensor(index, _string_tensor(parts, shape))
+                continue
+            tensor = self._request.get_input_tensor(index)
+            tensor.shape = shape
+            # OpenVINO labels a BF16 buffer float16; the view keeps NumPy from converting.
+            buffer = tensor.data.view(dtype)
+            if len(parts) > 1:
+                np.concatenate(parts, out=buffer)
+            else:
+                buffer[...] = parts[0]
+        for state in self._states:
+            state.reset()  # One client's request must not colour another's.
+        self._request.infer(share_outputs=True, decode_strings=False)
+        return [
+            _copy_out(self._request.get_output_tensor(index), dtype)
+            for index, dtype in enumerate(self._output_dtypes)
+        ]
+
+
+def _string_tensor(parts: list[Tensor], shape: tuple[int, ...]) -> ov.Tensor:
+    tensor = ov.Tensor(ov.Type.string, ov.Shape(shape))
+    if tensor.size:  # Touching the data of an empty string tensor kills the process.
+        tensor.bytes_data = np.array([value for part in parts for value in part.flat], dtype="S")
+    return tensor
+
+
+def _copy_out(tensor: ov.Tensor, dtype: np.dtype) -> Tensor:
+    if dtype.hasobject:
+        values = tensor.bytes_data.ravel().tolist() if tensor.size else []
+        return strings(values).reshape(tuple(tensor.shape))
+    copy: Tensor = tensor.data.view(dtype).copy()
+    return copy

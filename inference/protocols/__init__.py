@@ -1,0 +1,1 @@
+"""Wire formats over the engine. Nothing here touches the database or the broker."""

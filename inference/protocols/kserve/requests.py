@@ -1,0 +1,193 @@
+"""Reads the body of an inference request."""
+
+import json
+import math
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+from inference.engine.datatypes import DTYPES, Tensor
+from inference.engine.errors import BadRequest, InvalidInput
+from inference.protocols.kserve import binary_tensors, json_tensors
+from registry.shapes import MAX_RANK
+from registry.specs import Signature
+
+# An empty tensor costs its sender nothing, whatever its other sizes, but a model may allocate
+# by them.
+MAX_EMPTY_EXTENT = 1 << 20
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+Name = Annotated[str, msgspec.Meta(max_length=1000)]
+
+
+class InputParameters(msgspec.Struct):
+    binary_data_size: Count | None = None
+    shared_memory_region: Any = None
+
+
+class Input(msgspec.Struct):
+    name: Name
+    datatype: Name
+    shape: Annotated[list[Count], msgspec.Meta(max_length=MAX_RANK)]
+    data: Any = None
+    parameters: InputParameters | None = None
+
+
+class OutputParameters(msgspec.Struct):
+    binary_data: bool | None = None
+    classification: Any = None
+    shared_memory_region: Any = None
+
+
+class Output(msgspec.Struct):
+    name: Name
+    parameters: OutputParameters | None = None
+
+
+class Parameters(msgspec.Struct):
+    binary_data_output: bool = False
+    timeout: Count = 0  # Microseconds, as Triton has it.
+    sequence_id: Any = None
+
+
+class Envelope(msgspec.Struct):
+    inputs: list[Input]
+    id: str | None = None
+    outputs: list[Output] | None = None
+    parameters: Parameters | None = None
+
+
+class InferRequest(NamedTuple):
+    tensors: dict[str, Tensor]
+    id: str | None = None
+    outputs: list[tuple[str, bool]] = []  # Each requested name, and whether to send it as bytes.
+    binary_output: bool = False  # For when no output is named.
+    timeout: float | None = None
+
+
+_decoder = msgspec.json.Decoder(Envelope)
+_NO_PARAMETERS = Parameters()
+
+
+def decode_request(body: bytes, json_length: bytes | None, signature: Signature) -> InferRequest:
+    """`json_length` is the Inference-Header-Content-Length header, if there was one."""
+    view = memoryview(body)
+    split = len(body) if json_length is None else _header_length(json_length, len(body))
+    if json_length is not None and not split:
+        return InferRequest(_raw_tensor(view, signature), binary_output=True)
+
+    envelope = _parse(view[:split])
+    parameters = envelope.parameters or _NO_PARAMETERS
+    if parameters.sequence_id:
+        raise _unsupported("sequence_id")
+    binary = parameters.binary_data_output
+    return InferRequest(
+        tensors=_tensors(envelope.inputs, view[split:]),
+        id=envelope.id,
+        outputs=[_requested(output, binary) for output in envelope.outputs or ()],
+        binary_output=binary,
+        timeout=parameters.timeout / 1e6 or None,
+    )
+
+
+def _header_length(header: bytes, available: int) -> int:
+    if not (header.isdigit() and len(header) < 19 and int(header) <= available):
+        raise BadRequest(
+            f"Inference-Header-Content-Length is '{header.decode('latin-1')[:40]}'; expected the "
+            f"length of the JSON part, at most the body's {available} bytes."
+        )
+    return int(header)
+
+
+def _parse(text: memoryview) -> Envelope:
+    try:
+        try:
+            return _decoder.decode(text)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            # Python's slower parser also takes NaN, Infinity and a byte-order mark.
+            return msgspec.convert(json.loads(bytes(text)), Envelope)
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"This is not a KServe inference request: {error}.") from None
+    except RecursionError:
+        raise BadRequest("The request's JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise BadRequest(
+            f"The request is not valid JSON: {error}. If tensor bytes follow the JSON, give its "
+            "length in Inference-Header-Content-Length."
+        ) from None
+
+
+def _tensors(inputs: list[Input], rest: memoryview) -> dict[str, Tensor]:
+    tensors = {}
+    for tensor in inputs:
+        name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
+        if name in tensors:
+            raise InvalidInput(f"Input '{name}' is given twice.")
+        if datatype not in DTYPES:
+            raise InvalidInput(
+                f"Input '{name}' has datatype '{datatype}'; expected one of {', '.join(DTYPES)}."
+            )
+        if 0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_EXTENT:
+            raise InvalidInput(f"Input '{name}' is empty, but its shape {shape} is too large.")
+        size = _binary_size(tensor, len(rest), alone=len(inputs) == 1)
+        if size is None:
+            tensors[name] = json_tensors.decode(name, datatype, shape, tensor.data)
+        else:
+            tensors[name] = binary_tensors.decode(name, datatype, shape, rest[:size])
+            rest = rest[size:]
+    if rest:
+        raise BadRequest(f"The body has {len(rest)} bytes that no input's binary_data_size covers.")
+    return tensors
+
+
+def _binary_size(tensor: Input, available: int, *, alone: bool) -> int | None:
+    """None for an input that is given as JSON."""
+    size = None
+    if tensor.parameters:
+        if tensor.parameters.shared_memory_region is not None:
+            raise _unsupported("shared_memory_region")
+        size = tensor.parameters.binary_data_size
+    if tensor.data is not None:
+        if size is not None:
+            raise InvalidInput(f"Input '{tensor.name}' has both data and binary_data_size.")
+        return None
+    if size is None:
+        # OpenVINO Model Server's clients may leave out a size that follows from the shape.
+        if not available or (tensor.datatype == "BYTES" and not alone):
+            raise InvalidInput(f"Input '{tensor.name}' has neither data nor binary_data_size.")
+        itemsize = DTYPES[tensor.datatype].itemsize
+        size = available if tensor.datatype == "BYTES" else math.prod(tensor.shape) * itemsize
+    if size > available:
+        raise InvalidInput(
+            f"Input '{tensor.name}' needs {size} bytes, but the body has only {available} left."
+        )
+    return size
+
+
+def _requested(output: Output, binary: bool) -> tuple[str, bool]:
+    parameters = output.parameters or OutputParameters()
+    if parameters.classification:
+        raise _unsupported("classification")
+    if parameters.shared_memory_region is not None:
+        raise _unsupported("shared_memory_region")
+    return output.name, binary if parameters.binary_data is None else parameters.binary_data
+
+
+def _raw_tensor(content: memoryview, signature: Signature) -> dict[str, Tensor]:
+    """Triton's raw mode: the body is the only input's bytes, and its shape is worked out."""
+    spec = signature.inputs[0] if len(signature.inputs) == 1 else None
+    dimensions = spec.shape or () if spec else ()
+    if not spec or spec.datatype == "BYTES" or sum(not size.fixed for size in dimensions) > 1:
+        raise BadRequest(
+            "A request with no JSON part needs a model with one numeric input that has at most "
+            "one dynamic dimension."
+        )
+    row = math.prod(size.low for size in dimensions if size.fixed) * DTYPES[spec.datatype].itemsize
+    shape = [size.low if size.fixed else len(content) // max(row, 1) for size in dimensions]
+    return {spec.name: binary_tensors.decode(spec.name, spec.datatype, shape, content)}
+
+
+def _unsupported(parameter: str) -> BadRequest:
+    return BadRequest(f"The parameter {parameter} is not supported.")

@@ -1,0 +1,66 @@
+"""Writes the bodies of KServe's replies."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from inference.engine.datatypes import NAMES, Tensor
+from inference.engine.servable import Servable
+from inference.protocols import compression
+from inference.protocols.http import JSON, Response, json_response
+from inference.protocols.kserve import binary_tensors, json_tensors
+from registry.specs import Spec, TensorSpec
+
+_encode = msgspec.json.Encoder().encode
+
+
+def encode_reply(
+    spec: Spec,
+    request_id: str | None,
+    outputs: Iterable[tuple[str, Tensor, bool]],
+    encoding: bytes | None = None,
+) -> Response:
+    """Each output is a name, a tensor, and whether to send it as bytes."""
+    entries, attachments = [], []
+    for name, tensor, binary in outputs:
+        datatype = NAMES[tensor.dtype]
+        entry: dict[str, Any] = {"name": name, "datatype": datatype, "shape": tensor.shape}
+        if binary:
+            attachments.append(binary_tensors.encode(tensor))
+            entry["parameters"] = {"binary_data_size": len(attachments[-1])}
+        else:
+            entry["data"] = json_tensors.encode(name, datatype, tensor)
+        entries.append(entry)
+
+    reply = {"model_name": spec.name, "model_version": str(spec.version), "outputs": entries}
+    body, headers = _encode(reply if request_id is None else {"id": request_id, **reply}), JSON
+    if attachments:
+        headers = [
+            (b"content-type", b"application/octet-stream"),
+            (b"inference-header-content-length", b"%d" % len(body)),
+        ]
+        body = b"".join([body, *attachments])
+    if encoding:
+        body = compression.compress(body, encoding)
+        headers = [*headers, (b"content-encoding", encoding)]
+    return Response(body, 200, headers)
+
+
+def model_metadata(servable: Servable, versions: list[int]) -> Response:
+    signature = servable.signature
+    metadata: dict[str, Any] = {
+        "name": servable.spec.name,
+        "versions": [str(version) for version in versions],
+        "platform": "OpenVINO",
+        "inputs": [_tensor_metadata(spec) for spec in signature.inputs],
+        "outputs": [_tensor_metadata(spec) for spec in signature.outputs],
+    }
+    if signature.model_info:
+        metadata["rt_info"] = {"model_info": signature.model_info}
+    return json_response(metadata)
+
+
+def _tensor_metadata(spec: TensorSpec) -> dict[str, Any]:
+    shape = [-1] if spec.shape is None else [d.low if d.fixed else -1 for d in spec.shape]
+    return {"name": spec.name, "datatype": spec.datatype, "shape": shape}

@@ -1,0 +1,131 @@
+"""The ASGI application behind /v2."""
+
+import asyncio
+import re
+from functools import lru_cache
+from importlib.metadata import version as package_version
+from typing import NamedTuple
+
+from inference.engine.errors import ModelNotFound, NotReady, ServingError
+from inference.engine.pool import Pool
+from inference.engine.validation import select_outputs
+from inference.protocols import compression, http
+from inference.protocols.access import Access
+from inference.protocols.http import Request, Response, json_response
+from inference.protocols.kserve import responses
+from inference.protocols.kserve.requests import decode_request
+from registry import names, scopes
+
+# Up to these sizes, coding a body takes about a millisecond; larger ones go to a thread.
+_INLINE_JSON_BYTES = 1 << 17
+_INLINE_OUTPUT_BYTES = 1 << 15
+
+_MODEL_PATH = re.compile(
+    rf"/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?(?:/(infer|ready))?/?"
+)
+_SERVER_PATHS = {"/v2": "server", "/v2/health/live": "live", "/v2/health/ready": "started"}
+
+
+class _Target(NamedTuple):
+    action: str
+    name: str = ""
+    version: int | None = None
+
+
+class KServeRoutes:
+    def __init__(self, pool: Pool, access: Access, max_request_bytes: int) -> None:
+        self._pool = pool
+        self._access = access
+        self._max_bytes = max_request_bytes
+        self._metadata = json_response(
+            {
+                "name": "vinoteca",
+                "version": package_version("vinoteca"),
+                "extensions": ["binary_tensor_data"],
+            }
+        )
+
+    async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
+        await http.answer(self._handle, scope, receive, send)
+
+    async def _handle(self, request: Request) -> Response:
+        action, name, version = _resolve(request.path)
+        if action == "infer" and request.method == "POST":
+            return await self._infer(request, name, version)
+
+        allowed = "POST" if action == "infer" else "GET, HEAD"
+        allow = [(b"allow", f"{allowed}, OPTIONS".encode())]
+        if request.method == "OPTIONS":
+            return Response(headers=allow)
+        if request.method not in allowed.split(", "):
+            refusal = http.MethodNotAllowed(f"This route takes {allowed}, not {request.method}.")
+            return http.error_response(refusal, allow)
+
+        if action == "live":
+            return json_response({"live": True})
+        if action == "started":
+            if not self._pool.ready:
+                raise NotReady("The server is loading its models.")
+            return json_response({"ready": True})
+        if action == "ready":
+            return self._model_ready(request, name, version)
+        self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+        if action == "server":
+            return self._metadata
+        return responses.model_metadata(self._pool.find(name, version), self._pool.versions(name))
+
+    def _model_ready(self, request: Request, name: str, version: int | None) -> Response:
+        """Open to all, like the other probes, but only those with access learn why not."""
+        try:
+            self._pool.find(name, version)
+        except ServingError as error:
+            try:
+                self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+            except ServingError:
+                raise type(error)("The model is not ready.") from None
+            raise
+        return json_response({"name": name, "ready": True})
+
+    async def _infer(self, request: Request, name: str, version: int | None) -> Response:
+        headers = request.headers
+        self._access.check(headers, scopes.CAN_INFER, self._pool.snapshot)
+        body = await request.body(self._max_bytes)
+        if encoding := headers.get(b"content-encoding"):
+            body = await asyncio.to_thread(compression.decompress, body, encoding, self._max_bytes)
+
+        servable = self._pool.find(name, version)
+        signature = servable.signature
+        json_length = headers.get(b"inference-header-content-length")
+        # Numeric bytes are only viewed, so what costs time is the JSON part, or strings.
+        views = json_length and len(json_length) < 6 and not servable.takes_strings
+        if views or len(body) <= _INLINE_JSON_BYTES:
+            call = decode_request(body, json_length, signature)
+        else:
+            call = await asyncio.to_thread(decode_request, body, json_length, signature)
+
+        wanted = call.outputs or [(spec.name, call.binary_output) for spec in signature.outputs]
+        positions = select_outputs(signature, [output for output, _ in call.outputs])
+        results = await request.while_connected(servable.infer(call.tensors, call.timeout))
+
+        outputs = [
+            (output, results[position], binary)
+            for (output, binary), position in zip(wanted, positions, strict=True)
+        ]
+        accept = headers.get(b"accept-encoding")
+        reply = (servable.spec, call.id, outputs, accept and compression.choose_encoding(accept))
+        if sum(tensor.nbytes for _, tensor, _ in outputs) <= _INLINE_OUTPUT_BYTES:
+            return responses.encode_reply(*reply)
+        return await asyncio.to_thread(responses.encode_reply, *reply)
+
+
+@lru_cache(maxsize=1024)
+def _resolve(path: str) -> _Target:
+    if action := _SERVER_PATHS.get(path.removesuffix("/")):
+        return _Target(action)
+    match = _MODEL_PATH.fullmatch(path)
+    if not match:
+        raise http.RouteNotFound(f"There is no route {path[:300]}.")
+    name, version, action = match.groups()
+    if version and not re.fullmatch(r"[0-9]{1,18}", version):
+        raise ModelNotFound(f"'{version[:100]}' is not a version number.")
+    return _Target(action or "metadata", name, int(version or 0) or None)

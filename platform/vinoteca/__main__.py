@@ -1,0 +1,3 @@
+from vinoteca.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The admin's name, colours and navigation, as django-unfold takes them."""
+
+from typing import Any
+
+from django.urls import reverse_lazy
+
+# Lightness and chroma for each shade of one wine red.
+_SHADES = {
+    50: "97% .012",
+    100: "94% .028",
+    200: "89% .056",
+    300: "81% .1",
+    400: "72% .15",
+    500: "62% .18",
+    600: "48% .165",
+    700: "42% .145",
+    800: "36% .12",
+    900: "31% .1",
+    950: "22% .07",
+}
+
+
+def _page(title: str, icon: str, app: str, model: str) -> dict[str, Any]:
+    return {
+        "title": title,
+        "icon": icon,
+        "link": reverse_lazy(f"admin:{app}_{model}_changelist"),
+        "permission": lambda request: request.user.has_perm(f"{app}.view_{model}"),
+    }
+
+
+UNFOLD = {
+    "SITE_TITLE": "Vinoteca",
+    "SITE_HEADER": "Vinoteca",
+    "SITE_SYMBOL": "wine_bar",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [
+        {"rel": "icon", "type": "image/svg+xml", "href": "/static/registry/icon.svg"}
+    ],
+    "SHOW_HISTORY": False,
+    "STYLES": ["/static/registry/admin.css"],
+    "COLORS": {"primary": {str(shade): f"oklch({tone} 5)" for shade, tone in _SHADES.items()}},
+    "SIDEBAR": {
+        "navigation": [
+            {
+                "title": "Registry",
+                "items": [
+                    _page("Models", "deployed_code", "registry", "model"),
+                    _page("Versions", "layers", "registry", "version"),
+                    _page("Jobs", "manufacturing", "registry", "job"),
+                    _page("History", "history", "registry", "auditentry"),
+                    {"title": "REST API", "icon": "api", "link": reverse_lazy("api:page")},
+                ],
+            },
+            {
+                "title": "Access",
+                "items": [
+                    _page("API keys", "key", "registry", "apikey"),
+                    _page("Users", "person", "auth", "user"),
+                    _page("Groups", "group", "auth", "group"),
+                ],
+            },
+        ]
+    },
+}

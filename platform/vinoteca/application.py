@@ -1,0 +1,33 @@
+"""The one ASGI application: inference routes first, and Django for all the rest."""
+
+from typing import Any
+
+from channels.routing import ProtocolTypeRouter
+from django.conf import settings
+
+from inference.engine.pool import Pool
+from inference.protocols.access import Access
+from inference.protocols.http import Application, Receive, Scope, Send
+from inference.protocols.kserve.routes import KServeRoutes
+from vinoteca.django_handler import GuardedHandler
+
+
+def build_application(pool: Pool, bind_address: str | None) -> Application:
+    """Where the bind address is not known, it is taken to be a public one."""
+    access = Access.of(
+        bind_address, allow_anonymous=settings.ALLOW_ANONYMOUS, require_key=settings.REQUIRE_KEY
+    )
+    settings.KEY_REQUIRED = access is Access.KEY
+    kserve = KServeRoutes(pool, access, settings.MAX_REQUEST_BYTES)
+    django: Any = GuardedHandler()
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
+        await (kserve if path.startswith("/v2/") or path == "/v2" else django)(scope, receive, send)
+
+    application: Application = ProtocolTypeRouter({"http": route, "websocket": _refuse})
+    return application
+
+
+async def _refuse(scope: Scope, receive: Receive, send: Send) -> None:
+    await send({"type": "websocket.close"})

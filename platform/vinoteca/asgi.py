@@ -1,0 +1,10 @@
+"""For an ASGI server that you start yourself. Run `vinoteca worker` beside it."""
+
+from vinoteca.bootstrap import setup
+
+setup(migrate=True)
+
+from inference.follower import Follower  # noqa: E402
+from vinoteca.application import build_application  # noqa: E402
+
+application = build_application(Follower().pool, bind_address=None)

@@ -1,0 +1,45 @@
+"""The `vinoteca` command. Commands import Django only when they run, so that --help is quick."""
+
+import contextlib
+import resource
+
+import click
+
+from vinoteca import __version__
+from vinoteca.bootstrap import run_django_command
+from vinoteca.cli.options import data_dir_option, export
+from vinoteca.cli.registry import add, list_models
+from vinoteca.cli.serve import serve, worker
+
+
+@click.group(
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "token_normalize_func": lambda name: name.replace("-", "_"),  # --rest-port works too.
+        "show_default": True,
+        "max_content_width": 100,
+    }
+)
+@click.version_option(__version__, prog_name="vinoteca")
+def main() -> None:
+    """Keep models in a registry, and serve them on OpenVINO.
+
+    Most options can also be set as variables: --rest_port is VINOTECA_REST_PORT.
+    """
+    # Each connection, and each file of an upload, is a descriptor; 1,024 is the usual default.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+
+
+@main.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
+@data_dir_option
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def manage(arguments: tuple[str, ...], data_dir: str) -> None:
+    """Run one of Django's commands, such as changepassword."""
+    export(data_dir=data_dir)
+    run_django_command(["vinoteca manage", *arguments])
+
+
+for command in (serve, worker, add, list_models):
+    main.add_command(command)

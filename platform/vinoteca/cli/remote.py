@@ -1,0 +1,70 @@
+"""The registry of a running server, through its REST API."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import httpx
+from rich.console import Console
+from rich.progress import Progress
+
+from registry.errors import Rejected
+from registry.importers import Incoming
+
+
+class RemoteRegistry:
+    def __init__(self, url: str, api_key: str | None) -> None:
+        key = (api_key or "").strip()
+        if not key or not key.isascii():
+            raise Rejected(
+                "--url needs an API key. Create one in the server's admin, with the scope "
+                "'publish' for uploads, and set VINOTECA_API_KEY to it."
+            )
+        self._url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self._client = httpx.Client(
+            headers={"Authorization": f"Bearer {key}"},
+            # The reply to an upload comes once it has been unpacked and hashed.
+            timeout=httpx.Timeout(1800, connect=10),
+        )
+
+    def upload(self, name: str, files: list[Incoming]) -> dict[str, Any]:
+        self._call("GET", "models/?limit=1")  # A wrong address or key shows before the long part.
+        console = Console(stderr=True)
+        with ExitStack() as stack:
+            progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+            stack.enter_context(progress)
+            total = sum(file.path.stat().st_size for file in files)
+            task = progress.add_task("Uploading", total=total)
+            parts = [
+                (
+                    "files",
+                    ("file", stack.enter_context(progress.open(file.path, "rb", task_id=task))),
+                )
+                for file in files
+            ]
+            progress.update(task, total=total)
+            paths = {"paths": [file.name for file in files]}
+            return self._call("POST", f"models/{name}/versions/", files=parts, data=paths)
+
+    def version(self, name: str, number: int) -> dict[str, Any]:
+        return self._call("GET", f"models/{name}/versions/{number}/")
+
+    def models(self) -> list[dict[str, Any]]:
+        models: list[dict[str, Any]] = self._call("GET", "models/?limit=1000000")["results"]
+        return models
+
+    def _call(self, method: str, route: str, **content: Any) -> dict[str, Any]:
+        url = f"{self._url}/api/{route}"
+        try:
+            response = self._client.request(method, url, **content)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Rejected(f"Cannot reach {self._url}: {error}") from None
+        try:
+            body = dict(response.json())
+        except (ValueError, TypeError):
+            raise Rejected(
+                f"{url} answered {response.status_code}, and not as Vinoteca does. Check --url, "
+                "and any proxy on the way."
+            ) from None
+        if not response.is_success:
+            raise Rejected(body.get("error", f"{url} answered {response.status_code}."))
+        return body

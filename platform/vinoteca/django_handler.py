@@ -1,0 +1,94 @@
+"""Django's ASGI handler, guarded: it spools a whole body before any view can refuse it."""
+
+import asyncio
+import io
+import tempfile
+from typing import IO, Any
+
+from asgiref.sync import sync_to_async
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import RequestAborted
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest
+from django.db import close_old_connections
+from rest_framework.exceptions import APIException, PermissionDenied
+
+from inference.engine.errors import Forbidden, ServingError, TooLarge, Unauthorized
+from inference.protocols.http import Receive, Scope, error_response
+from registry.api.access import require_uploader
+
+SMALL_BODY_BYTES = 2 << 20
+
+
+class _CannotStore(ServingError):
+    status = 507
+    code = "disk_full"
+
+
+class GuardedHandler(ASGIHandler):
+    """A large body must be an upload, from someone who may upload, and within the limit."""
+
+    async def handle(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().handle(scope, _metered(scope, receive), send)
+        except ServingError as error:
+            await error_response(error).send(send)
+
+    async def read_body(self, receive: Any) -> IO[bytes]:
+        # Django's own writes on the event loop, where a slow disk would stall inference.
+        folder = str(settings.FILE_UPLOAD_TEMP_DIR)
+        body = tempfile.SpooledTemporaryFile(SMALL_BODY_BYTES, dir=folder)  # noqa: SIM115
+        try:
+            while True:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    raise RequestAborted
+                if chunk := message.get("body"):
+                    await asyncio.to_thread(body.write, chunk)
+                if not message.get("more_body"):
+                    body.seek(0)
+                    return body
+        except BaseException as error:
+            await asyncio.to_thread(body.close)
+            if isinstance(error, OSError):
+                raise _CannotStore(f"The server cannot store this: {error.strerror}.") from None
+            raise
+
+
+def _metered(scope: Scope, receive: Receive) -> Any:
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
+    received, limit = 0, SMALL_BODY_BYTES
+    is_upload = scope["path"].startswith("/api/models/") and scope["path"].endswith("/versions/")
+
+    async def check() -> None:
+        nonlocal limit, is_upload
+        size = max(declared, received)
+        if size > limit and is_upload:
+            await sync_to_async(_require_uploader)(scope)
+            limit, is_upload = settings.MAX_UPLOAD_BYTES + SMALL_BODY_BYTES, False
+        if size > limit:
+            stated = limit - SMALL_BODY_BYTES or limit  # The excess is for multipart's framing.
+            raise TooLarge(f"The request body is larger than the limit of {stated:,} bytes.")
+
+    async def metered() -> dict[str, Any]:
+        nonlocal received
+        await check()
+        message = await receive()
+        received += len(message.get("body", b""))
+        await check()
+        return message
+
+    return metered
+
+
+def _require_uploader(scope: Scope) -> None:
+    request = ASGIRequest(scope, io.BytesIO())
+    request.session = SessionStore(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    try:
+        require_uploader(request, auth.get_user(request))
+    except APIException as error:
+        refusal = Forbidden if isinstance(error, PermissionDenied) else Unauthorized
+        raise refusal(str(error.detail)) from None
+    finally:
+        close_old_connections()

@@ -1,0 +1,45 @@
+"""What a new data folder is given: an administrator, perhaps a key, perhaps an example."""
+
+import os
+import secrets
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from inference.engine.example import write_example
+from registry import scopes, store
+from registry.importers import Incoming
+from registry.models import Model
+from registry.services.keys import create_key
+from registry.services.models import create_model
+from registry.services.versions import add_version
+
+EXAMPLE = "example"
+_BY = "first start"
+
+
+class Seeded(NamedTuple):
+    first_start: bool
+    generated_password: str = ""
+
+
+def seed(*, example: bool) -> Seeded:
+    with transaction.atomic():
+        if User.objects.exists():
+            return Seeded(first_start=False)
+        chosen = os.environ.get("VINOTECA_ADMIN_PASSWORD")
+        generated = "" if chosen else secrets.token_urlsafe(15)
+        User.objects.create_superuser("admin", password=chosen or generated)
+        if key := os.environ.get("VINOTECA_API_KEY", "").strip():
+            create_key(name="VINOTECA_API_KEY", scopes=[scopes.MANAGE], secret=key, by=_BY)
+        if example and not Model.objects.filter(name=EXAMPLE).exists():
+            _add_example()
+    return Seeded(first_start=True, generated_password=generated)
+
+
+def _add_example() -> None:
+    create_model(name=EXAMPLE, description="Converts degrees Celsius to Fahrenheit.", by=_BY)
+    with store.staging() as folder:
+        files = [Incoming(path.name, path) for path in write_example(folder)]
+        add_version(name=EXAMPLE, files=files, by=_BY)

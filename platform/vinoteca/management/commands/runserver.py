@@ -1,0 +1,16 @@
+from typing import Any
+
+from daphne.management.commands.runserver import Command as DaphneCommand
+
+from inference.follower import Follower
+from inference.protocols.http import Application
+from vinoteca.application import build_application
+from vinoteca.servers import replica_name
+
+
+class Command(DaphneCommand):
+    help = "Runs the server on daphne, restarting when code changes. Jobs need `vinoteca worker`."
+
+    def get_application(self, options: dict[str, Any]) -> Application:
+        follower = Follower(replica_name(self.addr, int(self.port)))
+        return build_application(follower.pool, self.addr)

@@ -1,0 +1,54 @@
+"""Runs the application on uvicorn or daphne, until SIGINT or SIGTERM."""
+
+import socket
+
+from inference.protocols.http import Application
+
+GRACE_SECONDS = 10
+
+
+def listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.create_server((address, port), family=family, backlog=2048)
+    # Accepted connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setblocking(False)
+    return listener
+
+
+def replica_name(address: str, port: int) -> str:
+    return f"{socket.gethostname()} {address}:{port}"
+
+
+def run_uvicorn(application: Application, listener: socket.socket) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(
+        application,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.
+        server_header=False,
+        # Longer than clients' and load balancers' own, so that they are the ones to close.
+        timeout_keep_alive=620,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def run_daphne(application: Application, listener: socket.socket) -> None:
+    from daphne.server import Server  # This installs Twisted's reactor, so it comes first.
+
+    # isort: split
+    from twisted.internet import reactor
+
+    # daphne's own fd: endpoint is for IPv4 only, so adopt the socket when it is ready.
+    def adopt() -> None:
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+
+    server = Server(application, endpoints=["none"], ready_callable=adopt)
+    server.endpoints = []
+    server.run()

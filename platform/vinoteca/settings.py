@@ -1,0 +1,160 @@
+"""Django's settings. What an operator may change comes from VINOTECA_* variables."""
+
+import warnings
+from pathlib import Path
+
+import environ
+
+from vinoteca import __version__, data_dir, limits
+from vinoteca.admin_theme import UNFOLD as UNFOLD
+
+env = environ.Env()
+env.prefix = "VINOTECA_"
+
+DATA_DIR = data_dir.locate()
+MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", limits.REQUEST_BYTES)
+MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES)
+ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
+REQUIRE_KEY = env.bool("REQUIRE_KEY", False)
+KEY_REQUIRED = True  # For the admin's snippets. It is set once the bind address is known.
+
+SECRET_KEY = data_dir.secret_key(DATA_DIR)
+DEBUG = False
+# Every page needs a login, and no link that leaves the browser is built from the Host header.
+ALLOWED_HOSTS = ["*"]
+CSRF_TRUSTED_ORIGINS = env.list("CSRF_TRUSTED_ORIGINS", default=[])
+# Cookies ignore ports, so the usual names would collide with other Django sites on localhost.
+SESSION_COOKIE_NAME = "vinoteca_session"
+CSRF_COOKIE_NAME = "vinoteca_csrf"
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+INSTALLED_APPS = [
+    "vinoteca",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "registry",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "vinoteca.urls"
+ASGI_APPLICATION = "vinoteca.asgi.application"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA_DIR / data_dir.DATABASE,
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL",
+            # A transaction that reads and then writes would otherwise fail instead of waiting.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+        },
+    }
+}
+
+# A wheel carries the templates inside this package; a checkout has them at its root.
+_PACKAGE = Path(__file__).resolve().parent
+_TEMPLATES = _PACKAGE / "templates"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_TEMPLATES if _TEMPLATES.is_dir() else _PACKAGE.parents[1] / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
+# Django reads such a response into memory, which suits the admin's small files.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+
+# Uploads go to the store's own disk: /tmp may be memory, and a rename cannot cross disks.
+FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
+DATA_UPLOAD_MAX_NUMBER_FILES = DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "registry.api.access.KeyAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["registry.api.access.ScopeOrPermission"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.LimitOffsetPagination",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "registry.api.errors.handle_exception",
+    "PAGE_SIZE": 100,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Vinoteca management API",
+    "VERSION": __version__,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["registry.api.access.KeyOrLogin"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/registry/icon.svg",
+    "ENUM_NAME_OVERRIDES": {
+        "VersionState": "registry.models.Version.State",
+        "JobState": "registry.models.Job.State",
+    },
+}
+
+_BROKER = str(DATA_DIR / "broker")
+CELERY_BROKER_URL = "filesystem://"
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    "data_folder_in": _BROKER,
+    "data_folder_out": _BROKER,
+    "control_folder": f"{_BROKER}/control",
+    "polling_interval": 0.1,
+}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+LOG_LEVEL = env.str("LOG_LEVEL", "INFO").upper()
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%Y-%m-%d %H:%M:%S"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "ERROR" if LOG_LEVEL == "ERROR" else "WARNING"},
+    "loggers": {
+        **{name: {"level": LOG_LEVEL} for name in ("vinoteca", "inference", "registry")},
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # A refusal is the client's news, not ours.
+        "kombu.connection": {"level": "ERROR"},  # It warns that a folder has no hostname.
+    },
+}

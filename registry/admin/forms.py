@@ -1,0 +1,80 @@
+"""The settings form. It takes settings as people type them, without JSON's quotes."""
+
+import json
+from typing import Any
+
+from django import forms
+from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
+
+from registry import policy
+from registry.errors import BadSetting
+from registry.models import Model
+from registry.models.model import EDITABLE
+
+
+class TypedField(forms.CharField):
+    """A JSON column, edited as one line of text."""
+
+    widget = UnfoldAdminTextInputWidget
+
+    def __init__(self, *, encoder: Any = None, decoder: Any = None, **options: Any) -> None:
+        super().__init__(max_length=10_000, **options)
+        self.validators = []  # CharField's own expect text, and ours is parsed by then.
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return self.parse(super().to_python(value) or "")
+        except json.JSONDecodeError as error:
+            raise forms.ValidationError(f"This is not valid JSON: {error}.") from None
+        except (ValueError, RecursionError) as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def prepare_value(self, value: Any) -> str:
+        return value if isinstance(value, str) else self.show(value)
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return self.prepare_value(initial) != (data or "").strip()
+
+    def parse(self, text: str) -> Any:
+        return json.loads(text) if text.startswith("{") else text or None
+
+    def show(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+class PluginConfigField(TypedField):
+    def parse(self, text: str) -> Any:
+        return json.loads(text) if text else {}
+
+
+class PolicyField(TypedField):
+    def parse(self, text: str) -> Any:
+        return policy.parse(text)
+
+    def show(self, value: Any) -> str:
+        return policy.describe(value) if value else ""
+
+
+class SettingsForm(forms.ModelForm):
+    class Meta:
+        model = Model
+        fields = EDITABLE
+        field_classes = {
+            "shape": TypedField,
+            "layout": TypedField,
+            "plugin_config": PluginConfigField,
+            "model_version_policy": PolicyField,
+        }
+        widgets = {"description": UnfoldAdminTextareaWidget({"rows": 2})}
+        help_texts = {
+            "model_version_policy": "Which ready versions to load: latest, latest 2, all, or "
+            "numbers such as 1, 3. The highest answers requests that name none."
+        }
+
+    def _post_clean(self) -> None:
+        super()._post_clean()  # type: ignore[misc]
+        if not self.errors:
+            try:
+                self.instance.validate()
+            except BadSetting as error:
+                self.add_error(error.field, str(error))

@@ -1,0 +1,179 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.views.decorators.http import require_POST
+from unfold.admin import ModelAdmin
+from unfold.views import ChangeList
+
+from registry.admin.base import badge, who
+from registry.admin.forms import SettingsForm
+from registry.errors import Rejected
+from registry.models import Model
+from registry.services import models as services
+from registry.snippets import curl_line
+from registry.status import Fleet
+
+
+class ListWithStatus(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        fleet = Fleet()
+        for model in self.result_list:
+            model.actual = fleet.model_status(model)
+
+
+@admin.register(Model)
+class ModelsAdmin(ModelAdmin):
+    form = SettingsForm
+    list_display = ["name", "status", "serving", "target_device", "problem"]
+    list_filter = ["enabled", "target_device"]
+    search_fields = ["name", "description"]
+    actions = ["reload_selected"]
+    fieldsets = [
+        ("Settings", {"fields": ["enabled", "model_version_policy", "description"]}),
+        (
+            "Device and shapes",
+            {
+                "fields": [
+                    "target_device",
+                    "shape",
+                    "batch_size",
+                    "layout",
+                    "nireq",
+                    "plugin_config",
+                ]
+            },
+        ),
+        (
+            "Batching and queue",
+            {
+                "fields": [
+                    *("dynamic_batching", "max_batch_size", "batch_wait_ms"),
+                    *("max_queue_size", "timeout_seconds"),
+                ]
+            },
+        ),
+    ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
+        return Model.objects.prefetch_related("versions")
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return ListWithStatus
+
+    def get_urls(self) -> list[URLPattern]:
+        guard = self.admin_site.admin_view
+        reload = guard(require_POST(self.reload_view))
+        return [
+            path("uploaded/", guard(self.uploaded_view), name="registry_model_uploaded"),
+            path("<int:pk>/reload/", reload, name="registry_model_reload"),
+            path("<int:pk>/overview/", guard(self.overview_view), name="registry_model_overview"),
+            *super().get_urls(),
+        ]
+
+    @admin.display(description="Status")
+    def status(self, model: Any) -> str:
+        return badge(model.actual.status)
+
+    @admin.display(description="Serving")
+    def serving(self, model: Any) -> str:
+        return ", ".join(f"v{number}" for number in model.actual.serving) or "-"
+
+    @admin.display(description="Problem")
+    def problem(self, model: Any) -> str:
+        text = model.actual.problem
+        short = Truncator(text).chars(140)
+        return format_html('<span class="vino-problem" title="{}">{}</span>', text, short)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("registry.add_version")
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A model begins with its first upload. The page sends the files to the REST API."""
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        name = request.GET.get("name", "")
+        context = {
+            **self.admin_site.each_context(request),
+            "title": f"Upload a version of {name}" if name else "Upload a model",
+            "opts": self.opts,
+            "name": name,
+            "max_bytes": settings.MAX_UPLOAD_BYTES,
+        }
+        return TemplateResponse(request, "admin/registry/model/upload.html", context)
+
+    def uploaded_view(self, request: HttpRequest) -> HttpResponse:
+        """Where the upload page goes next; it knows the model's name, but not its id."""
+        model = get_object_or_404(Model, name=request.GET.get("name", ""))
+        if "repeated" in request.GET:
+            messages.info(request, "These are the latest version's files, so no version was added.")
+        return redirect("admin:registry_model_change", model.pk)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> Any:
+        context |= self._overview(request, kwargs["obj"].pk)
+        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def overview_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        context = self._overview(request, pk)
+        return TemplateResponse(request, "admin/registry/model/overview.html", context)
+
+    def _overview(self, request: HttpRequest, pk: int) -> dict[str, Any]:
+        model = get_object_or_404(self.get_queryset(request), pk=pk)
+        actual = Fleet().model_status(model)
+        shown = next((entry.version for entry in actual.versions if entry.serving), None)
+        curl = ""
+        if shown and shown.findings:
+            base = request.build_absolute_uri("/").rstrip("/")
+            curl = curl_line(base, model.name, shown.findings, needs_key=settings.KEY_REQUIRED)
+        return {"model": model, "actual": actual, "shown": shown, "curl": curl}
+
+    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
+        values = {field: getattr(obj, field) for field in form.changed_data}
+        services.update_model(obj, by=who(request), **values)
+
+    def response_change(self, request: HttpRequest, obj: Model) -> HttpResponse:
+        # Stay on the page, which shows how the reload goes.
+        messages.success(request, "Settings saved.")
+        return redirect("admin:registry_model_change", obj.pk)
+
+    def reload_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        self.reload_selected(request, [get_object_or_404(Model, pk=pk)])
+        return redirect("admin:registry_model_change", pk)
+
+    @admin.action(description="Reload selected models", permissions=["change"])
+    def reload_selected(self, request: HttpRequest, models: Any) -> None:
+        for model in models:
+            try:
+                services.reload_model(model, by=who(request))
+            except Rejected as error:
+                messages.error(request, str(error))
+            else:
+                messages.success(request, f"Reloading {model}.")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Jobs go with their versions, though nobody may delete one by itself.
+        listed = [f"{model}, with {len(model.versions.all())} versions' files" for model in objs]
+        return listed, {"models": len(listed)}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+        services.delete_model(obj, by=who(request))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Model]) -> None:
+        for model in queryset:
+            self.delete_model(request, model)

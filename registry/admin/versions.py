@@ -1,0 +1,62 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.template.defaultfilters import filesizeformat
+from django.template.loader import render_to_string
+from django.utils.html import format_html_join
+
+from registry.admin.base import ReadOnlyAdmin, badge, who
+from registry.errors import Rejected
+from registry.models import Version
+from registry.services.versions import delete_version
+
+
+@admin.register(Version)
+class VersionsAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "check_state", "format", "total_size", "created_by", "created_at"]
+    list_filter = ["state", "format"]
+    list_select_related = ["model"]
+    search_fields = ["model__name", "checksum"]
+    ordering = ["-id"]
+    actions = None
+    fields = [
+        *("model", "number", "check_state", "error", "signature", "format", "file_list"),
+        *("total_size", "checksum", "created_by", "created_at"),
+    ]
+
+    @admin.display(description="State", ordering="state")
+    def check_state(self, version: Version) -> str:
+        return badge(version.state)
+
+    @admin.display(description="Size", ordering="size")
+    def total_size(self, version: Version) -> str:
+        return filesizeformat(version.size)
+
+    @admin.display(description="Files")
+    def file_list(self, version: Version) -> str:
+        rows = ((name, filesizeformat(size)) for name, size in version.files.items())
+        return format_html_join("", "<div><code>{}</code> {}</div>", rows)
+
+    def signature(self, version: Version) -> str:
+        findings = version.findings
+        return (
+            render_to_string("registry/signature.html", {"findings": findings}) if findings else "-"
+        )
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("registry.delete_version")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        return [f"{version}, with its files" for version in objs], {"versions": 1}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Version) -> None:
+        delete_version(obj, by=who(request))
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        try:
+            return super().delete_view(request, object_id, extra_context)
+        except Rejected as error:
+            messages.error(request, str(error))
+            return redirect("admin:registry_version_change", object_id)

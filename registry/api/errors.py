@@ -1,0 +1,51 @@
+"""Every refusal is `{"error": text, "code": word}`, as on the inference routes."""
+
+import errno
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.http import Http404, HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions, views
+from rest_framework.response import Response
+
+from registry.errors import BadSetting, Rejected
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        text = "The server's disk is full. Free some space, then try again."
+        return Response({"error": text, "code": "disk_full"}, status=507)
+    if isinstance(error, BadSetting):
+        error = exceptions.ValidationError({error.field: [str(error)]})
+    elif isinstance(error, Rejected | SuspiciousOperation):
+        error = exceptions.ParseError(str(error), code="rejected")
+    elif isinstance(error, RecursionError):
+        error = exceptions.ParseError("The request's JSON is nested too deeply.")
+    elif isinstance(error, Http404):
+        error = exceptions.NotFound(str(error))
+
+    response = views.exception_handler(error, context)
+    if response is None:
+        return None
+    if isinstance(error, exceptions.ValidationError):
+        fields = {field: _text(detail) for field, detail in response.data.items()}
+        text = " ".join(f"{field}: {message}" for field, message in fields.items())
+        response.data = {"error": text, "code": "invalid", "fields": fields}
+    else:
+        detail = response.data["detail"]
+        response.data = {"error": _text(detail), "code": detail.code}
+    return response
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    text = f"There is no route {request.path}. Routes end with '/'; /api/ lists them."
+    return JsonResponse({"error": text, "code": "route_not_found"}, status=404)
+
+
+def _text(detail: Any) -> str:
+    if isinstance(detail, dict | list):
+        return " ".join(map(_text, detail.values() if isinstance(detail, dict) else detail))
+    # The text may quote a client's lone surrogate, which cannot be encoded.
+    return str(detail).encode(errors="replace").decode()

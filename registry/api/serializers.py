@@ -1,0 +1,174 @@
+"""The bodies of the management API."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from registry import scopes
+from registry.models import ApiKey, Job, Model, Version
+from registry.models.model import EDITABLE
+from registry.specs import TensorSpec
+from registry.status import Fleet
+
+
+class Strict(serializers.ModelSerializer):
+    """Refuses unknown fields, so that a misspelt setting is not taken for success."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        unknown = data.keys() - self.fields.keys() if isinstance(data, dict) else ()
+        if unknown:
+            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
+            message = f"There is no such field. The fields are {known}."
+            raise serializers.ValidationError({ascii(min(unknown))[1:-1][:100]: [message]})
+        return super().to_internal_value(data)
+
+
+class WithStatus:
+    @cached_property
+    def fleet(self) -> Fleet:
+        return Fleet()
+
+
+class ModelSerializer(WithStatus, Strict):
+    status = serializers.CharField(
+        read_only=True,
+        default="",
+        help_text="serving, reloading, loading, checking, failed, disabled, no server or "
+        "no versions.",
+    )
+    serving = serializers.ListField(
+        child=serializers.IntegerField(),
+        read_only=True,
+        default=list,
+        help_text="The versions that answer requests now.",
+    )
+    error = serializers.CharField(
+        read_only=True,
+        default="",
+        help_text="Why the newest upload or the requested settings are not serving.",
+    )
+
+    class Meta:
+        model = Model
+        fields = ["name", "status", "serving", "error", *EDITABLE, "created_at"]
+        extra_kwargs: dict[str, Any] = {"name": {"validators": []}}  # The service checks it.
+
+    def validate_name(self, name: str) -> str:
+        if self.instance and name != self.instance.name:
+            raise serializers.ValidationError("A model cannot be renamed, since clients call it.")
+        return name
+
+    def to_representation(self, instance: Model) -> dict[str, Any]:
+        status = self.fleet.model_status(instance)
+        actual = {"status": status.status, "serving": status.serving, "error": status.problem}
+        return super().to_representation(instance) | actual
+
+
+class TensorSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    datatype = serializers.CharField()
+    shape = serializers.SerializerMethodField(
+        help_text='Sizes, with -1 for any and "low:high" for a range; null if the rank is unknown.'
+    )
+
+    def get_shape(self, spec: TensorSpec) -> list[int | str] | None:
+        return None if spec.shape is None else [size.describe() for size in spec.shape]
+
+
+class SignatureSerializer(serializers.Serializer):
+    inputs = TensorSerializer(many=True)
+    outputs = TensorSerializer(many=True)
+
+
+class VersionSerializer(WithStatus, serializers.ModelSerializer):
+    model = serializers.CharField(source="model.name")
+    version = serializers.IntegerField(source="number")
+    status = serializers.CharField(
+        default="",
+        help_text="serving, reloading, loading, checking, failed, unloaded or no server.",
+    )
+    serving = serializers.BooleanField(default=False)
+    detail = serializers.CharField(
+        default="", help_text="Why it does not serve, or not with the requested settings."
+    )
+    warning = serializers.CharField(source="findings.warning", default="")
+    batchable = serializers.BooleanField(source="findings.batchable", default=False)
+    signature = SignatureSerializer(source="findings.signature", allow_null=True)
+    settings = serializers.SerializerMethodField(help_text="The last settings that it passed with.")
+
+    class Meta:
+        model = Version
+        fields = [
+            *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
+            *("signature", "batchable", "settings", "format", "entry", "files", "size"),
+            *("checksum", "created_by", "created_at"),
+        ]
+
+    @extend_schema_field(serializers.DictField(allow_null=True))
+    def get_settings(self, version: Version) -> Any:
+        return msgspec.to_builtins(version.settings)
+
+    def to_representation(self, instance: Version) -> dict[str, Any]:
+        status = self.fleet.version_status(instance)
+        actual = {"status": status.status, "serving": status.serving, "detail": status.detail}
+        return super().to_representation(instance) | actual
+
+
+class UploadSerializer(serializers.Serializer):
+    files = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        allow_empty=False,
+        help_text="The model's files, or a zip or tar of them.",
+        error_messages={"required": "Send the model's files as multipart parts named 'files'."},
+    )
+    paths = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False),
+        required=False,
+        help_text="A relative path for each file, in order, to keep subfolders.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs["paths"] = attrs.get("paths") or [file.name for file in attrs["files"]]
+        if len(attrs["paths"]) != len(attrs["files"]):
+            raise serializers.ValidationError({"paths": "Give one path for each file, or none."})
+        return attrs
+
+
+class UploadedSerializer(serializers.Serializer):
+    version = serializers.IntegerField(source="version.number")
+    job = serializers.IntegerField(source="job.pk")
+    created = serializers.BooleanField(help_text="False if these were the latest version's files.")
+
+
+class ReloadedSerializer(serializers.Serializer):
+    jobs = serializers.ListField(child=serializers.IntegerField())
+
+
+class JobSerializer(serializers.ModelSerializer):
+    model = serializers.CharField(source="version.model.name")
+    version = serializers.IntegerField(source="version.number")
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "kind", "model", "version", "state", "error", "log", "attempts", "worker"),
+            *("created_by", "created_at", "started_at", "finished_at"),
+        ]
+
+
+class KeySerializer(Strict):
+    scopes = serializers.ListField(child=serializers.ChoiceField(scopes.ALL), allow_empty=False)
+
+    class Meta:
+        model = ApiKey
+        fields = ["id", "name", "scopes", "prefix", "created_by", "created_at"]
+
+
+class NewKeySerializer(KeySerializer):
+    key = serializers.CharField(read_only=True, default="", help_text="Shown this once.")
+
+    class Meta(KeySerializer.Meta):
+        fields = [*KeySerializer.Meta.fields, "key"]

@@ -1,0 +1,166 @@
+from pathlib import Path
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from registry import scopes
+from registry.api import serializers
+from registry.api.access import actor
+from registry.importers import Incoming
+from registry.models import ApiKey, Job, Model, Version
+from registry.services import keys, models, versions
+
+_LOGIN_ONLY: frozenset[str] = frozenset()
+
+
+def _model(name: str) -> Model:
+    try:
+        return Model.objects.prefetch_related("versions").get(name=name)
+    except Model.DoesNotExist:
+        raise Http404(f"There is no model named '{name}'.") from None
+
+
+@extend_schema(tags=["models"])
+class ModelList(generics.ListCreateAPIView):
+    """Models and their settings. Create one first if its upload needs settings to compile."""
+
+    queryset = Model.objects.prefetch_related("versions")
+    serializer_class = serializers.ModelSerializer
+
+    def perform_create(self, serializer: BaseSerializer) -> None:
+        values = serializer.validated_data
+        serializer.instance = models.create_model(by=actor(self.request), **values)
+
+
+@extend_schema(tags=["models"])
+class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
+    """One model. A change of settings reloads it; deleting it deletes its versions' files."""
+
+    queryset = Model.objects.all()
+    serializer_class = serializers.ModelSerializer
+    http_method_names = ["get", "patch", "delete", "head", "options"]
+
+    def get_object(self) -> Model:
+        return _model(self.kwargs["name"])
+
+    def perform_update(self, serializer: BaseSerializer) -> None:
+        assert serializer.instance
+        serializer.instance = models.update_model(
+            serializer.instance, by=actor(self.request), **serializer.validated_data
+        )
+
+    def perform_destroy(self, instance: Model) -> None:
+        models.delete_model(instance, by=actor(self.request))
+
+
+class Reload(generics.GenericAPIView):
+    queryset = Model.objects.all()
+    serializer_class = serializers.ReloadedSerializer
+    needs = {"POST": (scopes.CAN_MANAGE, "registry.change_model")}
+
+    @extend_schema(tags=["models"], request=None, responses={202: serializer_class})
+    def post(self, request: Request, name: str) -> Response:
+        """Checks, compiles and loads the model again. It goes on serving meanwhile."""
+        jobs = models.reload_model(_model(name), by=actor(request))
+        return Response({"jobs": [job.pk for job in jobs]}, status=202)
+
+
+@extend_schema(tags=["versions"])
+class VersionList(generics.ListAPIView):
+    """A model's versions, newest first."""
+
+    queryset = Version.objects.none()
+    serializer_class = serializers.VersionSerializer
+    parser_classes = [MultiPartParser]
+    needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
+
+    def get_queryset(self) -> QuerySet[Version]:
+        return _model(self.kwargs["name"]).versions.all()
+
+    @extend_schema(
+        request=serializers.UploadSerializer, responses={202: serializers.UploadedSerializer}
+    )
+    def post(self, request: Request, name: str) -> Response:
+        """Adds a version, and the model too if it is new. A job then checks the version."""
+        form = serializers.UploadSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        parts = zip(form.validated_data["paths"], form.validated_data["files"], strict=True)
+        files = [
+            Incoming(path, Path(file.temporary_file_path()), disposable=True)
+            for path, file in parts
+        ]
+        upload = versions.add_version(name=name, files=files, by=actor(request))
+        return Response(serializers.UploadedSerializer(upload).data, status=202)
+
+
+@extend_schema(tags=["versions"])
+class VersionDetail(generics.RetrieveDestroyAPIView):
+    """One version. Deleting it frees its files; its number is never used again."""
+
+    queryset = Version.objects.all()
+    serializer_class = serializers.VersionSerializer
+
+    def get_object(self) -> Version:
+        name, number = self.kwargs["name"], self.kwargs["number"]
+        for version in _model(name).versions.all():
+            if version.number == number:
+                return version
+        raise Http404(f"Model '{name}' has no version {number}.")
+
+    def perform_destroy(self, instance: Version) -> None:
+        versions.delete_version(instance, by=actor(self.request))
+
+
+@extend_schema(tags=["jobs"])
+class JobList(generics.ListAPIView):
+    """Background jobs, newest first."""
+
+    queryset = Job.objects.select_related("version__model")
+    serializer_class = serializers.JobSerializer
+
+
+@extend_schema(tags=["jobs"])
+class JobDetail(generics.RetrieveAPIView):
+    """One job, with its log."""
+
+    queryset = JobList.queryset
+    serializer_class = serializers.JobSerializer
+
+
+@extend_schema(tags=["keys"])
+class KeyList(generics.ListAPIView):
+    """API keys. These routes take a login, never a key."""
+
+    queryset = ApiKey.objects.all()
+    serializer_class = serializers.KeySerializer
+    needs = {
+        "GET": (_LOGIN_ONLY, "registry.view_apikey"),
+        "POST": (_LOGIN_ONLY, "registry.add_apikey"),
+        "DELETE": (_LOGIN_ONLY, "registry.delete_apikey"),
+    }
+
+    @extend_schema(responses={201: serializers.NewKeySerializer})
+    def post(self, request: Request, **_: Any) -> Response:
+        form = serializers.KeySerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        key, secret = keys.create_key(by=actor(request), **form.validated_data)
+        return Response(serializers.KeySerializer(key).data | {"key": secret}, status=201)
+
+
+@extend_schema(tags=["keys"])
+class KeyDetail(generics.RetrieveDestroyAPIView):
+    """One API key. Deleting it revokes it."""
+
+    queryset = ApiKey.objects.all()
+    serializer_class = serializers.KeySerializer
+    needs = KeyList.needs
+
+    def perform_destroy(self, instance: ApiKey) -> None:
+        keys.revoke_key(instance, by=actor(self.request))

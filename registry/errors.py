@@ -1,0 +1,11 @@
+"""Refusals that a person can act on. Admin, API and command line show the text as it is."""
+
+
+class Rejected(Exception):
+    """The registry will not do this, and nothing was changed."""
+
+
+class BadSetting(Rejected):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field

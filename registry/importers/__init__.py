@@ -1,0 +1,56 @@
+"""Turns what people upload into one tidy folder that holds one model."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from registry.importers import archives, formats
+from registry.importers.folder import Folder, Incoming, Limits, files_in
+
+__all__ = ["Incoming", "Limits", "Package", "build_package"]
+
+
+@dataclass(frozen=True)
+class Package:
+    root: Path
+    entry: str
+    format: str
+    files: dict[str, int]  # Each path under the root, and its size.
+    checksum: str
+
+
+def build_package(incoming: Iterable[Incoming], scratch: Path, limits: Limits) -> Package:
+    """Raises `Rejected`, saying what to do, unless the upload is one whole model."""
+    folder = Folder(scratch / "files", limits)
+    for file in incoming:
+        folder.take(file)
+    archives.unpack_all(folder)
+    if not formats.find_models(folder.root):
+        archives.unpack_all(folder)  # CI systems put their artifacts, archives too, into a zip.
+
+    root = _without_wrapping(folder.root)
+    model = formats.identify(root)
+    files = {path.relative_to(root).as_posix(): path for path in files_in(root)}
+    return Package(
+        root=root,
+        entry=model.path.relative_to(root).as_posix(),
+        format=model.format,
+        files={name: path.stat().st_size for name, path in files.items()},
+        checksum=_checksum(files),
+    )
+
+
+def _without_wrapping(root: Path) -> Path:
+    while len(children := list(root.iterdir())) == 1 and children[0].is_dir():
+        root = children[0]
+    return root
+
+
+def _checksum(files: dict[str, Path]) -> str:
+    """Covers names and contents only, so it is the same however the files were packed."""
+    total = hashlib.sha256()
+    for name, path in sorted(files.items()):
+        with path.open("rb") as file:
+            total.update(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode())
+    return total.hexdigest()

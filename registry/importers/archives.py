@@ -1,0 +1,104 @@
+"""Unpacks zip and tar archives into the staging folder."""
+
+import lzma
+import posixpath
+import stat
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from registry.errors import Rejected
+from registry.importers.folder import Folder, files_in, is_clutter, relative_path
+from registry.importers.lfs import refuse_pointer
+
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, UnicodeError)
+_MAX_LINK_BYTES = 4096
+
+Links = dict[str, str]  # A link's name, and the member that it stands for.
+
+
+def unpack_all(folder: Folder) -> None:
+    """Replaces each archive in the folder with its contents."""
+    for path in files_in(folder.root):
+        if path.name.lower().endswith(_SUFFIXES):
+            refuse_pointer(path)
+            archive = folder.detach(path)
+            _unpack(archive, path.name, folder, path.parent)
+            archive.unlink()
+
+
+def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
+    # The content decides: browsers unzip a .tar.gz as they save it, and keep the name.
+    with archive.open("rb") as file:
+        unpack = _unzip if file.read(4) in (b"PK\3\4", b"PK\5\6") else _untar
+    try:
+        links = unpack(archive, folder, under)
+    except (*_DAMAGE, OSError) as error:
+        # The gzip and bzip2 readers report damage as an OSError with no number.
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise Rejected(
+            f"'{name}' is cut off or damaged, or is not a zip or tar archive. Copy or pack it "
+            "again, then upload it."
+        ) from None
+    except NotImplementedError:
+        raise Rejected(
+            f"'{name}' uses a compression method that cannot be read here, such as Deflate64. "
+            "Pack it as a .tar, or upload the files as they are."
+        ) from None
+    _copy_links(links, folder, under)
+
+
+def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
+    links = {}
+    with zipfile.ZipFile(archive) as source:
+        for member in source.infolist():
+            name = member.filename
+            if name.endswith(("/", "\\")):
+                continue
+            if member.flag_bits & 1:
+                raise Rejected(f"'{name}' is encrypted. Pack it again without a password.")
+            with source.open(member) as content:
+                if stat.S_ISLNK(member.external_attr >> 16):
+                    links[name] = _beside(name, content.read(_MAX_LINK_BYTES).decode())
+                else:
+                    folder.write(under, name, member.file_size, content)
+    return links
+
+
+def _untar(archive: Path, folder: Folder, under: Path) -> Links:
+    links = {}
+    with tarfile.open(archive) as source:
+        for member in source:
+            if member.issym():
+                links[member.name] = _beside(member.name, member.linkname)
+            elif member.islnk():
+                links[member.name] = posixpath.normpath(member.linkname)
+            elif member.isfile() and (content := source.extractfile(member)):
+                folder.write(under, member.name, member.size, content)
+        # A compressed tar's checksum is at its very end, past the last member.
+        while source.fileobj.read(1 << 20):
+            pass
+    return links
+
+
+def _beside(name: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
+
+
+def _copy_links(links: Links, folder: Folder, under: Path) -> None:
+    """A link to another member becomes a copy, as in a packed Hugging Face cache."""
+    for name, target in links.items():
+        if is_clutter(relative_path(name)):
+            continue
+        inside = not posixpath.isabs(target) and target.split("/")[0] != ".."
+        if inside and (under / target).is_dir():
+            continue  # A second name for a folder, such as `latest`: its files are here already.
+        if not inside or not (under / target).is_file():
+            raise Rejected(
+                f"'{name}' is a link to a file that is not in the archive. Pack the files "
+                "themselves, with `tar --dereference` or with `zip` and no -y."
+            )
+        folder.duplicate(under, name, under / target)

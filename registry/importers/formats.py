@@ -1,0 +1,173 @@
+"""Finds the one model among a folder's files, and puts its parts where OpenVINO looks for them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from registry.errors import Rejected
+from registry.importers import ir
+from registry.importers.folder import files_in
+from registry.importers.lfs import refuse_pointer
+
+IR, ONNX, TFLITE, PADDLE = "OpenVINO IR", "ONNX", "TFLite", "Paddle"
+FROZEN_GRAPH, SAVED_MODEL = "TensorFlow frozen graph", "TensorFlow SavedModel"
+
+_BY_SUFFIX = {".onnx": ONNX, ".tflite": TFLITE, ".pdmodel": PADDLE, ".pb": FROZEN_GRAPH}
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors", ".pkl")
+_ACCEPTED = (
+    "Upload OpenVINO IR (.xml and .bin), ONNX, TFLite, TensorFlow (.pb or a SavedModel) or "
+    "Paddle (.pdmodel and .pdiparams), as they are or in a zip or tar."
+)
+
+
+class ModelFile(NamedTuple):
+    path: Path
+    format: str
+
+
+def find_models(root: Path) -> list[ModelFile]:
+    models = [ModelFile(path, kind) for path in files_in(root) if (kind := _format_of(path))]
+    # Other .pb files travel with a SavedModel (its fingerprint) and with ONNX (its test data).
+    companions = [model.path.parent for model in models if model.format in (SAVED_MODEL, ONNX)]
+    return [
+        model
+        for model in models
+        if model.format != FROZEN_GRAPH
+        or not any(_accompanies(model.path, folder) for folder in companions)
+    ]
+
+
+def identify(root: Path) -> ModelFile:
+    models = find_models(root)
+    if not models:
+        raise _no_model(root)
+    if len(models) > 1:
+        raise Rejected(
+            f"The upload holds {len(models)} models: {_listed([m.path for m in models], root)}. "
+            "A version is one model, so upload each of them by itself."
+        )
+    path, kind = models[0]
+    refuse_pointer(path)
+    if not path.stat().st_size:
+        raise Rejected(f"'{path.name}' is empty. Copy or export it again, then upload it.")
+
+    # OpenVINO finds a model's other files by exact names.
+    name = "saved_model.pb" if kind == SAVED_MODEL else path.stem + path.suffix.lower()
+    path = path.rename(path.with_name(name))
+    if kind == IR:
+        _complete_ir(path)
+    elif kind == PADDLE:
+        _pair(path, ".pdiparams")
+    elif kind == SAVED_MODEL:
+        _gather_variables(path.parent)
+        return ModelFile(path.parent, kind)
+    elif kind == ONNX:
+        for neighbour in path.parent.iterdir():
+            if neighbour.is_file() and neighbour.name.lower().endswith("data"):
+                refuse_pointer(neighbour)
+    return ModelFile(path, kind)
+
+
+def _format_of(path: Path) -> str | None:
+    if path.name.lower() == "saved_model.pb":
+        return SAVED_MODEL
+    if path.suffix.lower() == ".xml":
+        return IR if ir.is_ir(path) else None
+    return _BY_SUFFIX.get(path.suffix.lower())
+
+
+def _accompanies(path: Path, folder: Path) -> bool:
+    if path.parent == folder:
+        return path.name.lower() in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
+    return path.is_relative_to(folder) and path.name.lower().startswith(("input_", "output_"))
+
+
+def _pair(path: Path, suffix: str) -> Path | None:
+    """Finds the weights beside a graph, and gives them the graph's name."""
+    wanted = path.with_suffix(suffix)
+    found = [
+        other
+        for other in sorted(path.parent.iterdir())
+        if other.is_file() and other.suffix.lower() == suffix and not _is_checkpoint(other)
+    ]
+    named = [other for other in found if other.name.lower() == wanted.name.lower()]
+    # A lone file of the right kind is the one, even if a browser saved it as `model (1).bin`.
+    candidates = [wanted] if wanted.is_file() else named or found
+    if len(candidates) != 1:
+        return None
+    refuse_pointer(candidates[0])
+    return candidates[0].rename(wanted)
+
+
+def _complete_ir(path: Path) -> None:
+    needed = ir.weights_size(path)
+    named = any(p.name.lower() == f"{path.stem}.bin".lower() for p in path.parent.iterdir())
+    weights = _pair(path, ".bin") if needed or named else None
+    size = weights.stat().st_size if weights else 0
+    # Weights under another name are trusted only if they fit exactly.
+    if needed and not named and size != needed:
+        raise Rejected(
+            f"'{path.name}' keeps its weights in '{path.stem}.bin', which is missing. Upload the "
+            "two files together."
+        )
+    if size < needed:
+        raise Rejected(
+            f"'{path.stem}.bin' is cut off: it has {size:,} bytes, and '{path.name}' needs "
+            f"{needed:,}. Copy it again, then upload both files."
+        )
+
+
+def _gather_variables(folder: Path) -> None:
+    """A file dialog cannot send a subfolder, so the variables may arrive beside the graph."""
+    variables = folder / "variables"
+    for path in files_in(folder):
+        if path.name.lower().startswith("variables.") and folder in path.parents[:2]:
+            refuse_pointer(path)
+            if variables.is_file():
+                raise Rejected("'variables' must be the SavedModel's folder, but it is a file.")
+            variables.mkdir(exist_ok=True)
+            path.rename(variables / path.name.lower())
+
+
+def _is_checkpoint(path: Path) -> bool:
+    name = path.name.lower()
+    return name.endswith(_CHECKPOINTS) or name.startswith("pytorch_model")
+
+
+def _no_model(root: Path) -> Rejected:
+    files = files_in(root)
+    if not files:
+        return Rejected(f"The upload holds no files. {_ACCEPTED}")
+    for path in files:
+        if _is_checkpoint(path) or path.name == "data.pkl":
+            return Rejected(
+                f"'{path.name}' is a PyTorch checkpoint, which holds weights but no graph to run. "
+                "Export it with `openvino.convert_model` and upload the .xml and .bin; "
+                "docs/models.md has the lines to copy, under 'Export from PyTorch'."
+            )
+    for path in files:
+        match path.suffix.lower():
+            case ".xml":
+                refuse_pointer(path)
+            case ".h5" | ".keras":
+                return Rejected(
+                    f"'{path.name}' is a Keras file. Run `model.export('saved')` and upload "
+                    "that folder."
+                )
+            case ".pdiparams":
+                return Rejected(
+                    f"'{path.name}' holds weights, but the .pdmodel graph is missing. Upload both. "
+                    "Paddle 3 writes one when you export with FLAGS_enable_pir_api=0."
+                )
+    for path in files:
+        if path.suffix.lower() == ".bin":
+            return Rejected(
+                f"'{path.name}' holds weights, but no OpenVINO graph came with it. Upload it "
+                f"together with '{path.stem}.xml'."
+            )
+    return Rejected(f"No model was found among {_listed(files, root)}. {_ACCEPTED}")
+
+
+def _listed(paths: Sequence[Path], root: Path) -> str:
+    shown = ", ".join(f"'{path.relative_to(root)}'" for path in paths[:6])
+    return shown if len(paths) <= 6 else f"{shown} and {len(paths) - 6} more"

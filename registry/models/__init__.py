@@ -1,0 +1,8 @@
+from registry.models.history import AuditEntry, Revision
+from registry.models.job import Job
+from registry.models.key import ApiKey
+from registry.models.model import Model
+from registry.models.replica import Replica
+from registry.models.version import Version
+
+__all__ = ["ApiKey", "AuditEntry", "Job", "Model", "Replica", "Revision", "Version"]

@@ -1,0 +1,32 @@
+from django.db import models
+
+
+class Revision(models.Model):
+    """One row, whose number rises with every change. Replicas poll it."""
+
+    number = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Revision {self.number}"
+
+    @classmethod
+    def current(cls) -> int:
+        return cls.objects.values_list("number", flat=True).first() or 0
+
+
+class AuditEntry(models.Model):
+    """Who changed what. The subject is text, so the entry outlives it."""
+
+    at = models.DateTimeField("when", auto_now_add=True)
+    by = models.CharField("who", max_length=200)
+    action = models.CharField(max_length=30)
+    subject = models.CharField(max_length=300)
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name = "history entry"
+        verbose_name_plural = "history"
+
+    def __str__(self) -> str:
+        return f"{self.by} {self.action} {self.subject}"

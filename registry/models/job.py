@@ -1,0 +1,47 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def unfinished(self) -> "JobQuerySet":
+        return self.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
+
+    def claimable(self) -> "JobQuerySet":
+        lapsed = Q(state=Job.State.RUNNING, lease_until__lt=timezone.now())
+        return self.filter(Q(state=Job.State.QUEUED) | lapsed)
+
+
+class Job(models.Model):
+    """A durable record of background work. The broker's message only says to look here."""
+
+    class Kind(models.TextChoices):
+        WARM = "warm"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.WARM)
+    version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    error = models.TextField(blank=True)
+    log = models.TextField(blank=True)
+    attempts = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=300, blank=True)
+    lease_until = models.DateTimeField(null=True)
+    sent_at = models.DateTimeField(default=timezone.now)
+    created_by = models.CharField("requested by", max_length=200)
+    created_at = models.DateTimeField("created", auto_now_add=True)
+    started_at = models.DateTimeField("started", null=True)
+    finished_at = models.DateTimeField("finished", null=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Job {self.pk}"

@@ -1,0 +1,116 @@
+from django.db import models
+
+from registry import names, policy, serving
+from registry.errors import BadSetting
+from registry.serving import DEFAULTS, Settings
+
+EDITABLE = ("description", "enabled", "model_version_policy", *serving.FIELDS)
+
+
+class Model(models.Model):
+    """A name that clients call, and the settings requested for it.
+
+    Each version keeps the last settings that it passed a warm job with; replicas load those.
+    """
+
+    name = models.CharField(
+        max_length=names.MAX_LENGTH,
+        unique=True,
+        help_text="What clients call, such as resnet or team/resnet-50.",
+    )
+    description = models.TextField(blank=True)
+    enabled = models.BooleanField(
+        default=True, help_text="A disabled model keeps its versions and is unloaded."
+    )
+    model_version_policy = models.JSONField(
+        "version policy", default=policy.default_policy, help_text="Which ready versions to load."
+    )
+
+    target_device = models.CharField(
+        "device",
+        max_length=100,
+        default=DEFAULTS.target_device,
+        help_text="CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or HETERO:GPU,CPU.",
+    )
+    shape = models.JSONField(
+        null=True,
+        blank=True,
+        help_text='Replaces the input\'s shape: (1,3,224,224), (-1,3,200:500,200:500), or {"name": '
+        '"(1,128)"} for several inputs. -1 is any size.',
+    )
+    batch_size = models.CharField(
+        max_length=30,
+        blank=True,
+        help_text="Replaces the batch axis of inputs that have no shape above: 8, 1:8, or -1 for "
+        "any size. Use -1 to let a model exported for one row be batched.",
+    )
+    layout = models.JSONField(
+        null=True,
+        blank=True,
+        help_text='NHWC:NCHW lets clients send NHWC to an NCHW model; {"name": "NHWC:NCHW"} for '
+        "several tensors.",
+    )
+    nireq = models.PositiveIntegerField(
+        "infer slots",
+        default=DEFAULTS.nireq,
+        help_text="Inferences that run at once (nireq). 0 takes the device's own advice.",
+    )
+    plugin_config = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text='OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.',
+    )
+
+    dynamic_batching = models.BooleanField(
+        default=DEFAULTS.dynamic_batching,
+        help_text="Run waiting requests together, if the warm job finds the rows independent.",
+    )
+    max_batch_size = models.PositiveIntegerField(
+        default=DEFAULTS.max_batch_size, help_text="The most rows to join into one batch."
+    )
+    batch_wait_ms = models.FloatField(
+        "batch wait (ms)",
+        default=DEFAULTS.batch_wait_ms,
+        help_text="How long a request may wait for others to join it. 0 never waits.",
+    )
+    max_queue_size = models.PositiveIntegerField(
+        default=DEFAULTS.max_queue_size,
+        help_text="Requests that may wait for a slot. Further ones get 429.",
+    )
+    timeout_seconds = models.FloatField(
+        "timeout (s)",
+        default=DEFAULTS.timeout_seconds,
+        help_text="A request that has waited and run for this long gets 504.",
+    )
+
+    # Kept apart from the versions, so that a deleted version's number is never given out again.
+    last_version = models.PositiveIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField("created", auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{field: getattr(self, field) for field in serving.FIELDS})
+
+    def validate(self) -> None:
+        """Normalises what people type, and raises `BadSetting` for what is wrong."""
+        self.target_device = self.target_device.upper().replace(" ", "")
+        names.check_name(self.name)
+        serving.check_settings(self.settings)
+        try:
+            policy.check_policy(self.model_version_policy)
+        except ValueError as error:
+            raise BadSetting("model_version_policy", str(error)) from None
+
+        ready = list(self.versions.ready().values_list("number", flat=True)) if self.pk else []
+        if ready and not policy.choose(self.model_version_policy, ready):
+            raise BadSetting(
+                "model_version_policy",
+                "This policy would leave nothing to serve. Ready versions: "
+                f"{', '.join(map(str, sorted(ready)))}.",
+            )

@@ -1,0 +1,56 @@
+import msgspec
+from django.db import models
+
+from registry.serving import Settings
+from registry.specs import Findings
+
+
+class VersionQuerySet(models.QuerySet["Version"]):
+    def ready(self) -> "VersionQuerySet":
+        return self.filter(state=Version.State.READY)
+
+
+class Version(models.Model):
+    """A numbered set of files that never changes, and what the last warm job made of it."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        READY = "ready"
+        FAILED = "failed"
+
+    model = models.ForeignKey("Model", models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    created_at = models.DateTimeField("uploaded", auto_now_add=True)
+    created_by = models.CharField("uploaded by", max_length=200)
+
+    folder = models.UUIDField(unique=True)
+    entry = models.TextField("model file")
+    format = models.CharField(max_length=30)
+    files = models.JSONField()
+    size = models.BigIntegerField()
+    checksum = models.CharField(max_length=64)
+
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    # On a ready version, this is why the model's requested settings were not taken.
+    error = models.TextField(blank=True)
+    good_settings = models.JSONField(null=True)
+    stored_findings = models.JSONField(null=True)
+    passed_job = models.BigIntegerField(default=0)
+
+    objects = VersionQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["model_id", "-number"]
+        constraints = [models.UniqueConstraint(fields=["model", "number"], name="version_number")]
+
+    def __str__(self) -> str:
+        return f"{self.model.name} version {self.number}"
+
+    @property
+    def settings(self) -> Settings | None:
+        return None if self.good_settings is None else msgspec.convert(self.good_settings, Settings)
+
+    @property
+    def findings(self) -> Findings | None:
+        stored = self.stored_findings
+        return None if stored is None else msgspec.convert(stored, Findings)

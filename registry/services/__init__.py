@@ -1,0 +1,1 @@
+"""Every write to the registry. Admin, REST API, command line and worker all call these."""

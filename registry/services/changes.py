@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+
+from registry.models import AuditEntry, Revision
+
+
+@contextmanager
+def change() -> Iterator[None]:
+    """A transaction that replicas will notice.
+
+    It takes the revision's row first, so changes happen one at a time and whatever the block
+    reads stays true until it commits.
+    """
+    with transaction.atomic():
+        if not Revision.objects.update(number=F("number") + 1):
+            Revision.objects.create(pk=1, number=1)
+        yield
+
+
+def record(by: str, action: str, subject: object, **details: Any) -> None:
+    AuditEntry.objects.create(by=by, action=action, subject=str(subject), details=details)

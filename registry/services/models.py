@@ -1,0 +1,91 @@
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+
+from registry import policy, store
+from registry.errors import BadSetting, Rejected
+from registry.models import Job, Model, Version
+from registry.services import jobs
+from registry.services.changes import change, record
+
+
+def create_model(*, name: str, by: str, **values: Any) -> Model:
+    with change():
+        model = Model(name=name, **values)
+        model.validate()
+        if Model.objects.filter(name=name).exists():
+            raise BadSetting("name", f"A model named '{name}' exists already.")
+        model.save()
+        record(by, "created", model, **values)
+    return model
+
+
+def update_model(model: Model, *, by: str, **values: Any) -> Model:
+    """Sets only the given fields, so that two people's edits of different fields both hold."""
+    with change():
+        model = current(model)
+        settings = model.settings
+        before = {field: getattr(model, field) for field in values}
+        for field, value in values.items():
+            setattr(model, field, value)
+        model.validate()
+        changed = {
+            field: {"before": old, "after": getattr(model, field)}
+            for field, old in before.items()
+            if getattr(model, field) != old
+        }
+        if changed:
+            model.save()
+            record(by, "changed", model, **changed)
+            warm_wanted(model, by=by, again=model.settings != settings)
+    return model
+
+
+def reload_model(model: Model, *, by: str) -> list[Job]:
+    with change():
+        model = current(model)
+        if not model.enabled:
+            raise Rejected(f"'{model}' is disabled. Enable it to load it.")
+        queued = warm_wanted(model, by=by, again=True)
+        if not queued:
+            raise Rejected(f"'{model}' has no version to load. Upload one.")
+        record(by, "reloaded", model)
+    return queued
+
+
+def delete_model(model: Model, *, by: str) -> None:
+    with change():
+        for folder in model.versions.values_list("folder", flat=True):
+            transaction.on_commit(partial(store.discard, folder))
+        Model.objects.filter(pk=model.pk).delete()
+        record(by, "deleted", model)
+
+
+def warm_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
+    """Queues a job for each wanted version that has not met the requested settings.
+
+    With `again`, it queues all of them, and the newest upload too if that has not passed: other
+    settings may be all that it lacked.
+    """
+    versions = list(model.versions.all())
+    ready = {version.number: version for version in versions if version.state == "ready"}
+    wanted = [ready[number] for number in policy.choose(model.model_version_policy, ready)]
+    if again:
+        wanted += [
+            version
+            for version in versions
+            if version.state == Version.State.PENDING
+            or (version.state == Version.State.FAILED and version is versions[0])
+        ]
+    else:
+        wanted = [version for version in wanted if version.settings != model.settings]
+    return [jobs.queue_warm(version, by=by) for version in wanted]
+
+
+def current(model: Model) -> Model:
+    """The model's row as it is now; call it inside a change."""
+    try:
+        return Model.objects.get(pk=model.pk)
+    except Model.DoesNotExist:
+        raise Rejected(f"'{model}' has been deleted.") from None

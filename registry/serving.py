@@ -1,0 +1,101 @@
+"""A model's serving settings: their names, defaults and rules."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from registry import shapes
+from registry.errors import BadSetting
+
+# Properties that tune speed or precision. Those that name files or libraries stay out.
+PLUGIN_PROPERTIES = (
+    "CPU_DENORMALS_OPTIMIZATION",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE",
+    "ENABLE_CPU_PINNING",
+    "ENABLE_HYPER_THREADING",
+    "EXECUTION_MODE_HINT",
+    "GPU_QUEUE_PRIORITY",
+    "GPU_QUEUE_THROTTLE",
+    "INFERENCE_NUM_THREADS",
+    "INFERENCE_PRECISION_HINT",
+    "KV_CACHE_PRECISION",
+    "MODEL_PRIORITY",
+    "NPU_TURBO",
+    "NUM_STREAMS",
+    "PERFORMANCE_HINT",
+    "PERFORMANCE_HINT_NUM_REQUESTS",
+    "SCHEDULING_CORE_TYPE",
+)
+_DEVICE = r"(?:CPU|[GN]PU(?:\.\d{1,2})?)"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """All that decides how one version is loaded and run.
+
+    Versions store this as JSON, so a new field needs a default that keeps the old behaviour.
+    """
+
+    target_device: str = "CPU"
+    shape: Any = None
+    batch_size: str = ""
+    layout: Any = None
+    nireq: int = 0
+    plugin_config: Any = {}
+    dynamic_batching: bool = True
+    max_batch_size: int = 32
+    batch_wait_ms: float = 0.0
+    max_queue_size: int = 512
+    timeout_seconds: float = 60.0
+
+
+DEFAULTS = Settings()
+FIELDS = Settings.__struct_fields__
+
+
+def check_settings(settings: Settings) -> None:
+    """Refuses what is wrong for any model. Whether it suits this one is for the warm job."""
+    rules: dict[str, Callable[[Any], object]] = {
+        "target_device": _check_device,
+        "shape": lambda value: shapes.per_tensor(value, shapes.parse_shape),
+        "batch_size": lambda value: value and shapes.parse_dimension(value),
+        "layout": lambda value: shapes.per_tensor(value, shapes.parse_layout),
+        "nireq": _between(0, 256),
+        "plugin_config": _check_plugin_config,
+        "max_batch_size": _between(1, 65_536),
+        "batch_wait_ms": _between(0, 10_000),
+        "max_queue_size": _between(1, 1_000_000),
+        "timeout_seconds": _between(0.001, 86_400),
+    }
+    for field, rule in rules.items():
+        try:
+            rule(getattr(settings, field))
+        except ValueError as error:
+            raise BadSetting(field, str(error)) from None
+
+
+def _between(low: float, high: float) -> Callable[[float], None]:
+    def check(value: float) -> None:
+        if not low <= value <= high:
+            raise ValueError(f"Give a number from {low} to {high}.")
+
+    return check
+
+
+def _check_device(device: str) -> None:
+    if not re.fullmatch(rf"{_DEVICE}|AUTO|(?:AUTO|HETERO):{_DEVICE}(?:,{_DEVICE})*", device):
+        raise ValueError(
+            f"'{device}' is not a device. Write CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or "
+            "HETERO:GPU,CPU."
+        )
+
+
+def _check_plugin_config(config: object) -> None:
+    if not isinstance(config, dict):
+        raise ValueError('Give an object, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.')
+    for name, value in config.items():
+        if name not in PLUGIN_PROPERTIES:
+            raise ValueError(f"'{name}' cannot be set here. Use {', '.join(PLUGIN_PROPERTIES)}.")
+        if not isinstance(value, str | int | float):
+            raise ValueError(f"The value of {name} must be a text, a number, true or false.")

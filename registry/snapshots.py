@@ -1,0 +1,59 @@
+"""Builds a replica's snapshot from the database."""
+
+from registry import policy, store
+from registry.models import ApiKey, Model, Revision, Version
+from registry.serving import Settings
+from registry.specs import Absence, Route, Snapshot, Source, Spec
+
+
+def build_snapshot() -> Snapshot:
+    # The revision comes first: a change made during the other queries then shows at the next poll.
+    return Snapshot(
+        revision=Revision.current(),
+        routes={model.name: route(model) for model in Model.objects.prefetch_related("versions")},
+        keys={key.digest: frozenset(key.scopes) for key in ApiKey.objects.all()},
+    )
+
+
+def route(model: Model) -> Route:
+    versions = model.versions.all()
+    ready = [version.number for version in versions if version.state == Version.State.READY]
+    wanted = set(policy.choose(model.model_version_policy, ready) if model.enabled else ())
+    return Route(
+        specs={v.number: _spec(model, v) for v in versions if v.number in wanted},
+        absent={v.number: _absence(model, v) for v in versions if v.number not in wanted},
+    )
+
+
+def source(version: Version, settings: Settings) -> Source:
+    return Source(
+        path=str(store.files_dir(version.folder) / version.entry),
+        settings=settings,
+        cache_dir=str(store.cache_dir(version.folder)),
+    )
+
+
+def _spec(model: Model, version: Version) -> Spec:
+    settings, findings = version.settings, version.findings
+    assert settings and findings, "a ready version has passed a warm job"
+    return Spec(
+        name=model.name,
+        version=version.number,
+        source=source(version, settings),
+        findings=findings,
+        job=version.passed_job,
+    )
+
+
+def _absence(model: Model, version: Version) -> Absence:
+    subject = f"Version {version.number} of '{model.name}'"
+    if not model.enabled:
+        return Absence(f"Model '{model.name}' is disabled.")
+    if version.state == Version.State.PENDING:
+        return Absence(f"{subject} is still being checked.", pending=True)
+    if version.state == Version.State.FAILED:
+        return Absence(f"{subject} failed its check: {version.error}")
+    return Absence(
+        f"{subject} is ready, but the model's version policy "
+        f"({policy.describe(model.model_version_policy)}) leaves it unloaded."
+    )

@@ -1,0 +1,81 @@
+"""The frozen descriptions that pass between the registry and the engine."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from registry.serving import Settings
+from registry.shapes import Shape, format_shape
+
+
+class TensorSpec(msgspec.Struct, frozen=True):
+    name: str
+    datatype: str
+    shape: Shape | None  # None where even the rank is unknown.
+
+    @property
+    def shape_text(self) -> str:
+        return format_shape(self.shape)
+
+
+class Signature(msgspec.Struct, frozen=True):
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+    model_info: dict[str, Any] = {}
+
+
+class Findings(msgspec.Struct, frozen=True, kw_only=True):
+    """What a warm job learned about a version. Stored as JSON, so new fields need defaults."""
+
+    signature: Signature
+    warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
+    batchable: bool = False
+    warning: str = ""
+
+
+class Source(msgspec.Struct, frozen=True, kw_only=True):
+    """A model file and how to compile it."""
+
+    path: str
+    settings: Settings
+    cache_dir: str  # This version's own folder in the compile cache.
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    """One thing to load. A replica reloads when any field differs from what it has."""
+
+    name: str
+    version: int
+    source: Source
+    findings: Findings
+    job: int  # The warm job that passed it, so that a Reload makes a new spec.
+
+
+class Absence(msgspec.Struct, frozen=True):
+    """Why a version that exists is not to be loaded."""
+
+    reason: str
+    pending: bool = False
+
+
+class Route(msgspec.Struct, frozen=True):
+    specs: dict[int, Spec]
+    absent: dict[int, Absence] = {}
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """All that a replica needs to answer requests."""
+
+    revision: int = -1
+    routes: dict[str, Route] = {}
+    keys: dict[str, frozenset[str]] = {}  # A key's digest, and its scopes.
+
+
+class ServableReport(msgspec.Struct, frozen=True):
+    """What a replica has really done with a spec."""
+
+    name: str
+    version: int
+    job: int
+    state: Literal["serving", "failed"]
+    error: str = ""

@@ -1,0 +1,108 @@
+"""Sets what is wanted beside what the replicas report, in words for people."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from registry import snapshots
+from registry.models import Job, Model, Replica, Version
+from registry.specs import Route, ServableReport
+
+SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
+FAILED, UNLOADED, DISABLED, NO_SERVER, EMPTY = (
+    "failed",
+    "unloaded",
+    "disabled",
+    "no server",
+    "no versions",
+)
+
+
+@dataclass(frozen=True)
+class VersionStatus:
+    version: Version
+    status: str
+    serving: bool  # Every live replica answers for this version, with whichever settings.
+    detail: str = ""  # Why it does not serve, or not with the requested settings.
+    problem: bool = False
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in (RELOADING, LOADING, CHECKING)
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    versions: list[VersionStatus]  # Newest first.
+    status: str
+    serving: list[int]
+    problem: str
+
+    @property
+    def settled(self) -> bool:
+        return all(version.settled for version in self.versions)
+
+
+class Fleet:
+    """The live replicas and unfinished jobs, read once for any number of models."""
+
+    def __init__(self) -> None:
+        replicas = list(Replica.objects.live())
+        self._replicas = len(replicas)
+        self._busy = set(Job.objects.unfinished().values_list("version_id", flat=True))
+        self._reports: dict[tuple[str, int], list[ServableReport]] = defaultdict(list)
+        for replica in replicas:
+            for report in replica.reports:
+                self._reports[report.name, report.version].append(report)
+
+    def model_status(self, model: Model) -> ModelStatus:
+        route = snapshots.route(model)
+        versions = [self._status(model, version, route) for version in model.versions.all()]
+        serving = [entry for entry in versions if entry.serving]
+        wanted = [entry for entry in versions if entry.version.number in route.specs]
+        # Old uploads that failed are history; the newest, or a wanted version's, need attention.
+        troubled = [entry for entry in versions[:1] + wanted if entry.problem]
+        if not model.enabled:
+            status = DISABLED
+        elif serving:
+            status = SERVING if all(entry.settled for entry in versions) else RELOADING
+        else:
+            status = (wanted or versions)[0].status if versions else EMPTY
+        return ModelStatus(
+            versions=versions,
+            status=status,
+            serving=sorted(entry.version.number for entry in serving),
+            problem=troubled[0].detail if troubled else "",
+        )
+
+    def version_status(self, version: Version) -> VersionStatus:
+        return self._status(version.model, version, snapshots.route(version.model))
+
+    def _status(self, model: Model, version: Version, route: Route) -> VersionStatus:
+        reports = self._reports.get((model.name, version.number), [])
+        jobs = [report.job for report in reports if report.state == "serving"]
+        serving = bool(jobs) and len(jobs) == self._replicas
+
+        def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
+            return VersionStatus(version, word, serving, detail, problem)
+
+        if version.state == Version.State.PENDING:
+            return status(CHECKING)
+        if version.state == Version.State.FAILED:
+            return status(FAILED, f"Version {version.number} failed: {version.error}", True)
+        if absence := route.absent.get(version.number):
+            return status(SERVING if serving else UNLOADED, absence.reason)
+        if not self._replicas:
+            return status(NO_SERVER, "No server is running. Start one with `vinoteca serve`.")
+
+        for report in reports:
+            if report.state == "failed" and report.job == version.passed_job:
+                detail = f"The server could not load version {version.number}: {report.error}"
+                return status(SERVING if serving else FAILED, detail, True)
+        if not serving:
+            return status(LOADING)
+        if version.pk in self._busy or set(jobs) != {version.passed_job}:
+            return status(RELOADING)
+        if version.error:
+            detail = f"Version {version.number} keeps its last good settings. {version.error}"
+            return status(SERVING, detail, True)
+        return status(SERVING)

@@ -1,0 +1,54 @@
+"""Where versions' files lie. Folders are named by id, never by anything that a user typed."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+
+
+def files_dir(folder: uuid.UUID) -> Path:
+    return Path(settings.DATA_DIR, "models", folder.hex)
+
+
+def cache_dir(folder: uuid.UUID) -> Path:
+    return Path(settings.DATA_DIR, "cache", folder.hex)
+
+
+@contextmanager
+def staging() -> Iterator[Path]:
+    """A scratch folder on the store's own disk, so that keeping it is one rename."""
+    with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
+        yield Path(scratch)
+
+
+def keep(source: Path) -> uuid.UUID:
+    """Moves a staged folder into the store. It is on disk before any row can name it."""
+    for path in source.rglob("*"):
+        if path.is_file():
+            # Weights are memory-mapped, so writing to them would change a running model.
+            path.chmod(0o444)
+        _flush(path)
+    folder = uuid.uuid4()
+    target = source.rename(files_dir(folder))
+    _flush(target)
+    _flush(target.parent)
+    return folder
+
+
+def discard(folder: uuid.UUID) -> None:
+    """Safe while the version still runs: mapped files live on until they are unmapped."""
+    shutil.rmtree(files_dir(folder), ignore_errors=True)
+    shutil.rmtree(cache_dir(folder), ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
