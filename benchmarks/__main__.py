@@ -1,0 +1,46 @@
+"""The command line."""
+
+import signal
+from functools import partial
+
+import click
+
+from benchmarks import BenchmarkError, comparison, report
+from benchmarks.workloads import WORKLOADS
+
+progress = partial(click.echo, err=True)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--rounds", type=click.IntRange(min=1), default=5, help="Measurements of each side.")
+@click.option("--seconds", type=click.IntRange(min=1), default=10, help="Length of a measurement.")
+@click.option(
+    "--only",
+    type=click.Choice(list(WORKLOADS)),
+    multiple=True,
+    help="Run this workload and skip the others. May be repeated.",
+)
+def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
+    """Compare Vinoteca with Triton and with OpenVINO's benchmark_app, on this machine."""
+    # The servers have process groups of their own, so only our clean-up stops them.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    workloads = [each for each in WORKLOADS.values() if not only or each.name in only]
+    try:
+        conditions = report.describe_machine() | {"Rounds": f"{rounds} of {seconds} s"}
+        # Downloads come first, so that a failed one wastes no measurements.
+        for workload in workloads:
+            progress(f"Preparing {workload.name}")
+            comparison.prepare(workload)
+        comparisons = [
+            comparison.compare(workload, rounds=rounds, seconds=seconds, progress=progress)
+            for workload in workloads
+        ]
+    except BenchmarkError as error:
+        raise click.ClickException(str(error)) from error
+    report.show(comparisons, conditions)
+    progress(f"Every round is in {report.save(comparisons, conditions)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""The results, as a table to read and as JSON that keeps every round."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import openvino as ov
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import CACHE, triton_install, wrk
+from benchmarks.comparison import Comparison
+from benchmarks.measurement import medians
+
+
+def describe_machine() -> dict[str, str]:
+    cpu = ov.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    try:
+        vinoteca = version("vinoteca")
+    except PackageNotFoundError:
+        vinoteca = "not installed"
+    return {
+        "Hardware": f"{cpu}, {len(os.sched_getaffinity(0))} logical cores, {memory:.0f} GiB",
+        "System": platform.platform(),
+        "Python": platform.python_version(),
+        "OpenVINO": version("openvino"),
+        "Vinoteca": vinoteca,
+        "Triton": f"{triton_install.SERVER_VERSION}, Python backend ({triton_install.WHEEL})",
+        "wrk": f"{wrk.version()}, on the same cores as the server",
+    }
+
+
+def show(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> None:
+    table = Table("Workload", "Side", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Requests/s", "Range", "p50 ms", "p99 ms", "Ratio"):
+        table.add_column(heading, justify="right")
+    for comparison in comparisons:
+        for side, rounds in comparison.rounds.items():
+            ours = side != comparison.peer
+            middle = medians(rounds)
+            rates = [each.requests_per_second for each in rounds]
+            table.add_row(
+                comparison.workload.name if ours else "",
+                side,
+                _rate(middle.requests_per_second),
+                f"{_rate(min(rates))}-{_rate(max(rates))}",
+                f"{middle.p50_ms:.1f}",
+                f"{middle.p99_ms:.1f}",
+                f"{comparison.ratio:.2f}" if ours else "",
+            )
+    console = Console(highlight=False, markup=False)
+    console.print(table)
+    console.print("Medians over the rounds. Ratio is Vinoteca's requests/s over its peer's.")
+    if any(each.workload.triton is None for each in comparisons):
+        console.print("benchmark_app's latency is inference alone, with no clients waiting.")
+    console.print()
+    for workload in (each.workload for each in comparisons):
+        console.print(f"{workload.name}: {workload.summary}, {workload.clients} clients")
+    console.print()
+    for name, value in conditions.items():
+        console.print(f"{name}: {value}")
+
+
+def save(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> Path:
+    path = CACHE / "results" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    results = [asdict(each) | {"ratio": each.ratio} for each in comparisons]
+    path.write_text(json.dumps({"conditions": conditions, "results": results}, indent=2) + "\n")
+    return path
+
+
+def _rate(requests_per_second: float) -> str:
+    return f"{requests_per_second:,.{0 if requests_per_second >= 100 else 1}f}"

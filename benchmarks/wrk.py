@@ -1,0 +1,62 @@
+"""Load from wrk. A load generator in Python would itself be the bottleneck."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from benchmarks import BenchmarkError, processes
+from benchmarks.measurement import Measurement
+from benchmarks.processes import Server
+from benchmarks.sample import Sample
+
+SCRIPT = Path(__file__).with_suffix(".lua")
+WARM_UP_SECONDS = 3
+
+
+def version() -> str:
+    if shutil.which("wrk") is None:
+        raise BenchmarkError("wrk is not on PATH. On Debian or Ubuntu, run `apt-get install wrk`.")
+    # wrk exits with status 1 after it prints its version.
+    banner = subprocess.run(["wrk", "--version"], capture_output=True, text=True, check=False)
+    return banner.stdout.split()[1]
+
+
+def measure(server: Server, sample: Sample, *, clients: int, seconds: int) -> Measurement:
+    """Check one answer, warm the server up, then time it."""
+    sample.check(server)
+    _load(server, sample, clients, WARM_UP_SECONDS)
+    # wrk leaves requests in flight. This one queues behind them, so the timing starts clean.
+    sample.check(server)
+    return _load(server, sample, clients, seconds)
+
+
+def _load(server: Server, sample: Sample, clients: int, seconds: int) -> Measurement:
+    with NamedTemporaryFile() as body:
+        body.write(sample.body)
+        body.flush()
+        command = [
+            "wrk",
+            "--threads=1",  # It shares the cores with the server.
+            f"--connections={clients}",
+            f"--duration={seconds}s",
+            "--timeout=10s",
+            f"--script={SCRIPT}",
+            *(f"--header={name}: {value}" for name, value in sample.headers.items()),
+            str(server.client.base_url.join(sample.path)),
+            "--",
+            body.name,
+        ]
+        output = processes.run(command, what=f"wrk against {server.name}", timeout=seconds + 60)
+    totals = json.loads(output.splitlines()[-1])
+    if totals["refused"] or totals["socket_errors"] or not totals["requests"]:
+        raise server.error(
+            f"failed under load: {totals['requests']} replies, {totals['refused']} of them "
+            f"not 200, and {totals['socket_errors']} socket errors"
+        )
+    return Measurement(
+        requests_per_second=totals["requests"] / totals["us"] * 1e6,
+        p50_ms=totals["p50_us"] / 1000,
+        p99_ms=totals["p99_us"] / 1000,
+    )
