@@ -60,6 +60,7 @@ def show(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> No
     console.print("Medians over the rounds. Ratio is Vinoteca's requests/s over its peer's.")
     if any(each.workload.triton is None for each in comparisons):
         console.print("benchmark_app's latency is inference alone, with no clients waiting.")
+        console.print("Its p50 and p99 come from separate runs.")
     console.print()
     for workload in (each.workload for each in comparisons):
         console.print(f"{workload.name}: {workload.summary}, {workload.clients} clients")
