@@ -70,7 +70,9 @@ def check_settings(settings: Settings) -> None:
     }
     for field, rule in rules.items():
         try:
-            rule(getattr(settings, field))
+            value = getattr(settings, field)
+            msgspec.json.encode(value)  # Refuses a lone surrogate, which no reply could carry.
+            rule(value)
         except ValueError as error:
             raise BadSetting(field, str(error)) from None
 

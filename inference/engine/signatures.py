@@ -1,5 +1,6 @@
 """Describes a model's inputs and outputs in the registry's terms."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,8 @@ def port_names(ports: Sequence[ov.Output], prefix: str) -> list[str]:
     names: list[str] = []
     for index, port in enumerate(ports):
         own = [port.get_any_name(), *sorted(port.get_names())] if port.get_names() else []
+        # OpenVINO's own stand-in for a missing name changes with every export.
+        own = [name for name in own if not re.fullmatch(r"Result_\d+", name)]
         invented = f"{prefix}_{index}"
         while invented in taken:
             invented += "_"

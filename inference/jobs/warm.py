@@ -1,6 +1,7 @@
 """The warm job: inspects one version in a child process, holding the job's lease meanwhile."""
 
 import logging
+import select
 import signal
 import subprocess
 import sys
@@ -8,7 +9,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from queue import Empty, SimpleQueue
 from typing import IO
 
 import msgspec
@@ -77,17 +77,9 @@ def _inspect(job: Job, source: Source, stopping: threading.Event) -> Message:
 
 
 def _messages(output: IO[bytes], job: Job, stopping: threading.Event) -> Iterator[Message]:
-    lines: SimpleQueue[bytes] = SimpleQueue()
-
-    def read() -> None:
-        try:
-            for line in output:
-                lines.put(line)
-        except ValueError:
-            pass  # Closed under us, once the outcome was known.
-        lines.put(b"")
-
-    threading.Thread(target=read, daemon=True).start()
+    """`output` is unbuffered, so polling its descriptor misses nothing."""
+    poller = select.poll()
+    poller.register(output, select.POLLIN)
     started = renewed = time.monotonic()
     while not stopping.is_set():
         now = time.monotonic()
@@ -97,13 +89,11 @@ def _messages(output: IO[bytes], job: Job, stopping: threading.Event) -> Iterato
             if not jobs.renew(job):
                 break
             renewed = now
-        try:
-            line = lines.get(timeout=0.1)
-        except Empty:
-            continue
-        if not line.endswith(b"\n"):
-            return
-        yield msgspec.json.decode(line, type=Message)
+        if poller.poll(100):
+            line = output.readline()
+            if not line.endswith(b"\n"):
+                return
+            yield msgspec.json.decode(line, type=Message)
     raise _Interrupted
 
 

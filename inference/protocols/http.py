@@ -57,9 +57,7 @@ def json_response(content: object, status: int = 200) -> Response:
 
 
 def error_response(error: ServingError, headers: Headers = ()) -> Response:
-    # The text may quote a client's lone surrogate, which JSON encoders refuse.
-    text = str(error).encode(errors="replace").decode()
-    body = msgspec.json.encode({"error": text, "code": error.code})
+    body = msgspec.json.encode({"error": str(error), "code": error.code})
     return Response(body, error.status, [*JSON, *_ERROR_HEADERS.get(error.status, ()), *headers])
 
 

@@ -49,6 +49,8 @@ def run_daphne(application: Application, listener: socket.socket) -> None:
     def adopt() -> None:
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
 
-    server = Server(application, endpoints=["none"], ready_callable=adopt)
+    server = Server(
+        application, endpoints=["none"], ready_callable=adopt, request_buffer_size=1 << 18
+    )
     server.endpoints = []
     server.run()

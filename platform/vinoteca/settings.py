@@ -141,6 +141,8 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+# Celery's advice is a --uid flag that we do not have, and its fear is pickle, which we do not take.
+warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 
 LOG_LEVEL = env.str("LOG_LEVEL", "INFO").upper()
 LOGGING = {

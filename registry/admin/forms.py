@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import msgspec
 from django import forms
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
@@ -24,7 +25,7 @@ class TypedField(forms.CharField):
     def to_python(self, value: Any) -> Any:
         try:
             return self.parse(super().to_python(value) or "")
-        except json.JSONDecodeError as error:
+        except msgspec.DecodeError as error:
             raise forms.ValidationError(f"This is not valid JSON: {error}.") from None
         except (ValueError, RecursionError) as error:
             raise forms.ValidationError(str(error)) from None
@@ -36,7 +37,7 @@ class TypedField(forms.CharField):
         return self.prepare_value(initial) != (data or "").strip()
 
     def parse(self, text: str) -> Any:
-        return json.loads(text) if text.startswith("{") else text or None
+        return msgspec.json.decode(text) if text.startswith("{") else text or None
 
     def show(self, value: Any) -> str:
         return json.dumps(value, ensure_ascii=False) if value else ""
@@ -44,7 +45,7 @@ class TypedField(forms.CharField):
 
 class PluginConfigField(TypedField):
     def parse(self, text: str) -> Any:
-        return json.loads(text) if text else {}
+        return msgspec.json.decode(text) if text else {}
 
 
 class PolicyField(TypedField):

@@ -54,7 +54,13 @@ class ModelSerializer(WithStatus, Strict):
     class Meta:
         model = Model
         fields = ["name", "status", "serving", "error", *EDITABLE, "created_at"]
-        extra_kwargs: dict[str, Any] = {"name": {"validators": []}}  # The service checks it.
+        extra_kwargs: dict[str, Any] = {
+            "name": {"validators": []},  # The service checks it.
+            "batch_size": {"allow_null": True},
+        }
+
+    def validate_batch_size(self, size: str | None) -> str:
+        return size or ""
 
     def validate_name(self, name: str) -> str:
         if self.instance and name != self.instance.name:

@@ -2,141 +2,309 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import registry.policy
 from django.db import migrations, models
+
+import registry.policy
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='ApiKey',
+            name="ApiKey",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(help_text='Who or what uses this key.', max_length=100)),
-                ('scopes', models.JSONField()),
-                ('prefix', models.CharField(editable=False, max_length=12, verbose_name='starts with')),
-                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True, verbose_name='created')),
-                ('created_by', models.CharField(editable=False, max_length=200)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(help_text="Who or what uses this key.", max_length=100)),
+                ("scopes", models.JSONField()),
+                (
+                    "prefix",
+                    models.CharField(editable=False, max_length=12, verbose_name="starts with"),
+                ),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("created_by", models.CharField(editable=False, max_length=200)),
             ],
             options={
-                'verbose_name': 'API key',
-                'ordering': ['name', 'id'],
+                "verbose_name": "API key",
+                "ordering": ["name", "id"],
             },
         ),
         migrations.CreateModel(
-            name='AuditEntry',
+            name="AuditEntry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('at', models.DateTimeField(auto_now_add=True, verbose_name='when')),
-                ('by', models.CharField(max_length=200, verbose_name='who')),
-                ('action', models.CharField(max_length=30)),
-                ('subject', models.CharField(max_length=300)),
-                ('details', models.JSONField(default=dict)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(auto_now_add=True, verbose_name="when")),
+                ("by", models.CharField(max_length=200, verbose_name="who")),
+                ("action", models.CharField(max_length=30)),
+                ("subject", models.CharField(max_length=300)),
+                ("details", models.JSONField(default=dict)),
             ],
             options={
-                'verbose_name': 'history entry',
-                'verbose_name_plural': 'history',
-                'ordering': ['-id'],
+                "verbose_name": "history entry",
+                "verbose_name_plural": "history",
+                "ordering": ["-id"],
             },
         ),
         migrations.CreateModel(
-            name='Model',
+            name="Model",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(help_text='What clients call, such as resnet or team/resnet-50.', max_length=200, unique=True)),
-                ('description', models.TextField(blank=True)),
-                ('enabled', models.BooleanField(default=True, help_text='A disabled model keeps its versions and is unloaded.')),
-                ('model_version_policy', models.JSONField(default=registry.policy.default_policy, help_text='Which ready versions to load.', verbose_name='version policy')),
-                ('target_device', models.CharField(default='CPU', help_text='CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or HETERO:GPU,CPU.', max_length=100, verbose_name='device')),
-                ('shape', models.JSONField(blank=True, help_text='Replaces the input\'s shape: (1,3,224,224), (-1,3,200:500,200:500), or {"name": "(1,128)"} for several inputs. -1 is any size.', null=True)),
-                ('batch_size', models.CharField(blank=True, help_text='Replaces the batch axis of inputs that have no shape above: 8, 1:8, or -1 for any size. Use -1 to let a model exported for one row be batched.', max_length=30)),
-                ('layout', models.JSONField(blank=True, help_text='NHWC:NCHW lets clients send NHWC to an NCHW model; {"name": "NHWC:NCHW"} for several tensors.', null=True)),
-                ('nireq', models.PositiveIntegerField(default=0, help_text="Inferences that run at once (nireq). 0 takes the device's own advice.", verbose_name='infer slots')),
-                ('plugin_config', models.JSONField(blank=True, default=dict, help_text='OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.')),
-                ('dynamic_batching', models.BooleanField(default=True, help_text='Run waiting requests together, if the warm job finds the rows independent.')),
-                ('max_batch_size', models.PositiveIntegerField(default=32, help_text='The most rows to join into one batch.')),
-                ('batch_wait_ms', models.FloatField(default=0.0, help_text='How long a request may wait for others to join it. 0 never waits.', verbose_name='batch wait (ms)')),
-                ('max_queue_size', models.PositiveIntegerField(default=512, help_text='Requests that may wait for a slot. Further ones get 429.')),
-                ('timeout_seconds', models.FloatField(default=60.0, help_text='A request that has waited and run for this long gets 504.', verbose_name='timeout (s)')),
-                ('last_version', models.PositiveIntegerField(default=0, editable=False)),
-                ('created_at', models.DateTimeField(auto_now_add=True, verbose_name='created')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name",
+                    models.CharField(
+                        help_text="What clients call, such as resnet or team/resnet-50.",
+                        max_length=200,
+                        unique=True,
+                    ),
+                ),
+                ("description", models.TextField(blank=True)),
+                (
+                    "enabled",
+                    models.BooleanField(
+                        default=True,
+                        help_text="A disabled model keeps its versions and is unloaded.",
+                    ),
+                ),
+                (
+                    "model_version_policy",
+                    models.JSONField(
+                        default=registry.policy.default_policy,
+                        help_text="Which ready versions to load.",
+                        verbose_name="version policy",
+                    ),
+                ),
+                (
+                    "target_device",
+                    models.CharField(
+                        default="CPU",
+                        help_text="CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or HETERO:GPU,CPU.",
+                        max_length=100,
+                        verbose_name="device",
+                    ),
+                ),
+                (
+                    "shape",
+                    models.JSONField(
+                        blank=True,
+                        help_text='Replaces the input\'s shape: (1,3,224,224), (-1,3,200:500,200:500), or {"name": "(1,128)"} for several inputs. -1 is any size.',
+                        null=True,
+                    ),
+                ),
+                (
+                    "batch_size",
+                    models.CharField(
+                        blank=True,
+                        help_text="Replaces the batch axis of inputs that have no shape above: 8, 1:8, or -1 for any size. Use -1 to let a model exported for one row be batched.",
+                        max_length=30,
+                    ),
+                ),
+                (
+                    "layout",
+                    models.JSONField(
+                        blank=True,
+                        help_text='NHWC:NCHW lets clients send NHWC to an NCHW model; {"name": "NHWC:NCHW"} for several tensors.',
+                        null=True,
+                    ),
+                ),
+                (
+                    "nireq",
+                    models.PositiveIntegerField(
+                        default=0,
+                        help_text="Inferences that run at once (nireq). 0 takes the device's own advice.",
+                        verbose_name="infer slots",
+                    ),
+                ),
+                (
+                    "plugin_config",
+                    models.JSONField(
+                        blank=True,
+                        default=dict,
+                        help_text='OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.',
+                    ),
+                ),
+                (
+                    "dynamic_batching",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Run waiting requests together, if the warm job finds the rows independent.",
+                    ),
+                ),
+                (
+                    "max_batch_size",
+                    models.PositiveIntegerField(
+                        default=32, help_text="The most rows to join into one batch."
+                    ),
+                ),
+                (
+                    "batch_wait_ms",
+                    models.FloatField(
+                        default=0.0,
+                        help_text="How long a request may wait for others to join it. 0 never waits.",
+                        verbose_name="batch wait (ms)",
+                    ),
+                ),
+                (
+                    "max_queue_size",
+                    models.PositiveIntegerField(
+                        default=512,
+                        help_text="Requests that may wait for a slot. Further ones get 429.",
+                    ),
+                ),
+                (
+                    "timeout_seconds",
+                    models.FloatField(
+                        default=60.0,
+                        help_text="A request that has waited and run for this long gets 504.",
+                        verbose_name="timeout (s)",
+                    ),
+                ),
+                ("last_version", models.PositiveIntegerField(default=0, editable=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
-            name='Replica',
+            name="Replica",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=300, unique=True)),
-                ('revision', models.BigIntegerField()),
-                ('servables', models.JSONField()),
-                ('seen_at', models.DateTimeField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=300, unique=True)),
+                ("revision", models.BigIntegerField()),
+                ("servables", models.JSONField()),
+                ("seen_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
-            name='Revision',
+            name="Revision",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.BigIntegerField(default=0)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.BigIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
-            name='Version',
+            name="Version",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.PositiveIntegerField()),
-                ('created_at', models.DateTimeField(auto_now_add=True, verbose_name='uploaded')),
-                ('created_by', models.CharField(max_length=200, verbose_name='uploaded by')),
-                ('folder', models.UUIDField(unique=True)),
-                ('entry', models.TextField(verbose_name='model file')),
-                ('format', models.CharField(max_length=30)),
-                ('files', models.JSONField()),
-                ('size', models.BigIntegerField()),
-                ('checksum', models.CharField(max_length=64)),
-                ('state', models.CharField(choices=[('pending', 'Pending'), ('ready', 'Ready'), ('failed', 'Failed')], default='pending', max_length=10)),
-                ('error', models.TextField(blank=True)),
-                ('good_settings', models.JSONField(null=True)),
-                ('stored_findings', models.JSONField(null=True)),
-                ('passed_job', models.BigIntegerField(default=0)),
-                ('model', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='versions', to='registry.model')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="uploaded")),
+                ("created_by", models.CharField(max_length=200, verbose_name="uploaded by")),
+                ("folder", models.UUIDField(unique=True)),
+                ("entry", models.TextField(verbose_name="model file")),
+                ("format", models.CharField(max_length=30)),
+                ("files", models.JSONField()),
+                ("size", models.BigIntegerField()),
+                ("checksum", models.CharField(max_length=64)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("pending", "Pending"), ("ready", "Ready"), ("failed", "Failed")],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("error", models.TextField(blank=True)),
+                ("good_settings", models.JSONField(null=True)),
+                ("stored_findings", models.JSONField(null=True)),
+                ("passed_job", models.BigIntegerField(default=0)),
+                (
+                    "model",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="registry.model",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['model_id', '-number'],
+                "ordering": ["model_id", "-number"],
             },
         ),
         migrations.CreateModel(
-            name='Job',
+            name="Job",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('warm', 'Warm')], default='warm', max_length=10)),
-                ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('succeeded', 'Succeeded'), ('failed', 'Failed')], db_index=True, default='queued', max_length=10)),
-                ('error', models.TextField(blank=True)),
-                ('log', models.TextField(blank=True)),
-                ('attempts', models.PositiveIntegerField(default=0)),
-                ('worker', models.CharField(blank=True, max_length=300)),
-                ('lease_until', models.DateTimeField(null=True)),
-                ('sent_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('created_by', models.CharField(max_length=200, verbose_name='requested by')),
-                ('created_at', models.DateTimeField(auto_now_add=True, verbose_name='created')),
-                ('started_at', models.DateTimeField(null=True, verbose_name='started')),
-                ('finished_at', models.DateTimeField(null=True, verbose_name='finished')),
-                ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='registry.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(choices=[("warm", "Warm")], default="warm", max_length=10),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                        ],
+                        db_index=True,
+                        default="queued",
+                        max_length=10,
+                    ),
+                ),
+                ("error", models.TextField(blank=True)),
+                ("log", models.TextField(blank=True)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("worker", models.CharField(blank=True, max_length=300)),
+                ("lease_until", models.DateTimeField(null=True)),
+                ("sent_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("created_by", models.CharField(max_length=200, verbose_name="requested by")),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="created")),
+                ("started_at", models.DateTimeField(null=True, verbose_name="started")),
+                ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="registry.version",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-id'],
+                "ordering": ["-id"],
             },
         ),
         migrations.AddConstraint(
-            model_name='version',
-            constraint=models.UniqueConstraint(fields=('model', 'number'), name='version_number'),
+            model_name="version",
+            constraint=models.UniqueConstraint(fields=("model", "number"), name="version_number"),
         ),
     ]

@@ -33,10 +33,7 @@ def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
     if datatype in FLOATS:
         tensor = _floats(name, datatype, values)
     elif datatype == "BYTES":
-        try:
-            tensor = strings([value.encode() for value in values])
-        except UnicodeEncodeError as error:
-            raise _misfit(name, datatype, error.object) from None
+        tensor = strings([value.encode() for value in values])
     else:
         tensor = _integers(name, datatype, values, has_floats=float in kinds)
     return tensor.reshape(shape)

@@ -107,7 +107,9 @@ def _parse(text: memoryview) -> Envelope:
             raise
         except msgspec.DecodeError:
             # Python's slower parser also takes NaN, Infinity and a byte-order mark.
-            return msgspec.convert(json.loads(bytes(text)), Envelope)
+            parsed = json.loads(bytes(text))
+            msgspec.json.encode(parsed)  # It takes lone surrogates too, which are not text.
+            return msgspec.convert(parsed, Envelope)
     except msgspec.ValidationError as error:
         raise BadRequest(f"This is not a KServe inference request: {error}.") from None
     except RecursionError:

@@ -1,0 +1,113 @@
+import asyncio
+import threading
+import weakref
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from inference.engine import pool as pool_module
+from inference.engine.errors import NotReady
+from inference.engine.pool import Pool
+from inference.engine.reconcile import Load, Unload, next_step
+from inference.engine.runner import Runner
+from registry.specs import Route, Snapshot
+from tests import models
+from tests.server import wait_for
+
+A1, A2, B1 = ("a", 1), ("a", 2), ("b", 1)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "loaded", "failed", "step"),
+    [
+        ({A1: "s"}, {}, {}, Load("s")),
+        ({A1: "s"}, {A1: "s"}, {}, None),
+        ({A1: "new"}, {A1: "old"}, {}, Load("new")),
+        ({A1: "new"}, {A1: "old"}, {A1: "new"}, None),
+        ({A1: "fixed"}, {A1: "old"}, {A1: "broken"}, Load("fixed")),
+        ({A2: "two"}, {A1: "one"}, {}, Load("two")),
+        ({A2: "two"}, {A1: "one"}, {A2: "two"}, None),
+        ({A2: "two"}, {A1: "one", A2: "two"}, {}, Unload(A1)),
+        ({A1: "one", A2: "two"}, {}, {}, Load("two")),
+        ({B1: "b"}, {A1: "one"}, {}, Unload(A1)),
+    ],
+)
+def test_next_step(wanted, loaded, failed, step):
+    assert next_step(wanted, loaded, failed) == step
+
+
+@pytest.fixture
+def pool():
+    with closing(Pool()) as pool:
+        yield pool
+
+
+@pytest.fixture
+def version(tmp_path):
+    return lambda number: models.spec(models.adder(number), tmp_path, version=number)
+
+
+def want(pool, *specs):
+    pool.apply(Snapshot(1, {"model": Route({spec.version: spec for spec in specs})}))
+
+
+def answer(servable):
+    return asyncio.run(servable.infer({"x": np.zeros((1, 4), np.float32)}))[0][0, 0]
+
+
+def test_a_new_version_takes_traffic_only_once_it_is_warm(pool, version, monkeypatch):
+    want(pool, version(1))
+    wait_for(lambda: pool.ready)
+    warming, finish = threading.Event(), threading.Event()
+    monkeypatch.setattr(Runner, "warm_up", lambda *_: (warming.set(), finish.wait(30)))
+
+    want(pool, version(2))
+    assert warming.wait(30)
+    assert answer(pool.find("model")) == 1
+    with pytest.raises(NotReady, match="is loading"):
+        pool.find("model", 2)
+    finish.set()
+    wait_for(lambda: pool.versions("model") == [2])
+    assert answer(pool.find("model")) == 2
+
+
+def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
+    want(pool, version(1))
+    wait_for(lambda: pool.ready)
+    held = pool.find("model")
+    want(pool, version(2))
+    wait_for(lambda: pool.versions("model") == [2])
+    assert answer(held) == 1
+
+    watch = weakref.ref(held)
+    del held
+    wait_for(lambda: watch() is None, seconds=10)
+
+
+def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, version, monkeypatch):
+    want(pool, version(1))
+    wait_for(lambda: pool.ready)
+    second = version(2)
+    hidden = Path(second.source.path).rename(f"{second.source.path}.hidden")
+
+    want(pool, second)
+    failure = wait_for(lambda: [r for r in pool.reports() if r.state == "failed"])[0]
+    assert (failure.version, "could not read" in failure.error) == (2, True)
+    assert answer(pool.find("model")) == 1
+
+    hidden.rename(second.source.path)
+    monkeypatch.setattr(pool_module, "RETRY_SECONDS", 0.5)
+    wait_for(lambda: [(r.version, r.state) for r in pool.reports()] == [(2, "serving")])
+
+
+def test_the_pool_is_ready_even_if_a_model_failed(pool, version):
+    assert not pool.ready
+    spec = version(1)
+    missing = msgspec.structs.replace(spec.source, path=f"{spec.source.path}.missing.xml")
+    want(pool, msgspec.structs.replace(spec, source=missing))
+    wait_for(lambda: pool.ready)
+    with pytest.raises(NotReady, match="failed to load"):
+        pool.find("model")

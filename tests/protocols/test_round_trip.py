@@ -1,0 +1,84 @@
+"""Every datatype survives both encodings. The other side is written here, apart from our codecs."""
+
+import json
+import math
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes
+
+from inference.engine.datatypes import DTYPES, FLOATS
+from inference.protocols.kserve.requests import decode_request
+from inference.protocols.kserve.responses import encode_reply
+from registry.specs import Signature, Spec
+
+SPEC = Spec(name="m", version=1, source=None, findings=None, job=1)
+
+
+@st.composite
+def tensors(draw, datatype, *, text_only):
+    shape = draw(array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=3))
+    count, dtype = math.prod(shape), DTYPES[datatype]
+    if datatype == "BYTES":
+        element = st.text().map(str.encode) if text_only else st.binary()
+    elif datatype == "BOOL":
+        element = st.booleans()
+    else:
+        # Any bit pattern, and the edges that random bits seldom hit.
+        if datatype in FLOATS:
+            edges = [math.inf, -math.inf, math.nan, -0.0, 0.1, 7.038531e-26]
+        else:
+            edges = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+        bits = st.binary(min_size=dtype.itemsize, max_size=dtype.itemsize)
+        element = bits.map(lambda raw: np.frombuffer(raw, dtype)[0]) | st.sampled_from(edges)
+    return np.array(draw(st.lists(element, min_size=count, max_size=count)), dtype).reshape(shape)
+
+
+def as_bytes(tensor):
+    if tensor.dtype.hasobject:
+        return b"".join(struct.pack("<I", len(item)) + item for item in tensor.flat)
+    return tensor.tobytes()
+
+
+def as_json(tensor):
+    return json.dumps(tensor.tolist(), default=bytes.decode)
+
+
+def there_and_back(entry, attachment, binary_reply):
+    header = json.dumps({"inputs": [entry]}).encode()
+    request = decode_request(header + attachment, b"%d" % len(header), Signature((), ()))
+    reply = encode_reply(SPEC, None, [("t", request.tensors["t"], binary_reply)])
+    split = int(dict(reply.headers).get(b"inference-header-content-length", len(reply.body)))
+    return json.loads(reply.body[:split])["outputs"][0], reply.body[split:]
+
+
+@pytest.mark.parametrize("datatype", DTYPES)
+@given(data=st.data())
+def test_bytes_round_trip_bit_for_bit(datatype, data):
+    tensor = data.draw(tensors(datatype, text_only=False))
+    content = as_bytes(tensor)
+    entry = {"name": "t", "datatype": datatype, "shape": list(tensor.shape)}
+    entry["parameters"] = {"binary_data_size": len(content)}
+    assert there_and_back(entry, content, binary_reply=True) == (entry, content)
+
+
+@pytest.mark.parametrize("datatype", DTYPES)
+@given(data=st.data(), nested=st.booleans())
+def test_json_round_trips_and_agrees_with_bytes(datatype, data, nested):
+    tensor = data.draw(tensors(datatype, text_only=True))
+    entry = {"name": "t", "datatype": datatype, "shape": list(tensor.shape)}
+    sent = entry | {"data": json.loads(as_json(tensor if nested else tensor.ravel()))}
+
+    output, _ = there_and_back(sent, b"", binary_reply=False)
+    # Compared as text, so that NaN equals itself and -0.0 does not equal 0.0.
+    assert json.dumps(output.pop("data")) == as_json(tensor.ravel())
+    assert output == entry
+
+    _, content = there_and_back(sent, b"", binary_reply=True)
+    if datatype in FLOATS:  # JSON has one NaN, where bytes have many.
+        assert as_json(np.frombuffer(content, tensor.dtype)) == as_json(tensor.ravel())
+    else:
+        assert content == as_bytes(tensor)

@@ -1,0 +1,36 @@
+from functools import cache
+
+import pytest
+
+from registry.importers import Incoming
+from registry.services import jobs
+from registry.services.versions import add_version
+from registry.shapes import ANY
+from registry.specs import Findings, Signature, TensorSpec
+from tests import models
+
+FINDINGS = Findings(
+    signature=Signature((TensorSpec("x", "FP32", (ANY,)),), (TensorSpec("y", "FP32", (ANY,)),)),
+    warmup_shapes=((1,),),
+)
+
+
+def pass_job(job):
+    claimed = jobs.claim(job.pk, worker="test")
+    jobs.succeed(claimed, settings=claimed.version.model.settings, findings=FINDINGS)
+
+
+@pytest.fixture
+def upload(db, tmp_path):
+    @cache  # Each export numbers its layers anew, so a repeat must reuse the files.
+    def files(amount):
+        return [Incoming(p.name, p) for p in models.save(models.adder(amount), tmp_path)]
+
+    def add(amount=1, name="m", passes=False):
+        result = add_version(name=name, files=files(amount), by="test")
+        if passes:
+            pass_job(result.job)
+            result.version.refresh_from_db()
+        return result
+
+    return add

@@ -1,0 +1,136 @@
+import re
+
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from registry.admin.forms import SettingsForm
+from registry.models import ApiKey, AuditEntry, Job, Model, Version
+from registry.services import jobs
+from registry.services.keys import create_key
+from registry.services.models import update_model
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def form_as_shown(model, **edits):
+    values = {field.name: field.value() for field in SettingsForm(instance=model)} | edits
+    return {name: value for name, value in values.items() if value is not False}
+
+
+def save(client, model, **edits):
+    return client.post(f"/admin/registry/model/{model.pk}/change/", form_as_shown(model, **edits))
+
+
+def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
+    model = upload(1, passes=True).version.model
+    version, job, _ = upload(2)
+    claimed = jobs.claim(job.pk, worker=MARKUP)
+    claimed.log = MARKUP
+    jobs.fail(claimed, error=MARKUP)
+    update_model(model, by=MARKUP, description=MARKUP)
+    key = create_key(name=MARKUP, scopes=["read"], by=MARKUP)[0]
+    objects = [
+        *Version.objects.all(),
+        model,
+        job,
+        key,
+        AuditEntry.objects.first(),
+        *User.objects.all(),
+    ]
+
+    pages = ["/", "/api/", "/admin/auth/group/add/", f"/admin/registry/model/add/?name={MARKUP}"]
+    for item in objects:
+        base = f"/admin/{item._meta.app_label}/{item._meta.model_name}/"
+        pages += [base, f"{base}?q=m", f"{base}{item.pk}/change/"]
+        if item in (model, version, key):
+            pages.append(f"{base}{item.pk}/delete/")
+    for page in pages:
+        response = admin_client.get(page, follow=True)
+        assert response.status_code == 200, page
+        assert MARKUP not in response.text, page
+    assert "Version 2 failed: &lt;img" in admin_client.get("/admin/registry/model/").text
+
+
+def test_an_empty_install_invites_an_upload(admin_client):
+    assert "Upload your first model" in admin_client.get("/", follow=True).text
+
+
+def test_settings_are_typed_without_json_quotes(admin_client, upload):
+    model = upload(passes=True).version.model
+    edits = {"shape": "(1,4)", "layout": '{"x": "NC"}', "model_version_policy": "Latest 2"}
+    assert save(admin_client, model, **edits).status_code == 302
+    model.refresh_from_db()
+    assert (model.shape, model.layout) == ("(1,4)", {"x": "NC"})
+    assert model.model_version_policy == {"latest": {"num_versions": 2}}
+    assert Job.objects.unfinished().count() == 1
+
+    save(admin_client, model, shape="", layout="")
+    model.refresh_from_db()
+    assert (model.shape, model.layout) == (None, None)
+
+
+def test_saving_without_a_change_reloads_nothing(admin_client, upload):
+    assert save(admin_client, upload(passes=True).version.model).status_code == 302
+    assert not Job.objects.unfinished().exists()
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "says"),
+    [
+        ("shape", "(1,a)", "is not a size"),
+        ("shape", "{x: 1}", "not valid JSON"),
+        ("plugin_config", '"fast"', "Give an object"),
+        ("model_version_policy", "newest", "Write &#x27;latest&#x27;"),
+        ("model_version_policy", "7", "nothing to serve"),
+    ],
+)
+def test_a_bad_setting_stays_in_the_form(admin_client, upload, field, text, says):
+    response = save(admin_client, upload(passes=True).version.model, **{field: text})
+    assert says in response.text
+    assert not Job.objects.unfinished().exists()
+
+
+def test_reload_takes_a_post_and_the_right_to_change(admin_client, client, upload):
+    model = upload(passes=True).version.model
+    url = f"/admin/registry/model/{model.pk}/reload/"
+    viewer = User.objects.create_user("viewer", is_staff=True)
+    viewer.user_permissions.add(Permission.objects.get(codename="view_model"))
+    client.force_login(viewer)
+    assert client.get(f"/admin/registry/model/{model.pk}/change/").status_code == 200
+    assert client.post(url).status_code == 403
+    assert admin_client.get(url).status_code == 405
+    assert not Job.objects.unfinished().exists()
+
+    assert admin_client.post(url).status_code == 302
+    assert Job.objects.unfinished().get().created_by == "admin"
+
+
+def test_models_and_versions_can_be_deleted(admin_client, upload):
+    first, second = upload(1, passes=True).version, upload(2, passes=True).version
+    admin_client.post(f"/admin/registry/version/{second.pk}/delete/", {"post": "yes"})
+    assert list(Version.objects.all()) == [first]
+    admin_client.post(f"/admin/registry/model/{first.model_id}/delete/", {"post": "yes"})
+    assert not Model.objects.exists()
+
+
+def test_a_new_key_is_shown_once(admin_client):
+    response = admin_client.post("/admin/registry/apikey/add/", {"name": "ci", "scopes": "publish"})
+    secret = re.search(r"vino_[\w-]{40,}", response.text)[0]
+    key = ApiKey.objects.get()
+    assert (key.scopes, key.prefix) == (["publish"], secret[:11])
+    assert secret not in admin_client.get(f"/admin/registry/apikey/{key.pk}/change/").text
+
+
+def test_the_list_makes_no_query_for_each_model(admin_client, upload):
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            admin_client.get("/admin/registry/model/")
+        return len(captured)
+
+    upload(passes=True)
+    few = queries()
+    for number in range(5):
+        upload(name=f"m{number}", passes=True)
+    assert queries() == few

@@ -1,0 +1,147 @@
+import pytest
+from django.contrib.auth.models import Permission, User
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from rest_framework.test import APIClient
+
+from registry.models import ApiKey
+from registry.services.keys import create_key
+from tests import models
+
+
+def client_with(*scopes):
+    secret = create_key(name="k", scopes=scopes, by="test")[1]
+    return APIClient(headers={"Authorization": f"Bearer {secret}"})
+
+
+@pytest.fixture
+def api(db):
+    return client_with("manage")
+
+
+ROUTES = [
+    ("get", "models/", {"read", "publish", "manage"}),
+    ("get", "models/m/", {"read", "publish", "manage"}),
+    ("get", "models/m/versions/", {"read", "publish", "manage"}),
+    ("get", "models/m/versions/1/", {"read", "publish", "manage"}),
+    ("get", "jobs/", {"read", "publish", "manage"}),
+    ("post", "models/m/versions/", {"publish", "manage"}),
+    ("post", "models/", {"manage"}),
+    ("patch", "models/m/", {"manage"}),
+    ("post", "models/m/reload/", {"manage"}),
+    ("delete", "models/m/versions/1/", {"manage"}),
+    ("delete", "models/m/", {"manage"}),
+    ("get", "keys/", set()),
+    ("post", "keys/", set()),
+    ("delete", "keys/1/", set()),
+]
+
+
+@pytest.mark.parametrize(("method", "route", "allowed"), ROUTES)
+def test_each_route_takes_just_its_scopes(upload, method, route, allowed):
+    upload()
+
+    def status(client):
+        return getattr(client, method)(f"/api/{route}").status_code
+
+    assert status(APIClient()) == 401
+    assert status(APIClient(headers={"Authorization": "Bearer wrong"})) == 401
+    scopes = ("read", "infer", "publish", "manage")
+    assert {scope for scope in scopes if status(client_with(scope)) != 403} == allowed
+
+
+def test_a_login_has_its_django_permissions_and_needs_a_csrf_token(upload, admin_user):
+    upload()
+    viewer = User.objects.create_user("viewer", is_staff=True)
+    viewer.user_permissions.add(Permission.objects.get(codename="view_model"))
+    client = APIClient()
+    client.force_login(viewer)
+    assert client.get("/api/models/m/").status_code == 200
+    assert client.delete("/api/models/m/").status_code == 403
+
+    strict = APIClient(enforce_csrf_checks=True)
+    strict.force_login(admin_user)
+    assert "CSRF" in strict.delete("/api/models/m/").json()["error"]
+
+
+def test_a_key_is_shown_once_and_stored_hashed(admin_client):
+    body = {"name": "ci", "scopes": ["publish"]}
+    created = admin_client.post("/api/keys/", body, content_type="application/json").json()
+    secret = created["key"]
+    assert secret not in str(list(ApiKey.objects.values()))
+    assert secret not in admin_client.get("/api/keys/").text
+
+    holder = APIClient(headers={"Authorization": f"bearer {secret}"})
+    assert holder.get("/api/models/").status_code == 200
+    assert admin_client.delete(f"/api/keys/{created['id']}/").status_code == 204
+    assert holder.get("/api/models/").status_code == 401
+
+
+def test_an_upload_keeps_the_paths_that_come_with_it(api, tmp_path):
+    model = models.linear_onnx(tmp_path / "m.onnx", external="weights/all")
+    files = [SimpleUploadedFile("f", p.read_bytes()) for p in (model, tmp_path / "weights/all")]
+    form = {"files": files, "paths": ["top/m.onnx", "top/weights/all"]}
+    response = api.post("/api/models/team/m/versions/", form)
+    assert (response.status_code, response.json()["version"]) == (202, 1)
+    version = api.get("/api/models/team%2Fm/versions/1/").json()
+    assert (version["state"], version["signature"]) == ("pending", None)
+    assert set(version["files"]) == {"m.onnx", "weights/all"}
+
+
+def test_settings_take_the_forms_of_config_json(api, upload):
+    upload()
+    settings = {
+        "shape": {"x": "(1:8,4)"},
+        "batch_size": 8,
+        "target_device": "auto: gpu, cpu",
+        "plugin_config": {"NUM_STREAMS": 2},
+        "model_version_policy": {"all": {}},
+    }
+    body = api.patch("/api/models/m/", settings, format="json").json()
+    assert body | settings | {"batch_size": "8", "target_device": "AUTO:GPU,CPU"} == body
+    assert api.patch("/api/models/m/", body, format="json").status_code == 200
+    cleared = api.patch("/api/models/m/", {"shape": None, "batch_size": None}, format="json").json()
+    assert (cleared["shape"], cleared["batch_size"]) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body", "status", "says"),
+    [
+        ("patch", "models/m/", '{"shap": "(1,4)"}', 400, "shap: There is no such field"),
+        ("patch", "models/m/", '{"shape": "wide"}', 400, "shape: 'wide' is not a shape"),
+        ("patch", "models/m/", '{"shape": {"\\ud800": "(1)"}}', 400, "shape: "),
+        ("patch", "models/m/", '{"plugin_config": {"NUM_STREAMS": "\\ud800"}}', 400, "plugin_"),
+        ("patch", "models/m/", '{"name": "other"}', 400, "cannot be renamed"),
+        ("patch", "models/m/", '{"nireq": "many"}', 400, "nireq: A valid integer"),
+        ("patch", "models/m/", "[]", 400, "Expected a dictionary"),
+        ("patch", "models/m/", "null", 400, "No data"),
+        ("patch", "models/m/", "{", 400, "JSON parse error"),
+        pytest.param("patch", "models/m/", "[" * 100_000, 400, "nested too deeply", id="deep"),
+        ("post", "models/", '{"name": "m"}', 400, "exists already"),
+        ("post", "models/", '{"name": "a b"}', 400, "not a valid name"),
+        ("post", "models/m/versions/", "{}", 415, "Unsupported media type"),
+        ("post", "models/m/versions", "", 404, "Routes end with '/'"),
+        ("get", "models/other/", "", 404, "no model named 'other'"),
+        ("get", f"models/m/versions/{'9' * 30}/", "", 404, "has no version 999"),
+        ("get", f"jobs/{'9' * 30}/", "", 404, "No Job"),
+        ("get", f"jobs/?limit={'9' * 30}&offset={'9' * 30}", "", 200, ""),
+    ],
+)
+def test_a_bad_call_names_its_cause(api, upload, method, route, body, status, says):
+    upload()
+    response = api.generic(method.upper(), f"/api/{route}", body, "application/json")
+    assert response.status_code == status
+    assert says in response.json().get("error", "")
+
+
+def test_an_upload_without_files_names_the_field(api):
+    response = api.post("/api/models/m/versions/", {"file": SimpleUploadedFile("m.onnx", b"1")})
+    assert response.status_code == 400
+    assert "parts named 'files'" in response.json()["error"]
+
+
+def test_the_openapi_schema_is_valid_and_needs_access(api, tmp_path):
+    call_command("spectacular", "--validate", "--fail-on-warn", "--file", tmp_path / "schema.yml")
+    assert "/api/models/{name}/versions/" in api.get("/api/schema/").text
+    assert APIClient().get("/api/schema/").status_code == 401
+    assert APIClient().get("/api/").status_code == 302

@@ -1,0 +1,164 @@
+"""Starts the real `vinoteca serve`, and talks to it as its users do."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+
+PASSWORD = "a password for tests"
+KEY = "a-manage-key-for-tests-0123456789"
+VINOTECA = [sys.executable, "-m", "vinoteca"]
+
+
+def environment(**variables):
+    """Ours, without what points Django or Vinoteca at the test process's own data."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("VINOTECA_", "DJANGO_"))}
+    return inherited | variables
+
+
+def run(*arguments, cwd=None, **variables):
+    command = [*VINOTECA, *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=120, cwd=cwd, env=environment(**variables)
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def tensor(name, values, datatype="FP32"):
+    return {"name": name, "datatype": datatype, "shape": list(np.shape(values)), "data": values}
+
+
+class Server:
+    def __init__(self, data_dir, *flags, seed=True, program=VINOTECA, cwd=None):
+        self.data_dir = data_dir
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api/",
+            headers={"Authorization": f"Bearer {KEY}"},
+            timeout=600,
+            trust_env=False,
+        )
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        seeds = {"VINOTECA_ADMIN_PASSWORD": PASSWORD, "VINOTECA_API_KEY": KEY} if seed else {}
+        self.process = subprocess.Popen(
+            [*map(str, [*program, *self.arguments(flags)])],
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            env=environment(VINOTECA_DATA_DIR=str(data_dir), **seeds),
+            cwd=cwd,
+            start_new_session=True,
+        )
+
+    def arguments(self, flags):
+        return ["serve", "--rest_port", self.port, *flags]
+
+    def __enter__(self):
+        try:
+            wait_for(self._started)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.api.close()
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGTERM)
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+            print(self.log)
+
+    def _started(self):
+        assert self.process.poll() is None, "the server exited"
+        try:
+            return self.http.get("/v2/health/ready").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def upload(self, name, files):
+        parts = [("files", (path.name, path.read_bytes())) for path in files]
+        return self.api.post(f"models/{name}/versions/", files=parts)
+
+    def add(self, name, files):
+        """Uploads, and returns the version once it has come to rest."""
+        response = self.upload(name, files)
+        assert response.status_code == 202, response.text
+        return self.settled(f"models/{name}/versions/{response.json()['version']}/")
+
+    def serve(self, name, files, **settings):
+        if settings:
+            self.api.post("models/", json={"name": name, **settings}).raise_for_status()
+        version = self.add(name, files)
+        assert version["serving"], version
+        return version
+
+    def change(self, name, **settings):
+        response = self.api.patch(f"models/{name}/", json=settings)
+        assert response.status_code == 200, response.text
+        return self.settled(f"models/{name}/")
+
+    def settled(self, route):
+        def rested():
+            body = self.api.get(route).json()
+            return body["status"] not in ("checking", "loading", "reloading", "no server") and body
+
+        return wait_for(rested)
+
+    def infer(self, model, *inputs, headers=None, **fields):
+        body = {"inputs": inputs, **fields}
+        return self.http.post(f"/v2/models/{model}/infer", json=body, headers=headers)
+
+    def predict(self, model, values):
+        """For models with one FP32 input, `x`: the first output's values."""
+        response = self.infer(model, tensor("x", values))
+        assert response.status_code == 200, response.text
+        return response.json()["outputs"][0]["data"]
+
+    def log_in(self, password=PASSWORD):
+        client = httpx.Client(base_url=self.url, trust_env=False)
+        page = client.get("/admin/login/").text
+        token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page)[1]
+        form = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
+        assert client.post("/admin/login/", data=form).status_code == 302
+        client.headers["X-CSRFToken"] = client.cookies["vinoteca_csrf"]
+        return client

@@ -1,0 +1,18 @@
+"""The product's own settings, on a throwaway data folder."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from vinoteca import data_dir
+
+for _name in [name for name in os.environ if name.startswith("VINOTECA_")]:
+    del os.environ[_name]
+os.environ["VINOTECA_DATA_DIR"] = tempfile.mkdtemp(prefix="vinoteca-tests-")
+atexit.register(shutil.rmtree, os.environ["VINOTECA_DATA_DIR"], ignore_errors=True)
+data_dir.furnish(data_dir.locate())
+
+from vinoteca.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # For speed.
