@@ -30,7 +30,15 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     signature: Signature
     warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
     batchable: bool = False
+    quick_rows: int = 0  # Up to this many rows take microseconds, whatever their values.
     warning: str = ""
+
+    def max_rows(self, settings: Settings) -> int:
+        """The most rows to join into one batch."""
+        if not (settings.dynamic_batching and self.batchable):
+            return 1
+        inputs = self.signature.inputs
+        return min(spec.shape[0].nearest(settings.max_batch_size) for spec in inputs if spec.shape)
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,16 +1,18 @@
 """The queue of one servable, and the rule for which requests run together."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Iterator
+
+import msgspec
 
 from inference.engine.slot import Inputs, Outputs
 
 
-@dataclass(slots=True, eq=False)
-class Waiter:
+class Waiter(msgspec.Struct, eq=False):
     inputs: Inputs
     future: asyncio.Future[Outputs]
     arrived: float
+    seconds: float  # How long it may take.
     rows: int = 0
     key: list[tuple[int, ...]] | None = None  # Equal keys can be joined; None runs alone.
 
@@ -25,17 +27,18 @@ class BatchQueue:
     def __len__(self) -> int:
         return len(self._waiters)
 
+    def __iter__(self) -> Iterator[Waiter]:
+        return iter(self._waiters)
+
     def add(self, waiter: Waiter) -> None:
-        if self._max_rows > 1:
-            inputs = waiter.inputs
-            rows = len(inputs[0])
-            # Strings are padded to the longest, so one long text would inflate a whole batch.
-            if 0 < rows < self._max_rows and all(
-                len(tensor) == rows and not tensor.dtype.hasobject for tensor in inputs
-            ):
-                waiter.rows = rows
-                waiter.key = [tensor.shape[1:] for tensor in inputs]
         self._waiters[waiter] = None
+        if self._max_rows > 1 and 0 < (rows := len(waiter.inputs[0])) < self._max_rows:
+            key = []
+            for tensor in waiter.inputs:
+                if len(tensor) != rows:
+                    return  # It relies on broadcasting, which other rows would upset.
+                key.append(tensor.shape[1:])
+            waiter.rows, waiter.key = rows, key
 
     def discard(self, waiter: Waiter) -> None:
         self._waiters.pop(waiter, None)

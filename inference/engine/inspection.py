@@ -2,9 +2,13 @@
 process of its own."""
 
 from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from inference.engine import cache, loading, warmup
 from inference.engine.errors import LoadError
+from inference.engine.quickness import quick_rows
 from inference.engine.runtime import explain
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Slot
@@ -38,11 +42,11 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
             reason = reason or explain(error)
             continue
         report("Testing whether rows are independent")
-        try:
+        findings = Findings(signature=signature, warmup_shapes=shapes)
+        with suppress(RuntimeError):  # What a probe cannot show stays switched off.
             batchable = warmup.rows_are_independent(slot, signature, shapes)
-        except RuntimeError:
-            batchable = False
-        findings = Findings(signature=signature, warmup_shapes=shapes, batchable=batchable)
+            findings = replace(findings, batchable=batchable)
+            findings = replace(findings, quick_rows=quick_rows(model, slot, source, findings))
         break
     else:
         findings = Findings(

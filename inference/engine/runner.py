@@ -29,7 +29,7 @@ class _Compiled:
 
 
 class Runner:
-    """Blocks, so it belongs on a thread. Each slot number is used by one thread at a time."""
+    """Each slot number is used by one thread at a time."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
@@ -42,8 +42,21 @@ class Runner:
         if (shapes := self._spec.findings.warmup_shapes) is not None:
             self._compiled.slots[slot].run([invent_inputs(self.signature, shapes)])
 
+    def run_if_quick(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
+        """Safe on the event loop: it runs only what takes microseconds, and else returns None."""
+        findings, compiled = self._spec.findings, self._compiled
+        rows = sum(len(inputs[0]) for inputs in batch) if findings.batchable else 1
+        if not 0 < rows <= findings.quick_rows or compiled.spoiled:
+            return None
+        try:
+            outputs = compiled.slots[slot].run(batch)
+        except Exception:
+            compiled.spoiled = True  # `run` recovers, and says what went wrong.
+            return None
+        return _split(outputs, batch) if len(batch) > 1 else [outputs]
+
     def run(self, slot: int, batch: Sequence[Inputs]) -> Sequence[Outputs | ServingError]:
-        """One result for each request of the batch."""
+        """Blocks, and gives one result for each request of the batch."""
         if len(batch) > 1:
             try:
                 if parts := _split(self._infer(slot, batch), batch):

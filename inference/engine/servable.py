@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 from inference.engine.batching import BatchQueue, Waiter
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, LoadError, QueueFull, ServingError
 from inference.engine.runner import Runner
 from inference.engine.runtime import explain
-from inference.engine.slot import Outputs
+from inference.engine.slot import Inputs, Outputs
 from inference.engine.validation import conform
 from registry.specs import Spec
 
 logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 0.01
 
 Results = Sequence[Outputs | ServingError]
 
@@ -31,11 +35,14 @@ class Servable:
         self._runner = Runner(spec)
         self.signature = self._runner.signature
         self.takes_strings = any(spec.datatype == "BYTES" for spec in self.signature.inputs)
-        self._queue = BatchQueue(self._max_rows())
+        self._queue = BatchQueue(spec.findings.max_rows(self._settings))
         self._free = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
         self._threads = [ThreadPoolExecutor(1, "vinoteca-slot") for _ in self._free]
-        self._dispatching: asyncio.Handle | None = None
+        self._running: dict[int, list[Waiter]] = {}
+        # Flags, not the loop's handles: those refer back to us, and a cycle would delay our end.
+        self._dispatching = self._sweeping = False
+        self._holding_for = self._waited_for = 0.0
         try:
             for slot, thread in enumerate(self._threads):
                 thread.submit(self._runner.warm_up, slot).result()
@@ -44,74 +51,102 @@ class Servable:
 
     @property
     def idle(self) -> bool:
-        return not self._queue and len(self._free) == len(self._threads)
+        return not self._queue and not self._running
 
-    async def infer(self, tensors: Mapping[str, Tensor], within: float | None = None) -> Outputs:
-        """`within` can shorten the model's own deadline. Cancelling the call leaves the queue."""
+    def submit(
+        self, tensors: Mapping[str, Tensor], within: float | None = None
+    ) -> asyncio.Future[Outputs]:
+        """`within` can shorten the model's own deadline. To give up, end the future."""
         inputs = conform(self.signature, tensors)
+        settings = self._settings
         # Those about to take a free slot are not waiting.
-        if len(self._queue) >= self._settings.max_queue_size + len(self._free):
+        if len(self._queue) >= settings.max_queue_size + len(self._free):
             raise QueueFull(
-                f"Model '{self.spec.name}' has {self._settings.max_queue_size} requests waiting, "
-                "which is its limit. Try again shortly."
+                f"Model '{self.spec.name}' has {settings.max_queue_size} requests waiting, which "
+                "is its limit. Try again shortly."
             )
         loop = asyncio.get_running_loop()
-        waiter = Waiter(inputs, loop.create_future(), loop.time())
+        seconds = min(within, settings.timeout_seconds) if within else settings.timeout_seconds
+        waiter = Waiter(inputs, loop.create_future(), time.monotonic(), seconds)
         self._queue.add(waiter)
         if self._free and not self._dispatching:
             # Not at once: requests that arrived in the same turn of the loop can still join.
-            self._dispatching = loop.call_soon(self._dispatch, loop)
+            self._dispatching = True
+            loop.call_soon(self._dispatch, loop)
+        if not self._sweeping:
+            self._sweeping = True
+            loop.call_later(SWEEP_SECONDS, self._sweep, loop)
+        return waiter.future
 
-        seconds = min(within or self._settings.timeout_seconds, self._settings.timeout_seconds)
-        deadline = loop.call_later(seconds, self._expire, waiter, seconds)
-        try:
-            return await waiter.future
-        finally:
-            deadline.cancel()
-            self._queue.discard(waiter)
+    def _sweep(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Enforces deadlines and forgets those who left: one timer, instead of one a request."""
+        now = time.monotonic()
+        for waiter in [*self._queue, *chain.from_iterable(self._running.values())]:
+            if not self._still_wanted(waiter, now):
+                self._queue.discard(waiter)
+        self._sweeping = not self.idle
+        if self._sweeping:
+            loop.call_later(SWEEP_SECONDS, self._sweep, loop)
 
-    def _max_rows(self) -> int:
-        if not (self._settings.dynamic_batching and self.spec.findings.batchable):
-            return 1
-        wanted = self._settings.max_batch_size
-        return min(spec.shape[0].nearest(wanted) for spec in self.signature.inputs if spec.shape)
-
-    def _expire(self, waiter: Waiter, seconds: float) -> None:
-        if not waiter.future.done():
-            message = f"Model '{self.spec.name}' did not answer within {seconds:g} s."
-            waiter.future.set_exception(DeadlineExceeded(message))
+    def _still_wanted(self, waiter: Waiter, now: float) -> bool:
+        if waiter.future.done():
+            return False
+        if now - waiter.arrived < waiter.seconds:
+            return True
+        message = f"Model '{self.spec.name}' did not answer within {waiter.seconds:g} s."
+        waiter.future.set_exception(DeadlineExceeded(message))
+        return False
 
     def _dispatch(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._dispatching = None
+        self._dispatching = False
         while self._free and self._queue:
             batch, has_room = self._queue.peek()
-            wait = batch[0].arrived + self._settings.batch_wait_ms / 1000 - loop.time()
-            if has_room and wait > 0.0005:  # Timers are no finer than a millisecond.
-                loop.call_later(wait, self._dispatch, loop)
+            now = time.monotonic()
+            due = batch[0].arrived + self._settings.batch_wait_ms / 1000
+            if has_room and due > now and due != self._waited_for:
+                if due != self._holding_for:
+                    self._holding_for = due
+                    loop.call_later(due - now, self._end_wait, loop, due)
                 return
             for waiter in batch:
                 self._queue.discard(waiter)
-            slot = self._free.pop()
-            self._threads[slot].submit(self._run, loop, slot, batch)
+            if batch := [waiter for waiter in batch if self._still_wanted(waiter, now)]:
+                self._start(loop, batch)
 
-    def _run(self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter]) -> None:
+    def _end_wait(self, loop: asyncio.AbstractEventLoop, due: float) -> None:
+        self._waited_for = due  # A timer can fire a little early by the clock.
+        self._dispatch(loop)
+
+    def _start(self, loop: asyncio.AbstractEventLoop, batch: list[Waiter]) -> None:
+        inputs = [waiter.inputs for waiter in batch]
+        if results := self._runner.run_if_quick(self._free[-1], inputs):
+            _deliver(batch, results)
+        else:
+            slot = self._free.pop()
+            self._running[slot] = batch
+            self._threads[slot].submit(self._run, loop, slot, inputs)
+
+    def _run(self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Inputs]) -> None:
         """Runs on the slot's thread."""
         try:
-            results = self._runner.run(slot, [waiter.inputs for waiter in batch])
+            results = self._runner.run(slot, batch)
         except Exception as error:
             logger.exception("Model '%s' failed", self.spec.name)
             results = [ServingError(f"Inference failed: {explain(error)}") for _ in batch]
-        loop.call_soon_threadsafe(self._finish, loop, slot, batch, results)
+        loop.call_soon_threadsafe(self._finish, loop, slot, results)
 
-    def _finish(
-        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], results: Results
-    ) -> None:
+    def _finish(self, loop: asyncio.AbstractEventLoop, slot: int, results: Results) -> None:
+        batch = self._running.pop(slot)
         self._free.append(slot)
         self._dispatch(loop)
-        for waiter, result in zip(batch, results, strict=True):
-            if waiter.future.done():
-                continue
-            if isinstance(result, ServingError):
-                waiter.future.set_exception(result)
-            else:
-                waiter.future.set_result(result)
+        _deliver(batch, results)
+
+
+def _deliver(batch: list[Waiter], results: Results) -> None:
+    for waiter, result in zip(batch, results, strict=True):
+        if waiter.future.done():
+            continue
+        if isinstance(result, ServingError):
+            waiter.future.set_exception(result)
+        else:
+            waiter.future.set_result(result)

@@ -1,12 +1,13 @@
 """Checks a request's tensors against a model's signature."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, INTEGERS, NAMES, Tensor
 from inference.engine.errors import InvalidInput, TooLarge
-from registry.shapes import Shape
+from registry.shapes import Dimension, Shape
 from registry.specs import Signature, TensorSpec
 
 # OpenVINO takes strings padded to the longest of them.
@@ -15,33 +16,43 @@ MAX_PADDED_STRING_BYTES = 1 << 28
 
 def conform(signature: Signature, tensors: Mapping[str, Tensor]) -> list[Tensor]:
     """Returns the inputs in the model's order, types and ranks, or says what is wrong."""
-    specs = signature.inputs
-    if len(tensors) != len(specs) or any(spec.name not in tensors for spec in specs):
-        names = [spec.name for spec in specs]
-        faults = [f"Input '{name}' is missing." for name in names if name not in tensors]
-        faults += [f"There is no input '{name[:100]}'." for name in tensors if name not in names]
-        takes = ", ".join(f"'{spec.name}' {spec.datatype} {spec.shape_text}" for spec in specs)
-        raise InvalidInput(f"{' '.join(faults[:8])} The model takes {takes}.")
-    return [_with_shape(spec, _with_type(spec, tensors[spec.name])) for spec in specs]
+    specs, inputs = signature.inputs, []
+    for spec in specs:
+        tensor = tensors.get(spec.name)
+        if tensor is None or len(tensors) != len(specs):
+            raise _wrong_names(specs, tensors)
+        if tensor.dtype != DTYPES[spec.datatype]:
+            tensor = _converted(spec, tensor)
+        elif spec.datatype == "BYTES":
+            _check_strings(spec, tensor)
+        if spec.shape is not None and not _fits(spec.shape, tensor.shape):
+            tensor = _with_batch_axis(spec, spec.shape, tensor)
+        inputs.append(tensor)
+    if tensors and not specs:
+        raise _wrong_names(specs, tensors)
+    return inputs
 
 
 def select_outputs(signature: Signature, names: list[str]) -> list[int]:
     known = [spec.name for spec in signature.outputs]
-    for index, name in enumerate(names):
+    for name in names:
         if name not in known:
             gives = ", ".join(f"'{output}'" for output in known)
             raise InvalidInput(f"There is no output '{name[:100]}'. The model gives {gives}.")
-        if name in names[:index]:
-            raise InvalidInput(f"Output '{name}' is requested twice.")
-    return [known.index(name) for name in names or known]
+    return [known.index(name) for name in names]
 
 
-def _with_type(spec: TensorSpec, tensor: Tensor) -> Tensor:
+def _wrong_names(specs: tuple[TensorSpec, ...], tensors: Mapping[str, Tensor]) -> InvalidInput:
+    names = [spec.name for spec in specs]
+    faults = [f"Input '{name}' is missing." for name in names if name not in tensors]
+    faults += [f"There is no input '{name[:100]}'." for name in tensors if name not in names]
+    takes = ", ".join(f"'{spec.name}' {spec.datatype} {spec.shape_text}" for spec in specs)
+    return InvalidInput(f"{' '.join(faults[:8])} The model takes {takes or 'no input'}.")
+
+
+def _converted(spec: TensorSpec, tensor: Tensor) -> Tensor:
+    """Another integer type is as good as the model's own, if every value fits."""
     dtype = DTYPES[spec.datatype]
-    if tensor.dtype == dtype:
-        if spec.datatype == "BYTES":
-            _check_strings(spec, tensor)
-        return tensor
     given = NAMES.get(tensor.dtype, str(tensor.dtype))
     if given not in INTEGERS or spec.datatype not in INTEGERS:
         raise InvalidInput(f"Input '{spec.name}' has datatype {given}; expected {spec.datatype}.")
@@ -68,20 +79,15 @@ def _check_strings(spec: TensorSpec, tensor: Tensor) -> None:
         )
 
 
-def _with_shape(spec: TensorSpec, tensor: Tensor) -> Tensor:
-    if spec.shape is None or _fits(spec.shape, tensor.shape):
-        return tensor
-    if _fits(spec.shape, (1, *tensor.shape)):  # A single item, sent without its batch axis.
+def _with_batch_axis(spec: TensorSpec, shape: Shape, tensor: Tensor) -> Tensor:
+    """A single item may be sent without its batch axis."""
+    if _fits(shape, (1, *tensor.shape)):
         return tensor[np.newaxis]
     raise InvalidInput(
         f"Input '{spec.name}' has shape {list(tensor.shape)}; expected {spec.shape_text}."
     )
 
 
+@lru_cache(maxsize=4096)
 def _fits(shape: Shape, sizes: tuple[int, ...]) -> bool:
-    if len(shape) != len(sizes):
-        return False
-    for (low, high), size in zip(shape, sizes, strict=True):
-        if size < low or 0 <= high < size:
-            return False
-    return True
+    return len(shape) == len(sizes) and all(map(Dimension.allows, shape, sizes))

@@ -40,6 +40,9 @@ def invent_inputs(signature: Signature, shapes: Shapes, seed: int = 0) -> list[T
 
 def rows_are_independent(slot: Slot, signature: Signature, shapes: Shapes) -> bool:
     """Whether each row of a batch gets the answer that it would get alone."""
+    # Strings are padded to the longest, so one long text would inflate a whole batch.
+    if any(spec.datatype == "BYTES" for spec in signature.inputs):
+        return False
     if slot.stateful or not signature.inputs or not _has_batch_axis(signature):
         return False
     size = min(spec.shape[0].nearest(3) for spec in signature.inputs if spec.shape)

@@ -1,6 +1,7 @@
 """gzip and deflate, over whole bodies."""
 
 import zlib
+from functools import lru_cache
 
 from inference.engine.errors import BadRequest, TooLarge
 
@@ -34,6 +35,7 @@ def decompress(body: bytes, encoding: bytes, limit: int) -> bytes:
     return plain
 
 
+@lru_cache(maxsize=64)
 def choose_encoding(accept: bytes) -> bytes | None:
     weights = {}
     for item in accept.lower().replace(b" ", b"").split(b","):

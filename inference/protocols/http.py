@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 import msgspec
 
@@ -11,20 +11,18 @@ from inference.engine.errors import ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 Headers = Sequence[tuple[bytes, bytes]]
 
-JSON: Headers = [(b"content-type", b"application/json")]
+JSON: Headers = ((b"content-type", b"application/json"),)
 _ERROR_HEADERS: dict[int, Headers] = {
     401: [(b"www-authenticate", b"Bearer")],
     429: [(b"retry-after", b"1")],
 }
-# Watching for a hang-up takes a task, which most requests are too short to be worth.
-_WATCH_AFTER_SECONDS = 0.02
+_WATCH_AFTER_SECONDS = 0.05
 
 
 class RouteNotFound(ServingError):
@@ -41,7 +39,7 @@ class HungUp(Exception):
     """The client has gone, so there is nobody to answer."""
 
 
-class Response(NamedTuple):
+class Response(msgspec.Struct):
     body: bytes = b""
     status: int = 200
     headers: Headers = JSON
@@ -62,63 +60,64 @@ def error_response(error: ServingError, headers: Headers = ()) -> Response:
 
 
 class Request:
-    __slots__ = ("_receive", "_watcher", "headers", "method", "path")
+    __slots__ = ("headers", "method", "path", "receive")
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self.method: str = scope["method"]
         self.path: str = scope["path"]
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
-        self._receive = receive
-        self._watcher: asyncio.Task[None] | None = None
+        self.receive = receive
 
     async def body(self, limit: int) -> bytes:
-        size = int(self.headers.get(b"content-length", 0))
         chunks: list[bytes] = []
-        received = 0
-        while max(size, received) <= limit:
-            message = await self._receive()
+        received, declared = 0, int(self.headers.get(b"content-length", 0))
+        while declared <= limit:
+            message = await self.receive()
             if message["type"] == "http.disconnect":
                 raise HungUp
-            chunks.append(message.get("body", b""))
-            received += len(chunks[-1])
-            if not message.get("more_body") and received <= limit:
+            chunk = message.get("body", b"")
+            chunks.append(chunk)
+            received += len(chunk)
+            if received > limit:
+                break
+            if not message.get("more_body"):
                 return b"".join(chunks)
         raise TooLarge(f"The request body is larger than the limit of {limit:,} bytes.")
 
-    async def while_connected(self, work: Coroutine[Any, Any, T]) -> T:
-        """Awaits `work`, cancelling it if the client hangs up. The body must have been read."""
-        task = asyncio.current_task()
-        assert task
-        timer = task.get_loop().call_later(_WATCH_AFTER_SECONDS, self._watch, task)
-        try:
-            return await work
-        except asyncio.CancelledError:
-            if self._watcher and self._watcher.done() and not task.uncancel():
-                raise HungUp from None
-            raise
-        finally:
-            timer.cancel()
-            if self._watcher:
-                self._watcher.cancel()
 
-    def _watch(self, task: asyncio.Task[Any]) -> None:
-        async def cancel_on_hang_up() -> None:
-            await self._receive()  # After the body, only a disconnect can come.
-            task.cancel()
+class HangUpWatch:
+    """Ends a future with `HungUp` if the client that awaits it disconnects.
 
-        self._watcher = asyncio.create_task(cancel_on_hang_up())
+    Listening takes a task, so only requests that outlast a short wait get one.
+    """
+
+    def __init__(self) -> None:
+        self._recent: dict[asyncio.Future[Any], Request] = {}
+        self._listeners: set[asyncio.Task[None]] = set()
+
+    def add(self, future: asyncio.Future[Any], request: Request) -> None:
+        """The request's body must have been read."""
+        if not self._recent:
+            future.get_loop().call_later(_WATCH_AFTER_SECONDS, self._listen_to_the_rest)
+        self._recent[future] = request
+
+    def _listen_to_the_rest(self) -> None:
+        recent, self._recent = self._recent, {}
+        for future, request in recent.items():
+            if not future.done():
+                listener = asyncio.create_task(self._listen(future, request))
+                self._listeners.add(listener)
+                listener.add_done_callback(self._listeners.discard)
+
+    async def _listen(self, future: asyncio.Future[Any], request: Request) -> None:
+        # After the body only a disconnect can come, and servers send one when a reply ends too.
+        await request.receive()
+        if not future.done():
+            future.set_exception(HungUp())
 
 
-async def answer(
-    handler: Callable[[Request], Awaitable[Response]], scope: Scope, receive: Receive, send: Send
-) -> None:
-    try:
-        response = await handler(Request(scope, receive))
-    except HungUp:
-        return
-    except ServingError as error:
-        response = error_response(error)
-    except Exception:
-        logger.exception("Error in %s %r", scope["method"], scope["path"])
-        response = error_response(ServingError("The server failed. Its log has the details."))
-    await response.send(send)
+def failure_response(error: Exception, request: Request) -> Response:
+    if isinstance(error, ServingError):
+        return error_response(error)
+    logger.error("Error in %s %r", request.method, request.path, exc_info=error)
+    return error_response(ServingError("The server failed. Its log has the details."))

@@ -23,9 +23,12 @@ def replica_name(address: str, port: int) -> str:
 def run_uvicorn(application: Application, listener: socket.socket) -> None:
     import uvicorn
 
+    from vinoteca.uvicorn_protocol import JoiningProtocol
+
     config = uvicorn.Config(
         application,
         interface="asgi3",
+        http=JoiningProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

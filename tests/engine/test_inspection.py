@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import pytest
 
-from inference.engine import loading
+from inference.engine import loading, quickness
 from inference.engine.errors import LoadError
 from inference.engine.runtime import core, ops, ov
 from tests import models
@@ -64,6 +64,29 @@ def over_rows(reduce):
 )
 def test_batching_is_on_only_where_rows_are_independent(inspect, model, batchable):
     assert inspect(model()).batchable is batchable
+
+
+def sized_by_its_input(x):
+    length = ops.convert(ops.reduce_max(x, np.int64([0, 1]), False), np.int64)
+    return ops.add(
+        x, ops.reduce_sum(ops.range(np.int64(0), length, np.int64(1), "f32"), np.int64(0))
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "limit", "rows"),
+    [
+        (lambda: models.adder(1), 60, 32),
+        (lambda: models.adder(1, [2, 4]), 60, 1),
+        (lambda: models.adder(1), 0, 0),
+        (lambda: models.adder(1, [-1, -1]), 60, 0),
+        (lambda: unary(lambda x: ops.softmax(x, 0)), 60, 0),
+        (lambda: unary(sized_by_its_input, [1, 4]), 60, 0),
+    ],
+)
+def test_a_model_is_quick_only_if_no_request_can_slow_it(inspect, monkeypatch, model, limit, rows):
+    monkeypatch.setattr(quickness, "LIMIT_SECONDS", limit)
+    assert inspect(model()).quick_rows == rows
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,10 @@ def want(pool, *specs):
 
 
 def answer(servable):
-    return asyncio.run(servable.infer({"x": np.zeros((1, 4), np.float32)}))[0][0, 0]
+    async def ask():
+        return await servable.submit({"x": np.zeros((1, 4), np.float32)})
+
+    return asyncio.run(ask())[0][0, 0]
 
 
 def test_a_new_version_takes_traffic_only_once_it_is_warm(pool, version, monkeypatch):

@@ -17,6 +17,7 @@ class Runs:
 
     def __init__(self):
         self.shapes = []
+        self.threads = []
         self.gate = threading.Event()
         self.gate.set()
 
@@ -32,6 +33,7 @@ def load(tmp_path, monkeypatch):
 
     def run(slot, batch):
         runs.shapes.append([inputs[0].shape for inputs in batch])
+        runs.threads.append(threading.current_thread())
         assert runs.gate.wait(30)
         return real(slot, batch)
 
@@ -50,7 +52,7 @@ def x(rows, columns=4, value=0):
 
 def together(servable, requests):
     async def send():
-        return await asyncio.gather(*map(servable.infer, requests), return_exceptions=True)
+        return await asyncio.gather(*map(servable.submit, requests), return_exceptions=True)
 
     return asyncio.run(send())
 
@@ -59,7 +61,7 @@ async def occupy(servable, runs, slots=1):
     runs.gate.clear()
     tasks = []
     for count in range(slots):
-        tasks.append(asyncio.create_task(servable.infer(x(1))))
+        tasks.append(servable.submit(x(1)))
         await runs.reach(count + 1)
     return tasks
 
@@ -71,7 +73,7 @@ def test_a_batch_is_whatever_queued_while_the_last_one_ran(load):
         first = await occupy(servable, runs)
         waiting = []
         for rows in (1, 2, 3):
-            waiting.append(asyncio.create_task(servable.infer(x(rows, value=rows))))
+            waiting.append(servable.submit(x(rows, value=rows)))
             await asyncio.sleep(0.002)
         runs.gate.set()
         return await asyncio.gather(*first, *waiting)
@@ -112,9 +114,9 @@ def test_a_full_batch_does_not_wait(load):
     )
 
     async def scenario():
-        first = asyncio.create_task(servable.infer(x(1)))
+        first = servable.submit(x(1))
         await asyncio.sleep(0.05)
-        await asyncio.gather(first, servable.infer(x(1)))
+        await asyncio.gather(first, servable.submit(x(1)))
 
     asyncio.run(scenario())
     assert runs.shapes == [[(1, 4), (1, 4)]]
@@ -160,10 +162,10 @@ def test_slots_run_in_parallel_and_the_queue_is_bounded(load):
 
     async def scenario():
         running = await occupy(servable, runs, slots=2)
-        waiting = asyncio.create_task(servable.infer(x(1)))
+        waiting = servable.submit(x(1))
         await asyncio.sleep(0)
         with pytest.raises(QueueFull):
-            await servable.infer(x(1))
+            await servable.submit(x(1))
         runs.gate.set()
         return await asyncio.gather(*running, waiting)
 
@@ -175,13 +177,13 @@ def test_requests_that_give_up_never_run(load):
 
     async def scenario():
         running = await occupy(servable, runs)
-        abandoned = asyncio.create_task(servable.infer(x(2)))
+        abandoned = servable.submit(x(2))
         with pytest.raises(DeadlineExceeded, match=r"within 0\.01 s"):
-            await servable.infer(x(3), within=0.01)
+            await servable.submit(x(3), within=0.01)
         abandoned.cancel()
         runs.gate.set()
         await asyncio.gather(*running)
-        await servable.infer(x(4))
+        await servable.submit(x(4))
 
     asyncio.run(scenario())
     assert runs.shapes == [[(1, 4)], [(4, 4)]]
@@ -200,3 +202,18 @@ def test_the_deadline_also_ends_the_wait_for_a_running_request(load):
             await asyncio.sleep(0.001)
 
     asyncio.run(scenario())
+
+
+def test_only_what_is_known_to_be_quick_runs_on_the_event_loop(load):
+    servable, runs = load(models.adder(1), quick_rows=4)
+    small = together(servable, [x(1, value=1), x(3, value=2)])
+    together(servable, [x(2), x(3)])
+    assert [y.tolist() for (y,) in small] == [[[2] * 4], [[3] * 4] * 3]
+    assert [thread is threading.current_thread() for thread in runs.threads] == [True, False]
+
+
+def test_a_quick_run_that_fails_recovers_off_the_event_loop(load):
+    servable, runs = load(models.positions(limit=16), quick_rows=4)
+    bad, good = together(servable, [x(1, 17), x(1, 2)])
+    assert (type(bad), good[0].tolist()) == (InvalidInput, [[0, 1]])
+    assert runs.threads.count(threading.current_thread()) == 1

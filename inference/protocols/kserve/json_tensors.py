@@ -2,17 +2,20 @@
 
 import json
 import math
+import struct
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from inference.engine.datatypes import DTYPES, FLOATS, Tensor, strings
+from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 
-_NUMBERS = frozenset({int, float})
-_ACCEPTED: dict[str, frozenset[type]] = {"BYTES": frozenset({str}), "BOOL": frozenset({bool, int})}
+Convert = Callable[[list[Any]], Tensor]
+_DOES_NOT_FIT = (struct.error, OverflowError)
 
 
 def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
@@ -26,17 +29,15 @@ def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
             f"Input '{name}' has {len(values)} values, but its shape {shape} needs "
             f"{math.prod(shape)}."
         )
-    accepted = _ACCEPTED.get(datatype, _NUMBERS)
-    if not kinds <= accepted:
-        raise _misfit(name, datatype, next(v for v in values if type(v) not in accepted))
-
-    if datatype in FLOATS:
-        tensor = _floats(name, datatype, values)
-    elif datatype == "BYTES":
-        tensor = strings([value.encode() for value in values])
-    else:
-        tensor = _integers(name, datatype, values, has_floats=float in kinds)
-    return tensor.reshape(shape)
+    accepted, convert = _READERS[datatype]
+    if kinds <= accepted:
+        try:
+            return convert(values).reshape(shape)
+        except _DOES_NOT_FIT:
+            pass
+    misfit = _first_misfit(values, accepted, convert)
+    shown = "an object" if isinstance(misfit, dict) else json.dumps(misfit)[:60]
+    raise InvalidInput(f"Input '{name}' holds {shown}, which is not a valid {datatype} value.")
 
 
 def encode(name: str, datatype: str, tensor: Tensor) -> list[Any] | msgspec.Raw:
@@ -73,33 +74,54 @@ def _flatten(name: str, shape: list[int], data: list[Any]) -> list[Any]:
     raise InvalidInput(f"The nested data of input '{name}' does not have its shape, {shape}.")
 
 
-def _floats(name: str, datatype: str, values: list[Any]) -> Tensor:
+def _packed(dtype: np.dtype, values: list[Any]) -> Tensor:
+    # struct checks each value's range, and is quicker than NumPy at reading a list.
+    code = dtype.char if dtype.itemsize < 8 or dtype.kind == "f" else "qQ"[dtype.kind == "u"]
+    return np.frombuffer(struct.pack(f"={len(values)}{code}", *values), dtype)
+
+
+def _integers(dtype: np.dtype, values: list[Any]) -> Tensor:
     try:
-        wide = np.array(values, np.float64)
-    except OverflowError:
-        raise _misfit(name, datatype, max(values, key=abs)) from None
+        return _packed(dtype, values)
+    except struct.error:
+        # JavaScript and pandas write 3 as 3.0. Past 2**53, a float may not be the number meant.
+        exact = [
+            int(v) if type(v) is float and abs(v) <= 2**53 and v == int(v) else v for v in values
+        ]
+        return _packed(dtype, exact)
+
+
+def _booleans(values: list[Any]) -> Tensor:
+    if not set(values) <= {0, 1}:
+        raise OverflowError
+    return np.array(values, bool)
+
+
+def _bfloat16(values: list[Any]) -> Tensor:
+    wide = _packed(DTYPES["FP32"], values)
     with np.errstate(over="ignore"):
-        tensor = wide.astype(DTYPES[datatype])
-    infinite = np.isinf(tensor)
-    if infinite.any() and (overflowed := wide[infinite & np.isfinite(wide)]).size:
-        raise _misfit(name, datatype, overflowed[0].item())
-    return tensor
+        narrow = wide.astype(DTYPES["BF16"])
+    if (np.isinf(narrow) != np.isinf(wide)).any():
+        raise OverflowError
+    return narrow
 
 
-def _integers(name: str, datatype: str, values: list[Any], *, has_floats: bool) -> Tensor:
-    if has_floats:  # JavaScript and pandas write 3 as 3.0.
-        for value in values:
-            if type(value) is float and not (value.is_integer() and abs(value) <= 2**53):
-                raise _misfit(name, datatype, value)
-        values = list(map(int, values))
-    dtype = DTYPES[datatype]
-    low, high = (0, 1) if datatype == "BOOL" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    for value in (min(values, default=0), max(values, default=0)):
-        if not low <= value <= high:
-            raise _misfit(name, datatype, value)
-    return np.array(values, dtype)
+def _first_misfit(values: list[Any], accepted: set[type], convert: Convert) -> Any:
+    while len(values) > 1:
+        half = values[: len(values) // 2]
+        try:
+            fits = set(map(type, half)) <= accepted and convert(half).size
+        except _DOES_NOT_FIT:
+            fits = False
+        values = values[len(half) :] if fits else half
+    return values[0]
 
 
-def _misfit(name: str, datatype: str, value: object) -> InvalidInput:
-    shown = "an object" if isinstance(value, dict) else json.dumps(value)[:60]
-    return InvalidInput(f"Input '{name}' holds {shown}, which is not a valid {datatype} value.")
+# For each datatype: the JSON types that it takes, and what makes a flat tensor of them.
+_READERS: dict[str, tuple[set[type], Convert]] = {
+    **{name: ({int, float}, partial(_integers, DTYPES[name])) for name in INTEGERS},
+    **{name: ({int, float}, partial(_packed, DTYPES[name])) for name in FLOATS},
+    "BF16": ({int, float}, _bfloat16),
+    "BOOL": ({bool, int}, _booleans),
+    "BYTES": ({str}, lambda values: strings([value.encode() for value in values])),
+}

@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
@@ -57,10 +57,10 @@ class Envelope(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-class InferRequest(NamedTuple):
+class InferRequest(msgspec.Struct):
     tensors: dict[str, Tensor]
     id: str | None = None
-    outputs: list[tuple[str, bool]] = []  # Each requested name, and whether to send it as bytes.
+    outputs: dict[str, bool] = {}  # Each requested name, and whether to send it as bytes.
     binary_output: bool = False  # For when no output is named.
     timeout: float | None = None
 
@@ -82,11 +82,11 @@ def decode_request(body: bytes, json_length: bytes | None, signature: Signature)
         raise _unsupported("sequence_id")
     binary = parameters.binary_data_output
     return InferRequest(
-        tensors=_tensors(envelope.inputs, view[split:]),
-        id=envelope.id,
-        outputs=[_requested(output, binary) for output in envelope.outputs or ()],
-        binary_output=binary,
-        timeout=parameters.timeout / 1e6 or None,
+        _tensors(envelope.inputs, view[split:]),
+        envelope.id,
+        _requested(envelope.outputs, binary) if envelope.outputs else {},
+        binary,
+        parameters.timeout / 1e6 or None,
     )
 
 
@@ -168,13 +168,19 @@ def _binary_size(tensor: Input, available: int, *, alone: bool) -> int | None:
     return size
 
 
-def _requested(output: Output, binary: bool) -> tuple[str, bool]:
-    parameters = output.parameters or OutputParameters()
-    if parameters.classification:
-        raise _unsupported("classification")
-    if parameters.shared_memory_region is not None:
-        raise _unsupported("shared_memory_region")
-    return output.name, binary if parameters.binary_data is None else parameters.binary_data
+def _requested(outputs: list[Output], binary: bool) -> dict[str, bool]:
+    requested = {}
+    for output in outputs:
+        parameters = output.parameters or OutputParameters()
+        if parameters.classification:
+            raise _unsupported("classification")
+        if parameters.shared_memory_region is not None:
+            raise _unsupported("shared_memory_region")
+        if output.name in requested:
+            raise InvalidInput(f"Output '{output.name}' is requested twice.")
+        own = parameters.binary_data
+        requested[output.name] = binary if own is None else own
+    return requested
 
 
 def _raw_tensor(content: memoryview, signature: Signature) -> dict[str, Tensor]:

@@ -12,8 +12,8 @@ from inference.engine.validation import select_outputs
 from inference.protocols import compression, http
 from inference.protocols.access import Access
 from inference.protocols.http import Request, Response, json_response
-from inference.protocols.kserve import responses
 from inference.protocols.kserve.requests import decode_request
+from inference.protocols.kserve.responses import encode_reply, model_metadata
 from registry import names, scopes
 
 # Up to these sizes, coding a body takes about a millisecond; larger ones go to a thread.
@@ -37,6 +37,7 @@ class KServeRoutes:
         self._pool = pool
         self._access = access
         self._max_bytes = max_request_bytes
+        self._hang_ups = http.HangUpWatch()
         self._metadata = json_response(
             {
                 "name": "vinoteca",
@@ -46,13 +47,20 @@ class KServeRoutes:
         )
 
     async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
-        await http.answer(self._handle, scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            action, name, version = _resolve(request.path)
+            if action == "infer" and request.method == "POST":
+                response = await self._infer(request, name, version)
+            else:
+                response = self._describe(request, action, name, version)
+        except http.HungUp:
+            return
+        except Exception as error:
+            response = http.failure_response(error, request)
+        await response.send(send)
 
-    async def _handle(self, request: Request) -> Response:
-        action, name, version = _resolve(request.path)
-        if action == "infer" and request.method == "POST":
-            return await self._infer(request, name, version)
-
+    def _describe(self, request: Request, action: str, name: str, version: int | None) -> Response:
         allowed = "POST" if action == "infer" else "GET, HEAD"
         allow = [(b"allow", f"{allowed}, OPTIONS".encode())]
         if request.method == "OPTIONS":
@@ -72,7 +80,7 @@ class KServeRoutes:
         self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
         if action == "server":
             return self._metadata
-        return responses.model_metadata(self._pool.find(name, version), self._pool.versions(name))
+        return model_metadata(self._pool.find(name, version), self._pool.versions(name))
 
     def _model_ready(self, request: Request, name: str, version: int | None) -> Response:
         """Open to all, like the other probes, but only those with access learn why not."""
@@ -103,19 +111,21 @@ class KServeRoutes:
         else:
             call = await asyncio.to_thread(decode_request, body, json_length, signature)
 
-        wanted = call.outputs or [(spec.name, call.binary_output) for spec in signature.outputs]
-        positions = select_outputs(signature, [output for output, _ in call.outputs])
-        results = await request.while_connected(servable.infer(call.tensors, call.timeout))
+        chosen = select_outputs(signature, list(call.outputs)) if call.outputs else None
+        future = servable.submit(call.tensors, call.timeout)
+        self._hang_ups.add(future, request)
+        results = await future
 
-        outputs = [
-            (output, results[position], binary)
-            for (output, binary), position in zip(wanted, positions, strict=True)
-        ]
+        outputs, size = [], 0
+        for position in chosen or range(len(results)):
+            output, tensor = signature.outputs[position].name, results[position]
+            outputs.append((output, tensor, call.outputs.get(output, call.binary_output)))
+            size += tensor.nbytes
         accept = headers.get(b"accept-encoding")
-        reply = (servable.spec, call.id, outputs, accept and compression.choose_encoding(accept))
-        if sum(tensor.nbytes for _, tensor, _ in outputs) <= _INLINE_OUTPUT_BYTES:
-            return responses.encode_reply(*reply)
-        return await asyncio.to_thread(responses.encode_reply, *reply)
+        encoding = compression.choose_encoding(accept) if accept else None
+        if size <= _INLINE_OUTPUT_BYTES:
+            return encode_reply(servable.spec, call.id, outputs, encoding)
+        return await asyncio.to_thread(encode_reply, servable.spec, call.id, outputs, encoding)
 
 
 @lru_cache(maxsize=1024)

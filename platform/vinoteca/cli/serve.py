@@ -76,7 +76,9 @@ def serve(rest_port: int, rest_bind_address: str, example: bool, server: str, **
         if example:
             offer = (url, follower.pool)
             threading.Thread(target=banner.offer_example, args=offer, daemon=True).start()
-        gc.freeze()  # Full collections would otherwise walk all of Django, in mid-request.
+        # By default the collector runs every few requests, and now and then walks all of Django.
+        gc.freeze()
+        gc.set_threshold(20_000)
         (servers.run_uvicorn if server == "uvicorn" else servers.run_daphne)(application, listener)
 
 
