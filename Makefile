@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: serve test test-all lint bench pin
 
@@ -9,10 +10,10 @@ serve: $(VENV)/serve.installed
 	@exec $(BIN)/vinoteca serve --example $(ARGS)
 
 test: $(VENV)/test.installed
-	$(BIN)/pytest -m "not full" $(ARGS)
+	$(PYTEST) -m "not full" $(ARGS)
 
 test-all: $(VENV)/full.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check .

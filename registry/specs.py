@@ -30,7 +30,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     signature: Signature
     warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
     batchable: bool = False
-    quick_rows: int = 0  # Up to this many rows take microseconds, whatever their values.
+    quick: bool = False  # A full batch takes microseconds, whatever its values.
     warning: str = ""
 
     def max_rows(self, settings: Settings) -> int:

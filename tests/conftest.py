@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server run in one process, so that it starts once."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "default_server" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("default"))
+        elif "asgi_server" in parameters:
+            item.add_marker(pytest.mark.xdist_group(parameters["asgi_server"]))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,4 +60,4 @@ def server(asgi_server, tmp_path_factory):
 @pytest.fixture
 def name(request):
     """A model name that no other test uses."""
-    return request.node.name.replace("[", "-").replace("]", "")[:150]
+    return re.sub(r"\W+", "-", request.node.name).strip("-")[:150]

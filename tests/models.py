@@ -103,10 +103,10 @@ def inspect(path, **settings):
     return inspect_model(source(path, **settings), report=lambda step: None)
 
 
-def spec(model, folder, name="model", version=1, quick_rows=0, **settings):
-    """`quick_rows` is given, not measured, so that no test depends on the machine's speed."""
+def spec(model, folder, name="model", version=1, quick=False, **settings):
+    """`quick` is given, not measured, so that no test depends on the machine's speed."""
     path = save(model, folder)[0]
-    findings = msgspec.structs.replace(inspect(path, **settings), quick_rows=quick_rows)
+    findings = msgspec.structs.replace(inspect(path, **settings), quick=quick)
     return Spec(
         name=name, version=version, source=source(path, **settings), findings=findings, job=1
     )

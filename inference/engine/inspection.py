@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from inference.engine import cache, loading, warmup
 from inference.engine.errors import LoadError
-from inference.engine.quickness import quick_rows
+from inference.engine.quickness import is_quick
 from inference.engine.runtime import explain
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Slot
@@ -46,7 +46,7 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
         with suppress(RuntimeError):  # What a probe cannot show stays switched off.
             batchable = warmup.rows_are_independent(slot, signature, shapes)
             findings = replace(findings, batchable=batchable)
-            findings = replace(findings, quick_rows=quick_rows(model, slot, source, findings))
+            findings = replace(findings, quick=is_quick(model, slot, source, findings))
         break
     else:
         findings = Findings(

@@ -21,11 +21,11 @@ def read_model(source: Source) -> ov.Model:
     return apply_settings(model, source.settings)
 
 
-def compile_model(model: ov.Model, source: Source) -> ov.CompiledModel:
+def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov.CompiledModel:
     device = source.settings.target_device
     _require_devices(device)
     with cache.entry(source) as cache_dir:
-        properties = {**_properties(source.settings), "CACHE_DIR": str(cache_dir)}
+        properties = {**_properties(source.settings, quick), "CACHE_DIR": str(cache_dir)}
         try:
             return core().compile_model(model, device, properties)
         except RuntimeError as error:
@@ -34,13 +34,20 @@ def compile_model(model: ov.Model, source: Source) -> ov.CompiledModel:
             ) from None
 
 
-def _properties(settings: Settings) -> dict[str, str]:
+def _properties(settings: Settings, quick: bool) -> dict[str, str]:
     properties = {
         name: ("YES" if value else "NO") if isinstance(value, bool) else str(value)
         for name, value in settings.plugin_config.items()
     }
-    if "NUM_STREAMS" not in properties:
-        properties.setdefault("PERFORMANCE_HINT", "LATENCY")
+    if properties.keys().isdisjoint({"NUM_STREAMS", "PERFORMANCE_HINT"}):
+        properties["PERFORMANCE_HINT"] = "LATENCY"
+        if settings.target_device == "CPU":
+            # The cores are shared with the event loop and other models, and pinning is paid for
+            # at every inference.
+            properties.setdefault("ENABLE_CPU_PINNING", "NO")
+            if quick and "INFERENCE_NUM_THREADS" not in properties:
+                # No stream: it runs on the caller's thread, and wakes no helpers to spin.
+                properties["NUM_STREAMS"] = "0"
     return properties
 
 

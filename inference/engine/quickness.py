@@ -2,6 +2,8 @@
 
 import timeit
 
+from inference.engine.datatypes import Tensor
+from inference.engine.loading import compile_model
 from inference.engine.runtime import ov
 from inference.engine.slot import Slot
 from inference.engine.warmup import invent_inputs
@@ -10,22 +12,25 @@ from registry.specs import Findings, Source
 LIMIT_SECONDS = 200e-6
 
 
-def quick_rows(model: ov.Model, slot: Slot, source: Source, findings: Findings) -> int:
-    """The most rows that are sure to run within the limit; 0 if none are."""
-    shapes = findings.warmup_shapes
-    if source.settings.target_device != "CPU" or shapes is None or not _steady(model, findings):
-        return 0
-    row = invent_inputs(findings.signature, shapes)
+def is_quick(model: ov.Model, slot: Slot, source: Source, findings: Findings) -> bool:
+    """Whether a full batch is sure to run within the limit."""
+    shapes, signature = findings.warmup_shapes, findings.signature
+    if source.settings.target_device != "CPU" or shapes is None:
+        return False
+    row = invent_inputs(signature, shapes)
+    if not _within_limit(slot, [row]) or not _steady(model, findings):
+        return False  # Most models stop here, and are spared another compilation.
+    alone = Slot(compile_model(model, source, quick=True), signature)
+    return _within_limit(alone, [row] * findings.max_rows(source.settings))
 
-    def is_quick(rows: int) -> bool:
-        return (
-            min(timeit.repeat(lambda: slot.run([row] * rows), number=1, repeat=3)) < LIMIT_SECONDS
-        )
 
-    if not is_quick(1):
-        return 0
-    most = findings.max_rows(source.settings)
-    return most if is_quick(most) else 1
+def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
+    times: list[float] = []
+    while (
+        len(times) < 10 and sum(times[1:]) < 0.01
+    ):  # The best of a few, as the machine may be busy.
+        times.append(timeit.timeit(lambda: slot.run(batch), number=1))
+    return min(times) < LIMIT_SECONDS
 
 
 def _steady(model: ov.Model, findings: Findings) -> bool:

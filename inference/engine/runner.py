@@ -17,7 +17,7 @@ from registry.specs import Spec
 class _Compiled:
     def __init__(self, spec: Spec) -> None:
         model = loading.read_model(spec.source)
-        compiled = loading.compile_model(model, spec.source)
+        compiled = loading.compile_model(model, spec.source, quick=spec.findings.quick)
         advised = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self.signature = signature_of(model)
         self.slots = [
@@ -36,6 +36,7 @@ class Runner:
         self._compiled = _Compiled(spec)
         self._replacing = threading.Lock()
         self.signature = self._compiled.signature
+        self.max_rows = spec.findings.max_rows(spec.source.settings)
         self.slot_count = len(self._compiled.slots)
 
     def warm_up(self, slot: int) -> None:
@@ -45,9 +46,10 @@ class Runner:
     def run_if_quick(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
         """Safe on the event loop: it runs only what takes microseconds, and else returns None."""
         findings, compiled = self._spec.findings, self._compiled
-        rows = sum(len(inputs[0]) for inputs in batch) if findings.batchable else 1
-        if not 0 < rows <= findings.quick_rows or compiled.spoiled:
+        if not findings.quick or compiled.spoiled:
             return None
+        if findings.batchable and len(batch[0][0]) > self.max_rows:
+            return None  # A single request can be larger than a full batch.
         try:
             outputs = compiled.slots[slot].run(batch)
         except Exception:

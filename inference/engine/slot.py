@@ -20,6 +20,7 @@ class Slot:
         self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
         self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
         self._states = self._request.query_state()
+        self._blocking_call_is_safe = _reports_errors_when_blocking(compiled)
 
     @property
     def stateful(self) -> bool:
@@ -45,11 +46,24 @@ class Slot:
                 buffer[...] = parts[0]
         for state in self._states:
             state.reset()  # One client's request must not colour another's.
-        self._request.infer(share_outputs=True, decode_strings=False)
+        if self._blocking_call_is_safe:
+            self._request.infer(share_outputs=True, decode_strings=False)
+        else:
+            self._request.start_async()
+            self._request.wait()
         return [
             _copy_out(self._request.get_output_tensor(index), dtype)
             for index, dtype in enumerate(self._output_dtypes)
         ]
+
+
+def _reports_errors_when_blocking(compiled: ov.CompiledModel) -> bool:
+    """On a single thread, the CPU plugin's `infer` swallows a shape error and returns the previous
+    request's outputs. The asynchronous call raises it, at the price of a thread hop."""
+    threads = "INFERENCE_NUM_THREADS"
+    return threads in compiled.get_property("SUPPORTED_PROPERTIES") and (
+        compiled.get_property(threads) != 1
+    )
 
 
 def _string_tensor(parts: list[Tensor], shape: tuple[int, ...]) -> ov.Tensor:

@@ -93,16 +93,22 @@ class HangUpWatch:
 
     def __init__(self) -> None:
         self._recent: dict[asyncio.Future[Any], Request] = {}
+        self._due = False
         self._listeners: set[asyncio.Task[None]] = set()
 
     def add(self, future: asyncio.Future[Any], request: Request) -> None:
         """The request's body must have been read."""
-        if not self._recent:
+        if not self._due:
+            self._due = True
             future.get_loop().call_later(_WATCH_AFTER_SECONDS, self._listen_to_the_rest)
         self._recent[future] = request
 
+    def discard(self, future: asyncio.Future[Any]) -> None:
+        """Optional, but it frees the request while its memory is still in the CPU's cache."""
+        self._recent.pop(future, None)
+
     def _listen_to_the_rest(self) -> None:
-        recent, self._recent = self._recent, {}
+        recent, self._recent, self._due = self._recent, {}, False
         for future, request in recent.items():
             if not future.done():
                 listener = asyncio.create_task(self._listen(future, request))

@@ -1,5 +1,6 @@
 """The one ASGI application: inference routes first, and Django for all the rest."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter
@@ -21,9 +22,10 @@ def build_application(pool: Pool, bind_address: str | None) -> Application:
     kserve = KServeRoutes(pool, access, settings.MAX_REQUEST_BYTES)
     django: Any = GuardedHandler()
 
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+    def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["path"]
-        await (kserve if path.startswith("/v2/") or path == "/v2" else django)(scope, receive, send)
+        handler: Application = kserve if path.startswith("/v2/") or path == "/v2" else django
+        return handler(scope, receive, send)
 
     application: Application = ProtocolTypeRouter({"http": route, "websocket": _refuse})
     return application

@@ -23,12 +23,12 @@ def replica_name(address: str, port: int) -> str:
 def run_uvicorn(application: Application, listener: socket.socket) -> None:
     import uvicorn
 
-    from vinoteca.uvicorn_protocol import JoiningProtocol
+    from vinoteca.express import ExpressProtocol
 
     config = uvicorn.Config(
         application,
         interface="asgi3",
-        http=JoiningProtocol,
+        http=ExpressProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

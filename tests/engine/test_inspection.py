@@ -74,19 +74,19 @@ def sized_by_its_input(x):
 
 
 @pytest.mark.parametrize(
-    ("model", "limit", "rows"),
+    ("model", "limit", "quick"),
     [
-        (lambda: models.adder(1), 60, 32),
-        (lambda: models.adder(1, [2, 4]), 60, 1),
-        (lambda: models.adder(1), 0, 0),
-        (lambda: models.adder(1, [-1, -1]), 60, 0),
-        (lambda: unary(lambda x: ops.softmax(x, 0)), 60, 0),
-        (lambda: unary(sized_by_its_input, [1, 4]), 60, 0),
+        (lambda: models.adder(1), 60, True),
+        (lambda: models.adder(1, [2, 4]), 60, True),
+        (lambda: models.adder(1), 0, False),
+        (lambda: models.adder(1, [-1, -1]), 60, False),
+        (lambda: unary(lambda x: ops.softmax(x, 0)), 60, False),
+        (lambda: unary(sized_by_its_input, [1, 4]), 60, False),
     ],
 )
-def test_a_model_is_quick_only_if_no_request_can_slow_it(inspect, monkeypatch, model, limit, rows):
+def test_a_model_is_quick_only_if_no_request_can_slow_it(inspect, monkeypatch, model, limit, quick):
     monkeypatch.setattr(quickness, "LIMIT_SECONDS", limit)
-    assert inspect(model()).quick_rows == rows
+    assert inspect(model()).quick is quick
 
 
 @pytest.mark.parametrize(

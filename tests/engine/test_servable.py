@@ -140,7 +140,16 @@ def test_one_bad_request_does_not_fail_its_batch(load):
     assert isinstance(bad, InvalidInput)
 
 
-@pytest.mark.parametrize("settings", [{}, {"nireq": 2}, {"plugin_config": {"NUM_STREAMS": 2}}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"nireq": 2},
+        {"plugin_config": {"NUM_STREAMS": 2}},
+        {"plugin_config": {"INFERENCE_NUM_THREADS": 1}},
+        {"target_device": "AUTO:CPU", "plugin_config": {"INFERENCE_NUM_THREADS": 1}},
+    ],
+)
 def test_a_failed_inference_does_not_spoil_later_ones(load, settings):
     servable, _ = load(models.positions(limit=16), dynamic_batching=False, **settings)
     results = together(servable, [x(1, 17 if n % 3 == 1 else 3) for n in range(12)])
@@ -205,15 +214,15 @@ def test_the_deadline_also_ends_the_wait_for_a_running_request(load):
 
 
 def test_only_what_is_known_to_be_quick_runs_on_the_event_loop(load):
-    servable, runs = load(models.adder(1), quick_rows=4)
+    servable, runs = load(models.adder(1), quick=True, max_batch_size=4)
     small = together(servable, [x(1, value=1), x(3, value=2)])
-    together(servable, [x(2), x(3)])
+    together(servable, [x(5)])
     assert [y.tolist() for (y,) in small] == [[[2] * 4], [[3] * 4] * 3]
     assert [thread is threading.current_thread() for thread in runs.threads] == [True, False]
 
 
 def test_a_quick_run_that_fails_recovers_off_the_event_loop(load):
-    servable, runs = load(models.positions(limit=16), quick_rows=4)
+    servable, runs = load(models.positions(limit=16), quick=True)
     bad, good = together(servable, [x(1, 17), x(1, 2)])
     assert (type(bad), good[0].tolist()) == (InvalidInput, [[0, 1]])
     assert runs.threads.count(threading.current_thread()) == 1

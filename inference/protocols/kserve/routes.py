@@ -115,6 +115,7 @@ class KServeRoutes:
         future = servable.submit(call.tensors, call.timeout)
         self._hang_ups.add(future, request)
         results = await future
+        self._hang_ups.discard(future)
 
         outputs, size = [], 0
         for position in chosen or range(len(results)):

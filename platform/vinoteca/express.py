@@ -1,0 +1,198 @@
+"""A short way through uvicorn for plain KServe requests.
+
+uvicorn's protocol is ready for anything, and for a small model that costs as much as all the
+rest. This one takes only a whole, modest /v2 request on a connection that stays open. At the first
+sign of anything else, it gives the connection to uvicorn's own protocol for good, with the bytes
+that it has read. Both call the same ASGI application.
+"""
+
+import asyncio
+from http import HTTPStatus
+from typing import Any, cast
+from urllib.parse import unquote
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+MAX_HEAD_BYTES = 16 << 10
+# A body is gathered before the application can refuse it, so this is what a stranger can cost.
+MAX_BODY_BYTES = 1 << 20
+
+_NOT_PLAIN = frozenset({b"expect", b"transfer-encoding", b"upgrade"})
+_STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
+_DISCONNECT = {"type": "http.disconnect"}
+
+
+class ExpressProtocol(asyncio.Protocol):
+    def __init__(self, **uvicorn: Any) -> None:
+        self._uvicorn = uvicorn
+        self._application = uvicorn["config"].loaded_app
+        self._state = uvicorn["server_state"]
+        self._loop = asyncio.get_running_loop()
+        self._parser: Any = httptools.HttpRequestParser(self)
+        self._unread = b""  # The start of a request that we have not taken on yet.
+        self._scope: dict[str, Any] = {}
+        self._body: list[bytes | memoryview] = []
+        self._missing = 0  # Bytes of body still to come.
+        self._exchange: _Exchange | None = None
+        self._used = self._closing = self._writing_paused = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._state.connections.add(self)
+        self._close_if_unused(first=True)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._state.connections.discard(self)
+        self._idle_timer.cancel()
+        self._parser = None  # It refers back to us.
+        if self._exchange:
+            self._exchange.end()
+
+    def pause_writing(self) -> None:
+        self._writing_paused = True
+
+    def resume_writing(self) -> None:
+        self._writing_paused = False
+
+    def shutdown(self) -> None:
+        """uvicorn calls this as it stops. A request under way is answered first."""
+        self._closing = True
+        if not self._exchange and not self._missing:
+            self.transport.close()
+
+    def data_received(self, data: bytes) -> None:
+        self._used = True
+        if self._missing:
+            self._take_body(memoryview(data))
+        elif self._exchange:
+            self._hold(data)
+        else:
+            self._take_head(self._unread + data)
+
+    def on_url(self, url: bytes) -> None:
+        self._url = url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name.lower(), value.rstrip(b" \t")))
+
+    def _take_head(self, data: bytes) -> None:
+        self._unread = data
+        end = data.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES) + 4
+        if end < 4 and len(data) < MAX_HEAD_BYTES and data.startswith((b"POST /v2/", b"GET /v2/")):
+            return None  # The rest of the head is on its way.
+        if end < 4 or self._writing_paused or not self._is_plain(data[:end]):
+            self._hand_over()
+        else:
+            self._unread = b""
+            self._take_body(memoryview(data)[end:])
+
+    def _is_plain(self, head: bytes) -> bool:
+        """Parses a request's head, and notes its scope if it is one for us."""
+        self._url = b""
+        self._headers: list[tuple[bytes, bytes]] = []
+        try:
+            self._parser.feed_data(head)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            return False
+        method, url, headers = self._parser.get_method(), self._url, dict(self._headers)
+        self._missing = int(headers.get(b"content-length", 0))
+        if not (
+            (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
+            and url.startswith(b"/v2/")
+            and url.isascii()
+            and b"?" not in url
+            and self._missing <= MAX_BODY_BYTES
+            and _NOT_PLAIN.isdisjoint(headers)
+            and headers.get(b"connection", b"keep-alive").lower() == b"keep-alive"
+            and b" HTTP/1.1\r\n" in head[: len(url) + 16]
+        ):
+            return False
+        self._scope = {
+            "type": "http",
+            "method": method.decode(),
+            "path": unquote(url.decode()),
+            "headers": self._headers,
+        }
+        return True
+
+    def _take_body(self, data: memoryview) -> None:
+        part = data[: self._missing]
+        self._parser.feed_data(part)  # Only so that it counts along.
+        self._body.append(part)
+        self._missing -= len(part)
+        if not self._missing:
+            self._exchange = exchange = _Exchange(self, b"".join(self._body))
+            self._body = []
+            call = self._application(self._scope, exchange.receive, exchange.send)
+            self._task = self._loop.create_task(call)
+            if len(data) > len(part):
+                self._hold(bytes(data[len(part) :]))
+
+    def _hold(self, data: bytes) -> None:
+        """The client did not wait for our answer. uvicorn gets what it sent, once we have one."""
+        self._unread += data
+        self.transport.pause_reading()
+
+    def reply(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+        self._exchange = None
+        if self.transport.is_closing():
+            return
+        lines = [b"%b: %b\r\n" % header for header in self._state.default_headers + headers]
+        last = b"connection: close\r\n\r\n" if self._closing else b"\r\n"
+        self.transport.writelines((b"".join([_STATUS_LINES[status], *lines, last]), body))
+        if self._closing:
+            self.transport.close()
+        elif self._unread:
+            self.transport.resume_reading()
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        self.connection_lost(None)
+        protocol = HttpToolsProtocol(**self._uvicorn)
+        self.transport.set_protocol(protocol)
+        protocol.connection_made(self.transport)
+        if self._writing_paused:
+            protocol.pause_writing()
+        protocol.data_received(self._unread)
+
+    def _close_if_unused(self, first: bool = False) -> None:
+        if not (first or self._used or self._exchange):
+            self.transport.close()
+            return
+        self._used = False
+        seconds = self._uvicorn["config"].timeout_keep_alive
+        self._idle_timer = self._loop.call_later(seconds, self._close_if_unused)
+
+
+class _Exchange:
+    """ASGI's two callables for one request. These routes answer in one piece, with a length."""
+
+    __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")
+
+    def __init__(self, protocol: ExpressProtocol, body: bytes) -> None:
+        self._protocol = protocol
+        self._body: bytes | None = body
+        self._ended = False
+        self._listener: asyncio.Event | None = None
+
+    async def receive(self) -> dict[str, Any]:
+        if self._body is not None:
+            body, self._body = self._body, None
+            return {"type": "http.request", "body": body}
+        if not self._ended:
+            self._listener = asyncio.Event()
+            await self._listener.wait()
+        return _DISCONNECT
+
+    async def send(self, message: dict[str, Any]) -> None:
+        if message["type"] == "http.response.start":
+            self._start = message
+        else:
+            self.end()
+            self._protocol.reply(self._start["status"], self._start["headers"], message["body"])
+
+    def end(self) -> None:
+        self._ended = True
+        if self._listener:
+            self._listener.set()

@@ -1,0 +1,44 @@
+import shutil
+
+import pytest
+
+from tests.server import PASSWORD, Server
+
+
+@pytest.fixture(scope="module")
+def default_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("data")) as server:
+        yield server
+    shutil.rmtree(server.data_dir)  # It may hold gigabytes, and pytest would keep it.
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser, default_server):
+    """A logged-in page. A script error, or a request to another host, fails the test."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=120_000)
+    faults = []
+    with browser.new_context(base_url=default_server.url) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.message))
+        ours = (default_server.url, "data:", "blob:")
+        page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
+        page.goto("/")
+        page.get_by_label("Username").fill("admin")
+        page.locator("#id_password").fill(PASSWORD)
+        page.get_by_role("button", name="Log in").click()
+        page.wait_for_url("**/registry/model/")
+        yield page
+    assert faults == []

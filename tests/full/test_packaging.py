@@ -1,0 +1,62 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.server import Server, tensor
+
+pytestmark = pytest.mark.full
+
+ROOT = Path(__file__).parents[2]
+
+
+def call(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree as a repository of its own, which can be removed after installing."""
+    copy = tmp_path / "repository"
+    listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in listed.split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for arguments in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "test"]):
+        call("git", *arguments, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_serves_outside_the_checkout(repository, tmp_path, source):
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    pip = [tmp_path / "venv/bin/pip", "--quiet"]
+    if source == "wheel":  # With the newest dependencies that its bounds allow.
+        call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+        call(*pip, "install", *tmp_path.glob("*.whl"))
+    else:
+        call(*pip, "install", "-c", ROOT / "requirements/serve.txt", f"git+{repository.as_uri()}")
+    shutil.rmtree(repository)
+
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    (elsewhere / "inference.py").write_text("raise SystemExit('a script of the user was imported')")
+    program = [tmp_path / "venv/bin/vinoteca"]
+    with Server(tmp_path / "data", "--example", program=program, cwd=elsewhere) as server:
+        assert server.settled("models/example/")["serving"] == [1]
+        reply = server.infer("example", tensor("celsius", [100])).json()
+        assert reply["outputs"][0]["data"] == [212]
+
+        admin, assets = server.log_in(), set()
+        for path in ("/admin/registry/model/add/", "/admin/registry/model/1/change/", "/api/"):
+            page = admin.get(path)
+            assert page.status_code == 200
+            assets.update(re.findall(r'"(/static/[^"]+)"', page.text))
+        assert {"/static/registry/upload.js", "/static/registry/admin.css"} < assets
+        assert {admin.get(asset).status_code for asset in assets} == {200}
+    shutil.rmtree(tmp_path / "venv")
