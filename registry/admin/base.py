@@ -7,6 +7,14 @@ from django.template.loader import render_to_string
 from unfold.admin import ModelAdmin
 
 
+class OneButtonAdmin(ModelAdmin):
+    """For pages that decide by themselves where Save leads."""
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kw: Any) -> Any:
+        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
+        return super().render_change_form(request, context, *args, **kw)
+
+
 class ReadOnlyAdmin(ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

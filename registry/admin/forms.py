@@ -16,10 +16,8 @@ from registry.models.model import EDITABLE
 class TypedField(forms.CharField):
     """A JSON column, edited as one line of text."""
 
-    widget = UnfoldAdminTextInputWidget
-
     def __init__(self, *, encoder: Any = None, decoder: Any = None, **options: Any) -> None:
-        super().__init__(max_length=10_000, **options)
+        super().__init__(**options | {"widget": UnfoldAdminTextInputWidget})
         self.validators = []  # CharField's own expect text, and ours is parsed by then.
 
     def to_python(self, value: Any) -> Any:

@@ -1,6 +1,7 @@
 import json
 
 from django.contrib import admin
+from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from registry.admin.base import ReadOnlyAdmin
@@ -16,4 +17,6 @@ class HistoryAdmin(ReadOnlyAdmin):
     @admin.display(description="Details")
     def summary(self, entry: AuditEntry) -> str:
         parts = (f"{name}: {json.dumps(value)}" for name, value in entry.details.items())
-        return Truncator("; ".join(parts)).chars(100)
+        return format_html(
+            '<span class="vino-wrap">{}</span>', Truncator("; ".join(parts)).chars(100)
+        )

@@ -5,11 +5,10 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from registry import scopes as scope
-from registry.admin.base import who
+from registry.admin.base import OneButtonAdmin, who
 from registry.models import ApiKey
 from registry.services import keys
 
@@ -32,7 +31,7 @@ class KeyForm(forms.ModelForm):
 
 
 @admin.register(ApiKey)
-class KeysAdmin(ModelAdmin):
+class KeysAdmin(OneButtonAdmin):
     form = KeyForm
     list_display = ["name", "prefix", "scope_list", "created_by", "created_at"]
     search_fields = ["name", "prefix"]

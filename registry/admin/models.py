@@ -11,10 +11,9 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
-from unfold.admin import ModelAdmin
 from unfold.views import ChangeList
 
-from registry.admin.base import badge, who
+from registry.admin.base import OneButtonAdmin, badge, who
 from registry.admin.forms import SettingsForm
 from registry.errors import Rejected
 from registry.models import Model
@@ -32,9 +31,9 @@ class ListWithStatus(ChangeList):
 
 
 @admin.register(Model)
-class ModelsAdmin(ModelAdmin):
+class ModelsAdmin(OneButtonAdmin):
     form = SettingsForm
-    list_display = ["name", "status", "serving", "target_device", "problem"]
+    list_display = ["name", "status", "serving", "problem"]
     list_filter = ["enabled", "target_device"]
     search_fields = ["name", "description"]
     actions = ["reload_selected"]
@@ -86,7 +85,8 @@ class ModelsAdmin(ModelAdmin):
 
     @admin.display(description="Serving")
     def serving(self, model: Any) -> str:
-        return ", ".join(f"v{number}" for number in model.actual.serving) or "-"
+        loaded = [entry.version for entry in model.actual.versions if entry.serving]
+        return ", ".join(f"v{v.number} on {v.settings.target_device}" for v in loaded) or "-"
 
     @admin.display(description="Problem")
     def problem(self, model: Any) -> str:
@@ -122,7 +122,6 @@ class ModelsAdmin(ModelAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
         context |= self._overview(request, kwargs["obj"].pk)
-        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
         return super().render_change_form(request, context, *args, **kwargs)
 
     def overview_view(self, request: HttpRequest, pk: int) -> HttpResponse:

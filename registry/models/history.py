@@ -26,7 +26,7 @@ class AuditEntry(models.Model):
     class Meta:
         ordering = ["-id"]
         verbose_name = "history entry"
-        verbose_name_plural = "history"
+        verbose_name_plural = "history entries"
 
     def __str__(self) -> str:
         return f"{self.by} {self.action} {self.subject}"

@@ -107,7 +107,8 @@ function send(name) {
 }
 
 for (const input of [element("files"), element("folder")]) {
-  input.addEventListener("change", () => {
+  input.addEventListener("change", (event) => {
+    event.stopImmediatePropagation(); // Unfold's own listener expects Unfold's widget.
     add([...input.files].map((file) => [file.webkitRelativePath || file.name, file]));
     input.value = "";
   });
