@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from typing import Any
 
 from celery import Task, shared_task, signals
@@ -14,11 +15,23 @@ logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
 _stopping = threading.Event()
+_running: set[str] = set()
 
 
 @shared_task(name=jobs.WARM_TASK, bind=True)
 def warm(task: Task, job_id: int) -> None:
-    run_warm_job(job_id, worker=task.request.hostname, stopping=_stopping)
+    _running.add(task.request.id)
+    try:
+        run_warm_job(job_id, worker=task.request.hostname, stopping=_stopping)
+    finally:
+        _running.discard(task.request.id)
+
+
+def hand_back_jobs() -> None:
+    """Returns once this worker holds no job. It then has nothing to lose by exiting."""
+    _stopping.set()
+    while _running:
+        time.sleep(0.02)
 
 
 @signals.worker_ready.connect

@@ -5,6 +5,10 @@ class Rejected(Exception):
     """The registry will not do this, and nothing was changed."""
 
 
+class Unreachable(Rejected):
+    """A server did not answer, and may yet."""
+
+
 class BadSetting(Rejected):
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)

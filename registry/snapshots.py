@@ -22,6 +22,7 @@ def route(model: Model) -> Route:
     return Route(
         specs={v.number: _spec(model, v) for v in versions if v.number in wanted},
         absent={v.number: _absence(model, v) for v in versions if v.number not in wanted},
+        held=frozenset(v.number for v in versions if v.number in wanted and _awaits_job(model, v)),
     )
 
 
@@ -33,6 +34,11 @@ def source(version: Version, settings: Settings) -> Source:
     )
 
 
+def _awaits_job(model: Model, version: Version) -> bool:
+    # A job ends by giving the version either the requested settings or an error.
+    return version.settings != model.settings and not version.error
+
+
 def _spec(model: Model, version: Version) -> Spec:
     settings, findings = version.settings, version.findings
     assert settings and findings, "a ready version has passed a warm job"
@@ -42,6 +48,7 @@ def _spec(model: Model, version: Version) -> Spec:
         source=source(version, settings),
         findings=findings,
         job=version.passed_job,
+        version_id=version.pk,
     )
 
 

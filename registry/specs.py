@@ -57,6 +57,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     source: Source
     findings: Findings
     job: int  # The warm job that passed it, so that a Reload makes a new spec.
+    version_id: int = 0  # Unlike a name and number, never used again after a deletion.
 
 
 class Absence(msgspec.Struct, frozen=True):
@@ -69,6 +70,8 @@ class Absence(msgspec.Struct, frozen=True):
 class Route(msgspec.Struct, frozen=True):
     specs: dict[int, Spec]
     absent: dict[int, Absence] = {}
+    # Versions about to get new settings. They should not take over traffic with their old ones.
+    held: frozenset[int] = frozenset()
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -82,8 +85,7 @@ class Snapshot(msgspec.Struct, frozen=True):
 class ServableReport(msgspec.Struct, frozen=True):
     """What a replica has really done with a spec."""
 
-    name: str
-    version: int
+    version_id: int
     job: int
     state: Literal["serving", "failed"]
     error: str = ""

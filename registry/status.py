@@ -49,18 +49,20 @@ class Fleet:
         replicas = list(Replica.objects.live())
         self._replicas = len(replicas)
         self._busy = set(Job.objects.unfinished().values_list("version_id", flat=True))
-        self._reports: dict[tuple[str, int], list[ServableReport]] = defaultdict(list)
+        self._reports: dict[int, list[ServableReport]] = defaultdict(list)
         for replica in replicas:
             for report in replica.reports:
-                self._reports[report.name, report.version].append(report)
+                self._reports[report.version_id].append(report)
 
     def model_status(self, model: Model) -> ModelStatus:
         route = snapshots.route(model)
-        versions = [self._status(model, version, route) for version in model.versions.all()]
+        versions = [self._status(version, route) for version in model.versions.all()]
         serving = [entry for entry in versions if entry.serving]
         wanted = [entry for entry in versions if entry.version.number in route.specs]
         # Old uploads that failed are history; the newest, or a wanted version's, need attention.
         troubled = [entry for entry in versions[:1] + wanted if entry.problem]
+        if model.enabled and not route.specs:  # The policy may be passing over ready versions.
+            troubled += [entry for entry in versions if entry.status == UNLOADED]
         if not model.enabled:
             status = DISABLED
         elif serving:
@@ -75,10 +77,10 @@ class Fleet:
         )
 
     def version_status(self, version: Version) -> VersionStatus:
-        return self._status(version.model, version, snapshots.route(version.model))
+        return self._status(version, snapshots.route(version.model))
 
-    def _status(self, model: Model, version: Version, route: Route) -> VersionStatus:
-        reports = self._reports.get((model.name, version.number), [])
+    def _status(self, version: Version, route: Route) -> VersionStatus:
+        reports = self._reports.get(version.pk, [])
         jobs = [report.job for report in reports if report.state == "serving"]
         serving = bool(jobs) and len(jobs) == self._replicas
 

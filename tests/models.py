@@ -108,5 +108,10 @@ def spec(model, folder, name="model", version=1, quick=False, **settings):
     path = save(model, folder)[0]
     findings = msgspec.structs.replace(inspect(path, **settings), quick=quick)
     return Spec(
-        name=name, version=version, source=source(path, **settings), findings=findings, job=1
+        name=name,
+        version=version,
+        source=source(path, **settings),
+        findings=findings,
+        job=1,
+        version_id=version,
     )

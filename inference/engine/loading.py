@@ -72,6 +72,8 @@ def _unreadable(path: Path, reason: str) -> str:
             f"{name} keeps its weights in '{external[1]}', which is missing, cut off or outside "
             "the model's folder. Upload the two files together."
         )
+    if path.is_dir() and "VarHandleOp" in reason and not (path / "variables").exists():
+        return "The SavedModel's variables/ folder is missing. Upload the model's whole folder."
     if "conversion" in reason.lower() or "unsupported" in reason.lower():
         return (
             f"OpenVINO cannot convert {name}. Export it without the operations named here: {reason}"

@@ -58,10 +58,9 @@ class Pool:
 
     def reports(self) -> list[ServableReport]:
         return [
-            ServableReport(spec.name, spec.version, spec.job, "serving")
-            for spec in self._loaded().values()
+            ServableReport(spec.version_id, spec.job, "serving") for spec in self._loaded().values()
         ] + [
-            ServableReport(spec.name, spec.version, spec.job, "failed", reason)
+            ServableReport(spec.version_id, spec.job, "failed", reason)
             for spec, reason, _ in self._failures.values()
         ]
 
@@ -108,7 +107,13 @@ class Pool:
         self._failures = {k: f for k, f in self._failures.items() if wanted.get(k) == f.spec}
         recent = time.monotonic() - RETRY_SECONDS
         failed = {k: f.spec for k, f in self._failures.items() if f.at > recent or not self.ready}
-        match next_step(wanted, self._loaded(), failed):
+        held = {
+            (name, version): route.specs[version]
+            for name, route in snapshot.routes.items()
+            for version in route.held
+            if name in self._serving  # With nothing else to serve, old settings beat none.
+        }
+        match next_step(wanted, self._loaded(), blocked=failed | held):
             case Load(spec):
                 self._load(spec)
             case Unload((name, version)):

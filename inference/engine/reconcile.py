@@ -17,7 +17,7 @@ class Unload(NamedTuple):
 
 
 def next_step(
-    wanted: Mapping[Key, Spec], loaded: Mapping[Key, Spec], failed: Mapping[Key, Spec]
+    wanted: Mapping[Key, Spec], loaded: Mapping[Key, Spec], blocked: Mapping[Key, Spec]
 ) -> Load | Unload | None:
     """A version is unloaded only once all that is wanted of its model serves in its place."""
     incomplete = {name for name, _ in wanted.keys() - loaded.keys()}
@@ -26,6 +26,6 @@ def next_step(
             return Unload(key)
     # Highest version first, since that one answers the requests that name none.
     for key in sorted(wanted, key=lambda key: -key[1]):
-        if wanted[key] not in (loaded.get(key), failed.get(key)):
+        if wanted[key] not in (loaded.get(key), blocked.get(key)):
             return Load(wanted[key])
     return None

@@ -20,7 +20,10 @@ class Slot:
         self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
         self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
         self._states = self._request.query_state()
-        self._blocking_call_is_safe = _reports_errors_when_blocking(compiled)
+        # The blocking call also converts every output, which for strings is slow and warns.
+        self._block = _reports_errors_when_blocking(compiled) and not any(
+            dtype.hasobject for dtype in self._output_dtypes
+        )
 
     @property
     def stateful(self) -> bool:
@@ -46,8 +49,8 @@ class Slot:
                 buffer[...] = parts[0]
         for state in self._states:
             state.reset()  # One client's request must not colour another's.
-        if self._blocking_call_is_safe:
-            self._request.infer(share_outputs=True, decode_strings=False)
+        if self._block:
+            self._request.infer(share_outputs=True)
         else:
             self._request.start_async()
             self._request.wait()

@@ -1,7 +1,9 @@
 """What `vinoteca serve` prints for the person who started it."""
 
 import ipaddress
+import shlex
 import socket
+import sys
 import time
 
 import click
@@ -28,7 +30,8 @@ def greet(url: str, seeded: Seeded) -> None:
     elif seeded.first_start:
         password = "the value of VINOTECA_ADMIN_PASSWORD"
     else:
-        password = "as before; `vinoteca manage changepassword admin` sets a new one"
+        program = [sys.executable, "-m", "vinoteca", "manage", "--data_dir", str(settings.DATA_DIR)]
+        password = f"as before. To set a new one:\n    {shlex.join(program)} changepassword admin"
     inference = "needs an API key, from the admin" if settings.KEY_REQUIRED else "needs no key"
     click.echo(
         f"\nVinoteca {__version__}\n"

@@ -12,6 +12,10 @@ def locate() -> Path:
     return Path(os.environ.get("VINOTECA_DATA_DIR") or DEFAULT).expanduser().resolve()
 
 
+def holds_registry() -> bool:
+    return (locate() / DATABASE).exists()
+
+
 def furnish(root: Path) -> None:
     for name in ("models", "cache", "broker", "tmp"):
         (root / name).mkdir(exist_ok=True)

@@ -80,7 +80,7 @@ class ExpressProtocol(asyncio.Protocol):
         self._unread = data
         end = data.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES) + 4
         if end < 4 and len(data) < MAX_HEAD_BYTES and data.startswith((b"POST /v2/", b"GET /v2/")):
-            return None  # The rest of the head is on its way.
+            return  # The rest of the head is on its way.
         if end < 4 or self._writing_paused or not self._is_plain(data[:end]):
             self._hand_over()
         else:

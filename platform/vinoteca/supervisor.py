@@ -43,7 +43,8 @@ class SupervisedWorker:
             while not self._stopping.wait(0.2):
                 if worker.poll() is not None:
                     return worker.returncode
-            worker.terminate()
+            assert worker.stdin
+            worker.stdin.close()
             try:
                 worker.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:

@@ -70,6 +70,13 @@ class SettingsForm(forms.ModelForm):
             "numbers such as 1, 3. The highest answers requests that name none."
         }
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The page carries the values that it showed, so that saving it writes only what this
+        # person changed, and undoes nobody else's edit.
+        for name, field in self.fields.items():
+            field.show_hidden_initial = not self.is_bound or f"initial-{name}" in self.data
+
     def _post_clean(self) -> None:
         super()._post_clean()  # type: ignore[misc]
         if not self.errors:

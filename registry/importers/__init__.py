@@ -25,9 +25,9 @@ def build_package(incoming: Iterable[Incoming], scratch: Path, limits: Limits) -
     folder = Folder(scratch / "files", limits)
     for file in incoming:
         folder.take(file)
-    archives.unpack_all(folder)
-    if not formats.find_models(folder.root):
-        archives.unpack_all(folder)  # CI systems put their artifacts, archives too, into a zip.
+    for _ in range(2):  # Twice, because CI systems put their artifacts, archives too, into a zip.
+        if not formats.find_models(folder.root):
+            archives.unpack_all(folder)
 
     root = _without_wrapping(folder.root)
     model = formats.identify(root)

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 from registry.errors import Rejected
+from registry.importers.checkpoints import is_checkpoint
 from registry.importers.folder import Folder, files_in, is_clutter, relative_path
 from registry.importers.lfs import refuse_pointer
 
@@ -21,12 +22,22 @@ Links = dict[str, str]  # A link's name, and the member that it stands for.
 
 def unpack_all(folder: Folder) -> None:
     """Replaces each archive in the folder with its contents."""
-    for path in files_in(folder.root):
-        if path.name.lower().endswith(_SUFFIXES):
+    files = files_in(folder.root)
+    for path in files:
+        named = path.name.lower().endswith(_SUFFIXES)
+        if (named or (len(files) == 1 and _looks_packed(path))) and not is_checkpoint(path):
             refuse_pointer(path)
             archive = folder.detach(path)
             _unpack(archive, path.name, folder, path.parent)
             archive.unlink()
+
+
+def _looks_packed(path: Path) -> bool:
+    """For a download that lost its extension, or that a browser named `m.tar (1).gz`."""
+    with path.open("rb") as file:
+        start = file.read(262)
+    compressed = start.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
+    return (compressed or start[257:] == b"ustar") and path.suffix.lower() != ".keras"
 
 
 def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
@@ -69,7 +80,7 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
 
 
 def _untar(archive: Path, folder: Folder, under: Path) -> Links:
-    links = {}
+    links, written = {}, set()
     with tarfile.open(archive) as source:
         for member in source:
             if member.issym():
@@ -77,6 +88,10 @@ def _untar(archive: Path, folder: Folder, under: Path) -> Links:
             elif member.islnk():
                 links[member.name] = posixpath.normpath(member.linkname)
             elif member.isfile() and (content := source.extractfile(member)):
+                path = under / relative_path(member.name)
+                if path in written:  # A tar may hold a file again; the later one counts.
+                    path.unlink(missing_ok=True)
+                written.add(path)
                 folder.write(under, member.name, member.size, content)
         # A compressed tar's checksum is at its very end, past the last member.
         while source.fileobj.read(1 << 20):
@@ -91,7 +106,8 @@ def _beside(name: str, target: str) -> str:
 def _copy_links(links: Links, folder: Folder, under: Path) -> None:
     """A link to another member becomes a copy, as in a packed Hugging Face cache."""
     for name, target in links.items():
-        if is_clutter(relative_path(name)):
+        # Given a file twice, tar stores the second as a link to the first.
+        if is_clutter(relative_path(name)) or posixpath.normpath(name) == target:
             continue
         inside = not posixpath.isabs(target) and target.split("/")[0] != ".."
         if inside and (under / target).is_dir():

@@ -10,7 +10,7 @@ from typing import IO
 from registry.errors import Rejected
 
 MAX_DEPTH = 32
-_CLUTTER = {"__macosx", "__pycache__", ".cache", ".ds_store", ".git", "desktop.ini", "thumbs.db"}
+_CLUTTER = {"__macosx", "__pycache__", ".git", ".venv", "desktop.ini", "thumbs.db"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,13 @@ def files_in(root: Path) -> list[Path]:
 
 
 def is_clutter(path: PurePath) -> bool:
-    return any(part.lower() in _CLUTTER or part.startswith("._") for part in path.parts)
+    """What systems and tools leave in a folder. Hidden files count, and may hold secrets."""
+    hub_bookkeeping = ".cache" in path.parts and path.suffix in (".lock", ".metadata")
+    return (
+        path.name.startswith(".")
+        or hub_bookkeeping
+        or any(part.lower() in _CLUTTER for part in path.parts)
+    )
 
 
 def relative_path(name: str) -> PurePosixPath:

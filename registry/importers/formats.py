@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from registry.errors import Rejected
 from registry.importers import ir
+from registry.importers.checkpoints import is_checkpoint
 from registry.importers.folder import files_in
-from registry.importers.lfs import refuse_pointer
+from registry.importers.lfs import is_pointer, refuse_pointer
 
 IR, ONNX, TFLITE, PADDLE = "OpenVINO IR", "ONNX", "TFLite", "Paddle"
 FROZEN_GRAPH, SAVED_MODEL = "TensorFlow frozen graph", "TensorFlow SavedModel"
 
 _BY_SUFFIX = {".onnx": ONNX, ".tflite": TFLITE, ".pdmodel": PADDLE, ".pb": FROZEN_GRAPH}
-_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors", ".pkl")
 _ACCEPTED = (
     "Upload OpenVINO IR (.xml and .bin), ONNX, TFLite, TensorFlow (.pb or a SavedModel) or "
     "Paddle (.pdmodel and .pdiparams), as they are or in a zip or tar."
@@ -27,13 +27,12 @@ class ModelFile(NamedTuple):
 
 def find_models(root: Path) -> list[ModelFile]:
     models = [ModelFile(path, kind) for path in files_in(root) if (kind := _format_of(path))]
-    # Other .pb files travel with a SavedModel (its fingerprint) and with ONNX (its test data).
-    companions = [model.path.parent for model in models if model.format in (SAVED_MODEL, ONNX)]
+    owners = [model for model in models if model.format in (SAVED_MODEL, ONNX)]
     return [
         model
         for model in models
         if model.format != FROZEN_GRAPH
-        or not any(_accompanies(model.path, folder) for folder in companions)
+        or not any(_accompanies(model.path, owner) for owner in owners)
     ]
 
 
@@ -62,9 +61,9 @@ def identify(root: Path) -> ModelFile:
         _gather_variables(path.parent)
         return ModelFile(path.parent, kind)
     elif kind == ONNX:
-        for neighbour in path.parent.iterdir():
-            if neighbour.is_file() and neighbour.name.lower().endswith("data"):
-                refuse_pointer(neighbour)
+        for other in files_in(path.parent):
+            if is_pointer(other) and _refers_to(path, other):
+                refuse_pointer(other)
     return ModelFile(path, kind)
 
 
@@ -76,10 +75,25 @@ def _format_of(path: Path) -> str | None:
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
-def _accompanies(path: Path, folder: Path) -> bool:
-    if path.parent == folder:
-        return path.name.lower() in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
-    return path.is_relative_to(folder) and path.name.lower().startswith(("input_", "output_"))
+def _accompanies(path: Path, owner: ModelFile) -> bool:
+    """Not every .pb file is a graph: they also hold fingerprints, test data and weights."""
+    name = path.name.lower()
+    if not path.is_relative_to(owner.path.parent):
+        return False
+    if owner.format == SAVED_MODEL:
+        return name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
+    return name.startswith(("input_", "output_")) or _refers_to(owner.path, path)
+
+
+def _refers_to(onnx: Path, other: Path) -> bool:
+    """ONNX names its external data files in plain text."""
+    name, tail = other.name.encode(), b""
+    with onnx.open("rb") as file:
+        while piece := file.read(1 << 20):
+            if name in tail + piece:
+                return True
+            tail = piece[-len(name) :]
+    return False
 
 
 def _pair(path: Path, suffix: str) -> Path | None:
@@ -88,7 +102,7 @@ def _pair(path: Path, suffix: str) -> Path | None:
     found = [
         other
         for other in sorted(path.parent.iterdir())
-        if other.is_file() and other.suffix.lower() == suffix and not _is_checkpoint(other)
+        if other.is_file() and other.suffix.lower() == suffix and not is_checkpoint(other)
     ]
     named = [other for other in found if other.name.lower() == wanted.name.lower()]
     # A lone file of the right kind is the one, even if a browser saved it as `model (1).bin`.
@@ -129,17 +143,12 @@ def _gather_variables(folder: Path) -> None:
             path.rename(variables / path.name.lower())
 
 
-def _is_checkpoint(path: Path) -> bool:
-    name = path.name.lower()
-    return name.endswith(_CHECKPOINTS) or name.startswith("pytorch_model")
-
-
 def _no_model(root: Path) -> Rejected:
     files = files_in(root)
     if not files:
         return Rejected(f"The upload holds no files. {_ACCEPTED}")
     for path in files:
-        if _is_checkpoint(path) or path.name == "data.pkl":
+        if is_checkpoint(path):
             return Rejected(
                 f"'{path.name}' is a PyTorch checkpoint, which holds weights but no graph to run. "
                 "Export it with `openvino.convert_model` and upload the .xml and .bin; "
@@ -149,6 +158,11 @@ def _no_model(root: Path) -> Rejected:
         match path.suffix.lower():
             case ".xml":
                 refuse_pointer(path)
+                if path.with_suffix(".bin").exists():
+                    return Rejected(
+                        f"'{path.name}' is empty, or is not an OpenVINO graph. Copy or export it "
+                        "again, then upload it with its .bin file."
+                    )
             case ".h5" | ".keras":
                 return Rejected(
                     f"'{path.name}' is a Keras file. Run `model.export('saved')` and upload "

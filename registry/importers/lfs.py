@@ -5,10 +5,13 @@ from pathlib import Path
 from registry.errors import Rejected
 
 
-def refuse_pointer(path: Path) -> None:
+def is_pointer(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(64)
-    if start.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs"):
+        return file.read(64).removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs")
+
+
+def refuse_pointer(path: Path) -> None:
+    if is_pointer(path):
         raise Rejected(
             f"'{path.name}' is a Git LFS pointer, not the file itself. Run `git lfs install` and "
             "`git lfs pull` in its repository, then upload again."

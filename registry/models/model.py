@@ -107,7 +107,10 @@ class Model(models.Model):
         except ValueError as error:
             raise BadSetting("model_version_policy", str(error)) from None
 
-        ready = list(self.versions.ready().values_list("number", flat=True)) if self.pk else []
+        stored = Model.objects.filter(pk=self.pk).values_list("model_version_policy", flat=True)
+        if all(old == self.model_version_policy for old in stored):
+            return
+        ready = list(self.versions.ready().values_list("number", flat=True))
         if ready and not policy.choose(self.model_version_policy, ready):
             raise BadSetting(
                 "model_version_policy",

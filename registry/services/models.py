@@ -49,7 +49,9 @@ def reload_model(model: Model, *, by: str) -> list[Job]:
             raise Rejected(f"'{model}' is disabled. Enable it to load it.")
         queued = warm_wanted(model, by=by, again=True)
         if not queued:
-            raise Rejected(f"'{model}' has no version to load. Upload one.")
+            raise Rejected(
+                f"'{model}' has no version that its policy loads. Upload one, or change the policy."
+            )
         record(by, "reloaded", model)
     return queued
 

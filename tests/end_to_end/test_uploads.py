@@ -109,3 +109,27 @@ def test_add_and_list_work_on_the_data_folder(server, name, tmp_path):
     remote = run("list", "--url", server.url, "--api_key", KEY).stdout
     for listing in (local, remote):
         assert [name, "serving", "1", "CPU"] in [line.split() for line in listing.splitlines()]
+
+
+def test_adding_a_working_folder_follows_links_and_leaves_secrets_out(server, name, tmp_path):
+    shutil.copy(FIXTURES / "saved_model/saved_model.pb", tmp_path)
+    (tmp_path / "variables").symlink_to(FIXTURES / "saved_model/variables")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "vinoteca-data").mkdir()
+    for private in (".env", "vinoteca-data/registry.sqlite3", "vinoteca-data/secret_key"):
+        (tmp_path / private).write_text("private")
+
+    added = run("add", name, ".", "--url", server.url, "--api_key", KEY, cwd=tmp_path)
+    assert added.returncode == 0, added.stderr
+    assert set(server.settled(f"models/{name}/versions/1/")["files"]) == {
+        "saved_model.pb",
+        "variables/variables.index",
+        "variables/variables.data-00000-of-00001",
+    }
+
+
+@pytest.mark.parametrize("command", [["list"], ["manage", "changepassword", "admin"]])
+def test_a_command_in_the_wrong_folder_creates_no_registry(tmp_path, command):
+    result = run(*command, cwd=tmp_path)
+    assert (result.returncode, "There is no registry in" in result.stderr) == (1, True)
+    assert not list(tmp_path.iterdir())

@@ -166,6 +166,12 @@ def test_a_cut_off_file_is_told_to_copy_again(tmp_path, entry, cut):
     assert str(tmp_path) not in str(refusal.value)
 
 
+def test_a_saved_model_without_its_variables_says_so(tmp_path):
+    shutil.copy(models.FIXTURES / "saved_model/saved_model.pb", tmp_path)
+    with pytest.raises(LoadError, match="variables/ folder is missing"):
+        models.inspect(tmp_path)
+
+
 def test_missing_external_data_is_named(tmp_path):
     path = models.linear_onnx(tmp_path / "m.onnx", external="m.data")
     (tmp_path / "m.data").unlink()

@@ -98,12 +98,27 @@ def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, versio
 
     want(pool, second)
     failure = wait_for(lambda: [r for r in pool.reports() if r.state == "failed"])[0]
-    assert (failure.version, "could not read" in failure.error) == (2, True)
+    assert (failure.version_id, "could not read" in failure.error) == (2, True)
     assert answer(pool.find("model")) == 1
 
     hidden.rename(second.source.path)
     monkeypatch.setattr(pool_module, "RETRY_SECONDS", 0.5)
-    wait_for(lambda: [(r.version, r.state) for r in pool.reports()] == [(2, "serving")])
+    wait_for(lambda: [(r.version_id, r.state) for r in pool.reports()] == [(2, "serving")])
+
+
+def test_a_held_version_waits_while_another_serves(pool, version):
+    first, second = version(1), version(2)
+    want(pool, second)
+    wait_for(lambda: pool.ready)
+    routes = {"model": Route({1: first}, held=frozenset({1}))}
+    # The other model is loaded last, and so shows that the pool has seen the whole snapshot.
+    other = msgspec.structs.replace(first, name="other")
+    pool.apply(Snapshot(2, routes | {"other": Route({1: other}, held=frozenset({1}))}))
+    wait_for(lambda: pool.versions("other"))
+    assert pool.versions("model") == [2]
+
+    want(pool, first)
+    wait_for(lambda: pool.versions("model") == [1])
 
 
 def test_the_pool_is_ready_even_if_a_model_failed(pool, version):

@@ -131,7 +131,9 @@ def test_editing_settings_reloads_and_a_failure_shows_beside_the_model(
     expect(page.locator("#model-problem")).to_contain_text("There is no GPU.57 here")
     assert default_server.predict("edited", [[0] * 4]) == [1] * 4
 
+    default_server.change("edited", max_queue_size=7)  # Someone else, while the page is open.
     save(target_device="CPU", shape="(1:8,2)")
+    expect(page.locator("#id_max_queue_size")).to_have_value("7")
     expect(page.locator("#overview")).to_contain_text("[1:8, 2]")
     expect(page.locator("#model-problem")).to_have_count(0)
     assert default_server.predict("edited", [[0] * 2]) == [1] * 2

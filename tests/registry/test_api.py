@@ -125,6 +125,7 @@ def test_settings_take_the_forms_of_config_json(api, upload):
         ("get", f"models/m/versions/{'9' * 30}/", "", 404, "has no version 999"),
         ("get", f"jobs/{'9' * 30}/", "", 404, "No Job"),
         ("get", f"jobs/?limit={'9' * 30}&offset={'9' * 30}", "", 200, ""),
+        ("get", f"models/?limit={'9' * 30}", "", 200, ""),
     ],
 )
 def test_a_bad_call_names_its_cause(api, upload, method, route, body, status, says):

@@ -70,6 +70,15 @@ PACKINGS = {
     "xz": lambda ir: {"m.tar.xz": tarred(ir, "w:xz")},
     "gunzipped-by-browser": lambda ir: {"m.tar.gz": tarred(ir, "w")},
     "ci-artifact": lambda ir: {"artifact.zip": zipped({"dist/m.tar.gz": tarred(ir)})},
+    "under-dot-cache": lambda ir: {"m.tgz": tarred(under(".cache/huggingface/m/", ir))},
+    "hub-download": lambda ir: ir | {".cache/huggingface/download/model.bin.metadata": b"1"},
+    "with-secrets": lambda ir: ir | {".env": b"TOKEN=1"},
+    "no-extension": lambda ir: {"download": zipped(ir)},
+    "browser-duplicate": lambda ir: {"m.tar (1).gz": tarred(ir)},
+    "appended-to": lambda ir: {"m.tar": tarred({"./model.bin": b"old"} | ir, "w")},
+    "listed-twice": lambda ir: {
+        "m.tar": tarred(ir, "w", links=[("model.bin", tarfile.LNKTYPE, "model.bin")])
+    },
     "git-clone": lambda ir: {"m.zip": zipped(ir | {".git/objects/old.onnx": b"1"})},
     "capitals": lambda ir: {"model.XML": ir["model.xml"], "MODEL.BIN": ir["model.bin"]},
     "renamed-weights": lambda ir: {"model.xml": ir["model.xml"], "model (1).bin": ir["model.bin"]},
@@ -95,6 +104,13 @@ def test_other_files_are_kept_beside_the_model(package, ir):
     result = package({"m.zip": zipped(under("repo/", under("openvino/", ir) | extras))})
     assert result.entry == "openvino/model.xml"
     assert set(result.files) == {"openvino/model.xml", "openvino/model.bin", *extras}
+
+
+def test_archives_and_weights_beside_a_model_are_not_more_models(package, tmp_path):
+    graph = models.linear_onnx(tmp_path / "m.onnx", external="weights.pb").read_bytes()
+    files = {"m.onnx": graph, "weights.pb": b"1", "samples.zip": POINTER}
+    files["backup.tgz"] = tarred({"m.onnx": graph})
+    assert set(package(files).files) == set(files)
 
 
 def test_a_graph_without_weights_needs_no_bin(package, tmp_path):
@@ -137,9 +153,12 @@ MISTAKES = {
     "lfs-bin": (lambda ir: ir | {"model.bin": POINTER}, "'model.bin' is a Git LFS.*git lfs pull"),
     "lfs-xml": (lambda ir: {"model.xml": POINTER, "model.bin": POINTER}, "git lfs pull"),
     "lfs-onnx": (lambda ir: {"model.onnx": POINTER.replace(b"\n", b"\r\n")}, "git lfs pull"),
-    "lfs-data": (lambda ir: {"m.onnx": b"1", "m.onnx_data": POINTER}, "git lfs pull"),
+    "lfs-data": (lambda ir: {"m.onnx": b"location: w.bin", "w.bin": POINTER}, "git lfs pull"),
     "lfs-zip": (lambda ir: {"m.zip": POINTER}, "git lfs pull"),
     "pt": (lambda ir: {"best.PT": zipped({"best/data.pkl": b"1"})}, "PyTorch.*convert_model"),
+    "torch-as-bin": (lambda ir: {"model.bin": zipped({"model/data.pkl": b"1"})}, "PyTorch"),
+    "legacy-torch": (lambda ir: {"ck.pth.tar": b"\x80\x02"}, "'ck.pth.tar' is a PyTorch"),
+    "empty-xml": (lambda ir: ir | {"model.xml": b""}, "'model.xml' is empty"),
     "hub-folder": (lambda ir: {"pytorch_model.bin": b"1", "config.json": b"{}"}, "PyTorch"),
     "safetensors": (lambda ir: {"model.safetensors": b"1"}, "PyTorch"),
     "keras": (lambda ir: {"m.h5": b"1"}, "model.export"),

@@ -6,11 +6,12 @@ from django.utils import timezone
 from registry import store
 from registry.errors import BadSetting, Rejected
 from registry.importers import Incoming
-from registry.models import AuditEntry, Job, Model, Revision
+from registry.models import AuditEntry, Job, Model, Replica, Revision
 from registry.services import jobs
 from registry.services.models import delete_model, reload_model, update_model
 from registry.services.versions import add_version, delete_version
 from registry.snapshots import build_snapshot
+from registry.status import Fleet
 from tests.registry.conftest import FINDINGS, pass_job
 
 
@@ -95,6 +96,27 @@ def test_an_older_version_meets_the_current_settings_when_it_is_wanted_again(upl
     pass_job(Job.objects.unfinished().get())
     update_model(model, by="test", model_version_policy={"all": {}})
     assert Job.objects.unfinished().get().version == first
+    assert build_snapshot().routes["m"].held == {1}
+    pass_job(Job.objects.unfinished().get())
+    assert not build_snapshot().routes["m"].held
+
+
+def test_a_deleted_models_report_does_not_count_for_its_namesake(upload):
+    old = upload(passes=True).version
+    report = {"version_id": old.pk, "job": old.passed_job, "state": "serving"}
+    Replica.objects.create(name="r", revision=1, servables=[report], seen_at=timezone.now())
+    assert Fleet().version_status(old).serving
+    delete_model(old.model, by="test")
+    assert not Fleet().version_status(upload(passes=True).version).serving
+
+
+def test_a_policy_that_lost_its_version_is_reported_and_blocks_no_other_edit(upload):
+    first = upload(1, passes=True).version
+    update_model(first.model, by="test", model_version_policy={"specific": {"versions": [1]}})
+    delete_version(first, by="test")
+    model = upload(2, passes=True).version.model
+    assert "policy (1) leaves it unloaded" in Fleet().model_status(model).problem
+    assert not update_model(model, by="test", enabled=False).enabled
 
 
 def test_neither_a_policy_nor_a_deletion_may_strand_ready_versions(upload):

@@ -7,7 +7,7 @@ import click
 
 from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
-from vinoteca.cli.options import data_dir_option, export
+from vinoteca.cli.options import data_dir_option, export, require_registry
 from vinoteca.cli.registry import add, list_models
 from vinoteca.cli.serve import serve, worker
 
@@ -38,6 +38,8 @@ def main() -> None:
 def manage(arguments: tuple[str, ...], data_dir: str) -> None:
     """Run one of Django's commands, such as changepassword."""
     export(data_dir=data_dir)
+    if arguments[:1] in (("changepassword",), ("createsuperuser",)):
+        require_registry()
     run_django_command(["vinoteca manage", *arguments])
 
 

@@ -41,3 +41,11 @@ def open_registry(**options: object) -> None:
             f"Cannot use the data folder {data_dir.locate()}: {error.strerror}. Choose another "
             "with --data_dir."
         ) from None
+
+
+def require_registry() -> None:
+    if not data_dir.holds_registry():
+        raise click.ClickException(
+            f"There is no registry in {data_dir.locate()}. Name its folder with --data_dir, or "
+            "start a new one with `vinoteca serve`."
+        )

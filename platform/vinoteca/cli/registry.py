@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 import click
 
-from registry.errors import Rejected
+from registry.errors import Rejected, Unreachable
 from registry.importers import Incoming
 from registry.importers.folder import is_clutter
 from registry.names import check_name
 from vinoteca import data_dir as data_folder
-from vinoteca.cli.options import data_dir_option, export, open_registry, option
+from vinoteca.cli.options import data_dir_option, export, open_registry, option, require_registry
 
 Json = dict[str, Any]
 
@@ -44,7 +44,7 @@ def add(name: str, paths: tuple[Path, ...], wait: bool, timeout: float, **where:
     with _refusals():
         check_name(name)
         files = [file for path in paths for file in _files(path)]
-        registry = _connect(**where)
+        registry = _connect(**where, create=True)
         upload = registry.upload(name, files)
         subject = f"version {upload['version']} of '{name}'"
         click.echo(f"Added {subject}." if upload["created"] else f"These files are {subject}.")
@@ -85,13 +85,15 @@ def _refusals() -> Iterator[None]:
         raise click.ClickException(str(error)) from None
 
 
-def _connect(url: str | None, api_key: str | None, data_dir: str) -> Registry:
+def _connect(url: str | None, api_key: str | None, data_dir: str, create: bool = False) -> Registry:
     if url:
         from vinoteca.cli.remote import RemoteRegistry
 
         return RemoteRegistry(url, api_key)
     export(data_dir=data_dir)
-    if not (data_folder.locate() / data_folder.DATABASE).exists():
+    if not create:
+        require_registry()
+    elif not data_folder.holds_registry():
         click.echo(
             f"Starting a new registry in {data_folder.locate()}. To use an existing one, give "
             "--data_dir or --url.",
@@ -107,21 +109,34 @@ def _files(path: Path) -> Iterator[Incoming]:
     if not path.is_dir():
         yield Incoming(path.name, path)
         return
-    top = Path(os.path.abspath(path))  # noqa: PTH100  (Not resolved: a link keeps its own name.)
-    for file in sorted(top.rglob("*")):
-        if file.is_file() and not is_clutter(file.relative_to(top)):
-            yield Incoming(file.relative_to(top.parent).as_posix(), file)
+    seen = set()
+    for place, subfolders, names in os.walk(path, followlinks=True):
+        folder = Path(place)
+        inner = folder.relative_to(path)
+        # A working folder may hold the registry itself, with its secret key, or an environment.
+        foreign = data_folder.DATABASE in names or "pyvenv.cfg" in names
+        if foreign or folder.resolve() in seen:
+            subfolders.clear()
+            continue
+        seen.add(folder.resolve())
+        for name in sorted(names):
+            if (folder / name).is_file() and not is_clutter(inner / name):
+                yield Incoming((path.resolve().name / inner / name).as_posix(), folder / name)
 
 
 def _wait(registry: Registry, name: str, number: int, timeout: float) -> Json:
     deadline = time.monotonic() + timeout
-    while not (version := registry.version(name, number))["serving"]:
-        if version["status"] not in ("checking", "loading"):
-            raise Rejected(version["detail"])
+    while True:
+        try:
+            version = registry.version(name, number)
+        except Unreachable as error:  # It may be restarting.
+            obstacle = str(error)
+        else:
+            if version["serving"]:
+                return version
+            if version["status"] not in ("checking", "loading"):
+                raise Rejected(version["detail"])
+            obstacle = f"It is still {version['status']}. Is a worker running?"
         if time.monotonic() > deadline:
-            raise Rejected(
-                f"Version {number} is still {version['status']} after {timeout:g} s. Is a worker "
-                "running? If the model is just slow to compile, raise --timeout."
-            )
+            raise Rejected(f"Version {number} does not serve after {timeout:g} s. {obstacle}")
         time.sleep(0.25)
-    return version

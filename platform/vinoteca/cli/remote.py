@@ -7,7 +7,7 @@ import httpx
 from rich.console import Console
 from rich.progress import Progress
 
-from registry.errors import Rejected
+from registry.errors import Rejected, Unreachable
 from registry.importers import Incoming
 
 
@@ -49,15 +49,21 @@ class RemoteRegistry:
         return self._call("GET", f"models/{name}/versions/{number}/")
 
     def models(self) -> list[dict[str, Any]]:
-        models: list[dict[str, Any]] = self._call("GET", "models/?limit=1000000")["results"]
-        return models
+        models: list[dict[str, Any]] = []
+        while True:
+            page = self._call("GET", f"models/?limit=1000&offset={len(models)}")
+            models += page["results"]
+            if not page["next"]:
+                return models
 
     def _call(self, method: str, route: str, **content: Any) -> dict[str, Any]:
         url = f"{self._url}/api/{route}"
         try:
             response = self._client.request(method, url, **content)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Rejected(f"Cannot reach {self._url}: {error}") from None
+            raise Unreachable(f"Cannot reach {self._url}: {error}") from None
+        if response.status_code in (502, 503, 504):
+            raise Unreachable(f"{url} answered {response.status_code}.")
         try:
             body = dict(response.json())
         except (ValueError, TypeError):

@@ -88,13 +88,18 @@ def serve(rest_port: int, rest_bind_address: str, example: bool, server: str, **
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, **rest: Any) -> None:
     """Run a Celery worker that checks and compiles models. `serve` starts one by itself."""
-    if supervised:
-        from inference.lifeline import watch_parent
-
-        watch_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
     open_registry(**rest)
 
+    from inference.lifeline import watch_parent
+    from inference.tasks import hand_back_jobs
     from vinoteca.celery import app
+
+    def leave() -> None:
+        hand_back_jobs()
+        os._exit(0)  # Celery's own shutdown takes seconds, to save messages that we can lose.
+
+    if supervised:
+        watch_parent(leave)
 
     # Threads are enough: each job does its work in a child process.
     celery = app.Worker(
