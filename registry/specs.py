@@ -31,6 +31,8 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
     batchable: bool = False
     quick: bool = False  # A full batch takes microseconds, whatever its values.
+    # For each input, the outputs that are undefined if that input is empty and they are not.
+    stale_when_empty: tuple[tuple[int, ...], ...] = ()
     warning: str = ""
 
     def max_rows(self, settings: Settings) -> int:

@@ -18,8 +18,9 @@ def entry(source: Source) -> Iterator[Path]:
     """Holds the entry's lock, because OpenVINO has none and would read a half-written file."""
     folder = Path(source.cache_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"):
-        yield folder / _key(source)
+    key = _key(source)
+    with FileLock(folder / f"{key}.lock"):
+        yield folder / key
 
 
 def clear(source: Source) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from inference.engine import cache, loading, warmup
+from inference.engine import cache, hazards, loading, warmup
 from inference.engine.errors import LoadError
 from inference.engine.quickness import is_quick
 from inference.engine.runtime import explain
@@ -55,4 +55,4 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
             f"unbatched and its first request may be slow. OpenVINO said: {reason}",
         )
     cache.drop_others(source)
-    return findings
+    return replace(findings, stale_when_empty=hazards.stale_when_empty(model))

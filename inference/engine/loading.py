@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from inference.engine import cache
+from inference.engine import cache, hazards
 from inference.engine.errors import LoadError
 from inference.engine.reshaping import apply_settings
 from inference.engine.runtime import core, explain, ov
@@ -18,7 +18,9 @@ def read_model(source: Source) -> ov.Model:
         model = core().read_model(path)
     except Exception as error:  # The frontends raise types of their own.
         raise LoadError(_unreadable(path, explain(error))) from None
-    return apply_settings(model, source.settings)
+    model = apply_settings(model, source.settings)
+    hazards.clamp_indices(model)
+    return model
 
 
 def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov.CompiledModel:

@@ -1,17 +1,20 @@
 """Runs batches on a compiled model, so that one bad request never fails another."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 
 from inference.engine import loading
 from inference.engine.datatypes import FLOATS
-from inference.engine.errors import InvalidInput, ServingError
-from inference.engine.runtime import explain
+from inference.engine.errors import InvalidInput, LoadError, NotReady, ServingError
+from inference.engine.runtime import explain, ov
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Inputs, Outputs, Slot
-from inference.engine.warmup import invent_inputs
+from inference.engine.warmup import Shapes, invent_inputs
 from registry.specs import Spec
+
+_MAX_REFUSALS = 1000
 
 
 class _Compiled:
@@ -35,6 +38,7 @@ class Runner:
         self._spec = spec
         self._compiled = _Compiled(spec)
         self._replacing = threading.Lock()
+        self._refusals: dict[Shapes, str] = {}
         self.signature = self._compiled.signature
         self.max_rows = spec.findings.max_rows(spec.source.settings)
         self.slot_count = len(self._compiled.slots)
@@ -48,8 +52,8 @@ class Runner:
         findings, compiled = self._spec.findings, self._compiled
         if not findings.quick or compiled.spoiled:
             return None
-        if findings.batchable and len(batch[0][0]) > self.max_rows:
-            return None  # A single request can be larger than a full batch.
+        if findings.batchable and not all(0 < len(x) <= self.max_rows for x in batch[0]):
+            return None  # A single request can be empty, or larger than a full batch.
         try:
             outputs = compiled.slots[slot].run(batch)
         except Exception:
@@ -57,30 +61,67 @@ class Runner:
             return None
         return _split(outputs, batch) if len(batch) > 1 else [outputs]
 
-    def run(self, slot: int, batch: Sequence[Inputs]) -> Sequence[Outputs | ServingError]:
-        """Blocks, and gives one result for each request of the batch."""
-        if len(batch) > 1:
-            try:
+    def run(
+        self, slot: int, batch: Sequence[Inputs], wanted: Callable[[int], bool]
+    ) -> Sequence[Outputs | ServingError]:
+        """Blocks, and gives one result for each request of the batch.
+
+        `wanted` says whether the request at an index still has someone waiting for it.
+        """
+        if len(batch) > 1 and not self._known_refusal(batch[0]):
+            with suppress(RuntimeError, ServingError):  # One by one, the fault will show.
                 if parts := _split(self._infer(slot, batch), batch):
                     return parts
-            except RuntimeError:
-                pass  # Running them one by one finds the request at fault.
-        return [self._run_alone(slot, inputs) for inputs in batch]
+        return [
+            self._run_alone(slot, inputs) if wanted(index) else ServingError("Nobody is waiting.")
+            for index, inputs in enumerate(batch)
+        ]
 
     def _run_alone(self, slot: int, inputs: Inputs) -> Outputs | ServingError:
+        if reason := self._known_refusal(inputs):
+            return self._blame(inputs, reason)
         try:
             try:
                 return self._infer(slot, [inputs])
-            except RuntimeError:
-                if self.slot_count == 1:
+            except RuntimeError as error:
+                if self._learn_refusal(inputs, explain(error)) or self.slot_count == 1:
                     raise
                 # Another slot's request may have spoiled the graph, so try on one of our own.
                 own = _Compiled(self._spec)
                 outputs = own.slots[slot].run([inputs])
                 self._compiled = own
-                return outputs
+                return self._checked(inputs, outputs)
         except RuntimeError as error:
             return self._blame(inputs, explain(error))
+        except LoadError as error:
+            return NotReady(f"After a failed inference, the model did not load again: {error}")
+        except InvalidInput as error:
+            return error
+
+    def _known_refusal(self, inputs: Inputs) -> str | None:
+        return self._refusals.get(_shapes(inputs)) if self._refusals else None
+
+    def _learn_refusal(self, inputs: Inputs, reason: str) -> bool:
+        """Remembers shapes that fail whatever their values, so that they cost one recompilation."""
+        shapes = _shapes(inputs)
+        model = loading.read_model(self._spec.source)
+        try:
+            model.reshape({index: ov.PartialShape(shape) for index, shape in enumerate(shapes)})
+        except RuntimeError:
+            kept = self._refusals if len(self._refusals) < _MAX_REFUSALS else {}
+            self._refusals = {**kept, shapes: reason}
+            return True
+        return False
+
+    def _checked(self, inputs: Inputs, outputs: Outputs) -> Outputs:
+        at_risk = self._spec.findings.stale_when_empty
+        for spec, tensor, positions in zip(self.signature.inputs, inputs, at_risk, strict=False):
+            if not tensor.size and any(outputs[position].size for position in positions):
+                raise InvalidInput(
+                    f"Input '{spec.name}' is empty, {list(tensor.shape)}, and this model has no "
+                    "defined answer for that."
+                )
+        return outputs
 
     def _infer(self, slot: int, batch: Sequence[Inputs]) -> Outputs:
         while True:
@@ -95,7 +136,7 @@ class Runner:
                 compiled.spoiled = True
                 raise
             if not compiled.spoiled:
-                return outputs
+                return self._checked(batch[0], outputs)
 
     def _blame(self, inputs: Inputs, reason: str) -> ServingError:
         specs = self.signature.inputs
@@ -115,3 +156,7 @@ def _split(outputs: Outputs, batch: Sequence[Inputs]) -> list[Outputs] | None:
     if any(output.shape[:1] != (ends[-1],) for output in outputs):
         return None
     return [[output[start:end] for output in outputs] for start, end in pairwise(ends)]
+
+
+def _shapes(inputs: Inputs) -> Shapes:
+    return tuple(tensor.shape for tensor in inputs)

@@ -12,7 +12,7 @@ from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, LoadError, QueueFull, ServingError
 from inference.engine.runner import Runner
 from inference.engine.runtime import explain
-from inference.engine.slot import Inputs, Outputs
+from inference.engine.slot import Outputs
 from inference.engine.validation import conform
 from registry.specs import Spec
 
@@ -124,12 +124,13 @@ class Servable:
         else:
             slot = self._free.pop()
             self._running[slot] = batch
-            self._threads[slot].submit(self._run, loop, slot, inputs)
+            self._threads[slot].submit(self._run, loop, slot, batch)
 
-    def _run(self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Inputs]) -> None:
+    def _run(self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter]) -> None:
         """Runs on the slot's thread."""
         try:
-            results = self._runner.run(slot, batch)
+            inputs = [waiter.inputs for waiter in batch]
+            results = self._runner.run(slot, inputs, lambda index: not batch[index].future.done())
         except Exception as error:
             logger.exception("Model '%s' failed", self.spec.name)
             results = [ServingError(f"Inference failed: {explain(error)}") for _ in batch]

@@ -18,7 +18,9 @@ def likely_shapes(signature: Signature) -> Iterator[Shapes]:
     return iter(dict.fromkeys(shapes))
 
 
-def invent_inputs(signature: Signature, shapes: Shapes, seed: int = 0) -> list[Tensor]:
+def invent_inputs(
+    signature: Signature, shapes: Shapes, seed: int = 0, integers: int = 2
+) -> list[Tensor]:
     """Seed 0 is the safest input. Higher seeds are larger, so that they stand out in a batch."""
     random = np.random.default_rng(seed)
     tensors = []
@@ -33,7 +35,7 @@ def invent_inputs(signature: Signature, shapes: Shapes, seed: int = 0) -> list[T
             values = np.asarray(random.integers(min(256, 64 * (1 + seed)), size=shape))
         else:
             # Ids, masks and segment numbers all accept 0 and 1.
-            values = np.asarray(random.integers(2, size=shape)) if seed else np.ones(shape)
+            values = np.asarray(random.integers(integers, size=shape)) if seed else np.ones(shape)
         tensors.append(values.astype(DTYPES[spec.datatype]))
     return tensors
 
@@ -46,10 +48,12 @@ def rows_are_independent(slot: Slot, signature: Signature, shapes: Shapes) -> bo
     if slot.stateful or not signature.inputs or not _has_batch_axis(signature):
         return False
     size = min(spec.shape[0].nearest(3) for spec in signature.inputs if spec.shape)
-    rows = [invent_inputs(signature, shapes, seed) for seed in range(2 * size - 1)]
-    alone = [slot.run([row]) for row in rows[:size]]
-    together = slot.run(rows[:size])
-    among_others = slot.run([rows[0], *rows[size:]])
+    rows = [invent_inputs(signature, shapes, seed) for seed in range(size)]
+    # These need not make sense to the model, only differ, since their own answers are not read.
+    others = [invent_inputs(signature, shapes, size + n, integers=100) for n in range(size - 1)]
+    alone = [slot.run([row]) for row in rows]
+    together = slot.run(rows)
+    among_others = slot.run([rows[0], *others])
     if any(output.shape[:1] != (size,) for output in together + among_others):
         return False
     # Another batch size may pick other kernels, so that match is loose. Other neighbours in a

@@ -59,6 +59,11 @@ def error_response(error: ServingError, headers: Headers = ()) -> Response:
     return Response(body, error.status, [*JSON, *_ERROR_HEADERS.get(error.status, ()), *headers])
 
 
+def content_length(headers: dict[bytes, bytes]) -> int:
+    """The server has checked the value, but allows more leading zeros than `int` does."""
+    return int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
+
+
 class Request:
     __slots__ = ("headers", "method", "path", "receive")
 
@@ -70,7 +75,7 @@ class Request:
 
     async def body(self, limit: int) -> bytes:
         chunks: list[bytes] = []
-        received, declared = 0, int(self.headers.get(b"content-length", 0))
+        received, declared = 0, content_length(self.headers)
         while declared <= limit:
             message = await self.receive()
             if message["type"] == "http.disconnect":

@@ -15,7 +15,7 @@ from django.db import close_old_connections
 from rest_framework.exceptions import APIException, PermissionDenied
 
 from inference.engine.errors import Forbidden, ServingError, TooLarge, Unauthorized
-from inference.protocols.http import Receive, Scope, error_response
+from inference.protocols.http import Receive, Scope, content_length, error_response
 from registry.api.access import require_uploader
 
 SMALL_BODY_BYTES = 2 << 20
@@ -57,7 +57,7 @@ class GuardedHandler(ASGIHandler):
 
 
 def _metered(scope: Scope, receive: Receive) -> Any:
-    declared = int(dict(scope["headers"]).get(b"content-length", 0))
+    declared = content_length(dict(scope["headers"]))
     received, limit = 0, SMALL_BODY_BYTES
     is_upload = scope["path"].startswith("/api/models/") and scope["path"].endswith("/versions/")
 

@@ -7,18 +7,23 @@ that it has read. Both call the same ASGI application.
 """
 
 import asyncio
+import re
 from http import HTTPStatus
 from typing import Any, cast
 from urllib.parse import unquote
 
 import httptools
+from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from inference.protocols.http import content_length
 
 MAX_HEAD_BYTES = 16 << 10
 # A body is gathered before the application can refuse it, so this is what a stranger can cost.
 MAX_BODY_BYTES = 1 << 20
 
 _NOT_PLAIN = frozenset({b"expect", b"transfer-encoding", b"upgrade"})
+_UNFINISHED_HEAD = re.compile(rb"(?:POST|GET) /v2/(?:[^\n]*\r\n)*[^\n]*")
 _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
 _DISCONNECT = {"type": "http.disconnect"}
 
@@ -79,8 +84,8 @@ class ExpressProtocol(asyncio.Protocol):
     def _take_head(self, data: bytes) -> None:
         self._unread = data
         end = data.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES) + 4
-        if end < 4 and len(data) < MAX_HEAD_BYTES and data.startswith((b"POST /v2/", b"GET /v2/")):
-            return  # The rest of the head is on its way.
+        if end < 4 and len(data) < MAX_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
+            return  # The rest is on its way.
         if end < 4 or self._writing_paused or not self._is_plain(data[:end]):
             self._hand_over()
         else:
@@ -96,7 +101,7 @@ class ExpressProtocol(asyncio.Protocol):
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             return False
         method, url, headers = self._parser.get_method(), self._url, dict(self._headers)
-        self._missing = int(headers.get(b"content-length", 0))
+        self._missing = content_length(headers)
         if not (
             (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
             and url.startswith(b"/v2/")
@@ -149,7 +154,9 @@ class ExpressProtocol(asyncio.Protocol):
 
     def _hand_over(self) -> None:
         self.connection_lost(None)
-        protocol = HttpToolsProtocol(**self._uvicorn)
+        # Java's client offers an upgrade to HTTP/2, and the httptools protocol then drops its body.
+        offers_upgrade = b"\r\nupgrade: h2c" in self._unread[:MAX_HEAD_BYTES].lower()
+        protocol = (H11Protocol if offers_upgrade else HttpToolsProtocol)(**self._uvicorn)
         self.transport.set_protocol(protocol)
         protocol.connection_made(self.transport)
         if self._writing_paused:

@@ -131,6 +131,7 @@ SPECTACULAR_SETTINGS = {
 
 _BROKER = str(DATA_DIR / "broker")
 CELERY_BROKER_URL = "filesystem://"
+CELERY_BROKER_TRANSPORT = "vinoteca.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "data_folder_in": _BROKER,
     "data_folder_out": _BROKER,

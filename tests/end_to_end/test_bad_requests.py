@@ -51,7 +51,8 @@ JSON_CASES = [
     ("ids", [tensor("ids", [256], "UINT8")], "holds 256, which is not a valid UINT8"),
     ("ids", [tensor("ids", [2**31], "INT64")], "holds 2147483648, which does not fit"),
     ("ids", [tensor("ids", [2], "BOOL")], "holds 2, which is not a valid BOOL"),
-    ("ids", [tensor("ids", [1], "BYTES")], "holds 1, which is not a valid BYTES"),
+    ("ids", [tensor("ids", ["1"], "BYTES")], "has datatype BYTES; the model takes 'ids' INT32"),
+    ("echo", [tensor("BYTES", [[1]], "BYTES")], "holds 1, which is not a valid BYTES"),
     ("team/pair", [tensor("a", [[1, 2]]), tensor("b", [[1, 2, 3]])], "'a' [1, 2], 'b' [1, 3]"),
 ]
 
@@ -80,7 +81,6 @@ def framed(entry, attachment):
 
 
 GZIP = {"Content-Encoding": "gzip"}
-TEXT = sized(9, datatype="BYTES", shape=[1])
 BODY_CASES = [
     (b"", {}, 400, "not valid JSON"),
     (b'{"inputs": [}', {}, 400, "not valid JSON"),
@@ -93,7 +93,6 @@ BODY_CASES = [
     (b"abc", {"Inference-Header-Content-Length": "0"}, 400, "has 3 bytes"),
     (*framed(sized(12), bytes(12)), 400, "has 12 bytes, but FP32 of shape [1, 4] needs 16"),
     (*framed(sized(16), bytes(20)), 400, "4 bytes that no input"),
-    (*framed(TEXT, struct.pack("<I", 6) + b"short"), 400, "are not 1 strings"),
     (framed(sized(16), bytes(16))[0], {}, 400, "give its length in Inference-Header"),
     (b"plain", GZIP, 400, "not valid gzip"),
     (gzip.compress(b"{}")[:-4], GZIP, 400, "cut off"),
@@ -112,6 +111,12 @@ def test_a_bad_body_is_explained(stocked, body, headers, status, says):
     assert_refused(response, status, says)
 
 
+def test_a_string_longer_than_its_tensor_is_explained(stocked):
+    body, headers = framed(sized(9, datatype="BYTES", shape=[1]), struct.pack("<I", 6) + b"short")
+    response = stocked.http.post("/v2/models/echo/infer", content=body, headers=headers)
+    assert_refused(response, 400, "are not 1 strings")
+
+
 @pytest.mark.parametrize(
     ("method", "path", "status", "says"),
     [
@@ -119,6 +124,7 @@ def test_a_bad_body_is_explained(stocked, body, headers, status, says):
         ("GET", "/v2/models/no%20such", 404, "no model named 'no such'"),
         ("GET", "/v2/models/plus-one/versions/9", 404, "has no version 9. Serving: 1"),
         ("GET", "/v2/models/plus-one/versions/newest", 404, "not a version number"),
+        ("GET", "/v2/models/%2E%2E/x", 400, "cannot hold '..'"),
         ("GET", "/v2/nothing", 404, "no route /v2/nothing"),
         ("GET", "/v2/models/%ff/infer/more", 404, "no route"),
         ("GET", "/v2/models/plus-one/infer", 405, "takes POST, not GET"),

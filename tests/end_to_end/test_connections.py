@@ -68,6 +68,12 @@ def test_a_refusal_leaves_the_connection_usable(connection):
     assert answer(connection) == 2
 
 
+def test_an_offer_of_http_2_is_declined_and_the_body_kept(connection):
+    for value in range(2):
+        send(connection, request(value, "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c"))
+        assert answer(connection) == value + 1
+
+
 def test_a_client_that_expects_100_continue_gets_it(connection):
     head, _, body = request(1, "Expect: 100-continue").partition(b"\r\n\r\n")
     send(connection, head + b"\r\n\r\n")

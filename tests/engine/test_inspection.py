@@ -32,6 +32,13 @@ def stateful():
     return ov.Model([ops.result(total)], [ops.assign(total, variable)], [x])
 
 
+def embeddings_scaled_by_the_whole_batch():
+    ids = models.parameter("ids", [-1, 2], "INT64")
+    table = np.arange(100, dtype=np.float32).clip(1).reshape(100, 1)  # Ids 0 and 1 look alike.
+    rows = ops.gather(table, ids, np.int64(0))
+    return models.build([ids], y=ops.divide(rows, ops.reduce_max(rows, np.int64([0, 1, 2]))))
+
+
 def over_rows(reduce):
     return lambda x: reduce(x, np.int64([0]), True)
 
@@ -60,6 +67,7 @@ def over_rows(reduce):
             False,
         ),
         (stateful, False),
+        (embeddings_scaled_by_the_whole_batch, False),
     ],
 )
 def test_batching_is_on_only_where_rows_are_independent(inspect, model, batchable):

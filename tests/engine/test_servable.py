@@ -226,3 +226,42 @@ def test_a_quick_run_that_fails_recovers_off_the_event_loop(load):
     bad, good = together(servable, [x(1, 17), x(1, 2)])
     assert (type(bad), good[0].tolist()) == (InvalidInput, [[0, 1]])
     assert runs.threads.count(threading.current_thread()) == 1
+
+
+def test_shapes_that_can_never_run_are_tried_once(load):
+    servable, runs = load(models.positions(limit=16))
+    for _ in range(3):
+        results = together(servable, [x(1, 17)] * 5)
+        assert all("could not run on 'x' [1, 17]" in str(result) for result in results)
+    assert list(map(len, runs.shapes)) == [5, 1]
+
+
+def test_an_empty_input_never_returns_the_previous_requests_values(load):
+    def resize(image):
+        return ops.interpolate(image, np.int64([2, 2]), "nearest", "sizes", axes=np.int64([2, 3]))
+
+    servable, _ = load(models.unary(resize, [-1, 1, -1, -1]))
+    secret, empty, no_rows = together(
+        servable,
+        [{"x": np.full(shape, 7, "f")} for shape in [(1, 1, 4, 4), (1, 1, 0, 0), (0, 1, 4, 4)]],
+    )
+    assert secret[0].ravel().tolist() == [7] * 4
+    assert "Input 'x' is empty, [1, 1, 0, 0]" in str(empty)
+    assert no_rows[0].shape == (0, 1, 2, 2)
+
+
+def test_an_empty_input_is_fine_where_the_answer_is_defined(load):
+    past, new = models.parameter("past", [1, -1]), models.parameter("new", [1, -1])
+    total = ops.reduce_sum(past, np.int64([1]))
+    servable, _ = load(models.build([past, new], joined=ops.concat([past, new], 1), total=total))
+    one = np.float32([[1]])
+    results = together(servable, [{"past": one * 9, "new": one}, {"past": one[:, :0], "new": one}])
+    assert [output.tolist() for output in results[1]] == [[[1]], [0]]
+
+
+def test_an_index_out_of_range_reads_nothing_outside_its_table(load):
+    index = models.parameter("index", [-1, 1], "INT64")
+    table = ops.constant(np.float32([[10], [20], [30]]))
+    servable, _ = load(models.build([index], y=ops.gather_nd(table, index)))
+    ((y,),) = together(servable, [{"index": np.int64([[1], [-1], [2**30], [-(2**30)]])}])
+    assert y.ravel().tolist() == [20, 30, 30, 10]

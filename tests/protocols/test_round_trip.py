@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import array_shapes
 from inference.engine.datatypes import DTYPES, FLOATS
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply
-from registry.specs import Signature, Spec
+from registry.specs import Signature, Spec, TensorSpec
 
 SPEC = Spec(name="m", version=1, source=None, findings=None, job=1)
 
@@ -49,7 +49,11 @@ def as_json(tensor):
 
 def there_and_back(entry, attachment, binary_reply):
     header = json.dumps({"inputs": [entry]}).encode()
-    request = decode_request(header + attachment, b"%d" % len(header), Signature((), ()))
+    request = decode_request(
+        header + attachment,
+        b"%d" % len(header),
+        Signature((TensorSpec("t", entry["datatype"], None),), ()),
+    )
     reply = encode_reply(SPEC, None, [("t", request.tensors["t"], binary_reply)])
     split = int(dict(reply.headers).get(b"inference-header-content-length", len(reply.body)))
     return json.loads(reply.body[:split])["outputs"][0], reply.body[split:]

@@ -82,7 +82,7 @@ def decode_request(body: bytes, json_length: bytes | None, signature: Signature)
         raise _unsupported("sequence_id")
     binary = parameters.binary_data_output
     return InferRequest(
-        _tensors(envelope.inputs, view[split:]),
+        _tensors(envelope.inputs, view[split:], signature),
         envelope.id,
         _requested(envelope.outputs, binary) if envelope.outputs else {},
         binary,
@@ -121,7 +121,7 @@ def _parse(text: memoryview) -> Envelope:
         ) from None
 
 
-def _tensors(inputs: list[Input], rest: memoryview) -> dict[str, Tensor]:
+def _tensors(inputs: list[Input], rest: memoryview, signature: Signature) -> dict[str, Tensor]:
     tensors = {}
     for tensor in inputs:
         name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
@@ -131,6 +131,8 @@ def _tensors(inputs: list[Input], rest: memoryview) -> dict[str, Tensor]:
             raise InvalidInput(
                 f"Input '{name}' has datatype '{datatype}'; expected one of {', '.join(DTYPES)}."
             )
+        if datatype == "BYTES":
+            _require_strings(name, signature)
         if 0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_EXTENT:
             raise InvalidInput(f"Input '{name}' is empty, but its shape {shape} is too large.")
         size = _binary_size(tensor, len(rest), alone=len(inputs) == 1)
@@ -142,6 +144,13 @@ def _tensors(inputs: list[Input], rest: memoryview) -> dict[str, Tensor]:
     if rest:
         raise BadRequest(f"The body has {len(rest)} bytes that no input's binary_data_size covers.")
     return tensors
+
+
+def _require_strings(name: str, signature: Signature) -> None:
+    """Strings are slow to decode, so a model that takes none refuses them beforehand."""
+    if not any(spec.datatype == "BYTES" for spec in signature.inputs):
+        takes = ", ".join(f"'{spec.name}' {spec.datatype}" for spec in signature.inputs)
+        raise InvalidInput(f"Input '{name}' has datatype BYTES; the model takes {takes}.")
 
 
 def _binary_size(tensor: Input, available: int, *, alone: bool) -> int | None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from importlib.metadata import version as package_version
 from typing import NamedTuple
 
-from inference.engine.errors import ModelNotFound, NotReady, ServingError
+from inference.engine.errors import BadRequest, ModelNotFound, NotReady, ServingError
 from inference.engine.pool import Pool
 from inference.engine.validation import select_outputs
 from inference.protocols import compression, http
@@ -122,6 +122,8 @@ class KServeRoutes:
             output, tensor = signature.outputs[position].name, results[position]
             outputs.append((output, tensor, call.outputs.get(output, call.binary_output)))
             size += tensor.nbytes
+            if tensor.dtype.hasobject and size <= _INLINE_OUTPUT_BYTES:
+                size += sum(map(len, tensor.flat))
         accept = headers.get(b"accept-encoding")
         encoding = compression.choose_encoding(accept) if accept else None
         if size <= _INLINE_OUTPUT_BYTES:
@@ -133,6 +135,8 @@ class KServeRoutes:
 def _resolve(path: str) -> _Target:
     if action := _SERVER_PATHS.get(path.removesuffix("/")):
         return _Target(action)
+    if ".." in path.split("/"):
+        raise BadRequest("A path cannot hold '..'.")
     match = _MODEL_PATH.fullmatch(path)
     if not match:
         raise http.RouteNotFound(f"There is no route {path[:300]}.")
