@@ -1,25 +1,18 @@
-import json
-import threading
-
 from kombu import Connection
 
 
 def test_a_worker_never_sees_a_half_written_message(settings, tmp_path):
+    visible_while_writing = []
+
+    class Slow:
+        def __json__(self):
+            visible_while_writing.extend(tmp_path.glob("*.msg"))
+            return "written"
+
     options = {"data_folder_in": str(tmp_path), "data_folder_out": str(tmp_path)}
     options["control_folder"] = str(tmp_path / "control")
-
-    def publish():
-        transport = settings.CELERY_BROKER_TRANSPORT
-        with Connection(transport=transport, transport_options=options) as connection:
-            for number in range(300):
-                connection.Producer().publish(number, routing_key="jobs")
-
-    publisher = threading.Thread(target=publish)
-    publisher.start()
-    read = 0
-    while publisher.is_alive() or any(tmp_path.glob("*.jobs.msg")):
-        for message in tmp_path.glob("*.jobs.msg"):
-            assert "body" in json.loads(message.read_text())
-            message.unlink()
-            read += 1
-    assert read == 300
+    transport = settings.CELERY_BROKER_TRANSPORT
+    with Connection(transport=transport, transport_options=options) as connection:
+        connection.Producer().publish(7, routing_key="jobs", headers={"slow": Slow()})
+        assert visible_while_writing == []
+        assert connection.default_channel.basic_get("jobs", no_ack=True).decode() == 7
