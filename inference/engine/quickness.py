@@ -9,7 +9,7 @@ from inference.engine.slot import Slot
 from inference.engine.warmup import invent_inputs
 from registry.specs import Findings, Source
 
-LIMIT_SECONDS = 200e-6
+LIMIT_SECONDS = 300e-6
 
 
 def is_quick(model: ov.Model, slot: Slot, source: Source, findings: Findings) -> bool:
