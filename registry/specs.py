@@ -23,6 +23,10 @@ class Signature(msgspec.Struct, frozen=True):
     outputs: tuple[TensorSpec, ...]
     model_info: dict[str, Any] = {}
 
+    @property
+    def takes_strings(self) -> bool:
+        return any(spec.datatype == "BYTES" for spec in self.inputs)
+
 
 class Findings(msgspec.Struct, frozen=True, kw_only=True):
     """What a warm job learned about a version. Stored as JSON, so new fields need defaults."""

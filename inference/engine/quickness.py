@@ -26,9 +26,8 @@ def is_quick(model: ov.Model, slot: Slot, source: Source, findings: Findings) ->
 
 def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
     times: list[float] = []
-    while (
-        len(times) < 10 and sum(times[1:]) < 0.01
-    ):  # The best of a few, as the machine may be busy.
+    # The best of a few, as the machine may be busy.
+    while len(times) < 10 and sum(times[1:]) < 0.01:
         times.append(timeit.timeit(lambda: slot.run(batch), number=1))
     return min(times) < LIMIT_SECONDS
 

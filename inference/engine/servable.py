@@ -34,7 +34,6 @@ class Servable:
         self._settings = spec.source.settings
         self._runner = Runner(spec)
         self.signature = self._runner.signature
-        self.takes_strings = any(spec.datatype == "BYTES" for spec in self.signature.inputs)
         self._queue = BatchQueue(self._runner.max_rows)
         self._free = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.

@@ -43,7 +43,7 @@ def invent_inputs(
 def rows_are_independent(slot: Slot, signature: Signature, shapes: Shapes) -> bool:
     """Whether each row of a batch gets the answer that it would get alone."""
     # Strings are padded to the longest, so one long text would inflate a whole batch.
-    if any(spec.datatype == "BYTES" for spec in signature.inputs):
+    if signature.takes_strings:
         return False
     if slot.stateful or not signature.inputs or not _has_batch_axis(signature):
         return False

@@ -148,7 +148,7 @@ def _tensors(inputs: list[Input], rest: memoryview, signature: Signature) -> dic
 
 def _require_strings(name: str, signature: Signature) -> None:
     """Strings are slow to decode, so a model that takes none refuses them beforehand."""
-    if not any(spec.datatype == "BYTES" for spec in signature.inputs):
+    if not signature.takes_strings:
         takes = ", ".join(f"'{spec.name}' {spec.datatype}" for spec in signature.inputs)
         raise InvalidInput(f"Input '{name}' has datatype BYTES; the model takes {takes}.")
 

@@ -105,7 +105,7 @@ class KServeRoutes:
         signature = servable.signature
         json_length = headers.get(b"inference-header-content-length")
         # Numeric bytes are only viewed, so what costs time is the JSON part, or strings.
-        views = json_length and len(json_length) < 6 and not servable.takes_strings
+        views = json_length and len(json_length) < 6 and not signature.takes_strings
         if views or len(body) <= _INLINE_JSON_BYTES:
             call = decode_request(body, json_length, signature)
         else:
