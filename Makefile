@@ -44,6 +44,7 @@ $(VENV)/test.installed: requirements/test.txt $(VENV)/serve.installed
 	$(BIN)/pip install --quiet -r requirements/test.txt
 	@touch $@
 
-$(VENV)/full.installed: requirements/full.txt $(VENV)/test.installed
+$(VENV)/full.installed: requirements/full.txt requirements/optimum.txt $(VENV)/test.installed
 	$(BIN)/pip install --quiet -r requirements/full.txt -c requirements/serve.txt
+	$(BIN)/pip install --quiet --no-deps -r requirements/optimum.txt
 	@touch $@

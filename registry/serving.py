@@ -28,6 +28,11 @@ PLUGIN_PROPERTIES = (
     "PERFORMANCE_HINT_NUM_REQUESTS",
     "SCHEDULING_CORE_TYPE",
 )
+TENSOR, GENERATION, EMBEDDING, RERANK = KINDS = ("tensor", "generation", "embedding", "rerank")
+TOOL_PARSERS = ("hermes3", "llama3")
+REASONING_PARSERS = ("qwen3", "none")
+POOLINGS = ("CLS", "MEAN", "LAST")
+MAX_TEMPLATE_CHARACTERS = 100_000
 _DEVICE = r"(?:CPU|[GN]PU(?:\.\d{1,2})?)"
 
 
@@ -49,6 +54,22 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_queue_size: int = 512
     timeout_seconds: float = 60.0
 
+    # From here on, an empty text, 0 or None leaves the choice to the model's files.
+    kind: str = ""
+    context_length: int = 0
+
+    chat_template: str = ""
+    tool_parser: str = ""
+    reasoning_parser: str = ""
+    max_num_seqs: int = 256
+    max_num_batched_tokens: int = 256
+    cache_size: int = 0
+    enable_prefix_caching: bool = True
+
+    pooling: str = ""
+    normalize_embeddings: bool | None = None
+    truncate: bool = False
+
 
 DEFAULTS = Settings()
 FIELDS = Settings.__struct_fields__
@@ -67,6 +88,15 @@ def check_settings(settings: Settings) -> None:
         "batch_wait_ms": _between(0, 10_000),
         "max_queue_size": _between(1, 1_000_000),
         "timeout_seconds": _between(0.001, 86_400),
+        "kind": _one_of(KINDS),
+        "context_length": _between(0, 100_000_000),
+        "chat_template": _check_template,
+        "tool_parser": _one_of(TOOL_PARSERS),
+        "reasoning_parser": _one_of(REASONING_PARSERS),
+        "max_num_seqs": _between(1, 4096),
+        "max_num_batched_tokens": _between(1, 1_000_000),
+        "cache_size": _between(0, 4096),
+        "pooling": _one_of(POOLINGS),
     }
     for field, rule in rules.items():
         try:
@@ -83,6 +113,19 @@ def _between(low: float, high: float) -> Callable[[float], None]:
             raise ValueError(f"Give a number from {low} to {high}.")
 
     return check
+
+
+def _one_of(words: tuple[str, ...]) -> Callable[[str], None]:
+    def check(value: str) -> None:
+        if value and value not in words:
+            raise ValueError(f"Give one of {', '.join(words)}, or leave it empty.")
+
+    return check
+
+
+def _check_template(template: str) -> None:
+    if len(template) > MAX_TEMPLATE_CHARACTERS:
+        raise ValueError(f"A template has at most {MAX_TEMPLATE_CHARACTERS:,} characters.")
 
 
 def _check_device(device: str) -> None:

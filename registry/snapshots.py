@@ -31,6 +31,7 @@ def source(version: Version, settings: Settings) -> Source:
         path=str(store.files_dir(version.folder) / version.entry),
         settings=settings,
         cache_dir=str(store.cache_dir(version.folder)),
+        root=str(store.files_dir(version.folder)),
     )
 
 
@@ -48,6 +49,7 @@ def _spec(model: Model, version: Version) -> Spec:
         source=source(version, settings),
         findings=findings,
         job=version.passed_job,
+        created=int(version.created_at.timestamp()),
         version_id=version.pk,
     )
 
@@ -57,9 +59,12 @@ def _absence(model: Model, version: Version) -> Absence:
     if not model.enabled:
         return Absence(f"Model '{model.name}' is disabled.")
     if version.state == Version.State.PENDING:
-        return Absence(f"{subject} is still being checked.", pending=True)
+        work = "imported" if version.order else "checked"
+        return Absence(f"{subject} is still being {work}.", pending=True)
     if version.state == Version.State.FAILED:
-        return Absence(f"{subject} failed its check: {version.error}")
+        return Absence(
+            f"{subject} failed its {'import' if version.order else 'check'}: {version.error}"
+        )
     return Absence(
         f"{subject} is ready, but the model's version policy "
         f"({policy.describe(model.model_version_policy)}) leaves it unloaded."

@@ -3,20 +3,46 @@
 import json
 import math
 import shlex
+from typing import Any
 from urllib.parse import quote
 
+from registry.serving import EMBEDDING, RERANK
 from registry.specs import Findings
 
 _MAX_VALUES = 64
+_QUESTION = "What goes well with a dry white wine?"
 
 
 def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) -> str:
-    """An inference if its data fits on a line or two, and otherwise the model's metadata."""
-    url = f"{base_url}/v2/models/{quote(name)}"
+    route, body = _text_call(findings) or _tensor_call(name, findings)
     key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if needs_key else ""
-    shapes = findings.warmup_shapes
+    line = f"curl {'-N ' if findings.generation else ''}{shlex.quote(base_url + route)}{key}"
+    if route.startswith("/v1/"):
+        body = {"model": name, **body}
+    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+    return f"{line} -d {shlex.quote(text)}" if body else line
+
+
+def _text_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
+    streamed = {"max_tokens": 100, "stream": True}
+    if findings.generation and findings.generation.chat_template:
+        messages = [{"role": "user", "content": _QUESTION}]
+        return "/v1/chat/completions", {"messages": messages, **streamed}
+    if findings.generation:
+        return "/v1/completions", {"prompt": "A dry white wine goes well with", **streamed}
+    if findings.kind == EMBEDDING:
+        return "/v1/embeddings", {"input": _QUESTION}
+    if findings.kind == RERANK:
+        documents = ["Trains leave every hour.", "Fish suits a dry white wine."]
+        return "/v1/rerank", {"query": _QUESTION, "documents": documents}
+    return None
+
+
+def _tensor_call(name: str, findings: Findings) -> tuple[str, dict[str, Any]]:
+    """An inference if its data fits on a line or two, and otherwise the model's metadata."""
+    route, shapes = f"/v2/models/{quote(name)}", findings.warmup_shapes
     if shapes is None or sum(map(math.prod, shapes)) > _MAX_VALUES:
-        return f"curl {shlex.quote(url)}{key}"
+        return route, {}
     inputs = [
         {
             "name": spec.name,
@@ -26,5 +52,4 @@ def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) 
         }
         for spec, shape in zip(findings.signature.inputs, shapes, strict=True)
     ]
-    body = json.dumps({"inputs": inputs}, separators=(",", ":"))
-    return f"curl {shlex.quote(f'{url}/infer')}{key} -d {shlex.quote(body)}"
+    return f"{route}/infer", {"inputs": inputs}

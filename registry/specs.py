@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from registry.serving import Settings
+from registry.serving import TENSOR, Settings
 from registry.shapes import Shape, format_shape
 
 
@@ -28,6 +28,32 @@ class Signature(msgspec.Struct, frozen=True):
         return any(spec.datatype == "BYTES" for spec in self.inputs)
 
 
+class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
+    """What a language model's files say, with the model's settings applied."""
+
+    context_length: int
+    stop_token_ids: tuple[int, ...]
+    defaults: dict[str, float] = {}  # Sampling parameters, under the names that requests use.
+    special_tokens: dict[str, str] = {}  # For the template: bos_token, eos_token and so on.
+    chat_template: str = ""
+    tool_template: str = ""  # Empty if the model has no template that shows tools in `tool_format`.
+    template_variables: tuple[str, ...] = ()
+    tool_format: str = "hermes3"
+    thinks: bool = False
+
+
+class EncoderFacts(msgspec.Struct, frozen=True, kw_only=True):
+    """How an embedding or rerank model turns text into numbers."""
+
+    context_length: int
+    output: str
+    pooling: str = ""  # Empty if the output has one row for each text already.
+    normalize: bool = False
+    lower_case: bool = False
+    dense_layers: tuple[str, ...] = ()  # Folders of layers that follow the pooling.
+    dimensions: int = 0
+
+
 class Findings(msgspec.Struct, frozen=True, kw_only=True):
     """What a warm job learned about a version. Stored as JSON, so new fields need defaults."""
 
@@ -38,6 +64,14 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     # For each input, the outputs that are undefined if that input is empty and they are not.
     stale_when_empty: tuple[tuple[int, ...], ...] = ()
     warning: str = ""
+    kind: str = TENSOR
+    generation: GenerationFacts | None = None
+    encoder: EncoderFacts | None = None
+
+    @property
+    def context_length(self) -> int | None:
+        facts = self.generation or self.encoder
+        return facts.context_length if facts else None
 
     def max_rows(self, settings: Settings) -> int:
         """The most rows to join into one batch."""
@@ -47,12 +81,21 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
         return min(spec.shape[0].nearest(settings.max_batch_size) for spec in inputs if spec.shape)
 
 
+class ImportOrder(msgspec.Struct, frozen=True, kw_only=True):
+    """What a version still needs before it can be checked. Stored as JSON."""
+
+    paths: list[str] = []  # To fetch from the version's source.
+    convert: bool = False
+    weight_format: str = ""
+
+
 class Source(msgspec.Struct, frozen=True, kw_only=True):
     """A model file and how to compile it."""
 
     path: str
     settings: Settings
     cache_dir: str  # This version's own folder in the compile cache.
+    root: str = ""  # The version's folder, where that is above the file's own.
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
@@ -63,6 +106,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     source: Source
     findings: Findings
     job: int  # The warm job that passed it, so that a Reload makes a new spec.
+    created: int = 0  # When the version was added, in Unix time.
     version_id: int = 0  # Unlike a name and number, never used again after a deletion.
 
 

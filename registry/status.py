@@ -8,6 +8,7 @@ from registry.models import Job, Model, Replica, Version
 from registry.specs import Route, ServableReport
 
 SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
+IMPORTING = "importing"
 FAILED, UNLOADED, DISABLED, NO_SERVER, EMPTY = (
     "failed",
     "unloaded",
@@ -24,10 +25,11 @@ class VersionStatus:
     serving: bool  # Every live replica answers for this version, with whichever settings.
     detail: str = ""  # Why it does not serve, or not with the requested settings.
     problem: bool = False
+    progress: float | None = None  # Of an import's present step, which `detail` names.
 
     @property
     def settled(self) -> bool:
-        return self.status not in (RELOADING, LOADING, CHECKING)
+        return self.status not in (RELOADING, LOADING, CHECKING, IMPORTING)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Fleet:
     def __init__(self) -> None:
         replicas = list(Replica.objects.live())
         self._replicas = len(replicas)
-        self._busy = set(Job.objects.unfinished().values_list("version_id", flat=True))
+        self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
         self._reports: dict[int, list[ServableReport]] = defaultdict(list)
         for replica in replicas:
             for report in replica.reports:
@@ -87,6 +89,12 @@ class Fleet:
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
             return VersionStatus(version, word, serving, detail, problem)
 
+        if version.state == Version.State.PENDING and version.order:
+            job = self._busy.get(version.pk)
+            step = job.step if job and job.step else "Waiting for a worker"
+            return VersionStatus(
+                version, IMPORTING, False, step, progress=job.progress if job else None
+            )
         if version.state == Version.State.PENDING:
             return status(CHECKING)
         if version.state == Version.State.FAILED:

@@ -26,13 +26,17 @@ def staging() -> Iterator[Path]:
         yield Path(scratch)
 
 
-def keep(source: Path) -> uuid.UUID:
-    """Moves a staged folder into the store. It is on disk before any row can name it."""
+def seal(source: Path) -> None:
     for path in source.rglob("*"):
         if path.is_file():
             # Weights are memory-mapped, so writing to them would change a running model.
             path.chmod(0o444)
         _flush(path)
+
+
+def keep(source: Path) -> uuid.UUID:
+    """Moves a staged folder into the store. It is on disk before any row can name it."""
+    seal(source)
     folder = uuid.uuid4()
     target = source.rename(files_dir(folder))
     _flush(target)

@@ -17,6 +17,7 @@ import psutil
 PASSWORD = "a password for tests"
 KEY = "a-manage-key-for-tests-0123456789"
 VINOTECA = [sys.executable, "-m", "vinoteca"]
+_UNSETTLED = ("importing", "checking", "loading", "reloading", "no server")
 
 
 def environment(**variables):
@@ -140,7 +141,7 @@ class Server:
     def settled(self, route):
         def rested():
             body = self.api.get(route).json()
-            return body["status"] not in ("checking", "loading", "reloading", "no server") and body
+            return body["status"] not in _UNSETTLED and body
 
         return wait_for(rested)
 

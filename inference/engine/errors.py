@@ -10,6 +10,18 @@ class BadRequest(ServingError):
     status = 400
     code = "invalid_request"
 
+    def __init__(self, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.param = param  # The request's field that is at fault.
+
+
+class TooLong(BadRequest):
+    code = "context_length_exceeded"
+
+
+class WrongKind(BadRequest):
+    code = "wrong_model_kind"
+
 
 class InvalidInput(BadRequest):
     code = "invalid_input"

@@ -7,18 +7,46 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from inference.engine import cache, hazards, loading, warmup
+from inference.engine.encoders.facts import detect_kind
+from inference.engine.encoders.inspection import inspect_encoder
 from inference.engine.errors import LoadError
+from inference.engine.generation.inspection import inspect_language_model
 from inference.engine.quickness import is_quick
-from inference.engine.runtime import explain
+from inference.engine.runtime import explain, ov
+from inference.engine.side_files import SideFiles
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Slot
+from registry.serving import GENERATION, TENSOR
 from registry.specs import Findings, Source
 
 
 def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
     """`report` is told of each step before it starts, so that a crash can be placed."""
+    kind = source.settings.kind
+    if source.path.endswith(".gguf") and kind not in ("", GENERATION):
+        raise LoadError(f"A GGUF file can only generate text, but the model's kind is {kind}.")
+    if source.path.endswith(".gguf") or kind == GENERATION:
+        return inspect_language_model(source, report)
+
     report("Reading the model")
     model = loading.read_model(source)
+    if not kind and _is_language_model(model):
+        del model
+        return inspect_language_model(source, report)
+    findings = _inspect_graph(model, source, report)
+    kind = kind or detect_kind(findings.signature, SideFiles(source))
+    if kind == TENSOR:
+        return findings
+    report("Running on a text")
+    return inspect_encoder(kind, source, findings)
+
+
+def _is_language_model(model: ov.Model) -> bool:
+    """Exports for generation keep their cache inside, and take this input to reorder it."""
+    return {"beam_idx", "input_ids"} <= {name for port in model.inputs for name in port.names}
+
+
+def _inspect_graph(model: ov.Model, source: Source, report: Callable[[str], None]) -> Findings:
     signature = signature_of(model)
     for spec in signature.inputs:
         if spec.shape is None:

@@ -25,7 +25,7 @@ def read_model(source: Source) -> ov.Model:
 
 def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov.CompiledModel:
     device = source.settings.target_device
-    _require_devices(device)
+    require_devices(device)
     with cache.entry(source) as cache_dir:
         properties = {**_properties(source.settings, quick), "CACHE_DIR": str(cache_dir)}
         try:
@@ -36,11 +36,15 @@ def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov
             ) from None
 
 
-def _properties(settings: Settings, quick: bool) -> dict[str, str]:
-    properties = {
+def plugin_properties(settings: Settings) -> dict[str, str]:
+    return {
         name: ("YES" if value else "NO") if isinstance(value, bool) else str(value)
         for name, value in settings.plugin_config.items()
     }
+
+
+def _properties(settings: Settings, quick: bool) -> dict[str, str]:
+    properties = plugin_properties(settings)
     if properties.keys().isdisjoint({"NUM_STREAMS", "PERFORMANCE_HINT"}):
         properties["PERFORMANCE_HINT"] = "LATENCY"
         if settings.target_device == "CPU":
@@ -53,7 +57,7 @@ def _properties(settings: Settings, quick: bool) -> dict[str, str]:
     return properties
 
 
-def _require_devices(target: str) -> None:
+def require_devices(target: str) -> None:
     if target in ("CPU", "AUTO"):
         return  # Listing devices loads every plugin, which costs time and memory.
     present = core().available_devices

@@ -17,10 +17,13 @@ class Unload(NamedTuple):
 
 
 def next_step(
-    wanted: Mapping[Key, Spec], loaded: Mapping[Key, Spec], blocked: Mapping[Key, Spec]
+    wanted: Mapping[Key, Spec], loaded: Mapping[Key, Spec | None], blocked: Mapping[Key, Spec]
 ) -> Load | Unload | None:
-    """A version is unloaded only once all that is wanted of its model serves in its place."""
-    incomplete = {name for name, _ in wanted.keys() - loaded.keys()}
+    """A version is unloaded only once all that is wanted of its model serves in its place.
+
+    In `loaded`, None stands for a servable that has died.
+    """
+    incomplete = {name for name, version in wanted if not loaded.get((name, version))}
     for key in loaded:
         if key not in wanted and key[0] not in incomplete:
             return Unload(key)

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from functools import cache
+from typing import Any
 
 # With this module absent, OpenVINO uses a stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -12,16 +13,25 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import openvino as ov  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
 
-__all__ = ["core", "explain", "ops", "ov"]
+__all__ = ["core", "explain", "genai", "ops", "ov"]
 
 _SOURCE_PLACE = re.compile(
-    r"Exception from \S+:\d+:|Check '.*?' failed at \S+:\d+:|FrontEnd API failed with \w+:", re.S
+    r"Exception from \S+:\d+:|Check '.*?' failed at \S+:\d+:|FrontEnd API failed with \w+:"
+    r"|\[[\d:]+\] \S+\.(?:cc|h):\d+:(?: Check failed: .*? is false:)?",
+    re.S,
 )
 
 
 @cache
 def core() -> ov.Core:
     return ov.Core()
+
+
+def genai() -> Any:
+    """Imported on demand, since only the processes that generate text need it."""
+    import openvino_genai
+
+    return openvino_genai
 
 
 def explain(error: BaseException) -> str:

@@ -26,8 +26,10 @@ Results = Sequence[Outputs | ServingError]
 class Servable:
     """Built on any thread, then used from one event loop, which alone touches its queue.
 
-    There is no close: it works for as long as anything refers to it, and its threads end with it.
+    It works for as long as anything refers to it, and its threads end with it.
     """
+
+    fault = ""  # Only a model in a process of its own can die by itself.
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -51,6 +53,9 @@ class Servable:
     @property
     def idle(self) -> bool:
         return not self._queue and not self._running
+
+    def close(self) -> None:
+        """There is nothing to end: the last reference frees it."""
 
     def submit(
         self, tensors: Mapping[str, Tensor], within: float | None = None

@@ -1,11 +1,31 @@
-"""What the inspecting process tells its worker, one JSON object a line."""
+"""What a job's child process is asked, and what it tells its worker, one JSON object a line."""
 
 import msgspec
 
+from registry.importers import Package
 from registry.specs import Findings
 
 
+class Download(msgspec.Struct):
+    repository: str
+    commit: str
+    paths: list[str]
+    scratch: str
+    max_bytes: int
+
+
+class Conversion(msgspec.Struct):
+    folder: str
+    weight_format: str
+    scratch: str
+    max_bytes: int
+
+
 class Message(msgspec.Struct):
+    """A step or its progress; or, as the last message, an error or a result."""
+
     step: str = ""
+    progress: float | None = None
     error: str = ""
     findings: Findings | None = None
+    package: Package | None = None

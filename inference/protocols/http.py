@@ -55,8 +55,12 @@ def json_response(content: object, status: int = 200) -> Response:
 
 
 def error_response(error: ServingError, headers: Headers = ()) -> Response:
-    body = msgspec.json.encode({"error": str(error), "code": error.code})
-    return Response(body, error.status, [*JSON, *_ERROR_HEADERS.get(error.status, ()), *headers])
+    return refusal({"error": str(error), "code": error.code}, error.status, headers)
+
+
+def refusal(content: object, status: int, headers: Headers) -> Response:
+    headers = [*JSON, *_ERROR_HEADERS.get(status, ()), *headers]
+    return Response(msgspec.json.encode(content), status, headers)
 
 
 def content_length(headers: dict[bytes, bytes]) -> int:
@@ -127,8 +131,25 @@ class HangUpWatch:
             future.set_exception(HungUp())
 
 
-def failure_response(error: Exception, request: Request) -> Response:
+Render = Callable[[ServingError, Headers], Response]  # Each protocol words errors in its own way.
+
+
+def check_method(
+    request: Request, allowed: str, render: Render = error_response
+) -> Response | None:
+    """The answer to OPTIONS or to a wrong method, and None for an allowed one."""
+    allow = [(b"allow", f"{allowed}, OPTIONS".encode())]
+    if request.method == "OPTIONS":
+        return Response(headers=allow)
+    if request.method in allowed.split(", "):
+        return None
+    return render(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."), allow)
+
+
+def failure_response(
+    error: Exception, request: Request, render: Render = error_response
+) -> Response:
     if isinstance(error, ServingError):
-        return error_response(error)
+        return render(error, ())
     logger.error("Error in %s %r", request.method, request.path, exc_info=error)
-    return error_response(ServingError("The server failed. Its log has the details."))
+    return render(ServingError("The server failed. Its log has the details."), ())

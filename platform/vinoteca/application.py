@@ -10,6 +10,7 @@ from inference.engine.pool import Pool
 from inference.protocols.access import Access
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.routes import KServeRoutes
+from inference.protocols.openai.routes import OpenAIRoutes
 from vinoteca.django_handler import GuardedHandler
 
 
@@ -20,12 +21,17 @@ def build_application(pool: Pool, bind_address: str | None) -> Application:
     )
     settings.KEY_REQUIRED = access is Access.KEY
     kserve = KServeRoutes(pool, access, settings.MAX_REQUEST_BYTES)
+    openai = OpenAIRoutes(pool, access, settings.MAX_REQUEST_BYTES)
+    by_prefix: dict[str, Application] = {
+        "/v2/": kserve,
+        "/v2": kserve,
+        "/v1/": openai,
+        "/v3/": openai,
+    }
     django: Any = GuardedHandler()
 
     def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        path = scope["path"]
-        handler: Application = kserve if path.startswith("/v2/") or path == "/v2" else django
-        return handler(scope, receive, send)
+        return by_prefix.get(scope["path"][:4], django)(scope, receive, send)
 
     application: Application = ProtocolTypeRouter({"http": route, "websocket": _refuse})
     return application

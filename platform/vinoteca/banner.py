@@ -47,7 +47,7 @@ def offer_example(url: str, pool: Pool) -> None:
     """Prints a request once it will work, if the example model is there. It blocks meanwhile."""
     for _ in range(1200):
         try:
-            inputs = pool.find(EXAMPLE).signature.inputs
+            inputs = pool.find(EXAMPLE).spec.findings.signature.inputs
         except ServingError as error:
             if error.status != 503:
                 return

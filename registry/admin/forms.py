@@ -54,6 +54,13 @@ class PolicyField(TypedField):
         return policy.describe(value) if value else ""
 
 
+class TemplateField(forms.CharField):
+    """White space counts in a template, and browsers send every line end as CRLF."""
+
+    def to_python(self, value: Any) -> str:
+        return (value or "").replace("\r\n", "\n") if (value or "").strip() else ""
+
+
 class SettingsForm(forms.ModelForm):
     class Meta:
         model = Model
@@ -63,8 +70,12 @@ class SettingsForm(forms.ModelForm):
             "layout": TypedField,
             "plugin_config": PluginConfigField,
             "model_version_policy": PolicyField,
+            "chat_template": TemplateField,
         }
-        widgets = {"description": UnfoldAdminTextareaWidget({"rows": 2})}
+        widgets = {
+            "description": UnfoldAdminTextareaWidget({"rows": 2}),
+            "chat_template": UnfoldAdminTextareaWidget({"rows": 4, "spellcheck": "false"}),
+        }
         help_texts = {
             "model_version_policy": "Which ready versions to load: latest, latest 2, all, or "
             "numbers such as 1, 3. The highest answers requests that name none."
@@ -72,6 +83,12 @@ class SettingsForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if field := self.fields.get("normalize_embeddings"):
+            field.widget.choices = [
+                ("unknown", "As the model does"),
+                ("true", "Yes"),
+                ("false", "No"),
+            ]
         # The page carries the values that it showed, so that saving it writes only what this
         # person changed, and undoes nobody else's edit.
         for name, field in self.fields.items():
@@ -83,4 +100,4 @@ class SettingsForm(forms.ModelForm):
             try:
                 self.instance.validate()
             except BadSetting as error:
-                self.add_error(error.field, str(error))
+                self.add_error(error.field if error.field in self.fields else None, str(error))

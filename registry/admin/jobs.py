@@ -7,18 +7,21 @@ from registry.models import Job
 
 @admin.register(Job)
 class JobsAdmin(ReadOnlyAdmin):
-    list_display = ["__str__", "kind", "version", "progress", "took", "created_by", "created_at"]
-    list_filter = ["state"]
+    list_display = ["__str__", "kind", "version", "job_state", "took", "created_by", "created_at"]
+    list_filter = ["state", "kind"]
     list_select_related = ["version__model"]
     search_fields = ["version__model__name"]
     fields = [
-        *("kind", "version", "progress", "error", "steps", "took", "attempts", "worker"),
+        *("kind", "version", "job_state", "now", "error", "steps", "took", "attempts", "worker"),
         *("created_by", "created_at"),
     ]
 
     @admin.display(description="State", ordering="state")
-    def progress(self, job: Job) -> str:
+    def job_state(self, job: Job) -> str:
         return badge(job.state)
+
+    def now(self, job: Job) -> str:
+        return job.step + ("" if job.progress is None else f": {job.progress:.0%}") or "-"
 
     def took(self, job: Job) -> str:
         if not (job.started_at and job.finished_at):

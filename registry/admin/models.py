@@ -13,9 +13,12 @@ from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 from unfold.views import ChangeList
 
+from registry.admin import sections
 from registry.admin.base import OneButtonAdmin, badge, who
 from registry.admin.forms import SettingsForm
+from registry.admin.pulls import pull_page
 from registry.errors import Rejected
+from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import Model
 from registry.services import models as services
 from registry.snippets import curl_line
@@ -33,35 +36,14 @@ class ListWithStatus(ChangeList):
 @admin.register(Model)
 class ModelsAdmin(OneButtonAdmin):
     form = SettingsForm
-    list_display = ["name", "status", "serving", "problem"]
+    list_display = ["name", "status", "served_kind", "serving", "problem"]
     list_filter = ["enabled", "target_device"]
     search_fields = ["name", "description"]
     actions = ["reload_selected"]
-    fieldsets = [
-        ("Settings", {"fields": ["enabled", "model_version_policy", "description"]}),
-        (
-            "Device and shapes",
-            {
-                "fields": [
-                    "target_device",
-                    "shape",
-                    "batch_size",
-                    "layout",
-                    "nireq",
-                    "plugin_config",
-                ]
-            },
-        ),
-        (
-            "Batching and queue",
-            {
-                "fields": [
-                    *("dynamic_batching", "max_batch_size", "batch_wait_ms"),
-                    *("max_queue_size", "timeout_seconds"),
-                ]
-            },
-        ),
-    ]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        # A form is read as it was shown, though a check may since have found the model's kind.
+        return sections.fieldsets(request.POST.getlist("shown_kinds") or sections.kinds_of(obj))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
         return Model.objects.prefetch_related("versions")
@@ -73,6 +55,7 @@ class ModelsAdmin(OneButtonAdmin):
         guard = self.admin_site.admin_view
         reload = guard(require_POST(self.reload_view))
         return [
+            path("pull/", guard(self.pull_view), name="registry_model_pull"),
             path("uploaded/", guard(self.uploaded_view), name="registry_model_uploaded"),
             path("<int:pk>/reload/", reload, name="registry_model_reload"),
             path("<int:pk>/overview/", guard(self.overview_view), name="registry_model_overview"),
@@ -82,6 +65,11 @@ class ModelsAdmin(OneButtonAdmin):
     @admin.display(description="Status")
     def status(self, model: Any) -> str:
         return badge(model.actual.status)
+
+    @admin.display(description="Kind")
+    def served_kind(self, model: Any) -> str:
+        found = (entry.version.findings for entry in model.actual.versions)
+        return next((findings.kind for findings in found if findings), "-")
 
     @admin.display(description="Serving")
     def serving(self, model: Any) -> str:
@@ -108,8 +96,14 @@ class ModelsAdmin(OneButtonAdmin):
             "opts": self.opts,
             "name": name,
             "max_bytes": settings.MAX_UPLOAD_BYTES,
+            "weight_formats": WEIGHT_FORMATS,
         }
         return TemplateResponse(request, "admin/registry/model/upload.html", context)
+
+    def pull_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return pull_page(request, {**self.admin_site.each_context(request), "opts": self.opts})
 
     def uploaded_view(self, request: HttpRequest) -> HttpResponse:
         """Where the upload page goes next; it knows the model's name, but not its id."""
@@ -122,6 +116,7 @@ class ModelsAdmin(OneButtonAdmin):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
         context |= self._overview(request, kwargs["obj"].pk)
+        context["kinds"] = request.POST.getlist("shown_kinds") or sections.kinds_of(kwargs["obj"])
         return super().render_change_form(request, context, *args, **kwargs)
 
     def overview_view(self, request: HttpRequest, pk: int) -> HttpResponse:
@@ -134,11 +129,10 @@ class ModelsAdmin(OneButtonAdmin):
         model = get_object_or_404(self.get_queryset(request), pk=pk)
         actual = Fleet().model_status(model)
         shown = next((entry.version for entry in actual.versions if entry.serving), None)
-        curl = ""
+        base, curl = request.build_absolute_uri("/").rstrip("/"), ""
         if shown and shown.findings:
-            base = request.build_absolute_uri("/").rstrip("/")
             curl = curl_line(base, model.name, shown.findings, needs_key=settings.KEY_REQUIRED)
-        return {"model": model, "actual": actual, "shown": shown, "curl": curl}
+        return {"model": model, "actual": actual, "shown": shown, "curl": curl, "base_url": base}
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         values = {field: getattr(obj, field) for field in form.changed_data}

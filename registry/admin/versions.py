@@ -23,7 +23,7 @@ class VersionsAdmin(ReadOnlyAdmin):
     actions = None
     fields = [
         *("model", "number", "check_state", "error", "signature", "format", "file_list"),
-        *("total_size", "checksum", "created_by", "created_at"),
+        *("total_size", "checksum", "source", "revision", "created_by", "created_at"),
     ]
 
     @admin.display(description="State", ordering="state")

@@ -8,13 +8,14 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from registry import scopes
+from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import ApiKey, Job, Model, Version
 from registry.models.model import EDITABLE
 from registry.specs import TensorSpec
 from registry.status import Fleet
 
 
-class Strict(serializers.ModelSerializer):
+class RefusesUnknown(serializers.Serializer):
     """Refuses unknown fields, so that a misspelt setting is not taken for success."""
 
     def to_internal_value(self, data: Any) -> Any:
@@ -32,12 +33,12 @@ class WithStatus:
         return Fleet()
 
 
-class ModelSerializer(WithStatus, Strict):
+class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
     status = serializers.CharField(
         read_only=True,
         default="",
-        help_text="serving, reloading, loading, checking, failed, disabled, no server or "
-        "no versions.",
+        help_text="serving, reloading, loading, checking, importing, failed, disabled, no server "
+        "or no versions.",
     )
     serving = serializers.ListField(
         child=serializers.IntegerField(),
@@ -57,6 +58,7 @@ class ModelSerializer(WithStatus, Strict):
         extra_kwargs: dict[str, Any] = {
             "name": {"validators": []},  # The service checks it.
             "batch_size": {"allow_null": True},
+            "chat_template": {"trim_whitespace": False},
         }
 
     def validate_batch_size(self, size: str | None) -> str:
@@ -94,11 +96,19 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     version = serializers.IntegerField(source="number")
     status = serializers.CharField(
         default="",
-        help_text="serving, reloading, loading, checking, failed, unloaded or no server.",
+        help_text="serving, reloading, loading, checking, importing, failed, unloaded or no "
+        "server.",
     )
     serving = serializers.BooleanField(default=False)
     detail = serializers.CharField(
         default="", help_text="Why it does not serve, or not with the requested settings."
+    )
+    progress = serializers.FloatField(
+        default=None, allow_null=True, help_text="Of the import step that `detail` names, 0 to 1."
+    )
+    kind = serializers.CharField(source="findings.kind", default="")
+    context_length = serializers.IntegerField(
+        source="findings.context_length", default=None, allow_null=True
     )
     warning = serializers.CharField(source="findings.warning", default="")
     batchable = serializers.BooleanField(source="findings.batchable", default=False)
@@ -109,8 +119,9 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
         model = Version
         fields = [
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
-            *("signature", "batchable", "settings", "format", "entry", "files", "size"),
-            *("checksum", "created_by", "created_at"),
+            *("progress", "kind", "context_length", "signature", "batchable", "settings"),
+            *("format", "entry", "files", "size", "checksum", "source", "revision"),
+            *("created_by", "created_at"),
         ]
 
     @extend_schema_field(serializers.DictField(allow_null=True))
@@ -120,7 +131,16 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     def to_representation(self, instance: Version) -> dict[str, Any]:
         status = self.fleet.version_status(instance)
         actual = {"status": status.status, "serving": status.serving, "detail": status.detail}
-        return super().to_representation(instance) | actual
+        return super().to_representation(instance) | actual | {"progress": status.progress}
+
+
+def _weight_format() -> serializers.ChoiceField:
+    return serializers.ChoiceField(
+        WEIGHT_FORMATS,
+        default="",
+        allow_blank=True,
+        help_text="For converting safetensors. By default int8 for language models, else fp16.",
+    )
 
 
 class UploadSerializer(serializers.Serializer):
@@ -135,6 +155,7 @@ class UploadSerializer(serializers.Serializer):
         required=False,
         help_text="A relative path for each file, in order, to keep subfolders.",
     )
+    weight_format = _weight_format()
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         attrs["paths"] = attrs.get("paths") or [file.name for file in attrs["files"]]
@@ -143,7 +164,22 @@ class UploadSerializer(serializers.Serializer):
         return attrs
 
 
+class PullSerializer(RefusesUnknown):
+    source = serializers.CharField(help_text="The repository's id, as owner/name.")  # type: ignore[assignment]
+    name = serializers.CharField(
+        default="", allow_blank=True, help_text="The model's name. By default, the repository's id."
+    )
+    revision = serializers.CharField(
+        default="", allow_blank=True, max_length=200, help_text="A branch, tag or commit."
+    )
+    file = serializers.CharField(
+        default="", allow_blank=True, help_text="Which model file, if there are several."
+    )
+    weight_format = _weight_format()
+
+
 class UploadedSerializer(serializers.Serializer):
+    model = serializers.CharField(source="version.model.name")
     version = serializers.IntegerField(source="version.number")
     job = serializers.IntegerField(source="job.pk")
     created = serializers.BooleanField(help_text="False if these were the latest version's files.")
@@ -160,12 +196,12 @@ class JobSerializer(serializers.ModelSerializer):
     class Meta:
         model = Job
         fields = [
-            *("id", "kind", "model", "version", "state", "error", "log", "attempts", "worker"),
-            *("created_by", "created_at", "started_at", "finished_at"),
+            *("id", "kind", "model", "version", "state", "step", "progress", "error", "log"),
+            *("attempts", "worker", "created_by", "created_at", "started_at", "finished_at"),
         ]
 
 
-class KeySerializer(Strict):
+class KeySerializer(RefusesUnknown, serializers.ModelSerializer):
     scopes = serializers.ListField(child=serializers.ChoiceField(scopes.ALL), allow_empty=False)
 
     class Meta:

@@ -18,6 +18,7 @@ urlpatterns = [
     path("models/<path:name>/versions/", views.VersionList.as_view(), name="versions"),
     path("models/<path:name>/reload/", views.Reload.as_view()),
     path("models/<path:name>/", views.ModelDetail.as_view()),
+    path("pulls/", views.Pull.as_view()),
     path("jobs/", views.JobList.as_view()),
     path("jobs/<int:pk>/", views.JobDetail.as_view()),
     path("keys/", views.KeyList.as_view()),

@@ -15,7 +15,7 @@ from registry.api import serializers
 from registry.api.access import actor
 from registry.importers import Incoming
 from registry.models import ApiKey, Job, Model, Version
-from registry.services import keys, models, versions
+from registry.services import keys, models, pulls, versions
 
 _LOGIN_ONLY: frozenset[str] = frozenset()
 
@@ -96,7 +96,24 @@ class VersionList(generics.ListAPIView):
             Incoming(path, Path(file.temporary_file_path()), disposable=True)
             for path, file in parts
         ]
-        upload = versions.add_version(name=name, files=files, by=actor(request))
+        weights = form.validated_data["weight_format"]
+        upload = versions.add_version(
+            name=name, files=files, by=actor(request), weight_format=weights
+        )
+        return Response(serializers.UploadedSerializer(upload).data, status=202)
+
+
+class Pull(generics.GenericAPIView):
+    queryset = Version.objects.none()
+    serializer_class = serializers.PullSerializer
+    needs = VersionList.needs
+
+    @extend_schema(tags=["versions"], responses={202: serializers.UploadedSerializer})
+    def post(self, request: Request) -> Response:
+        """Adds a version from Hugging Face. A job fetches it, and converts it if need be."""
+        form = serializers.PullSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        upload = pulls.pull_version(by=actor(request), **form.validated_data)
         return Response(serializers.UploadedSerializer(upload).data, status=202)
 
 

@@ -1,22 +1,31 @@
 """Finds the one model among a folder's files, and puts its parts where OpenVINO looks for them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from registry.errors import Rejected
-from registry.importers import ir
-from registry.importers.checkpoints import is_checkpoint
+from registry.importers import ir, text_files
+from registry.importers.checkpoints import is_checkpoint, pretrained_configs
 from registry.importers.folder import files_in
 from registry.importers.lfs import is_pointer, refuse_pointer
 
 IR, ONNX, TFLITE, PADDLE = "OpenVINO IR", "ONNX", "TFLite", "Paddle"
 FROZEN_GRAPH, SAVED_MODEL = "TensorFlow frozen graph", "TensorFlow SavedModel"
+GGUF = "GGUF"
+PRETRAINED, HUB = "safetensors", "Hugging Face"  # Only until an import job has done its work.
 
-_BY_SUFFIX = {".onnx": ONNX, ".tflite": TFLITE, ".pdmodel": PADDLE, ".pb": FROZEN_GRAPH}
+_BY_SUFFIX = {
+    ".onnx": ONNX,
+    ".tflite": TFLITE,
+    ".pdmodel": PADDLE,
+    ".pb": FROZEN_GRAPH,
+    ".gguf": GGUF,
+}
 _ACCEPTED = (
-    "Upload OpenVINO IR (.xml and .bin), ONNX, TFLite, TensorFlow (.pb or a SavedModel) or "
-    "Paddle (.pdmodel and .pdiparams), as they are or in a zip or tar."
+    "Upload OpenVINO IR (.xml and .bin), ONNX, GGUF, TFLite, TensorFlow (.pb or a SavedModel), "
+    "Paddle (.pdmodel and .pdiparams) or a save_pretrained folder, as they are or in a zip or tar."
 )
 
 
@@ -26,7 +35,10 @@ class ModelFile(NamedTuple):
 
 
 def find_models(root: Path) -> list[ModelFile]:
-    models = [ModelFile(path, kind) for path in files_in(root) if (kind := _format_of(path))]
+    files = files_in(root)
+    models = [ModelFile(path, kind) for path in files if (kind := _format_of(path))]
+    if not models:
+        return [ModelFile(path, PRETRAINED) for path in pretrained_configs(files)]
     owners = [model for model in models if model.format in (SAVED_MODEL, ONNX)]
     return [
         model
@@ -36,7 +48,13 @@ def find_models(root: Path) -> list[ModelFile]:
     ]
 
 
+def is_later_part(name: str) -> bool:
+    """Of a GGUF file that was split. The first part leads to the others."""
+    return bool(re.search(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", name.lower()))
+
+
 def identify(root: Path) -> ModelFile:
+    text_files.settle_names(root)
     models = find_models(root)
     if not models:
         raise _no_model(root)
@@ -47,6 +65,7 @@ def identify(root: Path) -> ModelFile:
         )
     path, kind = models[0]
     refuse_pointer(path)
+    text_files.refuse_pointers(root, converting=kind == PRETRAINED)
     if not path.stat().st_size:
         raise Rejected(f"'{path.name}' is empty. Copy or export it again, then upload it.")
 
@@ -54,7 +73,9 @@ def identify(root: Path) -> ModelFile:
     name = "saved_model.pb" if kind == SAVED_MODEL else path.stem + path.suffix.lower()
     path = path.rename(path.with_name(name))
     if kind == IR:
-        _complete_ir(path)
+        for graph in (path, *map(path.with_name, text_files.CONVERTED_TOKENIZERS)):
+            if graph.is_file():
+                _complete_ir(graph)
     elif kind == PADDLE:
         _pair(path, ".pdiparams")
     elif kind == SAVED_MODEL:
@@ -70,6 +91,8 @@ def identify(root: Path) -> ModelFile:
 def _format_of(path: Path) -> str | None:
     if path.name.lower() == "saved_model.pb":
         return SAVED_MODEL
+    if path.name.lower() in text_files.CONVERTED_TOKENIZERS or is_later_part(path.name):
+        return None
     if path.suffix.lower() == ".xml":
         return IR if ir.is_ir(path) else None
     return _BY_SUFFIX.get(path.suffix.lower())
@@ -147,6 +170,17 @@ def _no_model(root: Path) -> Rejected:
     files = files_in(root)
     if not files:
         return Rejected(f"The upload holds no files. {_ACCEPTED}")
+    for path in files:
+        if path.name in text_files.CONVERTED_TOKENIZERS:
+            return Rejected(
+                f"'{path.name}' came without openvino_model.xml. Upload the model's whole folder."
+            )
+        if path.suffix.lower() == ".safetensors":
+            return Rejected(
+                f"'{path.name}' is a PyTorch checkpoint, which holds weights but no graph to run. "
+                "Upload the whole folder that save_pretrained wrote, with its config.json, or "
+                "export it with `openvino.convert_model`."
+            )
     for path in files:
         if is_checkpoint(path):
             return Rejected(

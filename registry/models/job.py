@@ -17,6 +17,7 @@ class Job(models.Model):
 
     class Kind(models.TextChoices):
         WARM = "warm"
+        IMPORT = "import"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -28,6 +29,8 @@ class Job(models.Model):
     version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)
+    step = models.TextField(blank=True, help_text="What it is doing now.")
+    progress = models.FloatField(null=True, help_text="Of that step, from 0 to 1, if it is known.")
     log = models.TextField(blank=True)
     attempts = models.PositiveIntegerField(default=0)
     worker = models.CharField(max_length=300, blank=True)

@@ -7,6 +7,10 @@ from registry.serving import DEFAULTS, Settings
 EDITABLE = ("description", "enabled", "model_version_policy", *serving.FIELDS)
 
 
+def _choices(words: tuple[str, ...], empty: str) -> list[tuple[str, str]]:
+    return [("", empty), *((word, word) for word in words)]
+
+
 class Model(models.Model):
     """A name that clients call, and the settings requested for it.
 
@@ -80,7 +84,68 @@ class Model(models.Model):
     timeout_seconds = models.FloatField(
         "timeout (s)",
         default=DEFAULTS.timeout_seconds,
-        help_text="A request that has waited and run for this long gets 504.",
+        help_text="A request that has waited and run for this long gets 504. For text generation, "
+        "only the wait for a slot counts.",
+    )
+
+    kind = models.CharField(
+        max_length=20,
+        blank=True,
+        choices=_choices(serving.KINDS, "Detect from the files"),
+        help_text="Which routes the model answers.",
+    )
+    context_length = models.PositiveIntegerField(
+        default=DEFAULTS.context_length,
+        help_text="The most tokens in a text, or in a prompt and its answer together. 0 takes the "
+        "model's own limit.",
+    )
+
+    chat_template = models.TextField(
+        blank=True, help_text="A Jinja template to use instead of the model's own."
+    )
+    tool_parser = models.CharField(
+        max_length=20,
+        blank=True,
+        choices=_choices(serving.TOOL_PARSERS, "Detect from the template"),
+        help_text="How the model writes tool calls. Qwen's format is hermes3.",
+    )
+    reasoning_parser = models.CharField(
+        max_length=20,
+        blank=True,
+        choices=_choices(serving.REASONING_PARSERS, "Detect from the reply"),
+        help_text="qwen3 is for models that think in think tags; none leaves those in the content.",
+    )
+    max_num_seqs = models.PositiveIntegerField(
+        "max sequences",
+        default=DEFAULTS.max_num_seqs,
+        help_text="Answers that are generated at once (max_num_seqs). Further ones wait.",
+    )
+    max_num_batched_tokens = models.PositiveIntegerField(
+        "tokens per step",
+        default=DEFAULTS.max_num_batched_tokens,
+        help_text="More reads long prompts sooner; fewer keeps running streams smoother "
+        "(max_num_batched_tokens).",
+    )
+    cache_size = models.PositiveIntegerField(
+        "KV cache (GB)", default=DEFAULTS.cache_size, help_text="0 lets it grow as needed."
+    )
+    enable_prefix_caching = models.BooleanField(
+        "prefix caching",
+        default=DEFAULTS.enable_prefix_caching,
+        help_text="Reuse the work done on a prompt's beginning, as in a chat's earlier turns.",
+    )
+
+    pooling = models.CharField(
+        max_length=10,
+        blank=True,
+        choices=_choices(serving.POOLINGS, "The model's own"),
+        help_text="How the tokens' vectors become one.",
+    )
+    normalize_embeddings = models.BooleanField(
+        null=True, blank=True, help_text="Scale each vector to length 1."
+    )
+    truncate = models.BooleanField(
+        default=DEFAULTS.truncate, help_text="Cut texts that are too long for the model."
     )
 
     # Kept apart from the versions, so that a deleted version's number is never given out again.

@@ -2,7 +2,7 @@ import msgspec
 from django.db import models
 
 from registry.serving import Settings
-from registry.specs import Findings
+from registry.specs import Findings, ImportOrder
 
 
 class VersionQuerySet(models.QuerySet["Version"]):
@@ -11,7 +11,10 @@ class VersionQuerySet(models.QuerySet["Version"]):
 
 
 class Version(models.Model):
-    """A numbered set of files that never changes, and what the last warm job made of it."""
+    """A numbered set of files, and what the last warm job made of it.
+
+    A version with an order gets its files from an import job. After that, they never change.
+    """
 
     class State(models.TextChoices):
         PENDING = "pending"
@@ -29,6 +32,11 @@ class Version(models.Model):
     files = models.JSONField()
     size = models.BigIntegerField()
     checksum = models.CharField(max_length=64)
+
+    source = models.CharField(max_length=200, blank=True, help_text="The repository on the hub.")
+    revision = models.CharField(max_length=200, blank=True, help_text="The repository's commit.")
+    stored_order = models.JSONField(null=True)
+    origin = models.CharField(max_length=64, blank=True)  # Tells a repeated import from a new one.
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     # On a ready version, this is why the model's requested settings were not taken.
@@ -49,6 +57,11 @@ class Version(models.Model):
     @property
     def settings(self) -> Settings | None:
         return None if self.good_settings is None else msgspec.convert(self.good_settings, Settings)
+
+    @property
+    def order(self) -> ImportOrder | None:
+        stored = self.stored_order
+        return None if stored is None else msgspec.convert(stored, ImportOrder)
 
     @property
     def findings(self) -> Findings | None:

@@ -17,20 +17,27 @@ from registry.specs import Findings
 
 logger = logging.getLogger(__name__)
 
-WARM_TASK = "vinoteca.warm"
+TASKS: dict[str, str] = {Job.Kind.WARM: "vinoteca.warm", Job.Kind.IMPORT: "vinoteca.import"}
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=15)
 RESEND_AFTER = timedelta(seconds=10)
 
 
-def queue_warm(version: Version, *, by: str) -> Job:
-    """Call it inside a change. A job that has not started yet will see that change too."""
+def queue_check(version: Version, *, by: str) -> Job:
+    """Queues a warm job or, for a version that lacks its files, the import that leads to one.
+
+    Call it inside a change. A job that has not started yet will see that change too.
+    """
     if version.state == Version.State.FAILED:
         version.state = Version.State.PENDING
     version.error = ""
     version.save(update_fields=["state", "error"])
-    job, _ = version.jobs.get_or_create(state=Job.State.QUEUED, defaults={"created_by": by})
-    transaction.on_commit(partial(_send, job.pk))
+    if version.order:
+        kind, pending = Job.Kind.IMPORT, Job.objects.unfinished()
+    else:
+        kind, pending = Job.Kind.WARM, Job.objects.filter(state=Job.State.QUEUED)
+    job, _ = pending.get_or_create(version=version, kind=kind, defaults={"created_by": by})
+    transaction.on_commit(partial(_send, job))
     return job
 
 
@@ -51,8 +58,9 @@ def claim(job_id: int, *, worker: str) -> Job | None:
 
 
 def renew(job: Job) -> bool:
-    """Extends the lease and saves the log. False means that the job is no longer ours."""
-    return bool(_held(job).update(lease_until=timezone.now() + LEASE, log=job.log))
+    """Extends the lease and saves the progress. False means that the job is no longer ours."""
+    progress = {"log": job.log, "step": job.step, "progress": job.progress}
+    return bool(_held(job).update(lease_until=timezone.now() + LEASE, **progress))
 
 
 def release(job: Job) -> None:
@@ -63,7 +71,7 @@ def release(job: Job) -> None:
 
 def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
     with change():
-        if _finish(job, Job.State.SUCCEEDED):
+        if finish(job, Job.State.SUCCEEDED):
             Version.objects.filter(pk=job.version_id, passed_job__lt=job.pk).update(
                 state=Version.State.READY,
                 good_settings=msgspec.to_builtins(settings),
@@ -75,10 +83,16 @@ def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
 def fail(job: Job, *, error: str) -> None:
     """A version that was ready stays so, under its last good settings."""
     with change():
-        if _finish(job, Job.State.FAILED, error) and not _superseded(job):
+        if finish(job, Job.State.FAILED, error) and not _superseded(job):
             version = Version.objects.filter(pk=job.version_id)
             version.update(error=error)
             version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)
+
+
+def finish(job: Job, state: str, error: str = "") -> bool:
+    """False means that the job is no longer ours, and its outcome must be dropped."""
+    outcome = {"state": state, "error": error, "log": job.log, "step": "", "progress": None}
+    return bool(_held(job).update(finished_at=timezone.now(), **outcome))
 
 
 def resend_stalled() -> None:
@@ -92,7 +106,7 @@ def resend_stalled() -> None:
                 "machine has memory enough for this model, then reload it.",
             )
         elif Job.objects.filter(pk=job.pk, sent_at__lte=now - RESEND_AFTER).update(sent_at=now):
-            _send(job.pk)
+            _send(job)
 
 
 def _held(job: Job) -> QuerySet[Job]:
@@ -100,18 +114,12 @@ def _held(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, started_at=job.started_at)
 
 
-def _finish(job: Job, state: str, error: str = "") -> bool:
-    return bool(
-        _held(job).update(state=state, error=error, log=job.log, finished_at=timezone.now())
-    )
-
-
 def _superseded(job: Job) -> bool:
     return Job.objects.filter(version_id=job.version_id, pk__gt=job.pk).exists()
 
 
-def _send(job_id: int) -> None:
+def _send(job: Job) -> None:
     try:
-        current_app.send_task(WARM_TASK, args=[job_id], retry=False)
+        current_app.send_task(TASKS[job.kind], args=[job.pk], retry=False)
     except Exception as error:
-        logger.warning("Job %d waits for a worker to find it; the broker said: %s", job_id, error)
+        logger.warning("Job %d waits for a worker to find it; the broker said: %s", job.pk, error)

@@ -82,7 +82,7 @@ def warm_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
         ]
     else:
         wanted = [version for version in wanted if version.settings != model.settings]
-    return [jobs.queue_warm(version, by=by) for version in wanted]
+    return [jobs.queue_check(version, by=by) for version in wanted]
 
 
 def current(model: Model) -> Model:

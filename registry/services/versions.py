@@ -1,18 +1,22 @@
+import hashlib
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from django.conf import settings
 from django.db import transaction
 
 from registry import policy, store
 from registry.errors import Rejected
 from registry.importers import Incoming, Limits, Package, build_package
+from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Version
 from registry.names import check_name
 from registry.services import jobs
 from registry.services.changes import change, record
 from registry.services.models import create_model, current, warm_wanted
+from registry.specs import ImportOrder
 
 
 class Upload(NamedTuple):
@@ -21,26 +25,71 @@ class Upload(NamedTuple):
     created: bool  # False when the files are those of the latest version.
 
 
-def add_version(*, name: str, files: Iterable[Incoming], by: str) -> Upload:
+def add_version(
+    *, name: str, files: Iterable[Incoming], by: str, weight_format: str = ""
+) -> Upload:
     """Stores the files as the model's next version, creating the model if it is new."""
     check_name(name)
     with store.staging() as scratch:
         package = build_package(files, scratch, Limits(settings.MAX_UPLOAD_BYTES))
+        order = None
+        if package.format == PRETRAINED:
+            order = ImportOrder(convert=True, weight_format=weight_format)
+        elif weight_format:
+            raise Rejected(
+                f"A weight format applies only to safetensors, and this is {package.format}."
+            )
         folder = store.keep(package.root)
+    origin = origin_of(package.checksum, order) if order else ""
     try:
         with change():
-            model = Model.objects.filter(name=name).first() or create_model(name=name, by=by)
-            latest = model.versions.first()
-            if latest and latest.checksum == package.checksum:
+            columns = file_columns(package)
+            upload = enter_version(
+                name, by=by, order=order, origin=origin, folder=folder, **columns
+            )
+            if upload.created:
+                record(by, "uploaded", upload.version, checksum=package.checksum)
+            else:
                 transaction.on_commit(partial(store.discard, folder))
-                return Upload(latest, _job_for_repeat(latest, by), created=False)
-            version = _create(model, package, folder=folder, created_by=by)
-            record(by, "uploaded", version, checksum=version.checksum)
-            return Upload(version, jobs.queue_warm(version, by=by), created=True)
+            return upload
     except Exception:
         if not Version.objects.filter(folder=folder).exists():
             store.discard(folder)
         raise
+
+
+def enter_version(
+    name: str, *, by: str, order: ImportOrder | None, origin: str, **columns: Any
+) -> Upload:
+    """Call it inside a change. What repeats the latest version adds none."""
+    model = Model.objects.filter(name=name).first() or create_model(name=name, by=by)
+    latest = model.versions.first()
+    if latest and (latest.origin == origin if order else latest.checksum == columns["checksum"]):
+        return Upload(latest, _job_for_repeat(latest, by), created=False)
+    model.last_version += 1
+    model.save(update_fields=["last_version"])
+    version = model.versions.create(
+        number=model.last_version,
+        created_by=by,
+        origin=origin,
+        stored_order=msgspec.to_builtins(order),
+        **columns,
+    )
+    return Upload(version, jobs.queue_check(version, by=by), created=True)
+
+
+def origin_of(*facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+
+
+def file_columns(package: Package) -> dict[str, Any]:
+    return {
+        "entry": package.entry,
+        "format": package.format,
+        "files": package.files,
+        "size": sum(package.files.values()),
+        "checksum": package.checksum,
+    }
 
 
 def delete_version(version: Version, *, by: str) -> None:
@@ -58,23 +107,9 @@ def delete_version(version: Version, *, by: str) -> None:
         warm_wanted(model, by=by)
 
 
-def _create(model: Model, package: Package, **fields: object) -> Version:
-    model.last_version += 1
-    model.save(update_fields=["last_version"])
-    return model.versions.create(
-        number=model.last_version,
-        entry=package.entry,
-        format=package.format,
-        files=package.files,
-        size=sum(package.files.values()),
-        checksum=package.checksum,
-        **fields,
-    )
-
-
 def _job_for_repeat(version: Version, by: str) -> Job:
     """Repeating a failed upload tries it again, since the cause may have been the machine."""
     job = version.jobs.first()
     if job is None or version.state == Version.State.FAILED:
-        return jobs.queue_warm(version, by=by)
+        return jobs.queue_check(version, by=by)
     return job

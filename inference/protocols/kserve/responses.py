@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from inference.engine.datatypes import NAMES, Tensor
-from inference.engine.servable import Servable
 from inference.protocols import compression
 from inference.protocols.http import JSON, Response, json_response
 from inference.protocols.kserve import binary_tensors, json_tensors
@@ -47,14 +46,14 @@ def encode_reply(
     return Response(body, 200, headers)
 
 
-def model_metadata(servable: Servable, versions: list[int]) -> Response:
-    signature = servable.signature
+def model_metadata(spec: Spec, versions: list[int]) -> Response:
+    signature = spec.findings.signature
     metadata: dict[str, Any] = {
-        "name": servable.spec.name,
+        "name": spec.name,
         "versions": [str(version) for version in versions],
         "platform": "OpenVINO",
-        "inputs": [_tensor_metadata(spec) for spec in signature.inputs],
-        "outputs": [_tensor_metadata(spec) for spec in signature.outputs],
+        "inputs": [_tensor_metadata(tensor) for tensor in signature.inputs],
+        "outputs": [_tensor_metadata(tensor) for tensor in signature.outputs],
     }
     if signature.model_info:
         metadata["rt_info"] = {"model_info": signature.model_info}

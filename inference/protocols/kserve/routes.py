@@ -2,16 +2,19 @@
 
 import asyncio
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version as package_version
 from typing import NamedTuple
 
 from inference.engine.errors import BadRequest, ModelNotFound, NotReady, ServingError
 from inference.engine.pool import Pool
+from inference.engine.servable import Servable
 from inference.engine.validation import select_outputs
-from inference.protocols import compression, http
+from inference.protocols import bodies, compression, http, kinds
 from inference.protocols.access import Access
+from inference.protocols.consumer import ReplyConsumer
 from inference.protocols.http import Request, Response, json_response
+from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply, model_metadata
 from registry import names, scopes
@@ -21,8 +24,10 @@ _INLINE_JSON_BYTES = 1 << 17
 _INLINE_OUTPUT_BYTES = 1 << 15
 
 _MODEL_PATH = re.compile(
-    rf"/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?(?:/(infer|ready))?/?"
+    rf"/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?"
+    r"(?:/(infer|ready|generate|generate_stream))?/?"
 )
+_GENERATING = ("generate", "generate_stream")
 _SERVER_PATHS = {"/v2": "server", "/v2/health/live": "live", "/v2/health/ready": "started"}
 
 
@@ -42,7 +47,7 @@ class KServeRoutes:
             {
                 "name": "vinoteca",
                 "version": package_version("vinoteca"),
-                "extensions": ["binary_tensor_data"],
+                "extensions": ["binary_tensor_data", "generate"],
             }
         )
 
@@ -52,6 +57,14 @@ class KServeRoutes:
             action, name, version = _resolve(request.path)
             if action == "infer" and request.method == "POST":
                 response = await self._infer(request, name, version)
+            elif action in _GENERATING and request.method == "POST":
+                self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
+                fields = await bodies.read_object(request, self._max_bytes)
+                stream = action == "generate_stream"
+                work = partial(generate, self._pool, name, version, fields, stream=stream)
+                on_error = partial(http.failure_response, request=request)
+                await ReplyConsumer(work, on_error)(scope, receive, send)
+                return
             else:
                 response = self._describe(request, action, name, version)
         except http.HungUp:
@@ -61,14 +74,9 @@ class KServeRoutes:
         await response.send(send)
 
     def _describe(self, request: Request, action: str, name: str, version: int | None) -> Response:
-        allowed = "POST" if action == "infer" else "GET, HEAD"
-        allow = [(b"allow", f"{allowed}, OPTIONS".encode())]
-        if request.method == "OPTIONS":
-            return Response(headers=allow)
-        if request.method not in allowed.split(", "):
-            refusal = http.MethodNotAllowed(f"This route takes {allowed}, not {request.method}.")
-            return http.error_response(refusal, allow)
-
+        allowed = "POST" if action in ("infer", *_GENERATING) else "GET, HEAD"
+        if refusal := http.check_method(request, allowed):
+            return refusal
         if action == "live":
             return json_response({"live": True})
         if action == "started":
@@ -80,7 +88,7 @@ class KServeRoutes:
         self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
         if action == "server":
             return self._metadata
-        return model_metadata(self._pool.find(name, version), self._pool.versions(name))
+        return model_metadata(self._pool.find(name, version).spec, self._pool.versions(name))
 
     def _model_ready(self, request: Request, name: str, version: int | None) -> Response:
         """Open to all, like the other probes, but only those with access learn why not."""
@@ -102,6 +110,8 @@ class KServeRoutes:
             body = await asyncio.to_thread(compression.decompress, body, encoding, self._max_bytes)
 
         servable = self._pool.find(name, version)
+        if not isinstance(servable, Servable):
+            raise kinds.wrong_kind(servable)
         signature = servable.signature
         json_length = headers.get(b"inference-header-content-length")
         # Numeric bytes are only viewed, so what costs time is the JSON part, or strings.

@@ -8,7 +8,7 @@ import click
 from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
 from vinoteca.cli.options import data_dir_option, export, require_registry
-from vinoteca.cli.registry import add, list_models
+from vinoteca.cli.registry import add, list_models, pull
 from vinoteca.cli.serve import serve, worker
 
 
@@ -43,5 +43,5 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
     run_django_command(["vinoteca manage", *arguments])
 
 
-for command in (serve, worker, add, list_models):
+for command in (serve, worker, add, list_models, pull):
     main.add_command(command)

@@ -1,34 +1,29 @@
-"""`vinoteca add` and `vinoteca list`, on this machine's data folder or on a remote server."""
+"""`vinoteca add`, `vinoteca pull` and `vinoteca list`."""
 
+import math
 import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import click
 
-from registry.errors import Rejected, Unreachable
+from registry.errors import Rejected
 from registry.importers import Incoming
+from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.importers.folder import is_clutter
 from registry.names import check_name
 from vinoteca import data_dir as data_folder
-from vinoteca.cli.options import data_dir_option, export, open_registry, option, require_registry
+from vinoteca.cli.connection import Registry, connect, key_option, refusals, url_option
+from vinoteca.cli.options import data_dir_option, option
+from vinoteca.cli.progress import await_serving, follow
 
-Json = dict[str, Any]
-
-
-class Registry(Protocol):
-    """Each method returns what the REST API does."""
-
-    def upload(self, name: str, files: list[Incoming]) -> Json: ...
-    def version(self, name: str, number: int) -> Json: ...
-    def models(self) -> list[Json]: ...
-
-
-url_option = option("url", help="A server's address, to use instead of the data folder.")
-key_option = option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY.")
+weight_format_option = click.option(
+    "--weight_format",
+    type=click.Choice(WEIGHT_FORMATS, case_sensitive=False),
+    callback=lambda _context, _option, value: value or "",
+    help="For converting safetensors. By default int8 for language models, and fp16 for others.",
+)
 
 
 @click.command()
@@ -37,20 +32,61 @@ key_option = option("api_key", help="A key for --url. Prefer the variable VINOTE
 @data_dir_option
 @url_option
 @key_option
+@weight_format_option
 @option("wait", is_flag=True, help="Wait until the version serves, and fail if it does not.")
 @option("timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait.")
-def add(name: str, paths: tuple[Path, ...], wait: bool, timeout: float, **where: Any) -> None:
+def add(
+    name: str, paths: tuple[Path, ...], weight_format: str, wait: bool, timeout: float, **where: Any
+) -> None:
     """Add files, a folder or an archive as the next version of the model NAME."""
-    with _refusals():
+    with refusals():
         check_name(name)
         files = [file for path in paths for file in _files(path)]
-        registry = _connect(**where, create=True)
-        upload = registry.upload(name, files)
+        registry = connect(**where, create=True)
+        upload = registry.upload(name, files, weight_format)
         subject = f"version {upload['version']} of '{name}'"
         click.echo(f"Added {subject}." if upload["created"] else f"These files are {subject}.")
+        _is_served(registry, where["data_dir"])
         if wait:
-            warning = _wait(registry, name, upload["version"], timeout)["warning"]
-            click.echo(f"It is serving. {warning}".strip())
+            click.echo(await_serving(registry, name, upload["version"], timeout))
+
+
+@click.command()
+@click.argument("source", metavar="HUB_ID")
+@click.option("--name", default="", help="What clients will call it. By default, HUB_ID.")
+@click.option("--revision", default="", help="A branch, tag or commit.")
+@click.option("--file", default="", help="Which .gguf, .onnx or .xml file, if there are several.")
+@weight_format_option
+@data_dir_option
+@url_option
+@key_option
+@option(
+    "timeout",
+    type=click.FloatRange(0),
+    default=600,
+    help="The most seconds to wait for it to serve, once it is fetched.",
+)
+def pull(data_dir: str, url: str | None, api_key: str | None, timeout: float, **order: str) -> None:
+    """Add a model from Hugging Face, converting it if need be.
+
+    HF_TOKEN and HF_ENDPOINT are honoured. With --url, the server's own are.
+    """
+    with refusals():
+        registry = connect(url, api_key, data_dir, create=True)
+        with registry.pull(**order) as pulled:
+            name, number = pulled["model"], pulled["version"]
+            version = follow(registry, name, number, ["importing"], math.inf)
+        if version["state"] == "failed":
+            raise Rejected(version["error"])
+        subject = f"version {number} of '{name}'"
+        revision = f"revision {version['revision'][:12]}"
+        click.echo(
+            f"Pulled {revision} as {subject}."
+            if pulled["created"]
+            else f"Its {revision} is {subject}."
+        )
+        if _is_served(registry, data_dir):
+            click.echo(await_serving(registry, name, number, timeout))
 
 
 @click.command("list")
@@ -63,10 +99,12 @@ def list_models(**where: Any) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    with _refusals():
-        models = _connect(**where).models()
+    with refusals():
+        models = connect(**where).models()
     if not models:
-        click.echo("No models yet. Add one with `vinoteca add NAME PATH`.")
+        click.echo(
+            "No models yet. Add one with `vinoteca add NAME PATH` or `vinoteca pull HUB_ID`."
+        )
         return
     table = Table("MODEL", "STATUS", "SERVING", "DEVICE", "PROBLEM", box=None, pad_edge=False)
     for model in models:
@@ -77,32 +115,12 @@ def list_models(**where: Any) -> None:
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except (Rejected, OSError) as error:
-        raise click.ClickException(str(error)) from None
-
-
-def _connect(url: str | None, api_key: str | None, data_dir: str, create: bool = False) -> Registry:
-    if url:
-        from vinoteca.cli.remote import RemoteRegistry
-
-        return RemoteRegistry(url, api_key)
-    export(data_dir=data_dir)
-    if not create:
-        require_registry()
-    elif not data_folder.holds_registry():
-        click.echo(
-            f"Starting a new registry in {data_folder.locate()}. To use an existing one, give "
-            "--data_dir or --url.",
-            err=True,
-        )
-    open_registry()
-    from vinoteca.cli.local import LocalRegistry
-
-    return LocalRegistry()
+def _is_served(registry: Registry, data_dir: str) -> bool:
+    """Says so if it is not."""
+    if not (served := registry.is_served()):
+        place = Path(data_dir).resolve()
+        click.echo(f"No server is running on {place}; `vinoteca serve` starts one.", err=True)
+    return served
 
 
 def _files(path: Path) -> Iterator[Incoming]:
@@ -122,21 +140,3 @@ def _files(path: Path) -> Iterator[Incoming]:
         for name in sorted(names):
             if (folder / name).is_file() and not is_clutter(inner / name):
                 yield Incoming((path.resolve().name / inner / name).as_posix(), folder / name)
-
-
-def _wait(registry: Registry, name: str, number: int, timeout: float) -> Json:
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            version = registry.version(name, number)
-        except Unreachable as error:  # It may be restarting.
-            obstacle = str(error)
-        else:
-            if version["serving"]:
-                return version
-            if version["status"] not in ("checking", "loading"):
-                raise Rejected(version["detail"])
-            obstacle = f"It is still {version['status']}. Is a worker running?"
-        if time.monotonic() > deadline:
-            raise Rejected(f"Version {number} does not serve after {timeout:g} s. {obstacle}")
-        time.sleep(0.25)

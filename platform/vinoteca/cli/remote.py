@@ -1,6 +1,6 @@
 """The registry of a running server, through its REST API."""
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import httpx
@@ -26,7 +26,7 @@ class RemoteRegistry:
             timeout=httpx.Timeout(1800, connect=10),
         )
 
-    def upload(self, name: str, files: list[Incoming]) -> dict[str, Any]:
+    def upload(self, name: str, files: list[Incoming], weight_format: str) -> dict[str, Any]:
         self._call("GET", "models/?limit=1")  # A wrong address or key shows before the long part.
         console = Console(stderr=True)
         with ExitStack() as stack:
@@ -42,8 +42,14 @@ class RemoteRegistry:
                 for file in files
             ]
             progress.update(task, total=total)
-            paths = {"paths": [file.name for file in files]}
-            return self._call("POST", f"models/{name}/versions/", files=parts, data=paths)
+            fields = {"paths": [file.name for file in files], "weight_format": weight_format}
+            return self._call("POST", f"models/{name}/versions/", files=parts, data=fields)
+
+    def pull(self, **order: str) -> AbstractContextManager[dict[str, Any]]:
+        return nullcontext(self._call("POST", "pulls/", json=order))
+
+    def is_served(self) -> bool:
+        return True
 
     def version(self, name: str, number: int) -> dict[str, Any]:
         return self._call("GET", f"models/{name}/versions/{number}/")

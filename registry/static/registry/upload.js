@@ -33,6 +33,7 @@ function showChosen() {
     const more = `and ${chosen.size - rows.length} more`;
     rows.push(Object.assign(document.createElement("li"), { textContent: more }));
   }
+  element("conversion").hidden = ![...chosen.keys()].some((path) => /\.safetensors$/i.test(path));
   element("chosen").replaceChildren(...rows);
 }
 
@@ -84,6 +85,7 @@ function send(name) {
     body.append("files", file);
     body.append("paths", path);
   }
+  if (!element("conversion").hidden) body.append("weight_format", element("weight-format").value);
   const request = new XMLHttpRequest();
   request.open("POST", `${form.dataset.api}${encodeURIComponent(name)}/versions/`);
   request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);

@@ -1,0 +1,1 @@
+"""Embedding and rerank models: a tensor model, with a tokenizer before it."""

@@ -1,0 +1,115 @@
+"""Reads how a model's author meant its output to be used, from sentence-transformers' files."""
+
+from typing import Any
+
+from inference.engine.errors import LoadError
+from inference.engine.side_files import SideFiles
+from registry.serving import EMBEDDING, RERANK, TENSOR
+from registry.specs import EncoderFacts, Signature, Source
+
+INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
+_VECTORS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
+_POOLINGS = {
+    **dict.fromkeys(("cls", "cls_token"), "CLS"),
+    **dict.fromkeys(("mean", "mean_tokens"), "MEAN"),
+    "lasttoken": "LAST",
+}
+_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their positions start at 2.
+
+
+def detect_kind(signature: Signature, files: SideFiles) -> str:
+    if not files.find("tokenizer.json") or not _takes_tokens(signature):
+        return TENSOR
+    outputs = {spec.name: spec.shape for spec in signature.outputs}
+    if not outputs.keys().isdisjoint(_VECTORS):
+        return EMBEDDING
+    shape = outputs.get("logits") or ()
+    if len(shape) == 2 and shape[1].allows(1):
+        labels = files.json("config.json").get("id2label")
+        return RERANK if len(labels or ()) == 1 or not shape[1].allows(2) else TENSOR
+    return TENSOR
+
+
+def read_facts(kind: str, signature: Signature, source: Source) -> tuple[EncoderFacts, str]:
+    """Also returns a warning, which may be empty."""
+    if not _takes_tokens(signature):
+        names = ", ".join(spec.name for spec in signature.inputs)
+        raise LoadError(f"A model of kind {kind} takes input_ids and attention_mask, not {names}.")
+    files, settings = SideFiles(source), source.settings
+    outputs = {spec.name: spec for spec in signature.outputs}
+    sentence = files.json("sentence_bert_config.json")
+    common: dict[str, Any] = {
+        "context_length": _context_length(files, sentence, signature, settings.context_length),
+        "lower_case": bool(sentence.get("do_lower_case")),
+    }
+    if kind == RERANK:
+        output = "logits" if "logits" in outputs else signature.outputs[0].name
+        return EncoderFacts(output=output, **common), ""
+
+    modules = [
+        (module["type"].rpartition(".")[2], module.get("path", ""))
+        for module in files.json("modules.json", list)
+    ]
+    paths = dict(modules)
+    normalize = settings.normalize_embeddings
+    if normalize is None:
+        normalize = "Normalize" in paths or not modules
+    preferred = _VECTORS[1:] if settings.pooling else _VECTORS
+    output = next((name for name in preferred if name in outputs), signature.outputs[0].name)
+    if len(outputs[output].shape or ()) == 2:
+        return EncoderFacts(output=output, normalize=normalize, **common), ""
+
+    if unknown := paths.keys() - {"Transformer", "Pooling", "Dense", "Normalize"}:
+        raise LoadError(f"'modules.json' names a {min(unknown)} module, which cannot be run.")
+    config = f"{paths.get('Pooling', '1_Pooling')}/config.json"
+    pooling, warning = settings.pooling or _pooling(files.json(config)), ""
+    if not pooling and modules:
+        raise LoadError(f"'{config}' is missing. Upload the model's folder with its subfolders.")
+    if not pooling:
+        warning = (
+            "The model's files do not say how to pool its output, so the mean is taken. If its "
+            "model card names another way, set pooling."
+        )
+    facts = EncoderFacts(
+        output=output,
+        pooling=pooling or "MEAN",
+        normalize=normalize,
+        dense_layers=tuple(path for name, path in modules if name == "Dense"),
+        **common,
+    )
+    return facts, warning
+
+
+def _takes_tokens(signature: Signature) -> bool:
+    return {"input_ids", "attention_mask"} <= {spec.name for spec in signature.inputs} <= INPUTS
+
+
+def _pooling(config: dict[str, Any]) -> str:
+    prefix = "pooling_mode_"
+    modes = config.get("pooling_mode") or [
+        key.removeprefix(prefix) for key, on in config.items() if on and key.startswith(prefix)
+    ]
+    mode = modes if isinstance(modes, str) else " and ".join(modes)
+    if mode and mode not in _POOLINGS:
+        raise LoadError(f"The model pools by {mode}. Only CLS, MEAN and LAST can be run.")
+    return _POOLINGS.get(mode, "")
+
+
+def _context_length(
+    files: SideFiles, sentence: dict[str, Any], signature: Signature, chosen: int
+) -> int:
+    config = files.json("config.json")
+    positions = config.get("max_position_embeddings")
+    if positions and config.get("model_type") in _AFTER_PADDING:
+        positions -= 2
+    # A tokenizer with no limit states an absurd one.
+    stated = files.json("tokenizer_config.json").get("model_max_length")
+    stated = stated if stated and stated < 10**8 else None
+    length = chosen or sentence.get("max_seq_length") or stated or positions or 512
+    if chosen and positions and chosen > positions:
+        raise LoadError(f"context_length is {chosen}, but the model has {positions} positions.")
+    length = int(min(length, positions or length))
+    for spec in signature.inputs:
+        if spec.shape and len(spec.shape) == 2:
+            length = min(length, spec.shape[1].nearest(length))
+    return length

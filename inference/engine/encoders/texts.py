@@ -1,0 +1,99 @@
+"""Tokenizes texts to fit a model. It runs on threads, and the library releases the GIL."""
+
+from typing import NamedTuple
+
+from tokenizers import Encoding, Tokenizer
+
+from inference.engine.errors import BadRequest, TooLong
+from registry.specs import EncoderFacts
+
+MAX_PASSAGES = 10_000
+# No token is this long, so the rest of a longer text need not be read to cut or refuse it.
+_CHARACTERS_PER_TOKEN = 100
+
+
+class Row(NamedTuple):
+    ids: list[int]
+    types: list[int]
+
+
+class _Frame:
+    """The special tokens around one text or two, learnt from an example."""
+
+    def __init__(self, example: Encoding) -> None:
+        self.size = example.sequence_ids.count(None)
+        self._parts: list[tuple[int | None, int, int]] = []
+        for part in zip(example.sequence_ids, example.ids, example.type_ids, strict=True):
+            if part[0] is None or not self._parts or part[0] != self._parts[-1][0]:
+                self._parts.append(part)
+
+    def around(self, *texts: list[int]) -> Row:
+        row = Row([], [])
+        for text, token, kind in self._parts:
+            tokens = [token] if text is None else texts[text]
+            row.ids.extend(tokens)
+            row.types.extend([kind] * len(tokens))
+        return row
+
+
+class Texts:
+    def __init__(self, tokenizer: Tokenizer, facts: EncoderFacts) -> None:
+        self._tokenizer = tokenizer
+        self._limit = facts.context_length
+        self._most = facts.context_length * _CHARACTERS_PER_TOKEN
+        self._lower_case = facts.lower_case
+        self._single = _Frame(tokenizer.encode("a"))
+        self._pair = _Frame(tokenizer.encode("a", "a"))
+
+    def whole(self, texts: list[str], special: bool = False) -> list[list[int]]:
+        texts = [text.lower() for text in texts] if self._lower_case else texts
+        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=special)
+        return [encoding.ids for encoding in encodings]
+
+    def singles(self, texts: list[str], truncate: bool) -> list[Row]:
+        room, rows = max(0, self._limit - self._single.size), []
+        for index, tokens in enumerate(self.whole([text[: self._most] for text in texts])):
+            unread = len(texts[index]) > self._most
+            if not truncate and (unread or len(tokens) > room):
+                count = len(tokens) + self._single.size
+                size = f"{len(texts[index])} characters" if unread else f"{count} tokens"
+                raise TooLong(
+                    f"Input {index} has {size}, and this model's maximum context length is "
+                    f'{self._limit} tokens. Split it, or send "truncate": true, or switch '
+                    "truncate on for the model.",
+                    "input",
+                )
+            rows.append(self._single.around(tokens[:room]))
+            if not rows[-1].ids:
+                raise BadRequest(f"Input {index} has no tokens.", "input")
+        return rows
+
+    def pairs(
+        self, query: str, documents: list[str], truncate: bool, max_tokens: int | None
+    ) -> tuple[list[Row], list[int]]:
+        """The query with each passage of each document, and the document that each is from."""
+        room = max(2, self._limit - self._pair.size)
+        cut = [document[: self._most] if truncate else document for document in documents]
+        asked, *read = self.whole([query[: self._most], *cut])
+        rows: list[Row] = []
+        owners: list[int] = []
+        for index, tokens in enumerate(read):
+            tokens = tokens[:max_tokens]
+            share = max(room // 2, room - len(tokens))  # The longer of the two gives way first.
+            if len(asked) > share and not truncate:
+                raise TooLong(
+                    f"The query has {len(asked)} tokens, which leaves too few of the model's "
+                    f'{self._limit} for document {index}. Shorten it, or send "truncate": true.',
+                    "query",
+                )
+            size = max(1, room - len(asked[:share]))
+            for start in range(0, 1 if truncate else len(tokens) or 1, size):
+                rows.append(self._pair.around(asked[:share], tokens[start : start + size]))
+                owners.append(index)
+            if len(rows) > MAX_PASSAGES:
+                raise TooLong(
+                    f"The documents make more than {MAX_PASSAGES:,} passages. Send fewer, or "
+                    'send "truncate": true.',
+                    "documents",
+                )
+        return rows, owners

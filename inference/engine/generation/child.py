@@ -1,0 +1,77 @@
+"""The process that runs one language model. The pipeline's `step` holds the GIL, and may crash.
+
+Its argument is the descriptor of a socket. It reads a `Spec`, answers with the reason why it
+cannot load it or with an empty one, and then takes orders.
+"""
+
+import os
+import select
+import socket
+import sys
+from collections.abc import Iterator
+
+import msgspec
+
+from inference.engine.errors import ServingError
+from inference.engine.generation.messages import Order
+from inference.engine.generation.scheduler import Scheduler
+from inference.engine.generation.vocabulary import load_vocabulary
+from inference.lifeline import watch_parent
+from registry.specs import Spec
+
+
+class _Channel:
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._poller = select.poll()
+        self._poller.register(self._socket, select.POLLIN)
+        self._unfinished: list[bytes] = []
+
+    def send(self, message: object) -> None:
+        self._socket.sendall(msgspec.json.encode(message) + b"\n")
+
+    def receive(self, *, wait: bool) -> Iterator[bytes]:
+        """The lines that have arrived; with `wait`, at least one."""
+        while self._poller.poll(None if wait else 0):
+            if not (data := self._socket.recv(1 << 18)):
+                raise ConnectionError
+            *ends, rest = data.split(b"\n")
+            for end in ends:
+                line, self._unfinished = b"".join([*self._unfinished, end]), []
+                yield line
+            self._unfinished.append(rest)
+            if ends:
+                return  # A flood of orders must not keep the running requests from their step.
+
+
+def _serve(channel: _Channel) -> None:
+    (line,) = channel.receive(wait=True)
+    spec = msgspec.json.decode(line, type=Spec)
+    assert spec.findings.generation
+    try:
+        scheduler = Scheduler(spec.source, spec.findings.generation, load_vocabulary(spec.source))
+        scheduler.warm_up()
+    except ServingError as error:
+        channel.send(str(error))
+        return
+    channel.send("")
+
+    decode = msgspec.json.Decoder(Order).decode
+    while True:
+        for line in channel.receive(wait=not scheduler.busy):
+            if events := scheduler.take(decode(line)):
+                channel.send(events)
+        if scheduler.busy:
+            channel.send(scheduler.step())  # Even if empty: it shows that we are alive.
+
+
+def main() -> None:
+    watch_parent(lambda: os._exit(0))
+    try:
+        _serve(_Channel(int(sys.argv[1])))
+    except ConnectionError:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,235 @@
+"""A loaded language model, as the server sees it: a child process, and the requests inside it."""
+
+import asyncio
+import itertools
+import logging
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from inference.engine import errors
+from inference.engine.errors import LoadError, NotReady, QueueFull, ServingError
+from inference.engine.generation import messages
+from inference.engine.generation.messages import Event, Json, Piece, Prompt, Sampling
+from registry.specs import Spec
+
+logger = logging.getLogger(__name__)
+
+LOAD_SECONDS = 3600
+STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
+_REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
+_decode = msgspec.json.Decoder(list[Event]).decode
+
+
+class Generation:
+    """One request's side of the talk. Close it, however it ends: that frees its slots."""
+
+    prompt_tokens: int
+    thinking: bool
+
+    def __init__(self, choices: int, close: Callable[[], None]) -> None:
+        self.close = close
+        self.choices = self.unfinished = choices
+        self.completion_tokens = 0
+        # The child never waits for a reader. At worst this holds the whole answer.
+        self._events: list[Event] = []
+        self._error: ServingError | None = None
+        self._news = asyncio.Event()
+
+    def __aiter__(self) -> "Generation":
+        return self
+
+    async def __anext__(self) -> list[Piece]:
+        """All the pieces that have come since the last call."""
+        if not self.unfinished and not self._events:
+            raise StopAsyncIteration
+        await self._wait()
+        events, self._events = self._events, []
+        return events  # type: ignore[return-value]
+
+    async def first(self) -> Event:
+        await self._wait()
+        return self._events.pop(0)
+
+    def deliver(self, event: Event) -> None:
+        if isinstance(event, Piece) and event.finish_reason:
+            self.unfinished -= 1
+            self.completion_tokens += event.tokens
+        self._events.append(event)
+        self._news.set()
+
+    def fail(self, error: ServingError) -> None:
+        self._error = error
+        self._news.set()
+
+    async def _wait(self) -> None:
+        while not self._events:
+            if self._error:
+                raise self._error
+            self._news.clear()
+            await self._news.wait()
+
+
+class Generator:
+    """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
+
+    def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
+        assert spec.findings.generation
+        self.spec = spec
+        self.facts = spec.findings.generation
+        self.fault = ""  # Why the child is gone.
+        self._requests: dict[int, Generation] = {}
+        self._ids = itertools.count()
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._talk: asyncio.Task[None] | None = None
+        self._heard_at = 0.0
+
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps the current folder off the import path. The session keeps Ctrl-C away, so
+            # that streams can finish, and standard input is the child's lifeline.
+            command = [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())]
+            self._child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
+            )
+        if reason := self._load():
+            self.close()
+            raise LoadError(reason)
+        watch = threading.Thread(target=self._watch, args=[on_death], name="vinoteca-child")
+        watch.daemon = True
+        watch.start()
+
+    @property
+    def idle(self) -> bool:
+        return not self._requests
+
+    def close(self) -> None:
+        self._child.kill()
+        assert self._child.stdin
+        self._child.stdin.close()
+        self._child.wait()
+        if not self._talk:  # Otherwise the loop owns the socket, and closes it on seeing its end.
+            self._socket.close()
+
+    async def generate(
+        self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
+    ) -> Generation:
+        """Returns once the prompts are accepted, which may be long before they get a slot."""
+        order = messages.Generate(next(self._ids), prompts, sampling, grammar)
+        generation = self._submit(order, len(prompts) * sampling.n)
+        try:
+            accepted = await generation.first()
+        except BaseException:
+            generation.close()
+            raise
+        assert isinstance(accepted, messages.Accepted)
+        generation.prompt_tokens, generation.thinking = accepted.prompt_tokens, accepted.thinking
+        return generation
+
+    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
+        """Each text's tokens, and the token to pad with."""
+        request = self._submit(messages.Tokenize(next(self._ids), texts, special), 1)
+        try:
+            tokens = await request.first()
+        finally:
+            request.close()
+        assert isinstance(tokens, messages.Tokens)
+        return tokens.ids, tokens.pad_id
+
+    def _load(self) -> str:
+        self._socket.settimeout(LOAD_SECONDS)
+        try:
+            self._socket.sendall(msgspec.json.encode(self.spec) + b"\n")
+            with self._socket.makefile("rb") as replies:
+                return msgspec.json.decode(replies.readline(), type=str)
+        except TimeoutError:
+            return f"It did not load within {LOAD_SECONDS} s."
+        except (OSError, msgspec.DecodeError):
+            return _ending(self._child.wait())
+
+    def _submit(self, order: messages.Order, choices: int) -> Generation:
+        name, settings = self.spec.name, self.spec.source.settings
+        if self.fault or (self._talk and self._talk.done()):
+            raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
+        held = sum(request.unfinished for request in self._requests.values())
+        if held and held + choices > settings.max_num_seqs + settings.max_queue_size:
+            raise QueueFull(
+                f"Model '{name}' has {held} answers running or waiting, and its queue holds "
+                f"{settings.max_queue_size}. Try again shortly."
+            )
+        self._talk = self._talk or asyncio.create_task(self._converse())
+        if not self._requests:
+            self._heard_at = time.monotonic()
+        self._send(order)
+        self._requests[order.id] = request = Generation(choices, lambda: self._cancel(order.id))
+        return request
+
+    def _cancel(self, order_id: int) -> None:
+        if self._requests.pop(order_id, None):
+            self._send(messages.Cancel(order_id))
+
+    def _send(self, order: messages.Order) -> None:
+        self._outbox.put_nowait(msgspec.json.encode(order) + b"\n")
+
+    async def _converse(self) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=self._socket, limit=1 << 30)
+
+        async def write() -> None:
+            while not writer.is_closing():
+                writer.write(await self._outbox.get())
+
+        writing = asyncio.create_task(write())
+        try:
+            while True:
+                self._dispatch(_decode(await reader.readuntil()))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            pass
+        finally:
+            writing.cancel()
+            writer.close()
+            self._child.kill()
+            requests, self._requests = self._requests, {}
+            for request in requests.values():
+                text = f"The process of model '{self.spec.name}' died. It restarts by itself."
+                request.fail(NotReady(text))
+
+    def _dispatch(self, events: list[Event]) -> None:
+        self._heard_at = time.monotonic()
+        for event in events:
+            if not (request := self._requests.get(event.id)):
+                continue  # Its client has left.
+            if isinstance(event, messages.Failed):
+                refusal = _REFUSALS.get(event.code)
+                late = errors.DeadlineExceeded(event.message)
+                request.fail(refusal(event.message, event.param) if refusal else late)
+            else:
+                request.deliver(event)
+            if isinstance(event, messages.Failed) or not request.unfinished:
+                del self._requests[event.id]
+
+    def _watch(self, on_death: Callable[[], None]) -> None:
+        stalled = False
+        while True:
+            try:
+                code = self._child.wait(1)
+                break
+            except subprocess.TimeoutExpired:
+                if self._requests and time.monotonic() - self._heard_at > STALL_SECONDS:
+                    stalled = True
+                    self._child.kill()
+        self.fault = f"Its process hung for {STALL_SECONDS} s." if stalled else _ending(code)
+        on_death()
+
+
+def _ending(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "Its process was killed, perhaps for lack of memory."
+    if code < 0:
+        return f"Its process crashed ({signal.strsignal(-code)})."
+    return "Its process ended with an error. The server's log has the details."

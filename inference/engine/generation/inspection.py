@@ -1,0 +1,47 @@
+"""A warm job's check of a language model: it loads, its template runs, and it generates."""
+
+from collections.abc import Callable
+
+from inference.engine.errors import LoadError, ServingError
+from inference.engine.generation import pipeline
+from inference.engine.generation.facts import read_facts
+from inference.engine.generation.messages import Chat
+from inference.engine.generation.prompts import prepare
+from inference.engine.generation.scheduler import Scheduler
+from inference.engine.generation.vocabulary import load_vocabulary
+from inference.engine.runtime import explain
+from registry.serving import GENERATION
+from registry.shapes import parse_shape
+from registry.specs import Findings, Signature, Source, TensorSpec
+
+# As the v2 generate routes name them.
+_SIGNATURE = Signature(
+    inputs=(TensorSpec("text_input", "BYTES", parse_shape("(1)")),),
+    outputs=(TensorSpec("text_output", "BYTES", parse_shape("(1)")),),
+)
+
+
+def inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
+    report("Reading the tokenizer and the configuration")
+    pipeline.require_files(source)
+    try:
+        vocabulary = load_vocabulary(source)
+        facts, warning = read_facts(source, vocabulary)
+    except (RuntimeError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise LoadError(
+            f"The model's tokenizer or configuration is damaged: {explain(error)}"
+        ) from None
+    if facts.chat_template:
+        try:
+            prepare(Chat([{"role": "user", "content": "Hello"}]), facts, vocabulary)
+        except ServingError as error:
+            # An override that fails is a bad edit. A model's own may need a particular chat.
+            if source.settings.chat_template:
+                raise LoadError(str(error)) from None
+            warning = f"{warning} A chat of one message was refused. {error}".strip()
+
+    report(f"Compiling for {source.settings.target_device}")
+    scheduler = Scheduler(source, facts, vocabulary)
+    report("Generating two tokens")
+    scheduler.warm_up()
+    return Findings(signature=_SIGNATURE, kind=GENERATION, generation=facts, warning=warning)

@@ -1,0 +1,83 @@
+"""Chat templates, run in Jinja's sandbox with the helpers that Hugging Face's templates expect."""
+
+import json
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from inference.engine.errors import BadRequest, LoadError
+
+CPU_SECONDS = 2
+
+
+class _GenerationBlock(Extension):
+    """`{% generation %}` marks the assistant's words for training, and means nothing here."""
+
+    tags = {"generation"}
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def _raise(message: object = "") -> NoReturn:
+    raise jinja2.TemplateError(str(message))
+
+
+def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)  # Jinja's own escapes HTML.
+
+
+_environment = ImmutableSandboxedEnvironment(
+    trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationBlock, "jinja2.ext.loopcontrols"]
+)
+_environment.filters["tojson"] = _to_json
+_environment.globals["raise_exception"] = _raise
+_environment.globals["strftime_now"] = lambda layout: datetime.now().strftime(layout)
+_compile = lru_cache(maxsize=4)(_environment.from_string)
+
+
+def variables(template: str) -> set[str]:
+    """The names that a template reads."""
+    try:
+        with _time_limit():  # Jinja works out constant expressions as it compiles.
+            _compile(template)
+            tree = _environment.parse(template)
+    except jinja2.TemplateSyntaxError as error:
+        raise LoadError(
+            f"The chat template has an error in line {error.lineno}: {error.message}"
+        ) from None
+    except jinja2.TemplateError as error:
+        raise LoadError(f"The chat template cannot be compiled: {error}") from None
+    return {node.name for node in tree.find_all(nodes.Name) if node.ctx == "load"}
+
+
+def render(template: str, values: dict[str, Any]) -> str:
+    """Call it on the main thread, which alone can be interrupted."""
+    try:
+        with _time_limit():
+            return _compile(template).render(values)
+    except Exception as error:  # A template can raise whatever Python can.
+        reason = str(error)[:500] or type(error).__name__
+        raise BadRequest(f"The model's chat template failed: {reason}", "messages") from None
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    message = f"it did not finish within {CPU_SECONDS} s"
+    previous = signal.signal(signal.SIGVTALRM, lambda *_: _raise(message))
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS, 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)

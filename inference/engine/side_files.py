@@ -1,0 +1,54 @@
+"""The tokenizer and configuration files that travel with a text model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from inference.engine.errors import LoadError
+from registry.specs import Source
+
+
+class SideFiles:
+    """Looks beside the model file, then above it: hubs keep graphs in onnx/ or openvino/."""
+
+    def __init__(self, source: Source) -> None:
+        home = Path(source.path).parent
+        root = Path(source.root or home)
+        self._folders = [place for place in (home, *home.parents) if place.is_relative_to(root)]
+
+    def find(self, name: str) -> Path | None:
+        """`name` may come from an uploaded file, so it is not allowed to lead elsewhere."""
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            return None
+        return next((path for place in self._folders if (path := place / name).is_file()), None)
+
+    def text(self, name: str) -> str:
+        path = self.find(name)
+        try:
+            return path.read_text("utf-8-sig") if path else ""
+        except UnicodeError:
+            raise LoadError(f"'{name}' is not UTF-8 text. Save it as such.") from None
+
+    def json(self, name: str, expected: type = dict) -> Any:
+        """An absent file counts as an empty one."""
+        try:
+            content = json.loads(self.text(name)) if self.find(name) else expected()
+        except ValueError as error:
+            raise LoadError(f"'{name}' is not valid JSON: {error}.") from None
+        if not isinstance(content, expected):
+            raise LoadError(f"'{name}' does not hold what a file of that name should.")
+        return content
+
+    def tokenizer(self) -> Tokenizer:
+        if not self.find("tokenizer.json"):
+            raise LoadError("'tokenizer.json' is missing. Upload it together with the model.")
+        try:
+            tokenizer = Tokenizer.from_str(self.text("tokenizer.json"))
+        except Exception as error:  # The library raises nothing more exact.
+            raise LoadError(f"'tokenizer.json' is cut off or damaged: {error}") from None
+        # The file keeps whatever its last user had switched on.
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer

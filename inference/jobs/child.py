@@ -1,0 +1,102 @@
+"""Runs a job's work in a child process, holding the job's lease meanwhile."""
+
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from django.utils import timezone
+
+from inference.jobs.messages import Message
+from registry.models import Job
+from registry.services import jobs
+
+_RENEW_SECONDS = jobs.LEASE.total_seconds() / 5
+_PROGRESS_SECONDS = 0.5
+_decode = msgspec.json.Decoder(Message, dec_hook=lambda _, text: Path(text)).decode
+
+
+class Interrupted(Exception):
+    """The worker is stopping, or the job is no longer its own."""
+
+
+def run_child(
+    job: Job, module: str, request: object, stopping: threading.Event, *, seconds: int
+) -> Message:
+    """Returns the child's last message. If it ends without one, the error says how it ended."""
+    # -P keeps the current folder off the import path; it may well hold an inference.py.
+    command = [sys.executable, "-P", "-m", f"{__package__}.{module}"]
+    pipe, job.step = subprocess.PIPE, "Starting"
+    with (
+        tempfile.TemporaryFile() as stderr,
+        # A session of its own, so that Ctrl-C on the worker is not mistaken for a crash.
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=stderr, bufsize=0, start_new_session=True
+        ) as child,
+    ):
+        assert child.stdin and child.stdout and job.started_at
+        try:
+            child.stdin.write(msgspec.json.encode(request) + b"\n")
+            for message in _messages(child.stdout, job, stopping, seconds):
+                if not message.step and message.progress is None:
+                    return message
+                job.progress = message.progress
+                if message.step:
+                    job.step, elapsed = message.step, timezone.now() - job.started_at
+                    job.log += f"{elapsed.total_seconds():6.2f} s  {job.step}\n"
+            code = child.wait()
+        finally:
+            child.kill()
+        stderr.seek(max(0, stderr.seek(0, 2) - 4000))
+        job.log += stderr.read().decode(errors="replace").replace("\0", "")
+    return Message(error=_crash(job, code))
+
+
+def _messages(
+    output: IO[bytes], job: Job, stopping: threading.Event, seconds: int
+) -> Iterator[Message]:
+    """`output` is unbuffered, so polling its descriptor misses nothing."""
+    poller = select.poll()
+    poller.register(output, select.POLLIN)
+    started = renewed = time.monotonic()
+    saved: object = None
+    while not stopping.is_set():
+        now, state = time.monotonic(), (job.step, job.progress)
+        if now - started > seconds:
+            yield Message(error=f"The {_noun(job)} did not end within {seconds} s.")
+        if now - renewed > (_RENEW_SECONDS if state == saved else _PROGRESS_SECONDS):
+            if not jobs.renew(job):
+                break
+            renewed, saved = now, state
+        if poller.poll(100):
+            line = output.readline()
+            if not line.endswith(b"\n"):
+                return
+            yield _decode(line)
+    raise Interrupted
+
+
+def _noun(job: Job) -> str:
+    return "check" if job.kind == Job.Kind.WARM else "import"
+
+
+def _crash(job: Job, code: int) -> str:
+    step = job.step[0].lower() + job.step[1:]
+    if code == -signal.SIGKILL:
+        return (
+            f"The {_noun(job)} was killed while {step}, most likely for lack of memory. Free some, "
+            "or use a smaller model, then reload it."
+        )
+    if code < 0:
+        return (
+            f"OpenVINO crashed ({signal.strsignal(-code)}) while {step}. The model is damaged or "
+            "hits a fault in OpenVINO; export it again."
+        )
+    return f"The {_noun(job)} ended with an error while {step}. The job's log has the details."

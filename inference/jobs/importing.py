@@ -1,0 +1,63 @@
+"""The import job: downloads a version's files, converts them, or both."""
+
+import logging
+import shlex
+import sys
+import threading
+from functools import partial
+from importlib.metadata import distributions
+
+from django.conf import settings
+
+from inference.jobs.child import Interrupted, run_child
+from inference.jobs.messages import Conversion, Download
+from registry import store
+from registry.errors import Rejected
+from registry.importers import Package
+from registry.models import Job
+from registry.services import jobs
+from registry.services.imports import finish_import
+
+logger = logging.getLogger(__name__)
+
+TIME_LIMIT_SECONDS = 86_400
+
+
+def run_import_job(job: Job, stopping: threading.Event) -> None:
+    """The job must have been claimed."""
+    try:
+        with store.staging() as scratch:
+            finish_import(job, _import(job, str(scratch), stopping))
+        logger.info("%s is imported", job.version)
+    except Interrupted:
+        jobs.release(job)
+    except (Rejected, OSError) as error:
+        jobs.fail(job, error=str(error))
+        logger.info("%s could not be imported: %s", job.version, error)
+
+
+def _import(job: Job, scratch: str, stopping: threading.Event) -> Package:
+    version, order, limit = job.version, job.version.order, settings.MAX_UPLOAD_BYTES
+    assert order, "only a version with an order gets an import job"
+    if order.convert and not any(distributions(name="optimum-intel")):
+        raise Rejected(
+            "This model comes as safetensors, and converting it needs the convert extra. Run "
+            f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'`, then try again."
+        )
+
+    run = partial(_run, job, stopping)
+    config = store.files_dir(version.folder) / version.entry
+    if order.paths:
+        download = Download(version.source, version.revision, order.paths, scratch, limit)
+        package = run("downloader", download)
+        if not order.convert:
+            return package
+        config = package.root / package.entry
+    return run("converter", Conversion(str(config.parent), order.weight_format, scratch, limit))
+
+
+def _run(job: Job, stopping: threading.Event, module: str, request: object) -> Package:
+    outcome = run_child(job, module, request, stopping, seconds=TIME_LIMIT_SECONDS)
+    if not outcome.package:
+        raise Rejected(outcome.error)
+    return outcome.package

@@ -1,0 +1,33 @@
+"""The inside of a job's child process: it reads one request, and writes `Message`s."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+
+from inference.engine.errors import LoadError
+from inference.jobs.messages import Message
+from inference.lifeline import watch_parent
+from registry.errors import Rejected
+
+T = TypeVar("T")
+Report = Callable[[Message], None]
+
+
+def serve(kind: type[T], work: Callable[[T, Report], Message]) -> None:
+    # Libraries print too, so messages get the real output and all else goes to stderr.
+    messages = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def send(message: Message) -> None:
+        messages.write(msgspec.json.encode(message, enc_hook=str) + b"\n")
+        messages.flush()
+
+    request = msgspec.json.decode(sys.stdin.buffer.readline(), type=kind)
+    watch_parent(lambda: os._exit(1))
+    try:
+        send(work(request, send))
+    except (LoadError, Rejected, OSError) as error:
+        send(Message(error=str(error)))

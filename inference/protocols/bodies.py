@@ -1,0 +1,69 @@
+"""Reads the JSON bodies of the text routes. A field that is not understood is refused, because it
+may have been meant to change the answer."""
+
+import asyncio
+import re
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import msgspec
+
+from inference.engine.errors import BadRequest
+from inference.protocols import compression
+from inference.protocols.http import Request
+
+MAX_BYTES = 16 << 20
+_INLINE_BYTES = 1 << 17
+
+Unsupported = Mapping[str, tuple[tuple[object, ...], str]]
+
+
+class Body(msgspec.Struct, kw_only=True):
+    # Fields that do not bear on the answer.
+    HARMLESS: ClassVar[frozenset[str]] = frozenset({"user"})
+    # Fields that cannot be honoured: the values that ask for nothing, and what to do instead.
+    UNSUPPORTED: ClassVar[Unsupported] = {}
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """A null counts as absent."""
+        fields = {name: value for name, value in fields.items() if value is not None}
+        for name in sorted(fields.keys() - {*cls.__struct_fields__, *cls.HARMLESS}):
+            if name not in cls.UNSUPPORTED:
+                raise BadRequest(f"There is no parameter '{name[:100]}'.", name[:100])
+            neutral, advice = cls.UNSUPPORTED[name]
+            if fields[name] not in neutral:
+                raise BadRequest(f"'{name}' is not supported. {advice}".strip(), name)
+        body: Self = convert(fields, cls)
+        return body
+
+
+def convert(value: Any, kind: Any, place: str = "") -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        fault, _, inner = str(error)[:500].partition(" - at `$")
+        place = (place + inner.rstrip("`")).lstrip(".")
+        if missing := re.fullmatch(r"Object missing required field `(.+)`", fault):
+            place = f"{place}.{missing[1]}".lstrip(".")
+            raise BadRequest(f"'{place}' is required.", place) from None
+        raise BadRequest(f"'{place}' is not valid: {fault}.", place) from None
+
+
+async def read_object(request: Request, limit: int) -> dict[str, Any]:
+    limit = min(limit, MAX_BYTES)
+    body = await request.body(limit)
+    if encoding := request.headers.get(b"content-encoding"):
+        body = await asyncio.to_thread(compression.decompress, body, encoding, limit)
+    return _decode(body) if len(body) <= _INLINE_BYTES else await asyncio.to_thread(_decode, body)
+
+
+def _decode(body: bytes) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise BadRequest(f"The body must be a JSON object, in UTF-8: {error}.") from None
+    except RecursionError:
+        raise BadRequest("The body's JSON is nested too deeply.") from None
+    return fields

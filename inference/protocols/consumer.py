@@ -1,0 +1,107 @@
+"""The Channels consumer behind the text routes: it writes the reply, whole or as server-sent
+events, and stops the work as soon as the client hangs up."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from channels.consumer import AsyncConsumer
+from channels.exceptions import StopConsumer
+
+from inference.protocols.http import Receive, Response, Scope, Send
+
+KEEP_ALIVE_SECONDS = 5.0
+STALL_SECONDS = 60.0  # A client that reads nothing for this long is dropped.
+
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache, no-transform"),
+    (b"x-accel-buffering", b"no"),  # nginx would otherwise gather the events.
+]
+
+
+class Stream(NamedTuple):
+    events: AsyncIterator[bytes]
+
+
+# Whatever the work puts on the stack is closed when the reply ends, however it ends.
+Work = Callable[[ExitStack], Awaitable[Response | Stream]]
+
+
+def event(content: object) -> bytes:
+    """JSON has no raw line feed, but some clients also split lines at these three."""
+    data = msgspec.json.encode(content)
+    if not data.isascii():
+        for letter in "\x85\u2028\u2029":
+            data = data.replace(letter.encode(), b"\\u%04x" % ord(letter))
+    return b"data: %b\n\n" % data
+
+
+class ReplyConsumer(AsyncConsumer):
+    """Call it once the request's body has been read."""
+
+    channel_layer_alias = None
+
+    def __init__(self, work: Work, on_error: Callable[[Exception], Response]) -> None:
+        self._work = work
+        self._on_error = on_error
+        self._written_at = 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.base_send = send
+        replying = asyncio.create_task(self._reply())
+        listening = asyncio.create_task(super().__call__(scope, receive, send))
+        try:
+            await asyncio.wait([replying, listening], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            replying.cancel()
+            listening.cancel()
+        await asyncio.wait([replying, listening])
+        if not replying.cancelled():
+            replying.result()
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels' own waits on Django's one thread, where a slow query would stall streams."""
+        if message["type"] == "http.disconnect":
+            raise StopConsumer
+
+    async def _reply(self) -> None:
+        with ExitStack() as cleanup:
+            try:
+                reply = await self._work(cleanup)
+            except Exception as error:
+                reply = self._on_error(error)
+            if isinstance(reply, Response):
+                await reply.send(self.send)
+                return
+            await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+            self._written_at = time.monotonic()
+            cleanup.callback(asyncio.create_task(self._keep_alive()).cancel)
+            with suppress(TimeoutError):
+                await self._stream(reply.events)
+
+    async def _stream(self, events: AsyncIterator[bytes]) -> None:
+        try:
+            async for data in events:
+                if data:
+                    await self._write(data)
+        except TimeoutError:
+            raise
+        except Exception as error:
+            await self._write(b"data: %b\n\n" % self._on_error(error).body)
+        await self._write(b"", more=False)
+
+    async def _keep_alive(self) -> None:
+        with suppress(TimeoutError):
+            while True:
+                await asyncio.sleep(self._written_at + KEEP_ALIVE_SECONDS - time.monotonic())
+                if time.monotonic() >= self._written_at + KEEP_ALIVE_SECONDS:
+                    await self._write(b": keep-alive\n\n")
+
+    async def _write(self, data: bytes, more: bool = True) -> None:
+        self._written_at = time.monotonic()
+        async with asyncio.timeout(STALL_SECONDS):
+            await self.send({"type": "http.response.body", "body": data, "more_body": more})

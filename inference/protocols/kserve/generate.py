@@ -1,0 +1,53 @@
+"""Triton's generate extension: one prompt, as it is, and its continuation."""
+
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from typing import Any
+
+from inference.engine.errors import BadRequest
+from inference.engine.generation.generator import Generation
+from inference.engine.pool import Pool
+from inference.protocols import bodies, kinds
+from inference.protocols.consumer import Stream, event
+from inference.protocols.http import Response, json_response
+from inference.protocols.sampling import SamplingBody
+
+
+class _GenerateBody(SamplingBody, kw_only=True):
+    HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides.
+
+    id: str = ""
+    text_input: str
+    echo: bool = False
+
+
+async def generate(
+    pool: Pool,
+    name: str,
+    version: int | None,
+    fields: dict[str, Any],
+    cleanup: ExitStack,
+    *,
+    stream: bool,
+) -> Response | Stream:
+    # Triton's clients put the parameters at either level.
+    parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
+    body = _GenerateBody.of(fields | parameters)
+    if (body.n or 1) > 1:
+        raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
+    with pool.borrow(name, version) as servable:
+        model = kinds.language_model(servable)
+        generation = await model.generate([body.text_input], body.sampling(model, echo=body.echo))
+        cleanup.callback(generation.close)
+        head = {"model_name": name, "model_version": str(model.spec.version)}
+    if body.id:
+        head["id"] = body.id
+    if stream:
+        return Stream(_events(head, generation))
+    texts = [piece.text async for pieces in generation for piece in pieces]
+    return json_response(head | {"text_output": "".join(texts)})
+
+
+async def _events(head: dict[str, str], generation: Generation) -> AsyncIterator[bytes]:
+    async for pieces in generation:
+        yield b"".join(event(head | {"text_output": piece.text}) for piece in pieces)

@@ -1,0 +1,72 @@
+"""One choice of a chat completion, as deltas or as a whole message."""
+
+import uuid
+
+from inference.engine.generation.messages import Json, Logprob, Piece
+from inference.engine.generation.replies import Part, ReplyParser
+
+_FIELDS = {"content": "content", "reasoning": "reasoning_content"}
+
+
+class ChatChoice:
+    def __init__(self, index: int, parser: ReplyParser, logprobs: bool, top: bool) -> None:
+        self._index = index
+        self._parser = parser
+        self._logprobs, self._top = logprobs, top
+        self._calls = 0
+
+    def opening(self) -> list[Json]:
+        return [self._chunk({"role": "assistant", "content": ""})]
+
+    def chunks(self, piece: Piece) -> list[Json]:
+        reason = piece.finish_reason
+        parts = self._parser.feed(piece.text, last=bool(reason))
+        chunks = [self._chunk(self._delta(part)) for part in parts]
+        if piece.logprobs:
+            chunks = chunks or [self._chunk({})]
+            chunks[0]["logprobs"] = {"content": [self._entry(e) for e in piece.logprobs]}
+        if reason:
+            chunks.append(
+                self._chunk({}, "tool_calls" if self._calls and reason == "stop" else reason)
+            )
+        return chunks
+
+    def whole(self, chunks: list[Json]) -> Json:
+        deltas = [chunk["delta"] for chunk in chunks]
+        calls: list[Json] = []
+        for call in (call for delta in deltas for call in delta.get("tool_calls", ())):
+            if call.pop("index") == len(calls):
+                calls.append(call)
+            else:
+                calls[-1]["function"]["arguments"] += call["function"]["arguments"]
+        content, reasoning = ("".join(d.get(key, "") for d in deltas) for key in _FIELDS.values())
+        message: Json = {"role": "assistant", "content": content or (None if calls else "")}
+        if reasoning:
+            message["reasoning_content"] = reasoning
+        if calls:
+            message["tool_calls"] = calls
+        entries = [entry for c in chunks if c["logprobs"] for entry in c["logprobs"]["content"]]
+        return {
+            "index": self._index,
+            "message": message,
+            "logprobs": {"content": entries} if self._logprobs else None,
+            "finish_reason": chunks[-1]["finish_reason"],
+        }
+
+    def _chunk(self, delta: Json, reason: str | None = None) -> Json:
+        return {"index": self._index, "delta": delta, "logprobs": None, "finish_reason": reason}
+
+    def _delta(self, part: Part) -> Json:
+        if part.kind in _FIELDS:
+            return {_FIELDS[part.kind]: part.text}
+        call: Json = {"function": {"arguments": part.text}}
+        if part.kind == "call":
+            self._calls += 1
+            function = {"name": part.text, "arguments": ""}
+            call = {"id": f"call_{uuid.uuid4().hex[:24]}", "type": "function", "function": function}
+        return {"tool_calls": [{"index": self._calls - 1, **call}]}
+
+    def _entry(self, entry: Logprob) -> Json:
+        token = entry.token.decode(errors="replace")
+        own = {"token": token, "logprob": entry.logprob, "bytes": list(entry.token)}
+        return own | {"top_logprobs": [own] if self._top else []}

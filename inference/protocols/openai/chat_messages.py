@@ -1,0 +1,104 @@
+"""From the messages that OpenAI's clients send to the ones that chat templates expect."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from inference.engine.errors import BadRequest
+from inference.engine.generation.messages import Json
+
+_ROLES = {"developer": "system", "function": "tool"}
+
+
+class _Part(msgspec.Struct):
+    type: str
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Function(msgspec.Struct):
+    name: str
+    arguments: str | Json | None = None
+
+
+class _Custom(msgspec.Struct):
+    name: str
+    input: str
+
+
+class _Call(msgspec.Struct):
+    id: str | None = None
+    function: _Function | None = None
+    custom: _Custom | None = None
+
+
+class Message(msgspec.Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[_Part | str] | None = None
+    name: str | None = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None
+    tool_call_id: str | None = None
+    audio: Any = None
+
+
+def for_template(messages: list[Message]) -> list[Json]:
+    return [_plain(message, f"messages[{index}]") for index, message in enumerate(messages)]
+
+
+def _plain(message: Message, place: str) -> Json:
+    """Templates test for a key's presence, so an empty one is left out."""
+    if message.audio:
+        raise BadRequest(f"'{place}' holds audio, and only text is supported.", place)
+    if message.content is None and message.role not in ("assistant", "function"):
+        raise BadRequest(f"'{place}.content' is required.", f"{place}.content")
+    calls = message.tool_calls or []
+    if message.function_call:
+        calls = [*calls, _Call(function=message.function_call)]
+    extras = {
+        "name": message.name,
+        "reasoning_content": message.reasoning_content,
+        "tool_call_id": message.tool_call_id,
+        "tool_calls": [_call(call, f"{place}.tool_calls") for call in calls],
+    }
+    return {
+        "role": _ROLES.get(message.role, message.role),
+        "content": _text(message.content or message.refusal or "", f"{place}.content"),
+        **{key: value for key, value in extras.items() if value},
+    }
+
+
+def _text(content: str | list[_Part | str], place: str) -> str:
+    if isinstance(content, str):
+        return content
+    texts = []
+    for part in content:
+        text = part if isinstance(part, str) else part.refusal or part.text
+        if text is None:
+            assert isinstance(part, _Part)
+            raise BadRequest(
+                f"'{place}' has a part of type '{part.type[:50]}' with no text, and only text is "
+                "supported.",
+                place,
+            )
+        texts.append(text)
+    return "\n".join(texts)
+
+
+def _call(call: _Call, place: str) -> Json:
+    arguments: Any
+    if call.custom:
+        name, arguments = call.custom.name, {"input": call.custom.input}
+    elif call.function:
+        name, arguments = call.function.name, call.function.arguments or {}
+    else:
+        raise BadRequest(f"'{place}' has a call with no function.", place)
+    if isinstance(arguments, str):
+        # Templates write it out as JSON again. If it is none, the model is shown its mistake.
+        with suppress(msgspec.DecodeError, RecursionError):
+            arguments = msgspec.json.decode(arguments)
+    function = {"name": name, "arguments": arguments}
+    return {"id": call.id or "", "type": "function", "function": function}

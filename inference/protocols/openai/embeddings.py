@@ -1,0 +1,58 @@
+"""POST embeddings."""
+
+import asyncio
+from contextlib import ExitStack
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import BadRequest
+from inference.engine.pool import Loaded
+from inference.protocols import bodies, kinds
+from inference.protocols.http import Response, json_response
+from registry.serving import EMBEDDING
+
+MAX_INPUTS = 2048
+_INLINE_VALUES = 1 << 13
+
+
+class _EmbeddingBody(bodies.Body, kw_only=True):
+    input: str | Annotated[list[Any], Meta(min_length=1)]
+    encoding_format: Literal["float", "base64"] = "float"
+    dimensions: Annotated[int, Meta(ge=1)] | None = None
+    truncate: bool | None = None
+
+
+async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
+    model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields)
+    texts = [body.input] if isinstance(body.input, str) else body.input
+    if isinstance(texts[0], int | list):
+        raise BadRequest(
+            "'input' holds token numbers, which may be another tokenizer's. Send text. With "
+            "LangChain's OpenAIEmbeddings, pass check_embedding_ctx_length=False.",
+            "input",
+        )
+    texts = bodies.convert(texts, Annotated[list[str], Meta(max_length=MAX_INPUTS)], "input")
+    vectors, tokens = await model.embed(texts, truncate=body.truncate, dimensions=body.dimensions)
+    arguments = (model.spec.name, vectors, tokens, body.encoding_format == "base64")
+    if vectors.size <= _INLINE_VALUES:
+        return _reply(*arguments)
+    return await asyncio.to_thread(_reply, *arguments)
+
+
+def _reply(name: str, vectors: Tensor, tokens: int, base64: bool) -> Response:
+    # Row by row, so that the GIL is let go in between. msgspec writes bytes as base64.
+    data = [
+        {
+            "object": "embedding",
+            "index": index,
+            "embedding": msgspec.Raw(
+                msgspec.json.encode(row.tobytes() if base64 else row.tolist())
+            ),
+        }
+        for index, row in enumerate(vectors.astype("<f4"))
+    ]
+    usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+    return json_response({"object": "list", "data": data, "model": name, "usage": usage})

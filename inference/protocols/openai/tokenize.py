@@ -1,0 +1,41 @@
+"""POST tokenize, as OVMS has it."""
+
+from contextlib import ExitStack
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from inference.engine.encoders.encoder import Encoder
+from inference.engine.errors import BadRequest
+from inference.engine.pool import Loaded
+from inference.protocols import bodies, kinds
+from inference.protocols.http import Response, json_response
+
+# Of characters that come in, and of tokens that go out. A language model's streams wait meanwhile.
+MAX_SIZE = 1_000_000
+
+
+class _TokenizeBody(bodies.Body, kw_only=True):
+    text: str | Annotated[list[str], Meta(min_length=1, max_length=2048)]
+    max_length: Annotated[int, Meta(ge=1)] | None = None
+    pad_to_max_length: bool = False
+    padding_side: Literal["left", "right"] = "right"
+    add_special_tokens: bool = True
+
+
+async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
+    model = servable if isinstance(servable, Encoder) else kinds.language_model(servable)
+    body = _TokenizeBody.of(fields)
+    texts = [body.text] if isinstance(body.text, str) else body.text
+    if sum(map(len, texts)) > MAX_SIZE:
+        raise BadRequest(f"'text' may have {MAX_SIZE:,} characters in all.", "text")
+    rows, pad = await model.tokenize(texts, body.add_special_tokens)
+    rows = [row[: body.max_length] for row in rows]
+    if body.pad_to_max_length:
+        width = body.max_length or max(map(len, rows))
+        if width * len(rows) > MAX_SIZE:
+            raise BadRequest(f"Padding may make {MAX_SIZE:,} tokens in all.", "max_length")
+        for row in rows:
+            place = 0 if body.padding_side == "left" else len(row)
+            row[place:place] = [pad] * (width - len(row))
+    return json_response({"tokens": rows[0] if isinstance(body.text, str) else rows})

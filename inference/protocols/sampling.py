@@ -1,0 +1,82 @@
+"""The parameters that all the generating routes share."""
+
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from inference.engine.errors import BadRequest
+from inference.engine.generation.generator import Generator
+from inference.engine.generation.messages import Sampling
+from inference.protocols.bodies import Body, Unsupported
+
+MAX_CHOICES = 128
+_NOT_IN_BEAM_SEARCH = {
+    **{"temperature": (0, 1), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)},
+    **{"repetition_penalty": (1,), "frequency_penalty": (0,), "presence_penalty": (0,)},
+}
+
+Count = Annotated[int, Meta(ge=0, le=2**31)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Penalty = Annotated[float, Meta(ge=-2, le=2)]
+Stop = Annotated[str, Meta(max_length=1000)]
+
+
+class SamplingBody(Body, kw_only=True):
+    HARMLESS = Body.HARMLESS | {
+        # Speculative decoding changes only how fast the same answer comes.
+        *("num_assistant_tokens", "assistant_confidence_threshold", "max_ngram_size")
+    }
+    UNSUPPORTED: ClassVar[Unsupported] = {"logit_bias": (({},), "")}
+
+    max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+    min_tokens: Count | None = None
+    n: Annotated[int, Meta(ge=1, le=MAX_CHOICES)] | None = None
+    best_of: Annotated[int, Meta(ge=1, le=20)] | None = None
+    length_penalty: Annotated[float, Meta(ge=-10, le=10)] | None = None
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    top_p: Fraction | None = None
+    top_k: Annotated[int, Meta(ge=-1, le=2**31)] | None = None
+    min_p: Fraction | None = None
+    repetition_penalty: Annotated[float, Meta(ge=0.01, le=100)] | None = None
+    frequency_penalty: Penalty | None = None
+    presence_penalty: Penalty | None = None
+    seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+    stop: Stop | Annotated[list[Stop], Meta(max_length=32)] | None = None
+    ignore_eos: bool | None = None
+    include_stop_str_in_output: bool | None = None
+    skip_special_tokens: bool | None = None
+
+    def sampling(self, model: Generator, *, logprobs: bool = False, echo: bool = False) -> Sampling:
+        """What the request leaves open comes from the model's own generation config."""
+        given: dict[str, Any] = {
+            name: value
+            for name in SamplingBody.__struct_fields__
+            if (value := getattr(self, name)) is not None
+        }
+        limit = "max_completion_tokens" if "max_completion_tokens" in given else "max_tokens"
+        if limit in given:
+            given["max_tokens"] = given.pop(limit)
+        stops = [self.stop] if isinstance(self.stop, str) else self.stop or ()
+        given |= {"stop": [stop for stop in stops if stop], "logprobs": logprobs, "echo": echo}
+        sampling = msgspec.convert(model.facts.defaults | given, Sampling, strict=False)
+
+        if sampling.max_tokens == 0 and not (echo and logprobs):
+            raise BadRequest(f"'{limit}' must be at least 1.", limit)
+        if sampling.best_of > 1:
+            self._check_beam_search(sampling)
+        elif sampling.length_penalty != 1:
+            raise BadRequest(
+                "'length_penalty' applies only to beam search; set best_of.", "length_penalty"
+            )
+        return sampling
+
+    def _check_beam_search(self, sampling: Sampling) -> None:
+        if sampling.n > sampling.best_of:
+            raise BadRequest("'best_of' must be at least n.", "best_of")
+        for name, neutral in _NOT_IN_BEAM_SEARCH.items():
+            if getattr(self, name) not in (None, *neutral):
+                raise BadRequest(f"'best_of' asks for beam search, which cannot use {name}.", name)
+        if sampling.echo and sampling.logprobs:
+            raise BadRequest("'best_of' asks for beam search, which cannot score a prompt.", "echo")

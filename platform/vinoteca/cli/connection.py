@@ -1,0 +1,56 @@
+"""The registry that a command works on: this machine's data folder, or a remote server's."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+import click
+
+from registry.errors import Rejected
+from registry.importers import Incoming
+from vinoteca import data_dir as data_folder
+from vinoteca.cli.options import export, open_registry, option, require_registry
+
+Json = dict[str, Any]
+
+
+class Registry(Protocol):
+    """Each method gives what the REST API does."""
+
+    def upload(self, name: str, files: list[Incoming], weight_format: str) -> Json: ...
+    def pull(self, **order: str) -> AbstractContextManager[Json]: ...
+    def version(self, name: str, number: int) -> Json: ...
+    def models(self) -> list[Json]: ...
+    def is_served(self) -> bool: ...
+
+
+url_option = option("url", help="A server's address, to use instead of the data folder.")
+key_option = option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY.")
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except (Rejected, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+def connect(url: str | None, api_key: str | None, data_dir: str, create: bool = False) -> Registry:
+    if url:
+        from vinoteca.cli.remote import RemoteRegistry
+
+        return RemoteRegistry(url, api_key)
+    export(data_dir=data_dir)
+    if not create:
+        require_registry()
+    elif not data_folder.holds_registry():
+        click.echo(
+            f"Starting a new registry in {data_folder.locate()}. To use an existing one, give "
+            "--data_dir or --url.",
+            err=True,
+        )
+    open_registry()
+    from vinoteca.cli.local import LocalRegistry
+
+    return LocalRegistry()

@@ -1,0 +1,45 @@
+"""The settings form's sections. A model shows only those that bear on its kind."""
+
+from typing import Any
+
+from registry.models import Model
+from registry.serving import EMBEDDING, GENERATION, KINDS, RERANK, TENSOR
+
+_GRAPHS = (TENSOR, EMBEDDING, RERANK)
+_ENCODERS = (EMBEDDING, RERANK)
+_SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "Settings": dict.fromkeys(("enabled", "model_version_policy", "description", "kind"), KINDS),
+    "Text": {
+        "context_length": (GENERATION, *_ENCODERS),
+        "truncate": _ENCODERS,
+        **dict.fromkeys(("pooling", "normalize_embeddings"), (EMBEDDING,)),
+        **dict.fromkeys(("chat_template", "tool_parser", "reasoning_parser"), (GENERATION,)),
+    },
+    "Device": {
+        "target_device": KINDS,
+        **dict.fromkeys(("shape", "batch_size", "layout", "nireq"), _GRAPHS),
+        "plugin_config": KINDS,
+    },
+    "Batching and queue": {
+        **dict.fromkeys(("dynamic_batching", "max_batch_size", "batch_wait_ms"), _GRAPHS),
+        **dict.fromkeys(("max_num_seqs", "max_num_batched_tokens"), (GENERATION,)),
+        **dict.fromkeys(("cache_size", "enable_prefix_caching"), (GENERATION,)),
+        **dict.fromkeys(("max_queue_size", "timeout_seconds"), KINDS),
+    },
+}
+
+
+def kinds_of(model: Model) -> list[str]:
+    """Every kind while the newest upload has not passed, since any setting may be what it lacks."""
+    newest = next(iter(model.versions.all()), None)
+    if model.kind:
+        return [model.kind]
+    return [newest.findings.kind] if newest and newest.findings else list(KINDS)
+
+
+def fieldsets(kinds: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    sections = {
+        title: [name for name, its_kinds in fields.items() if set(kinds).intersection(its_kinds)]
+        for title, fields in _SECTIONS.items()
+    }
+    return [(title, {"fields": names}) for title, names in sections.items() if names]

@@ -1,0 +1,79 @@
+"""Chooses which of a Hugging Face repository's files make one servable model."""
+
+import re
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from registry.errors import Rejected
+from registry.importers import text_files
+from registry.importers.formats import is_later_part
+
+_GRAPHS = (".xml", ".gguf", ".onnx")
+_USUAL_IR = ("openvino_model.xml", "openvino/openvino_model.xml")
+_USUAL_ONNX = ("model.onnx", "onnx/model.onnx")
+_QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16")  # Those that OpenVINO GenAI reads.
+
+
+class Selection(NamedTuple):
+    paths: list[str]
+    convert: bool = False
+
+
+def select(paths: list[str], *, file: str, generates: bool, weight_format: str) -> Selection:
+    """What needs no conversion comes first, unless a weight format is asked for."""
+    graphs = [p for p in paths if p.lower().endswith(_GRAPHS) and not _is_companion(p)]
+    convertible = "config.json" in paths and any(
+        re.fullmatch(r"model[^/]*\.safetensors", path) for path in paths
+    )
+    if weight_format and (file or not convertible):
+        raise Rejected("A weight format applies only when safetensors are converted. Leave it out.")
+    if file and file not in graphs:
+        raise Rejected(f"The repository has no model file '{file[:200]}'. {_offer(graphs)}")
+    # ONNX exports of language models keep no cache inside, which generation needs.
+    usable = [path for path in graphs if not (generates and path.endswith(".onnx"))]
+    graph = file or ("" if weight_format else _preferred(usable, convertible))
+    if graph:
+        return Selection([p for p in paths if _belongs(p, graph)])
+    if convertible:
+        needed = [path for path in paths if text_files.is_needed_to_convert(path)]
+        return Selection(needed, convert=True)
+    if graphs:
+        raise Rejected(f"None of the repository's models is the obvious one. {_offer(graphs)}")
+    raise Rejected(
+        "The repository holds no OpenVINO, GGUF or ONNX model, and no model.safetensors with a "
+        "config.json. Weights in pytorch_model.bin are a pickle, which is never opened."
+    )
+
+
+def _is_companion(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return name in text_files.CONVERTED_TOKENIZERS or is_later_part(name) or "mmproj" in name
+
+
+def _preferred(graphs: list[str], convertible: bool) -> str:
+    ggufs = sorted((path for path in graphs if path.lower().endswith(".gguf")), key=len)
+    ranked = [
+        *(path for path in _USUAL_IR if path in graphs),
+        *(p for q in _QUANTIZATIONS for p in ggufs if re.search(rf"(?<![a-z]){q}[.-]", p.lower())),
+        *(path for path in _USUAL_ONNX if path in graphs),
+        *(graphs if len(graphs) == 1 and not convertible else ()),
+    ]
+    return ranked[0] if ranked else ""
+
+
+def _belongs(path: str, graph: str) -> bool:
+    chosen = PurePosixPath(graph)
+    if chosen.suffix.lower() == ".gguf":
+        parts = r"-\d{5}(?=-of-\d{5})"
+        return re.sub(parts, "", path) == re.sub(parts, "", graph)
+    folder = f"{chosen.parent}/".removeprefix("./")
+    if text_files.is_side_file(path.removeprefix(folder)):
+        return True
+    if chosen.suffix.lower() == ".onnx":
+        return path == graph or bool(re.fullmatch(rf"{re.escape(graph)}[._]data(_\d+)?", path))
+    graphs = [graph, *(folder + name for name in text_files.CONVERTED_TOKENIZERS)]
+    return path in graphs or (path.endswith(".bin") and f"{path[:-4]}.xml" in graphs)
+
+
+def _offer(graphs: list[str]) -> str:
+    return f"Name one of these as the file: {', '.join(graphs[:30])}." if graphs else "It has none."

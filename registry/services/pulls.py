@@ -1,0 +1,49 @@
+import uuid
+
+from registry.importers.formats import HUB
+from registry.names import check_name
+from registry.services import jobs
+from registry.services.changes import change, record
+from registry.services.versions import Upload, enter_version, origin_of
+from registry.specs import ImportOrder
+
+
+def pull_version(
+    *,
+    source: str,
+    by: str,
+    name: str = "",
+    revision: str = "",
+    file: str = "",
+    weight_format: str = "",
+    worker: str = "",
+) -> Upload:
+    """Adds a version whose files an import job is to fetch. A wrong id is refused at once.
+
+    With `worker`, the caller claims that job before any other worker can see it.
+    """
+    from registry.importers import hub  # Most servers never pull, and need not hold its client.
+
+    source = hub.repository_id(source)
+    name = name or source
+    check_name(name)
+    found = hub.find(source, revision=revision, file=file, weight_format=weight_format)
+    order = ImportOrder(paths=found.paths, convert=found.convert, weight_format=weight_format)
+    with change():
+        upload = enter_version(
+            name,
+            by=by,
+            order=order,
+            origin=origin_of(source, found.commit, order),
+            folder=uuid.uuid4(),
+            format=HUB,
+            files={},
+            size=0,
+            source=source,
+            revision=found.commit,
+        )
+        if upload.created:
+            record(by, "pulled", upload.version, source=source, revision=found.commit)
+        if worker and upload.version.order:
+            upload = upload._replace(job=jobs.claim(upload.job.pk, worker=worker) or upload.job)
+    return upload
