@@ -91,7 +91,8 @@ class Fleet:
 
         if version.state == Version.State.PENDING and version.order:
             job = self._busy.get(version.pk)
-            step = job.step if job and job.step else "Waiting for a worker"
+            running = job and job.state == Job.State.RUNNING
+            step = (job.step or "Starting") if job and running else "Waiting for a worker"
             return VersionStatus(
                 version, IMPORTING, False, step, progress=job.progress if job else None
             )

@@ -28,8 +28,9 @@ def staging() -> Iterator[Path]:
 
 def seal(source: Path) -> None:
     for path in source.rglob("*"):
-        if path.is_file():
-            # Weights are memory-mapped, so writing to them would change a running model.
+        # Weights are memory-mapped, so writing to them would change a running model. But OpenVINO
+        # GenAI opens a GGUF file for writing, though it only reads.
+        if path.is_file() and path.suffix.lower() != ".gguf":
             path.chmod(0o444)
         _flush(path)
 

@@ -84,11 +84,7 @@ def generation_config(
         if sampling.top_k > 0:
             config.top_k = sampling.top_k
     if grammar:
-        config.structured_output_config = constraint(grammar)
-    return config
-
-
-def constraint(grammar: str) -> Any:
-    config = genai().StructuredOutputConfig()
-    config.structural_tags_config = grammar
+        constraint = genai().StructuredOutputConfig()
+        constraint.structural_tags_config = grammar
+        config.structured_output_config = constraint
     return config

@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
-from inference.engine.generation import grammars, messages, pipeline
+from inference.engine.generation import messages, pipeline
 from inference.engine.generation.detokenizer import Detokenizer
 from inference.engine.generation.messages import Chat, Event, Generate, Order
 from inference.engine.generation.prompts import prepare
 from inference.engine.generation.task import Task
 from inference.engine.generation.vocabulary import Vocabulary
+from inference.engine.grammar import tags
 from inference.engine.runtime import explain, ov
 from registry.specs import GenerationFacts, Source
 
@@ -82,7 +83,7 @@ class Scheduler:
         ending = prompts[0].text[-100:].rstrip() if chat else ""
         thinking, grammar = ending.endswith("<think>"), order.grammar
         if grammar and (thinking or (facts.thinks and not ending.endswith("</think>"))):
-            grammar = grammars.after_thinking(grammar, opened=thinking)
+            grammar = tags.after_thinking(grammar, opened=thinking)
         seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
         new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat)
 
@@ -96,7 +97,7 @@ class Scheduler:
                 max_tokens=room if sampling.max_tokens is None else min(sampling.max_tokens, room),
                 seed=seed + choice % sampling.n * 0x9E3779B1,  # Apart from the next seed's choices.
                 stops=facts.stop_token_ids,
-                grammar=grammars.to_text(grammar) if grammar else "",
+                grammar=tags.to_text(grammar) if grammar else "",
             )
             self._waiting.append(Task(order, choice, prompt, config, new_detokenizer))
         return messages.Accepted(order.id, sum(len(p.tokens) for p in prompts), thinking)

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.grammar_check import GrammarCheck
 from inference.engine.generation.messages import Chat, Json, Sampling
 from inference.engine.generation.replies import ReplyParser
 from inference.engine.generation.tools import FORMATS
+from inference.engine.grammar.compiler import GrammarCompiler
 from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.consumer import Stream
@@ -50,21 +50,17 @@ class _ChatBody(AnswerBody, kw_only=True):
 
 
 async def answer(
-    check: GrammarCheck, servable: Loaded, fields: Json, cleanup: ExitStack
+    compiler: GrammarCompiler, servable: Loaded, fields: Json, cleanup: ExitStack
 ) -> Response | Stream:
     model, body = kinds.language_model(servable), _ChatBody.of(fields)
     form, sampling = FORMATS[model.facts.tool_format], body.sampling(model, logprobs=body.logprobs)
     tools = bodies.convert(body.tools, list[Tool], "tools")
     use = ToolUse(tools, body.tool_choice, body.parallel_tool_calls)
-    reply = body.response_format.grammar()
-    grammar = use.grammar(form, reply)
-    _check_combination(body, sampling, constrained=bool(grammar))
+    constraint = use.constraint(model.facts.tool_format, body.response_format.wanted())
+    _check_combination(body, sampling, constrained=bool(constraint))
     offered = [tool for tool in body.tools if tool["function"]["name"] in use.functions]
     chat = Chat(for_template(body.messages), offered, _variables(body, model.facts))
-    if grammar:
-        if reply and offered:  # By itself first, so that a fault is laid at the right door.
-            await check.require_sound(reply, "response_format")
-        await check.require_sound(grammar, "tools" if offered else "response_format")
+    grammar = await compiler.compile(constraint) if constraint else None
 
     generation = await model.generate([chat], sampling, grammar)
     cleanup.callback(generation.close)

@@ -1,4 +1,4 @@
-"""`response_format`, `tools` and `tool_choice`, and the grammar that they come to."""
+"""`response_format`, `tools` and `tool_choice`, and the constraint that they come to."""
 
 from typing import Annotated, Literal
 
@@ -6,11 +6,10 @@ import msgspec
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation import grammars
 from inference.engine.generation.messages import Json
-from inference.engine.generation.tools import ToolFormat
+from inference.engine.grammar.constraint import Constraint
 
-_ANY_OBJECT: Json = {"type": "object", "additionalProperties": True}
+_ANY_OBJECT: Json = {"type": "object"}
 _NO_PARAMETERS: Json = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
@@ -48,14 +47,14 @@ class ResponseFormat(msgspec.Struct):
     json_schema: _NamedSchema | None = None
     schema: Json | None = None  # llama.cpp's clients put it here.
 
-    def grammar(self) -> Json | None:
+    def wanted(self) -> Json | None:
         schema = self.json_schema.schema if self.json_schema else self.schema
         if self.type == "json_schema" and schema is None:
             place = "response_format.json_schema"
             raise BadRequest(f"'{place}' is required.", place)
         if self.type == "text":
             return None
-        return grammars.json_value(_ANY_OBJECT if schema is None else schema)
+        return _ANY_OBJECT if schema is None else schema
 
 
 class ToolUse:
@@ -74,23 +73,27 @@ class ToolUse:
         if self._forced and not self.functions:
             raise BadRequest("'tool_choice' asks for a call, but there is no tool.", "tool_choice")
 
-    def grammar(self, form: ToolFormat, reply: Json | None) -> Json | None:
-        """`reply` is the grammar for an answer that is not a call."""
+    def constraint(self, tool_format: str, reply: Json | None) -> Constraint | None:
+        """`reply` is the schema for an answer that is not a call."""
         if not self.functions:
-            return reply
+            return None if reply is None else Constraint(reply=reply)
+        free_text = not self._forced and reply is None
         strict = any(function.strict for function in self.functions.values())
-        schemas = {
+        if free_text and self._several and not (strict or self._narrowed):
+            return None
+        calls = {
             name: function.parameters or _NO_PARAMETERS
             if self._forced or function.strict
             else _ANY_OBJECT
             for name, function in self.functions.items()
         }
-        if self._forced or reply:
-            calls = grammars.forced_calls(form, schemas, several=self._several)
-            return grammars.either(calls, reply) if reply and not self._forced else calls
-        if strict or self._narrowed or not self._several:
-            return grammars.optional_calls(form, schemas, several=self._several)
-        return None
+        return Constraint(
+            reply=None if self._forced else reply,
+            calls=calls,
+            tool_format=tool_format,
+            free_text=free_text,
+            several=self._several,
+        )
 
     def _narrow(self, choice: _Chosen) -> None:
         if choice.function:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from inference.engine.errors import ModelNotFound, ServingError
-from inference.engine.generation.grammar_check import GrammarCheck
+from inference.engine.grammar.compiler import GrammarCompiler
 from inference.engine.pool import Loaded, Pool
 from inference.protocols import bodies, http
 from inference.protocols.access import Access
@@ -29,7 +29,7 @@ class OpenAIRoutes:
         self._access = access
         self._max_bytes = max_request_bytes
         self._handlers: dict[str, Handler] = {
-            "chat/completions": partial(chat.answer, GrammarCheck()),
+            "chat/completions": partial(chat.answer, GrammarCompiler()),
             "completions": completions.answer,
             "embeddings": embeddings.answer,
             "rerank": rerank.answer,

@@ -41,7 +41,7 @@ def connect(url: str | None, api_key: str | None, data_dir: str, create: bool = 
         from vinoteca.cli.remote import RemoteRegistry
 
         return RemoteRegistry(url, api_key)
-    export(data_dir=data_dir)
+    export(data_dir=data_dir, log_level="WARNING")  # These commands say what happens themselves.
     if not create:
         require_registry()
     elif not data_folder.holds_registry():

@@ -1,0 +1,47 @@
+"""The process that compiles grammars. It reads a `Constraint` a line, and writes a `Compiled`."""
+
+import os
+import signal
+import sys
+
+import msgspec
+
+from inference.engine.errors import BadRequest
+from inference.engine.grammar.constraint import CPU_SECONDS, Compiled, Constraint
+from inference.engine.grammar.translation import translate
+from inference.engine.grammar.trial import Trial
+from inference.engine.runtime import explain
+
+
+def main() -> None:
+    # Native libraries print too, so answers get the real output and all else goes to stderr.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    trial = Trial()
+
+    def send(answer: Compiled) -> None:
+        answers.write(msgspec.json.encode(answer) + b"\n")
+        answers.flush()
+
+    send(Compiled())
+    for line in sys.stdin.buffer:
+        # Unhandled, this signal ends the process, even in native code.
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        try:
+            answer = Compiled(translate(msgspec.json.decode(line, type=Constraint)))
+            trial.run(answer.grammar)
+        except BadRequest as error:
+            answer = Compiled(fault=str(error), param=error.param or "")
+        except RecursionError:
+            answer = Compiled(fault="It is nested too deeply.")
+        except RuntimeError as error:
+            answer, trial = Compiled(fault=explain(error)), Trial()
+        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
+            # A reference may lead to a place that was not checked as a schema.
+            answer = Compiled(fault=f"It is malformed: {str(error)[:300]}.")
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        send(answer)
+
+
+if __name__ == "__main__":
+    main()

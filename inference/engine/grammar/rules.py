@@ -1,0 +1,81 @@
+"""A grammar in EBNF, built rule by rule."""
+
+import itertools
+import json
+from collections.abc import Iterable
+
+MAX_RULES = 20_000
+# Given a count above 128, the engine takes seconds for every token. So those go in rounds.
+_ROUND = 100
+_ENDLESS = 200_000  # No answer repeats anything this often.
+
+# White space is one blank at most. Given more, small models fill their whole answer with it.
+_JSON = r"""
+comma ::= "," " "?
+colon ::= ":" " "?
+escape ::= "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] hex | [dD] [0-7]) hex hex)
+hex ::= [0-9a-fA-F]
+letter ::= [^"\\\x00-\x1f] | escape
+string ::= "\"" string_rest
+string_rest ::= "\"" | [^"\\\x00-\x1f] string_rest | escape string_rest
+integer ::= "0" | "-"? [1-9] [0-9]{0,18}
+number ::= "-"? ("0" | [1-9] [0-9]{0,18}) ("." [0-9]{1,17})? ([eE] [+-]? [0-9]{1,2})?
+boolean ::= "true" | "false"
+null ::= "null"
+array ::= "[" (value (comma value)*)? "]"
+object ::= "{" (string colon value (comma string colon value)*)? "}"
+value ::= string | number | boolean | null | array | object
+"""
+
+
+class Rules:
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._lines: list[str] = []
+        self._numbers = itertools.count()
+
+    def name(self, expression: str) -> str:
+        if expression not in self._names:
+            self._names[expression] = self.reserve()
+            self.define(self._names[expression], expression)
+        return self._names[expression]
+
+    def reserve(self) -> str:
+        """A name for a rule that may refer to itself."""
+        if (number := next(self._numbers)) > MAX_RULES:
+            raise ValueError("it is too large")
+        return f"r{number}"
+
+    def define(self, name: str, expression: str) -> None:
+        self._lines.append(f"{name} ::= {expression}")
+
+    def repeated(self, expression: str, least: int, most: int | None) -> str:
+        if most is not None and most < least:
+            raise ValueError("no value satisfies it")
+        if least > _ENDLESS:
+            raise ValueError(f"a least count of {least} cannot be reached")
+        item = self.name(expression)
+        rounds, rest = divmod(least, _ROUND)
+        parts = [self.name(f"{item}{{{_ROUND}}}") for _ in range(rounds)]
+        parts.append(f"{item}{{{rest}}}" if rest else '""')
+        if most is None or most > _ENDLESS:
+            return " ".join([*parts, f"{item}*"])
+        rounds, rest = divmod(most - least, _ROUND)
+        optional = f"{item}{{0,{rest}}}" if rest else '""'
+        for _ in range(rounds):
+            short, whole = self.name(f"{item}{{0,{_ROUND - 1}}}"), self.name(f"{item}{{{_ROUND}}}")
+            optional = self.name(f"{short} | {whole} {optional}")
+        return " ".join([*parts, optional])
+
+    def text(self, root: str) -> str:
+        return "\n".join([f"root ::= {root}", *self._lines]) + _JSON
+
+
+def literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def either(options: Iterable[str]) -> str:
+    if not (distinct := list(dict.fromkeys(options))):
+        raise ValueError("no value satisfies it")
+    return f"({' | '.join(distinct)})"

@@ -1,0 +1,242 @@
+"""A JSON schema as a grammar. What cannot be enforced is refused, never passed over."""
+
+import json
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema
+
+from inference.engine.generation.messages import Json
+from inference.engine.grammar import numbers, patterns
+from inference.engine.grammar.rules import Rules, either, literal
+
+_UNENFORCEABLE = (
+    *("contains", "not", "if", "$dynamicRef", "uniqueItems"),
+    *("dependencies", "dependentRequired", "dependentSchemas"),
+)
+_BY_TYPE = {
+    "object": {"properties", "required", "additionalProperties", "patternProperties"}
+    | {"propertyNames", "minProperties", "maxProperties", "unevaluatedProperties"},
+    "array": {"items", "prefixItems", "minItems", "maxItems", "unevaluatedItems"},
+    "string": {"pattern", "format", "minLength", "maxLength"},
+    "number": {*numbers.BOUNDS, "multipleOf"},
+}
+_COMBINING = {"$ref", "allOf", "anyOf", "oneOf"}
+# Any other keyword only describes.
+_BINDING = {"type", "enum", "const", *_COMBINING, *_UNENFORCEABLE}.union(*_BY_TYPE.values())
+
+
+class SchemaError(Exception):
+    def __init__(self, place: str, fault: object) -> None:
+        super().__init__(f"At {place}: {str(fault)[:300]}.")
+
+
+def expression(rules: Rules, schema: Json) -> str:
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema, format_checker=None)
+    except jsonschema.SchemaError as error:
+        raise SchemaError(error.json_path, error.message) from None
+    return _Translation(rules, schema).value(schema, "$")
+
+
+class _Translation:
+    def __init__(self, rules: Rules, root: Json) -> None:
+        self._rules = rules
+        self._root = root
+        self._references: dict[str, str] = {}
+
+    def value(self, schema: Any, place: str, followed: tuple[str, ...] = ()) -> str:
+        """`followed` holds the references taken since the last bracket."""
+        try:
+            node = _binding(schema)
+            if node.keys() & _COMBINING:
+                return self._combined(node, place, followed)
+            return self._rules.name(self._plain(node, place))
+        except ValueError as error:
+            raise SchemaError(place, error) from None
+
+    def _combined(self, node: Json, place: str, followed: tuple[str, ...]) -> str:
+        if (reference := node.pop("$ref", None)) is not None:
+            if reference in followed:
+                raise ValueError(f"'{reference}' leads back to itself")
+            followed, target = (*followed, reference), self._resolve(reference)
+            if node:
+                return self.value(_merged(node, target), place, followed)
+            if reference not in self._references:
+                name = self._references[reference] = self._rules.reserve()
+                self._rules.define(name, self.value(target, reference, followed))
+            return self._references[reference]
+        if parts := node.pop("allOf", None):
+            for part in parts:
+                node = _merged(node, part)
+            return self.value(node, place, followed)
+        keyword = "anyOf" if "anyOf" in node else "oneOf"
+        options = enumerate(node.pop(keyword))
+        return either(
+            self.value(_merged(node, option), f"{place}.{keyword}[{index}]", followed)
+            for index, option in options
+        )
+
+    def _resolve(self, reference: str) -> Any:
+        first, *steps = reference.split("/")
+        target: Any = self._root if first == "#" else None
+        for step in steps:
+            members = dict(enumerate(target)) if isinstance(target, list) else target
+            key = unquote(step).replace("~1", "/").replace("~0", "~")
+            found = members.items() if isinstance(members, dict) else ()
+            target = next((member for name, member in found if str(name) == key), None)
+        if not isinstance(target, dict | bool):
+            raise ValueError(f"'{reference}' is not a place in this schema")
+        return target
+
+    def _plain(self, node: Json, place: str) -> str:
+        for keyword in _UNENFORCEABLE:
+            if node.get(keyword, False) is not False:
+                raise ValueError(f"'{keyword}' cannot be enforced")
+        implied = [kind for kind, keywords in _BY_TYPE.items() if keywords & node.keys()]
+        if "const" in node or "enum" in node:
+            values = [node["const"]] if "const" in node else node["enum"]
+            # Without the keywords that hold schemas, whose references the validator would fetch.
+            simple = node.keys() - _BY_TYPE["object"] - _BY_TYPE["array"]
+            fits = jsonschema.Draft202012Validator({key: node[key] for key in simple}).is_valid
+            return either(literal(json.dumps(v, ensure_ascii=False)) for v in values if fits(v))
+        kinds = _listed(node.get("type", implied or "value"))
+        return either(self._typed(kind, node, place) for kind in kinds)
+
+    def _typed(self, kind: str, node: Json, place: str) -> str:
+        if kind == "object":
+            return f'"{{" {self._members(node, place)} "}}"'
+        if kind == "array":
+            return f'"[" {self._items(node, place)} "]"'
+        if kind == "string":
+            return _string(self._rules, node)
+        if kind in ("integer", "number"):
+            if node.get("multipleOf", 1) != 1:
+                raise ValueError("'multipleOf' cannot be enforced")
+            kind = "integer" if "multipleOf" in node else kind
+            if node.keys() & numbers.BOUNDS:
+                return numbers.bounded(self._rules, node, integer=kind == "integer")
+        return kind
+
+    def _members(self, node: Json, place: str) -> str:
+        """Named properties come in the schema's order, and no others beside them."""
+        required = dict.fromkeys(node.get("required", ()))
+        others = node.get("additionalProperties", node.get("unevaluatedProperties"))
+        named = dict(node.get("properties", {}))
+        named |= {key: True if others is None else others for key in required if key not in named}
+        named = {
+            key: inner for key, inner in named.items() if inner is not False or key in required
+        }
+        least, most = node.get("minProperties", 0), node.get("maxProperties")
+        if not named:
+            closed = others is False or (others is None and "properties" in node)
+            return self._free_members(node, False if closed else others, least, most, place)
+        for keyword in ("patternProperties", "propertyNames"):
+            if keyword in node:
+                raise ValueError(f"'{keyword}' cannot be enforced beside named properties")
+        if least > len(required) or (most is not None and most < len(named)):
+            raise ValueError("a count of properties cannot be enforced beside named ones")
+
+        opening = following = '""'
+        for key, inner in reversed(named.items()):
+            value = self.value(inner, f"{place}.properties.{key}")
+            member = f"{literal(json.dumps(key, ensure_ascii=False))} colon {value} {following}"
+            optional = key not in required
+            opening = self._rules.name(either([member, *[opening] * optional]))
+            following = self._rules.name(either([f"comma {member}", *[following] * optional]))
+        return opening
+
+    def _free_members(
+        self, node: Json, others: Any, least: int, most: int | None, place: str
+    ) -> str:
+        by_pattern = node.get("patternProperties", {})
+        if least > 1 or len(by_pattern) > 1:
+            keyword = "minProperties" if least > 1 else "patternProperties"
+            raise ValueError(f"'{keyword}' cannot be enforced beyond one")
+        keys = _merged({"type": "string"}, node.get("propertyNames", True))
+        for pattern, inner in by_pattern.items():
+            keys, others = _merged(keys, {"pattern": pattern}), inner
+        if others is False:
+            return _separated(self._rules, "value", least, 0)
+        key = self.value(keys, f"{place}.propertyNames")
+        value = self.value(True if others is None else others, f"{place}.additionalProperties")
+        return _separated(self._rules, f"{key} colon {value}", least, most)
+
+    def _items(self, node: Json, place: str) -> str:
+        least, most = node.get("minItems", 0), node.get("maxItems")
+        fixed = [
+            self.value(inner, f"{place}.prefixItems[{index}]")
+            for index, inner in enumerate(node.get("prefixItems", [])[:most])
+        ]
+        rest = node.get("items", node.get("unevaluatedItems", not fixed or least > len(fixed)))
+        item = "value" if rest is False else self.value(rest, f"{place}.items")
+        most = len(fixed) if rest is False else most
+        if not fixed:
+            return _separated(self._rules, item, least, most)
+        more = self._rules.repeated(
+            f"comma {item}", max(0, least - len(fixed)), most and most - len(fixed)
+        )
+        return f"{' comma '.join(fixed)} {more}"
+
+
+def _string(rules: Rules, node: Json) -> str:
+    least, most = node.get("minLength", 0), node.get("maxLength")
+    pattern = node.get("pattern", patterns.FORMATS.get(node.get("format", "")))
+    if pattern is None and most is None:
+        return rf'"\"" {rules.repeated("letter", least, least)} string_rest' if least else "string"
+    if pattern is not None and (least > 1 or most is not None):
+        raise ValueError("a length cannot be enforced beside a pattern or format")
+    inside = (
+        rules.repeated("letter", least, most)
+        if pattern is None
+        else patterns.matching(rules, pattern)
+    )
+    return rf'"\"" {inside} "\""'
+
+
+def _separated(rules: Rules, item: str, least: int, most: int | None) -> str:
+    if most == 0:
+        return rules.repeated(item, least, 0)
+    more = rules.repeated(f"comma {item}", max(0, least - 1), most and most - 1)
+    return f"({item} {more}){'' if least else '?'}"
+
+
+def _binding(schema: Any) -> Json:
+    if schema is False:
+        raise ValueError("no value satisfies it")
+    if schema is True:
+        return {}
+    counts = ("Length", "Items", "Properties")  # 3.0 is a valid count too.
+    return {
+        keyword: int(value) if keyword.startswith("m") and keyword.endswith(counts) else value
+        for keyword, value in schema.items()
+        if keyword in _BINDING
+    }
+
+
+def _merged(node: Json, other: Any) -> Json:
+    """One schema that asks for both, where that is a matter of putting their keywords together."""
+    merged, other = dict(node), _binding(other)
+    for one, two in ((node, other), (other, node)):
+        unknown = two.get("properties", {}).keys() - one.get("properties", {}).keys()
+        if unknown and one.get("additionalProperties", True) is not True:
+            raise ValueError("'additionalProperties' cannot be enforced across combined schemas")
+    for keyword, value in other.items():
+        if (ours := merged.setdefault(keyword, value)) == value:
+            continue
+        if keyword in ("required", "allOf"):
+            merged[keyword] = ours + value
+        elif keyword == "properties":
+            both = {key: {"allOf": [ours[key], value[key]]} for key in ours if key in value}
+            merged[keyword] = ours | value | both
+        elif keyword == "type":
+            merged[keyword] = [kind for kind in _listed(ours) if kind in _listed(value)]
+        elif keyword == "$ref":
+            merged["allOf"] = [*merged.get("allOf", ()), {keyword: value}]
+        else:
+            raise ValueError(f"two values of '{keyword}' cannot be enforced together")
+    return merged
+
+
+def _listed(kinds: str | list[str]) -> list[str]:
+    return [kinds] if isinstance(kinds, str) else kinds
