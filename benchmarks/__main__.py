@@ -6,6 +6,7 @@ from functools import partial
 import click
 
 from benchmarks import BenchmarkError, comparison, report
+from benchmarks.generation import comparison as generation
 from benchmarks.workloads import WORKLOADS
 
 progress = partial(click.echo, err=True)
@@ -16,30 +17,35 @@ progress = partial(click.echo, err=True)
 @click.option("--seconds", type=click.IntRange(min=1), default=10, help="Length of a measurement.")
 @click.option(
     "--only",
-    type=click.Choice(list(WORKLOADS)),
+    type=click.Choice([*WORKLOADS, "generation"]),
     multiple=True,
     help="Run this workload and skip the others. May be repeated.",
 )
 def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
-    """Compare Vinoteca with Triton and with OpenVINO's benchmark_app, on this machine."""
+    """Compare Vinoteca with Triton and with bare OpenVINO, on this machine."""
     # The servers have process groups of their own, so only our clean-up stops them.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     workloads = [each for each in WORKLOADS.values() if not only or each.name in only]
+    generating = not only or "generation" in only
     try:
         conditions = report.describe_machine() | {"Rounds": f"{rounds} of {seconds} s"}
         # Downloads come first, so that a failed one wastes no measurements.
         for workload in workloads:
             progress(f"Preparing {workload.name}")
             comparison.prepare(workload)
+        if generating:
+            progress("Preparing generation")
+            generation.prepare()
         comparisons = [
             comparison.compare(workload, rounds=rounds, seconds=seconds, progress=progress)
             for workload in workloads
         ]
+        streams = generation.compare(rounds=rounds, progress=progress) if generating else []
     except BenchmarkError as error:
         raise click.ClickException(str(error)) from error
-    report.show(comparisons, conditions)
-    progress(f"Every round is in {report.save(comparisons, conditions)}")
+    report.show(comparisons, streams, conditions)
+    progress(f"Every round is in {report.save(comparisons, streams, conditions)}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from statistics import median
 
 import openvino as ov
 from rich import box
@@ -16,6 +17,7 @@ from rich.table import Table
 
 from benchmarks import CACHE, triton_install, wrk
 from benchmarks.comparison import Comparison
+from benchmarks.generation.comparison import StreamComparison
 from benchmarks.measurement import medians
 
 
@@ -37,7 +39,35 @@ def describe_machine() -> dict[str, str]:
     }
 
 
-def show(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> None:
+def show(
+    comparisons: Sequence[Comparison],
+    streams: Sequence[StreamComparison],
+    conditions: Mapping[str, str],
+) -> None:
+    console = Console(highlight=False, markup=False)
+    if comparisons:
+        _show_requests(console, comparisons)
+    if streams:
+        _show_streams(console, streams)
+    for name, value in conditions.items():
+        console.print(f"{name}: {value}")
+
+
+def _show_streams(console: Console, streams: Sequence[StreamComparison]) -> None:
+    table = Table("Streams", "Side", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Tokens/s", "Range", "Ratio", "Health p99 ms"):
+        table.add_column(heading, justify="right")
+    for each in streams:
+        ours, bare = (
+            [_rate(median(r)), f"{_rate(min(r))}-{_rate(max(r))}"] for r in (each.ours, each.bare)
+        )
+        verdict = f"{each.ratio:.2f}", f"{each.health_p99_ms:.1f}"
+        table.add_row(str(each.streams), "Vinoteca", *ours, *verdict)
+        table.add_row("", "Bare loop", *bare)
+    console.print(table)
+
+
+def _show_requests(console: Console, comparisons: Sequence[Comparison]) -> None:
     table = Table("Workload", "Side", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in ("Requests/s", "Range", "p50 ms", "p99 ms", "Ratio"):
         table.add_column(heading, justify="right")
@@ -55,7 +85,6 @@ def show(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> No
                 f"{middle.p99_ms:.1f}",
                 f"{comparison.ratio:.2f}" if ours else "",
             )
-    console = Console(highlight=False, markup=False)
     console.print(table)
     console.print("Medians over the rounds. Ratio is Vinoteca's requests/s over its peer's.")
     if any(each.workload.triton is None for each in comparisons):
@@ -65,14 +94,17 @@ def show(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> No
     for workload in (each.workload for each in comparisons):
         console.print(f"{workload.name}: {workload.summary}, {workload.clients} clients")
     console.print()
-    for name, value in conditions.items():
-        console.print(f"{name}: {value}")
 
 
-def save(comparisons: Sequence[Comparison], conditions: Mapping[str, str]) -> Path:
+def save(
+    comparisons: Sequence[Comparison],
+    streams: Sequence[StreamComparison],
+    conditions: Mapping[str, str],
+) -> Path:
     path = CACHE / "results" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     results = [asdict(each) | {"ratio": each.ratio} for each in comparisons]
+    results += [asdict(each) | {"ratio": each.ratio} for each in streams]
     path.write_text(json.dumps({"conditions": conditions, "results": results}, indent=2) + "\n")
     return path
 

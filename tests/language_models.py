@@ -24,7 +24,7 @@ _LETTERS = {byte: chr(byte) for byte in _PLAIN} | dict(
 _BYTES = [bytes([byte]) for byte in range(256)]
 
 
-def babbler(path, seed=0, context=512, template=CHATML):
+def babbler(path, seed=0, context=1024, template=CHATML):
     tokens = [*_BYTES, b"ab", START, END, *MARKERS]
     random = np.random.default_rng(seed)
     output = random.normal(0, 0.3, (len(tokens), 64))
@@ -36,7 +36,7 @@ def babbler(path, seed=0, context=512, template=CHATML):
 def parrot(path, scripts, template, context=4096):
     """After a prompt that ends in `[name]`, it says `scripts[name]` piece by piece, and stops.
 
-    A piece is text or bytes, and becomes a token of its own. One of `MARKERS` may occur once.
+    A piece is text or bytes, and becomes a token of its own. A special one may occur once.
     """
     tokens = [*_BYTES, b"ab", START, END, *MARKERS]
     follows = {}
@@ -44,7 +44,7 @@ def parrot(path, scripts, template, context=4096):
         tokens.append(f"[{name}]")
         last = len(tokens) - 1
         for piece in pieces:
-            if piece in MARKERS:
+            if piece in (*MARKERS, START):
                 token = tokens.index(piece)
             else:
                 tokens.append(piece.encode() if isinstance(piece, str) else piece)

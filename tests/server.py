@@ -26,10 +26,15 @@ def environment(**variables):
     return inherited | variables
 
 
-def run(*arguments, cwd=None, **variables):
+def run(*arguments, cwd=None, seconds=120, **variables):
     command = [*VINOTECA, *map(str, arguments)]
     return subprocess.run(
-        command, capture_output=True, text=True, timeout=120, cwd=cwd, env=environment(**variables)
+        command,
+        capture_output=True,
+        text=True,
+        timeout=seconds,
+        cwd=cwd,
+        env=environment(**variables),
     )
 
 
@@ -58,7 +63,7 @@ def tensor(name, values, datatype="FP32"):
 
 
 class Server:
-    def __init__(self, data_dir, *flags, seed=True, program=VINOTECA, cwd=None):
+    def __init__(self, data_dir, *flags, seed=True, program=VINOTECA, cwd=None, **variables):
         self.data_dir = data_dir
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -75,7 +80,7 @@ class Server:
             [*map(str, [*program, *self.arguments(flags)])],
             stdout=self._log,
             stderr=subprocess.STDOUT,
-            env=environment(VINOTECA_DATA_DIR=str(data_dir), **seeds),
+            env=environment(VINOTECA_DATA_DIR=str(data_dir), **seeds, **variables),
             cwd=cwd,
             start_new_session=True,
         )
@@ -116,13 +121,17 @@ class Server:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def upload(self, name, files):
+    def upload(self, name, files, **fields):
+        """Takes a list of files, or a folder."""
+        if isinstance(files, Path):
+            paths = {str(p.relative_to(files)): p for p in files.rglob("*") if p.is_file()}
+            files, fields = paths.values(), {**fields, "paths": list(paths)}
         parts = [("files", (path.name, path.read_bytes())) for path in files]
-        return self.api.post(f"models/{name}/versions/", files=parts)
+        return self.api.post(f"models/{name}/versions/", files=parts, data=fields)
 
-    def add(self, name, files):
+    def add(self, name, files, **fields):
         """Uploads, and returns the version once it has come to rest."""
-        response = self.upload(name, files)
+        response = self.upload(name, files, **fields)
         assert response.status_code == 202, response.text
         return self.settled(f"models/{name}/versions/{response.json()['version']}/")
 

@@ -48,9 +48,10 @@ def convert(order: Conversion, report: Report) -> Message:
         reason = explain(error).replace(f"{clean}/", "").replace(str(clean), "the model")
         raise Rejected(f"optimum-intel could not convert the model: {reason}") from None
 
-    # The export leaves sentence-transformers' files out, and rewrites the tokenizer's.
-    for name in names:
-        if text_files.is_side_file(name) and name != "config.json":
+    # The export leaves sentence-transformers' files out, and builds tokenizer.json anew from its
+    # class, which may split text differently.
+    for name in filter(text_files.is_side_file, names):
+        if name == "tokenizer.json" or not (output / name).exists():
             (output / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(clean / name, output / name)
     return pack(output, order.max_bytes, report)

@@ -78,9 +78,9 @@ class ReplyConsumer(AsyncConsumer):
                 await reply.send(self.send)
                 return
             await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-            self._written_at = time.monotonic()
-            cleanup.callback(asyncio.create_task(self._keep_alive()).cancel)
             with suppress(TimeoutError):
+                await self._write(b"")  # daphne keeps the headers back until there is a body.
+                cleanup.callback(asyncio.create_task(self._keep_alive()).cancel)
                 await self._stream(reply.events)
 
     async def _stream(self, events: AsyncIterator[bytes]) -> None:

@@ -1,6 +1,7 @@
 """The one ASGI application: inference routes first, and Django for all the rest."""
 
 from collections.abc import Awaitable
+from functools import partial
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter
@@ -9,6 +10,7 @@ from django.conf import settings
 from inference.engine.pool import Pool
 from inference.protocols.access import Access
 from inference.protocols.http import Application, Receive, Scope, Send
+from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.routes import KServeRoutes
 from inference.protocols.openai.routes import OpenAIRoutes
 from vinoteca.django_handler import GuardedHandler
@@ -20,8 +22,9 @@ def build_application(pool: Pool, bind_address: str | None) -> Application:
         bind_address, allow_anonymous=settings.ALLOW_ANONYMOUS, require_key=settings.REQUIRE_KEY
     )
     settings.KEY_REQUIRED = access is Access.KEY
-    kserve = KServeRoutes(pool, access, settings.MAX_REQUEST_BYTES)
-    openai = OpenAIRoutes(pool, access, settings.MAX_REQUEST_BYTES)
+    limit = settings.MAX_REQUEST_BYTES
+    kserve = KServeRoutes(pool, access, limit, partial(generate, pool, limit))
+    openai = OpenAIRoutes(pool, access, limit)
     by_prefix: dict[str, Application] = {
         "/v2/": kserve,
         "/v2": kserve,

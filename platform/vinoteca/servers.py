@@ -43,7 +43,7 @@ def run_uvicorn(application: Application, listener: socket.socket) -> None:
 
 
 def run_daphne(application: Application, listener: socket.socket) -> None:
-    from daphne.server import Server  # This installs Twisted's reactor, so it comes first.
+    from vinoteca.daphne_server import PatientServer  # First, as it installs Twisted's reactor.
 
     # isort: split
     from twisted.internet import reactor
@@ -52,7 +52,7 @@ def run_daphne(application: Application, listener: socket.socket) -> None:
     def adopt() -> None:
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
 
-    server = Server(
+    server = PatientServer(
         application, endpoints=["none"], ready_callable=adopt, request_buffer_size=1 << 18
     )
     server.endpoints = []

@@ -16,7 +16,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 def form_as_shown(model, **edits):
     values = {field.name: field.value() for field in SettingsForm(instance=model)} | edits
-    return {name: value for name, value in values.items() if value is not False}
+    return {
+        name: value for name, value in values.items() if value is not False and value is not None
+    }
 
 
 def save(client, model, **edits):
@@ -41,6 +43,7 @@ def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
     ]
 
     pages = ["/", "/api/", "/admin/auth/group/add/", f"/admin/registry/model/add/?name={MARKUP}"]
+    pages.append(f"/admin/registry/model/pull/?source={MARKUP}")
     for item in objects:
         base = f"/admin/{item._meta.app_label}/{item._meta.model_name}/"
         pages += [base, f"{base}?q=m", f"{base}{item.pk}/change/"]
@@ -134,3 +137,12 @@ def test_the_list_makes_no_query_for_each_model(admin_client, upload):
     for number in range(5):
         upload(name=f"m{number}", passes=True)
     assert queries() == few
+
+
+def test_a_form_changes_only_the_settings_that_it_showed(admin_client, upload):
+    model = upload(passes=True).version.model
+    shown = form_as_shown(model, shown_kinds="generation", chat_template="a\r\n b\r\n")
+    del shown["dynamic_batching"]  # As a browser leaves out a box that is not there, or not ticked.
+    admin_client.post(f"/admin/registry/model/{model.pk}/change/", shown)
+    model.refresh_from_db()
+    assert (model.chat_template, model.dynamic_batching) == ("a\n b\n", True)

@@ -212,3 +212,43 @@ def test_limits_stop_an_archive_before_it_is_unpacked(package, ir, tmp_path):
     assert not list(tmp_path.rglob("zeros"))
     with pytest.raises(Rejected, match="more than 5 files"):
         package({"m.zip": zipped(ir | {str(n): b"" for n in range(9)})}, max_files=5)
+
+
+def genai_folder(ir):
+    parts = ("model", "tokenizer", "detokenizer")
+    graphs = {
+        name.replace("model", f"openvino_{p}"): data for p in parts for name, data in ir.items()
+    }
+    return graphs | {"config.json": b"{}", "tokenizer.json": b"{}"}
+
+
+def test_a_genai_folder_is_one_model_in_any_letter_case(package, ir):
+    clean = package(genai_folder(ir))
+    assert (clean.entry, len(clean.files)) == ("openvino_model.xml", 8)
+    shouted = {f"Outer/{name.upper()}": data for name, data in genai_folder(ir).items()}
+    assert package({"model.zip": zipped(shouted)}).checksum == clean.checksum
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"openvino_tokenizer.bin": b""}, "'openvino_tokenizer.bin' is cut off"),
+        ({"tokenizer.json": POINTER}, "'tokenizer.json' is a Git LFS pointer"),
+        ({"openvino_model.xml": None}, "without openvino_model.xml"),
+    ],
+)
+def test_a_genai_folder_that_is_not_whole_is_refused(package, ir, changes, words):
+    files = {name: data for name, data in (genai_folder(ir) | changes).items() if data is not None}
+    with pytest.raises(Rejected, match=words):
+        package(files)
+
+
+def test_the_parts_of_a_split_gguf_are_one_model(package):
+    parts = {f"m-0000{number}-of-00002.gguf": b"GGUF" for number in (1, 2)}
+    assert package(parts).entry == "m-00001-of-00002.gguf"
+
+
+def test_a_save_pretrained_folder_is_one_model_despite_its_training_steps(package):
+    saved = {"config.json": b"{}", "model.safetensors": b"0"}
+    found = package(under("out/", saved | under("checkpoint-5/", saved) | under("2_Dense/", saved)))
+    assert (found.entry, found.format) == ("config.json", "safetensors")

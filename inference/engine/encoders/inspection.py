@@ -17,6 +17,8 @@ def inspect_encoder(kind: str, source: Source, findings: Findings) -> Findings:
     try:
         facts, warning = read_facts(kind, findings.signature, source)
         findings = replace(findings, kind=kind, encoder=facts)
+        patient = replace(source.settings, batch_wait_ms=0, timeout_seconds=3600)
+        source = replace(source, settings=patient)
         encoder = Encoder(Spec(name=kind, version=1, source=source, findings=findings, job=0))
         text = "a " * min(facts.context_length, 1024)
         if kind == RERANK:

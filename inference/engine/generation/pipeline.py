@@ -6,6 +6,7 @@ from typing import Any
 
 from inference.engine import loading
 from inference.engine.errors import LoadError
+from inference.engine.generation.gguf_header import check_later_parts
 from inference.engine.generation.messages import Sampling
 from inference.engine.runtime import explain, genai
 from registry.specs import Source
@@ -16,8 +17,9 @@ _LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same
 
 def require_files(source: Source) -> None:
     path = Path(source.path)
-    missing = [name for name in _FOLDER if not path.with_name(name).exists()]
-    if missing and path.suffix != ".gguf":
+    if path.suffix == ".gguf":
+        check_later_parts(path)
+    elif missing := [name for name in _FOLDER if not path.with_name(name).exists()]:
         raise LoadError(
             f"A language model needs {' and '.join(missing)}, with the .bin of each. Upload the "
             "whole folder that `optimum-cli export openvino` writes, or a GGUF file. To serve "

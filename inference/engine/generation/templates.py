@@ -1,7 +1,8 @@
 """Chat templates, run in Jinja's sandbox with the helpers that Hugging Face's templates expect."""
 
 import json
-import signal
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -49,20 +50,16 @@ _compile = lru_cache(maxsize=4)(_environment.from_string)
 def variables(template: str) -> set[str]:
     """The names that a template reads."""
     try:
-        with _time_limit():  # Jinja works out constant expressions as it compiles.
-            _compile(template)
-            tree = _environment.parse(template)
+        _compile(template)
+        tree = _environment.parse(template)
     except jinja2.TemplateSyntaxError as error:
         raise LoadError(
             f"The chat template has an error in line {error.lineno}: {error.message}"
         ) from None
-    except jinja2.TemplateError as error:
-        raise LoadError(f"The chat template cannot be compiled: {error}") from None
     return {node.name for node in tree.find_all(nodes.Name) if node.ctx == "load"}
 
 
 def render(template: str, values: dict[str, Any]) -> str:
-    """Call it on the main thread, which alone can be interrupted."""
     try:
         with _time_limit():
             return _compile(template).render(values)
@@ -73,11 +70,17 @@ def render(template: str, values: dict[str, Any]) -> str:
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    message = f"it did not finish within {CPU_SECONDS} s"
-    previous = signal.signal(signal.SIGVTALRM, lambda *_: _raise(message))
-    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS, 0.1)
+    deadline = time.thread_time() + CPU_SECONDS
+
+    def trace(*_: Any) -> Any:
+        if time.thread_time() > deadline:
+            _raise(f"it did not finish within {CPU_SECONDS} s")
+        return trace
+
+    previous = sys.gettrace()
+    # Only the template's own lines are watched; the sandbox's helpers run at full speed.
+    sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename == "<template>" else None)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+        sys.settrace(previous)

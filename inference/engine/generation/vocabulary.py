@@ -82,6 +82,13 @@ def _from_openvino(folder: Path) -> Vocabulary:
         encode=encode,
         # Of two tokens with the same bytes, the library lists only one.
         pieces={number: text.encode() for number, text in enumerate(texts)} | pieces,
-        special=frozenset(number for number, text in enumerate(texts) if not text),
+        # Half a character may be decoded to nothing too.
+        special=frozenset(
+            number for number, piece in pieces.items() if not texts[number] and _is_text(piece)
+        ),
         spaces_words=pieces.get(word) == b" a",
     )
+
+
+def _is_text(piece: bytes) -> bool:
+    return piece.decode(errors="ignore").encode() == piece

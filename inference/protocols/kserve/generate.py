@@ -2,13 +2,16 @@
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from inference.engine.errors import BadRequest
 from inference.engine.generation.generator import Generation
 from inference.engine.pool import Pool
-from inference.protocols import bodies, kinds
-from inference.protocols.consumer import Stream, event
+from inference.protocols import bodies, http, kinds
+from inference.protocols.consumer import ReplyConsumer, Stream, event
 from inference.protocols.http import Response, json_response
 from inference.protocols.sampling import SamplingBody
 
@@ -16,12 +19,27 @@ from inference.protocols.sampling import SamplingBody
 class _GenerateBody(SamplingBody, kw_only=True):
     HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides.
 
-    id: str = ""
+    id: Annotated[str, Meta(max_length=1000)] = ""  # Every event repeats it.
     text_input: str
     echo: bool = False
 
 
 async def generate(
+    pool: Pool,
+    max_bytes: int,
+    request: http.Request,
+    send: http.Send,
+    name: str,
+    version: int | None,
+    stream: bool,
+) -> None:
+    fields = await bodies.read_object(request, max_bytes)
+    work = partial(_answer, pool, name, version, fields, stream=stream)
+    consumer = ReplyConsumer(work, partial(http.failure_response, request=request))
+    await consumer({"type": "http"}, request.receive, send)
+
+
+async def _answer(
     pool: Pool,
     name: str,
     version: int | None,

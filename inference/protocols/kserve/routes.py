@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from functools import lru_cache, partial
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from importlib.metadata import version as package_version
 from typing import NamedTuple
 
@@ -10,11 +11,9 @@ from inference.engine.errors import BadRequest, ModelNotFound, NotReady, Serving
 from inference.engine.pool import Pool
 from inference.engine.servable import Servable
 from inference.engine.validation import select_outputs
-from inference.protocols import bodies, compression, http, kinds
+from inference.protocols import compression, http, kinds
 from inference.protocols.access import Access
-from inference.protocols.consumer import ReplyConsumer
 from inference.protocols.http import Request, Response, json_response
-from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply, model_metadata
 from registry import names, scopes
@@ -30,6 +29,9 @@ _MODEL_PATH = re.compile(
 _GENERATING = ("generate", "generate_stream")
 _SERVER_PATHS = {"/v2": "server", "/v2/health/live": "live", "/v2/health/ready": "started"}
 
+# It is handed in, because it needs Channels and so Django, and tensor routes do not.
+Generate = Callable[[Request, http.Send, str, int | None, bool], Awaitable[None]]
+
 
 class _Target(NamedTuple):
     action: str
@@ -38,7 +40,10 @@ class _Target(NamedTuple):
 
 
 class KServeRoutes:
-    def __init__(self, pool: Pool, access: Access, max_request_bytes: int) -> None:
+    def __init__(
+        self, pool: Pool, access: Access, max_request_bytes: int, generate: Generate
+    ) -> None:
+        self._generate = generate
         self._pool = pool
         self._access = access
         self._max_bytes = max_request_bytes
@@ -59,11 +64,7 @@ class KServeRoutes:
                 response = await self._infer(request, name, version)
             elif action in _GENERATING and request.method == "POST":
                 self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
-                fields = await bodies.read_object(request, self._max_bytes)
-                stream = action == "generate_stream"
-                work = partial(generate, self._pool, name, version, fields, stream=stream)
-                on_error = partial(http.failure_response, request=request)
-                await ReplyConsumer(work, on_error)(scope, receive, send)
+                await self._generate(request, send, name, version, action == "generate_stream")
                 return
             else:
                 response = self._describe(request, action, name, version)

@@ -1,0 +1,1 @@
+"""Streamed tokens a second, against a bare ContinuousBatchingPipeline loop."""

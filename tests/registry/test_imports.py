@@ -1,0 +1,62 @@
+"""An import job's place among versions and warm jobs."""
+
+import stat
+import threading
+
+import pytest
+
+from inference.jobs import importing
+from registry import store
+from registry.errors import Rejected
+from registry.importers import Incoming
+from registry.models import Job
+from registry.services import jobs
+from registry.services.models import update_model
+from registry.services.versions import add_version
+
+
+@pytest.fixture
+def add(db, tmp_path):
+    def add(files, **options):
+        for name, content in files.items():
+            (tmp_path / name).write_text(content)
+        incoming = [Incoming(name, tmp_path / name) for name in files]
+        return add_version(name="m", files=incoming, by="test", **options)
+
+    return add
+
+
+SAVED = {"config.json": "{}", "model.safetensors": "0"}
+
+
+def run(job):
+    importing.run_import_job(jobs.claim(job.pk, worker="test"), threading.Event())
+    job.version.refresh_from_db()
+    return job.version
+
+
+def test_without_the_extra_the_message_gives_the_command_and_a_repeat_tries_again(add, monkeypatch):
+    monkeypatch.setattr(importing, "distributions", lambda name: [])
+    version = run(add(SAVED).job)
+    assert version.state == "failed"
+    assert "-m pip install 'vinoteca[convert]'" in version.error
+    again = add(SAVED)
+    assert (again.created, again.job.kind, again.version.state) == (False, "import", "pending")
+
+
+def test_another_weight_format_is_another_version(add):
+    assert [add(SAVED, weight_format=f).version.number for f in ("", "int4", "int4")] == [1, 2, 2]
+    with pytest.raises(Rejected, match="only to safetensors"):
+        add({"m.gguf": "GGUF"}, weight_format="int4")
+
+
+def test_a_change_of_settings_does_not_start_a_running_import_again(add):
+    upload = add(SAVED)
+    jobs.claim(upload.job.pk, worker="test")
+    update_model(upload.version.model, by="test", max_num_seqs=2)
+    assert Job.objects.count() == 1
+
+
+def test_a_stored_gguf_file_can_be_opened_as_openvino_genai_does(add):
+    version = add({"m.GGUF": "GGUF"}).version
+    assert (store.files_dir(version.folder) / "m.gguf").stat().st_mode & stat.S_IWUSR
