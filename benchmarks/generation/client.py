@@ -10,7 +10,7 @@ from benchmarks import BenchmarkError
 from benchmarks.generation.work import REPOSITORY, TOKENS
 from benchmarks.processes import HOST
 
-PROBE_SECONDS = 0.05
+PROBE_SECONDS = 0.1
 
 
 class Turn(NamedTuple):
@@ -18,6 +18,18 @@ class Turn(NamedTuple):
     tokens: int
     first_answer: str
     probes_ms: list[float] = []
+
+
+class _Reply(asyncio.Protocol):
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.ended = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        self.parts.append(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.ended.set()
 
 
 async def stream_all(port: int, questions: list[str]) -> Turn:
@@ -45,14 +57,13 @@ async def _stream(port: int, question: str) -> bytes:
     fields = {"model": REPOSITORY, "messages": [{"role": "user", "content": question}]}
     options = {"max_tokens": TOKENS, "temperature": 0, "ignore_eos": True, "stream": True}
     body = json.dumps(fields | options | {"stream_options": {"include_usage": True}})
-    reader, writer = await asyncio.open_connection(HOST, port)
-    writer.write(
+    transport, reply = await asyncio.get_running_loop().create_connection(_Reply, HOST, port)
+    transport.write(
         f"POST /v1/chat/completions HTTP/1.1\r\nHost: {HOST}\r\nConnection: close\r\n"
         f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
     )
-    reply = await reader.read()
-    writer.close()
-    return reply
+    await reply.ended.wait()
+    return b"".join(reply.parts)
 
 
 async def _probe(port: int, latencies: list[float]) -> None:

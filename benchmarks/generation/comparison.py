@@ -1,6 +1,5 @@
 """Both sides stay loaded and take short turns, since the machine's speed drifts by the minute."""
 
-import asyncio
 import json
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from statistics import median, quantiles
 
 import psutil
+import uvloop
 
 from benchmarks import CACHE, ROOT, BenchmarkError, processes
 from benchmarks.generation.client import Turn, stream_all
@@ -49,7 +49,7 @@ def compare(*, rounds: int, progress: Callable[[str], None]) -> list[StreamCompa
         server.wait_until(lambda: server.answers(f"/v2/models/{REPOSITORY}/ready"))
 
         def ours(streams: int, turn: int) -> Turn:
-            return asyncio.run(stream_all(port, questions(streams, turn)))
+            return uvloop.run(stream_all(port, questions(streams, turn)))
 
         def theirs(streams: int, turn: int) -> Turn:
             with _suspended(server.process.pid):

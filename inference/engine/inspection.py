@@ -8,9 +8,7 @@ from msgspec.structs import replace
 
 from inference.engine import cache, hazards, loading, warmup
 from inference.engine.encoders.facts import detect_kind
-from inference.engine.encoders.inspection import inspect_encoder
 from inference.engine.errors import LoadError
-from inference.engine.generation.inspection import inspect_language_model
 from inference.engine.quickness import is_quick
 from inference.engine.runtime import explain, ov
 from inference.engine.side_files import SideFiles
@@ -26,19 +24,28 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
     if source.path.endswith(".gguf") and kind not in ("", GENERATION):
         raise LoadError(f"A GGUF file can only generate text, but the model's kind is {kind}.")
     if source.path.endswith(".gguf") or kind == GENERATION:
-        return inspect_language_model(source, report)
+        return _inspect_language_model(source, report)
 
     report("Reading the model")
     model = loading.read_model(source)
     if not kind and _is_language_model(model):
         del model
-        return inspect_language_model(source, report)
+        return _inspect_language_model(source, report)
     findings = _inspect_graph(model, source, report)
     kind = kind or detect_kind(findings.signature, SideFiles(source))
     if kind == TENSOR:
         return findings
+    from inference.engine.encoders.inspection import inspect_encoder
+
     report("Running on a text")
     return inspect_encoder(kind, source, findings)
+
+
+def _inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
+    # Every job starts a new process, so it imports only what its kind of model needs.
+    from inference.engine.generation.inspection import inspect_language_model
+
+    return inspect_language_model(source, report)
 
 
 def _is_language_model(model: ov.Model) -> bool:

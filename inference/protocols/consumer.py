@@ -49,6 +49,7 @@ class ReplyConsumer(AsyncConsumer):
         self._work = work
         self._on_error = on_error
         self._written_at = 0.0
+        self._writes = 0  # Those that wait for the client to read.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.base_send = send
@@ -78,30 +79,28 @@ class ReplyConsumer(AsyncConsumer):
                 await reply.send(self.send)
                 return
             await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+            await self._write(b"")  # daphne keeps the headers back until there is a body.
+            cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)
+            try:
+                async for data in reply.events:
+                    if data:
+                        await self._write(data)
+            except Exception as error:
+                await self._write(b"data: %b\n\n" % self._on_error(error).body)
+            await self._write(b"", more=False)
+
+    async def _tend(self, replying: Any) -> None:
+        """Fills a long silence, and ends the reply if its client has stopped reading."""
+        while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS:
+            if quiet < KEEP_ALIVE_SECONDS or self._writes:
+                await asyncio.sleep(max(KEEP_ALIVE_SECONDS - quiet, 0.5))
+                continue
             with suppress(TimeoutError):
-                await self._write(b"")  # daphne keeps the headers back until there is a body.
-                cleanup.callback(asyncio.create_task(self._keep_alive()).cancel)
-                await self._stream(reply.events)
-
-    async def _stream(self, events: AsyncIterator[bytes]) -> None:
-        try:
-            async for data in events:
-                if data:
-                    await self._write(data)
-        except TimeoutError:
-            raise
-        except Exception as error:
-            await self._write(b"data: %b\n\n" % self._on_error(error).body)
-        await self._write(b"", more=False)
-
-    async def _keep_alive(self) -> None:
-        with suppress(TimeoutError):
-            while True:
-                await asyncio.sleep(self._written_at + KEEP_ALIVE_SECONDS - time.monotonic())
-                if time.monotonic() >= self._written_at + KEEP_ALIVE_SECONDS:
-                    await self._write(b": keep-alive\n\n")
+                await asyncio.wait_for(self._write(b": keep-alive\n\n"), STALL_SECONDS)
+        replying.cancel()
 
     async def _write(self, data: bytes, more: bool = True) -> None:
+        self._writes += 1
+        await self.send({"type": "http.response.body", "body": data, "more_body": more})
+        self._writes -= 1
         self._written_at = time.monotonic()
-        async with asyncio.timeout(STALL_SECONDS):
-            await self.send({"type": "http.response.body", "body": data, "more_body": more})

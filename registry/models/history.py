@@ -1,4 +1,4 @@
-from django.db import models
+from django.db import connection, models
 
 
 class Revision(models.Model):
@@ -11,7 +11,10 @@ class Revision(models.Model):
 
     @classmethod
     def current(cls) -> int:
-        return cls.objects.values_list("number", flat=True).first() or 0
+        # Replicas ask five times a second, on cores that models need. The ORM costs far more.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT max(number) FROM registry_revision")
+            return cursor.fetchone()[0] or 0
 
 
 class AuditEntry(models.Model):

@@ -185,6 +185,7 @@ class Generator:
                 writer.write(await self._outbox.get())
 
         writing = asyncio.create_task(write())
+        self._kill_if_stalled()
         try:
             while True:
                 self._dispatch(_decode(await reader.readuntil()))
@@ -213,17 +214,16 @@ class Generator:
             if isinstance(event, messages.Failed) or not request.unfinished:
                 del self._requests[event.id]
 
+    def _kill_if_stalled(self) -> None:
+        if self._requests and time.monotonic() - self._heard_at > STALL_SECONDS:
+            self.fault = f"Its process hung for {STALL_SECONDS} s."
+            self._child.kill()
+        elif not self.fault:
+            asyncio.get_running_loop().call_later(5, self._kill_if_stalled)
+
     def _watch(self, on_death: Callable[[], None]) -> None:
-        stalled = False
-        while True:
-            try:
-                code = self._child.wait(1)
-                break
-            except subprocess.TimeoutExpired:
-                if self._requests and time.monotonic() - self._heard_at > STALL_SECONDS:
-                    stalled = True
-                    self._child.kill()
-        self.fault = f"Its process hung for {STALL_SECONDS} s." if stalled else _ending(code)
+        ending = _ending(self._child.wait())
+        self.fault = self.fault or ending
         on_death()
 
 
