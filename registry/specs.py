@@ -33,6 +33,7 @@ class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
 
     context_length: int
     stop_token_ids: tuple[int, ...]
+    vocabulary_size: int = 0
     defaults: dict[str, float] = {}  # Sampling parameters, under the names that requests use.
     special_tokens: dict[str, str] = {}  # For the template: bos_token, eos_token and so on.
     chat_template: str = ""

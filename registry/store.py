@@ -20,9 +20,15 @@ def cache_dir(folder: uuid.UUID) -> Path:
 
 
 @contextmanager
-def staging() -> Iterator[Path]:
-    """A scratch folder on the store's own disk, so that keeping it is one rename."""
-    with tempfile.TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
+def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
+    """A scratch folder on the store's own disk, so that keeping it is one rename.
+
+    One that is for a version's folder replaces what a killed attempt left, and goes with it.
+    """
+    if owner:
+        _clear_staging(owner)
+    place, prefix = settings.FILE_UPLOAD_TEMP_DIR, owner.hex if owner else None
+    with tempfile.TemporaryDirectory(dir=place, prefix=prefix) as scratch:
         yield Path(scratch)
 
 
@@ -49,6 +55,12 @@ def discard(folder: uuid.UUID) -> None:
     """Safe while the version still runs: mapped files live on until they are unmapped."""
     shutil.rmtree(files_dir(folder), ignore_errors=True)
     shutil.rmtree(cache_dir(folder), ignore_errors=True)
+    _clear_staging(folder)
+
+
+def _clear_staging(owner: uuid.UUID) -> None:
+    for scratch in Path(settings.FILE_UPLOAD_TEMP_DIR).glob(f"{owner.hex}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:

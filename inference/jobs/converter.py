@@ -1,7 +1,7 @@
 """The process in which an import job turns safetensors into OpenVINO's format, with optimum-intel.
 
-It sees a folder that holds no code and no pickle, and has the hub switched off, so nothing that
-came with the model can run.
+It sees a folder that holds no code and no pickle, with the hub and transformers' loader of
+remote code switched off, so nothing that came with the model can run.
 """
 
 import os
@@ -9,6 +9,7 @@ import shutil
 import sys
 from codecs import BOM_UTF8
 from pathlib import Path
+from typing import Any, NoReturn
 
 from inference.engine.runtime import explain  # First, since it switches telemetry off.
 from inference.jobs.messages import Conversion, Message
@@ -17,6 +18,8 @@ from inference.jobs.reporting import Report, serve
 from registry.errors import Rejected
 from registry.importers import checkpoints, text_files
 from registry.importers.folder import files_in
+
+_NEVER_RUN = "Code that comes with a model is never run; export it yourself, and upload the result."
 
 
 def convert(order: Conversion, report: Report) -> Message:
@@ -29,21 +32,19 @@ def convert(order: Conversion, report: Report) -> Message:
 
     report(Message(step=f"Converting to OpenVINO with {weights} weights"))
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": order.scratch, "TMPDIR": order.scratch}
+    _forbid_remote_code()
     from optimum.commands.optimum_cli import main
-    from transformers import CONFIG_MAPPING
 
-    if (family := str(config.get("model_type"))) not in CONFIG_MAPPING:
-        raise Rejected(
-            f"transformers does not know the model type '{family[:100]}', and code that comes "
-            "with a model is never run. Export the model yourself, and upload the result."
-        )
     sys.argv = ["optimum-cli", "export", "openvino", "--model", str(clean), "--task", task]
     # Not sentence-transformers: that library imports whatever modules.json names.
     sys.argv += ["--library", "transformers", "--weight-format", weights, str(output)]
     if weights == "int4":  # A small model's width may be no multiple of the usual group.
         sys.argv += ["--group-size-fallback", "adjust"]
     try:
+        _require_known_model(clean, config, task)
         main()
+    except Rejected:
+        raise
     except Exception as error:
         reason = explain(error).replace(f"{clean}/", "").replace(str(clean), "the model")
         raise Rejected(f"optimum-intel could not convert the model: {reason}") from None
@@ -55,6 +56,37 @@ def convert(order: Conversion, report: Report) -> Message:
             (output / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(clean / name, output / name)
     return pack(output, order.max_bytes, report)
+
+
+def _forbid_remote_code() -> None:
+    """For some models, optimum trusts remote code unasked, at a place that their config names."""
+    from transformers import dynamic_module_utils
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise Rejected(f"The model needs code of its own. {_NEVER_RUN}")
+
+    for loader in ("get_cached_module_file", "get_class_in_module"):
+        getattr(dynamic_module_utils, loader)  # Should it be renamed, no conversion goes ahead.
+        setattr(dynamic_module_utils, loader, refuse)
+
+
+def _require_known_model(folder: Path, config: dict[str, Any], task: str) -> None:
+    """transformers fills the weights that it cannot find with random ones, and goes on."""
+    import transformers
+
+    family = str(config.get("export_model_type") or config.get("model_type"))
+    if family != config.get("model_type") or family not in transformers.CONFIG_MAPPING:
+        raise Rejected(f"transformers does not know the model type '{family[:100]}'. {_NEVER_RUN}")
+    head = next(ending for ending, its_task in checkpoints.TASKS.items() if its_task == task)
+    loader = getattr(transformers, f"AutoModel{head.removesuffix('Model')}")
+    _, found = loader.from_pretrained(folder, trust_remote_code=False, output_loading_info=True)
+    # Sentence encoders are saved without BERT's pooler, whose output nothing here uses.
+    unused = ("pooler.",) if head == "Model" else ()
+    if missing := sorted(name for name in found["missing_keys"] if not name.startswith(unused)):
+        raise Rejected(
+            f"The files lack {len(missing)} of the weights of a {family} model, such as "
+            f"'{missing[0]}'. It may be a variant with code of its own. {_NEVER_RUN}"
+        )
 
 
 def _copy_harmless(folder: Path, clean: Path) -> list[str]:

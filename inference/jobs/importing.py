@@ -26,7 +26,7 @@ TIME_LIMIT_SECONDS = 86_400
 def run_import_job(job: Job, stopping: threading.Event) -> None:
     """The job must have been claimed."""
     try:
-        with store.staging() as scratch:
+        with store.staging(job.version.folder) as scratch:
             finish_import(job, _import(job, str(scratch), stopping))
         logger.info("%s is imported", job.version)
     except Interrupted:

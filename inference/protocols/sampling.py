@@ -65,14 +65,17 @@ class SamplingBody(Body, kw_only=True):
         if sampling.max_tokens == 0 and not (echo and logprobs):
             raise BadRequest(f"'{limit}' must be at least 1.", limit)
         if sampling.best_of > 1:
-            self._check_beam_search(sampling)
+            self._check_beam_search(sampling, model.spec.source.settings.max_num_batched_tokens)
         elif sampling.length_penalty != 1:
             raise BadRequest(
                 "'length_penalty' applies only to beam search; set best_of.", "length_penalty"
             )
         return sampling
 
-    def _check_beam_search(self, sampling: Sampling) -> None:
+    def _check_beam_search(self, sampling: Sampling, tokens_in_a_step: int) -> None:
+        if sampling.best_of > tokens_in_a_step:
+            message = f"'best_of' may be {tokens_in_a_step}, the model's max_num_batched_tokens."
+            raise BadRequest(message, "best_of")
         if sampling.n > sampling.best_of:
             raise BadRequest("'best_of' must be at least n.", "best_of")
         for name, neutral in _NOT_IN_BEAM_SEARCH.items():

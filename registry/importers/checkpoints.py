@@ -11,7 +11,7 @@ GENERATION_TASK = "text-generation-with-past"
 
 _SUFFIXES = (".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors", ".pkl")
 # By how the architecture's name ends.
-_TASKS = {
+TASKS = {
     "ForCausalLM": GENERATION_TASK,
     "LMHeadModel": GENERATION_TASK,
     "ForSequenceClassification": "text-classification",
@@ -56,9 +56,9 @@ def task_of(config: dict[str, Any], modules: str) -> str | None:
     if config.get("is_encoder_decoder"):
         return None
     if "Pooling" in modules:
-        return _TASKS["Model"]
+        return TASKS["Model"]
     name = architecture(config)
-    return next((task for ending, task in _TASKS.items() if name.endswith(ending)), None)
+    return next((task for ending, task in TASKS.items() if name.endswith(ending)), None)
 
 
 def require_task(config: dict[str, Any], modules: str) -> str:

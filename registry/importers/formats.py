@@ -61,7 +61,8 @@ def identify(root: Path) -> ModelFile:
     if len(models) > 1:
         raise Rejected(
             f"The upload holds {len(models)} models: {_listed([m.path for m in models], root)}. "
-            "A version is one model, so upload each of them by itself."
+            "A version is one model, so upload each of them by itself, with any tokenizer and "
+            "configuration files."
         )
     path, kind = models[0]
     refuse_pointer(path)

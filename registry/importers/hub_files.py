@@ -22,23 +22,28 @@ class Selection(NamedTuple):
 def select(paths: list[str], *, file: str, generates: bool, weight_format: str) -> Selection:
     """What needs no conversion comes first, unless a weight format is asked for."""
     graphs = [p for p in paths if p.lower().endswith(_GRAPHS) and not _is_companion(p)]
-    convertible = "config.json" in paths and any(
-        re.fullmatch(r"model[^/]*\.safetensors", path) for path in paths
-    )
+    convertible = "config.json" in paths and any(map(text_files.is_weights, paths))
     if weight_format and (file or not convertible):
         raise Rejected("A weight format applies only when safetensors are converted. Leave it out.")
     if file and file not in graphs:
         raise Rejected(f"The repository has no model file '{file[:200]}'. {_offer(graphs)}")
-    # ONNX exports of language models keep no cache inside, which generation needs.
-    usable = [path for path in graphs if not (generates and path.endswith(".onnx"))]
+    # Generation needs a cache inside the graph, which ONNX exports lack; GGUF can only generate.
+    usable = [path for path in graphs if not path.endswith(".onnx" if generates else ".gguf")]
+    if not (generates or usable or convertible):
+        usable = graphs  # A GGUF repository seldom says what its model is.
     graph = file or ("" if weight_format else _preferred(usable, convertible))
     if graph:
         return Selection([p for p in paths if _belongs(p, graph)])
     if convertible:
         needed = [path for path in paths if text_files.is_needed_to_convert(path)]
         return Selection(needed, convert=True)
+    if usable:
+        raise Rejected(f"None of the repository's models is the obvious one. {_offer(usable)}")
     if graphs:
-        raise Rejected(f"None of the repository's models is the obvious one. {_offer(graphs)}")
+        raise Rejected(
+            "The repository has this language model only as ONNX, from which text cannot be "
+            "generated. Pull the repository that it was exported from."
+        )
     raise Rejected(
         "The repository holds no OpenVINO, GGUF or ONNX model, and no model.safetensors with a "
         "config.json. Weights in pytorch_model.bin are a pickle, which is never opened."
@@ -70,7 +75,10 @@ def _belongs(path: str, graph: str) -> bool:
     if text_files.is_side_file(path.removeprefix(folder)):
         return True
     if chosen.suffix.lower() == ".onnx":
-        return path == graph or bool(re.fullmatch(rf"{re.escape(graph)}[._]data(_\d+)?", path))
+        # Its weights may be in one file beside it, or in a file for each tensor.
+        whole = rf"{re.escape(graph)}([._]data(_\d+)?)?"
+        single = rf"{re.escape(folder)}([^/]*(_attr__value|\.weight|\.bias)|onnx__\w+)"
+        return bool(re.fullmatch(f"{whole}|{single}", path))
     graphs = [graph, *(folder + name for name in text_files.CONVERTED_TOKENIZERS)]
     return path in graphs or (path.endswith(".bin") and f"{path[:-4]}.xml" in graphs)
 

@@ -13,7 +13,7 @@ _SIDE_FILE = re.compile(
     r"|chat_template\.jinja|additional_chat_templates/tool_use\.jinja"
     r"|\d+_\w+/(config\.json|model\.safetensors)"
 )
-_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json")
+_WEIGHTS = re.compile(r"model((\.safetensors)?-\d+-of-\d+)?\.safetensors")
 _VOCABULARY = re.compile(
     r"vocab\.(txt|json)|merges\.txt|(tokenizer|spiece|sentencepiece\.bpe)\.model"
 )
@@ -25,9 +25,14 @@ def is_side_file(name: str) -> bool:
     return bool(_SIDE_FILE.fullmatch(name))
 
 
+def is_weights(name: str) -> bool:
+    return bool(_WEIGHTS.fullmatch(name))
+
+
 def is_needed_to_convert(name: str) -> bool:
     """Never code, and never a pickle."""
-    return any(pattern.fullmatch(name) for pattern in (_SIDE_FILE, _WEIGHTS, _VOCABULARY))
+    known = any(pattern.fullmatch(name) for pattern in (_SIDE_FILE, _WEIGHTS, _VOCABULARY))
+    return known or name == "model.safetensors.index.json"
 
 
 def settle_names(root: Path) -> None:

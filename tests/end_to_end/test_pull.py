@@ -1,12 +1,14 @@
 """Pulls, from a hub on loopback."""
 
+import signal
+import subprocess
 from contextlib import closing
 
 import pytest
 
 from tests import encoders, language_models
 from tests.hub import TOKEN, Hub
-from tests.server import KEY, Server, run, wait_for
+from tests.server import KEY, VINOTECA, Server, environment, run, wait_for
 
 pytestmark = pytest.mark.xdist_group("pull")
 
@@ -74,6 +76,23 @@ def test_the_command_pulls_with_its_own_token(hub, puller, variables, tmp_path):
     assert reply["data"][0]["embedding"] == pytest.approx(expected, abs=1e-5)
     stored = (path.read_bytes() for path in puller.data_dir.glob("*.sqlite*"))
     assert not any(TOKEN.encode() in content for content in stored)
+
+
+def test_a_pull_that_was_ended_can_be_run_again_with_no_server(hub, variables, tmp_path):
+    (tmp_path / "hub").mkdir()
+    language_models.babbler(tmp_path / "hub/tiny-F16.gguf")
+    hub.publish("team/again", tmp_path / "hub")
+    hub.open.clear()
+    hub.fetched.clear()
+    command = ["pull", "team/again", "--data_dir", str(tmp_path / "data")]
+    with subprocess.Popen([*VINOTECA, *command], env=environment(**variables)) as first:
+        wait_for(lambda: hub.fetched)
+        first.send_signal(signal.SIGHUP)
+    hub.open.set()
+    assert not list((tmp_path / "data/tmp").iterdir())
+    again = run(*command, **variables)
+    assert (again.returncode, "is version 1 of" in again.stdout) == (0, True), again.stderr
+    assert len(list((tmp_path / "data/models").glob("*/*.gguf"))) == 1
 
 
 def test_the_admin_pulls_and_shows_a_refusal_as_text(hub, puller, tmp_path):

@@ -8,6 +8,7 @@ import safetensors.numpy
 
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import LoadError
+from inference.engine.runtime import ops, ov
 from registry.specs import Spec
 from tests import encoders, models
 from tests.encoders import token_vectors, unit, write_json
@@ -56,6 +57,18 @@ def test_files_that_name_no_pooling_get_the_mean_and_a_warning(tmp_path):
     assert "pooling" in model.spec.findings.warning
 
 
+def test_a_graph_that_pools_by_itself_is_taken_as_it_is(tmp_path):
+    encoders.embedder(tmp_path, modules=())
+    ids, mask = (models.parameter(n, [-1, -1], "INT64") for n in ("input_ids", "attention_mask"))
+    first = ops.gather(ids, np.int64(0), np.int64(1))
+    vector = ops.gather(ops.constant(encoders.TABLE), first, np.int64(0))
+    graph = models.build([ids, mask], sentence_embedding=vector)
+    ov.save_model(graph, tmp_path / "openvino_model.xml", compress_to_fp16=False)
+    check(load(tmp_path), lambda rows: rows[0])
+    with pytest.raises(LoadError, match="pools its output itself"):
+        load(tmp_path, pooling="MEAN")
+
+
 def test_the_models_settings_can_shorten_and_truncate(tmp_path):
     model = load(encoders.embedder(tmp_path), context_length=5, truncate=True)
     check(model, lambda rows: unit(rows.mean(0)), ["a b c d e", "z"])
@@ -76,9 +89,10 @@ def test_a_graph_without_its_tokenizer_or_with_the_kind_set_is_a_tensor_model(tm
     graph = encoders.embedder(tmp_path) / "openvino_model.xml"
     assert models.inspect(graph, kind="tensor").kind == "tensor"
     (tmp_path / "tokenizer.json").unlink()
-    assert models.inspect(graph).kind == "tensor"
     with pytest.raises(LoadError, match=r"'tokenizer\.json' is missing"):
-        models.inspect(graph, kind="embedding")
+        models.inspect(graph)
+    (tmp_path / "modules.json").unlink()
+    assert models.inspect(graph).kind == "tensor"
 
 
 @pytest.mark.parametrize(

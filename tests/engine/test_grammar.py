@@ -79,6 +79,7 @@ SCHEMAS = [
     *({"type": "string", "format": name} for name in ("date", "ipv4", "ipv6", "uuid")),
     {"enum": ['a"b\n', "é", 0.3, None, {"k": [1]}]},
     {"type": "string", "enum": ["a", 1]},
+    {"type": "string", "pattern": "^[^\x00-\x7f¡-\uffff]{2}$"},
     {"const": "\0"},
     {"type": "array", "items": DIGIT, "minItems": 2, "maxItems": 3},
     {"prefixItems": [DIGIT, FLAG], "items": {"type": "null"}, "minItems": 3, "maxItems": 4},
@@ -117,6 +118,12 @@ def test_a_count_that_spans_rounds_is_exact(write):
     assert max(len(text) for text in write(schema, tokens=140)) == 130
 
 
+def test_older_drafts_spellings_are_understood(write):
+    pair = {"items": [{"type": "integer", "minimum": 0, "exclusiveMinimum": True, "maximum": 1}]}
+    pair["items"].append({"pattern": "^(?<name>a)$"})
+    assert write(pair, 5) == [[1, "a"]] * 5
+
+
 def test_optional_properties_come_in_every_combination(write):
     answers = write({"properties": dict.fromkeys("abc", FLAG)}, 150)
     assert len({tuple(answer) for answer in answers}) == 8
@@ -140,6 +147,8 @@ def test_optional_properties_come_in_every_combination(write):
         ({"$ref": "other.json"}, "not a place"),
         ({"pattern": "("}, "regular expression"),
         ({"pattern": r"(?=a)\w"}, "look-around"),
+        ({"pattern": "a*", "minLength": 1}, "allows an empty string"),
+        ({"enum": [{}], "required": ["a"]}, "beside 'enum'"),
         ({"pattern": "a+", "maxLength": 3}, "beside a pattern"),
         ({"allOf": [{"pattern": "a"}, {"pattern": "b"}]}, "two values of 'pattern'"),
     ],

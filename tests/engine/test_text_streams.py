@@ -99,6 +99,10 @@ CALL = [("call", "f"), ("arguments", '{"a": "}\\""}')]
             "<think>a <tool_call></think>b",
             [("reasoning", "a <tool_call>"), ("content", "b")],
         ),
+        ("hermes3", '<tool_call>{"name":"f","arguments":{"a": "}\\""},"id":0}</tool_call>', CALL),
+        ("hermes3", '<tool_call>{"name":"f","arguments":{"a": "}\\""}</tool_call>', CALL),
+        ("llama3", '\n{\n  "name": "f",\n  "parameters": {"a": "}\\""}\n}', CALL),
+        ("llama3", '{"type":"function","function":{"name":"f","parameters":{"a":"}\\""}}}', CALL),
         ("hermes3", "<think>cut off", [("reasoning", "cut off")]),
         ("llama3", '{"name": "f", "parameters": {"a": "}\\""}}; ' * 2, CALL * 2),
         ("llama3", '{"type": "function", "name": "f", "parameters": {"a": "}\\""}}', CALL),
@@ -115,6 +119,7 @@ def test_calls_and_reasoning_are_found(tool_format, text, parts):
         ("hermes3", "<tool_call>{broken}</tool_call>"),
         ("hermes3", '<tool_call>{"name": 1}</tool_call>'),
         ("hermes3", '<tool_call>{"na'),
+        ("llama3", ' {"city": "Oslo"} <b>'),
         ("llama3", 'Such as {"name": "Ada", "parameters": {}}.'),
     ],
 )

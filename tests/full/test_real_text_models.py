@@ -159,3 +159,8 @@ def test_an_uploaded_folder_is_converted_and_its_code_is_never_run(real, client,
 
     (saved / "config.json").write_text(json.dumps(config | {"model_type": "its_own"}))
     assert "never run" in real.add("converted", saved)["error"]
+    redirected = {"export_model_type": "llava-qwen2", "mm_vision_tower": str(saved)}
+    (saved / "config.json").write_text(json.dumps(config | redirected))
+    assert "never run" in real.add("converted", saved)["error"]
+    (saved / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    assert "lack 9 of the weights" in real.add("converted", saved)["error"]

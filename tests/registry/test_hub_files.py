@@ -15,6 +15,7 @@ GENAI = [
 ONNX = ["onnx/model.onnx", "onnx/model.onnx_data"]
 SMALL = ["onnx/model_quantized.onnx", "openvino/openvino_model_qint8.xml"]
 TORCH = ["model.safetensors", "vocab.txt"]
+SHARDS = ["model.safetensors-00001-of-00001.safetensors", "model.safetensors.index.json"]
 GGUF = ["m-bf16.gguf", "m-f16.gguf", "m-IQ4_0.gguf", "m-Q8_0.gguf", "mmproj-Q8_0.gguf"]
 SPLIT = ["m-q4_k_m-00001-of-00002.gguf", "m-q4_k_m-00002-of-00002.gguf"]
 
@@ -32,19 +33,26 @@ def chosen(paths, file="", generates=False, weight_format=""):
         (SIDE + ONNX + SMALL, {"file": SMALL[0]}, SIDE + SMALL[:1]),
         (SIDE + ONNX + TORCH, {"generates": True}, SIDE + TORCH),
         (SIDE + IR + TORCH, {"weight_format": "int4"}, SIDE + TORCH),
+        (SIDE + GGUF + ONNX, {}, SIDE + ONNX),
+        ([*ONNX, "onnx/Constant_7_attr__value"], {}, [*ONNX, "onnx/Constant_7_attr__value"]),
+        (SIDE + SHARDS, {}, SIDE + SHARDS),
         (SIDE + GGUF, {}, ["m-Q8_0.gguf"]),
         (GGUF + SPLIT, {}, SPLIT),
         (["yolo.onnx"], {}, ["yolo.onnx"]),
     ],
 )
 def test_only_one_models_files_are_fetched(offered, options, fetched):
-    assert chosen(offered, **options) == (fetched, "model.safetensors" in fetched)
+    assert chosen(offered, **options) == (
+        fetched,
+        any(path.endswith(".safetensors") for path in fetched),
+    )
 
 
 @pytest.mark.parametrize(
     ("offered", "options", "words"),
     [
         (SIDE, {}, "pickle"),
+        (SIDE + ONNX, {"generates": True}, "only as ONNX"),
         (["a.onnx", "b.onnx"], {}, "a.onnx, b.onnx"),
         (GGUF, {"file": "other.gguf"}, "m-Q8_0.gguf"),
         (GGUF, {"weight_format": "int8"}, "only when safetensors"),

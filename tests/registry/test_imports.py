@@ -60,3 +60,11 @@ def test_a_change_of_settings_does_not_start_a_running_import_again(add):
 def test_a_stored_gguf_file_can_be_opened_as_openvino_genai_does(add):
     version = add({"m.GGUF": "GGUF"}).version
     assert (store.files_dir(version.folder) / "m.gguf").stat().st_mode & stat.S_IWUSR
+
+
+def test_what_a_killed_import_left_goes_with_the_next_attempt_or_the_version(add, settings):
+    folder = add(SAVED).version.folder
+    for ending in (lambda: store.staging(folder).__enter__(), lambda: store.discard(folder)):
+        (left := settings.FILE_UPLOAD_TEMP_DIR / f"{folder.hex}left").mkdir()
+        ending()
+        assert not left.exists()

@@ -13,6 +13,7 @@ SCRIPTS = {
         *(': "Ro', 'me}"}}\n', "</tool_call>", "\n<tool", '_call>{"arguments": {}, "name": "now"}'),
         "</tool_call> ",
     ],
+    "typed": ['{"type": "function"', ', "name": "weather", "parameters": ', '{"bad": 1}', "}"],
     "llama": ['{"na', 'me": "weather", "parameters": ', '{"city": "Oslo"}', "}"],
 }
 # It ends with the last message, which names the script. With `reveal`, it shows what it was given.

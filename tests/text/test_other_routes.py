@@ -49,6 +49,16 @@ def test_an_echoed_prompt_is_scored_even_over_several_steps(client, max_tokens):
     assert scores.token_logprobs[301:] == pytest.approx([0] * max_tokens, abs=1e-3)
 
 
+def test_a_prompts_scores_do_not_depend_on_what_else_is_running(client):
+    options = {"echo": True, "logprobs": 1, "max_tokens": 2}
+    prompts = ["ab [hello] cd" * 30, "q[special]" * 100]
+    together = complete(client, prompts, "llama", n=2, **options).choices
+    for choice in together:
+        (alone,) = complete(client, prompts[choice.index // 2], "llama", **options).choices
+        wanted = pytest.approx(alone.logprobs.token_logprobs, abs=0.1)
+        assert choice.logprobs.token_logprobs == wanted
+
+
 def test_a_cached_prompt_cannot_be_scored(client):
     error = refusal(complete, client, "a", echo=True, logprobs=1)
     assert "enable_prefix_caching" in error["message"]

@@ -64,6 +64,12 @@ def test_a_strict_tool_holds_even_a_freely_made_call_to_its_schema(client):
     assert (text, json.loads(arguments)) == ("Checking.", {"city": "Rome"})
 
 
+def test_a_strict_tool_holds_in_either_of_llamas_layouts(client):
+    strict = {"type": "function", "function": WEATHER["function"] | {"strict": True}}
+    [(_, arguments)] = both_ways(client, "llama", "[typed]", tools=[strict], max_tokens=100)[2]
+    assert json.loads(arguments).keys() == {"city"}
+
+
 @pytest.mark.parametrize("model", ["babbler", "llama"])
 @pytest.mark.parametrize(
     "choice",

@@ -18,7 +18,8 @@ _AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their posit
 
 
 def detect_kind(signature: Signature, files: SideFiles) -> str:
-    if not files.find("tokenizer.json") or not _takes_tokens(signature):
+    # With modules.json it is meant for text, and the check will say if the tokenizer is missing.
+    if not (_takes_tokens(signature) and any(map(files.find, ("tokenizer.json", "modules.json")))):
         return TENSOR
     outputs = {spec.name: spec.shape for spec in signature.outputs}
     if not outputs.keys().isdisjoint(_VECTORS):
@@ -51,12 +52,17 @@ def read_facts(kind: str, signature: Signature, source: Source) -> tuple[Encoder
         for module in files.json("modules.json", list)
     ]
     paths = dict(modules)
+    # The graph's own sentence_embedding has its pooling and normalization built in.
     normalize = settings.normalize_embeddings
-    if normalize is None:
-        normalize = "Normalize" in paths or not modules
-    preferred = _VECTORS[1:] if settings.pooling else _VECTORS
+    overridden = settings.pooling or (normalize is False and "Pooling" in paths)
+    preferred = (*_VECTORS[1:], _VECTORS[0]) if overridden else _VECTORS
     output = next((name for name in preferred if name in outputs), signature.outputs[0].name)
-    if len(outputs[output].shape or ()) == 2:
+    pooled = len(outputs[output].shape or ()) == 2
+    if normalize is None:
+        normalize = "Normalize" in paths or not (modules or pooled)
+    if pooled and settings.pooling:
+        raise LoadError("The graph pools its output itself, so pooling cannot be set.")
+    if pooled:
         return EncoderFacts(output=output, normalize=normalize, **common), ""
 
     if unknown := paths.keys() - {"Transformer", "Pooling", "Dense", "Normalize"}:

@@ -48,6 +48,7 @@ def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts,
     facts = GenerationFacts(
         context_length=context or ASSUMED_CONTEXT,
         stop_token_ids=tuple(sorted(stops)),
+        vocabulary_size=len(vocabulary.pieces),
         defaults={k: v for k, v in stated.defaults.items() if isinstance(v, int | float)},
         special_tokens=stated.special_tokens,
         chat_template=chat,

@@ -175,7 +175,10 @@ class Generator:
             self._send(messages.Cancel(order_id))
 
     def _send(self, order: messages.Order) -> None:
-        self._outbox.put_nowait(msgspec.json.encode(order) + b"\n")
+        try:
+            self._outbox.put_nowait(msgspec.json.encode(order) + b"\n")
+        except RecursionError:
+            raise errors.BadRequest("The request's JSON is nested too deeply.") from None
 
     async def _converse(self) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=self._socket, limit=1 << 30)

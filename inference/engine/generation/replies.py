@@ -26,10 +26,10 @@ class Part(NamedTuple):
 
 
 class _ObjectScan:
-    """Finds where a JSON object ends."""
+    """Finds where a JSON object ends: at its last brace or, if that is missing, before a tag."""
 
-    def __init__(self) -> None:
-        self._depth = 0
+    def __init__(self, depth: int = 0) -> None:
+        self._depth = depth
         self._quoted = self._escaped = False
 
     def end_in(self, text: str) -> int | None:
@@ -39,6 +39,8 @@ class _ObjectScan:
                 self._escaped = letter == "\\" and not self._escaped
             elif letter == '"':
                 self._quoted = True
+            elif letter == "<":
+                return index
             elif letter in "{}":
                 self._depth += 1 if letter == "{" else -1
                 if not self._depth:
@@ -56,7 +58,11 @@ class ReplyParser:
         thinking: bool = False,
         form: ToolFormat | None = None,
         names: Collection[str] = (),
+        constrained: bool = False,
     ) -> None:
+        # Without tags, a reply that opens with a brace may be a call in any layout. But where a
+        # grammar holds calls to their schemas, only those that it has seen can count.
+        self._any_brace = bool(form and not form.before and not constrained)
         self._form, self._names = form, names
         self._text = self._opening = ""
         self._last = False
@@ -91,7 +97,10 @@ class ReplyParser:
         if not self._form:
             self._emit("content", len(self._text))
             return False
-        if (opener := self._text_until("content", self._form.openers)) is None:
+        if self._any_brace and not (self._text.strip() or self._last):
+            return False
+        braced, self._any_brace = self._any_brace and self._text.lstrip()[:1] == "{", False
+        if (opener := "{" if braced else self._text_until("content", self._form.openers)) is None:
             return False
         # What opened the call is kept, in case that this turns out to be no call.
         size = self._text.index(opener) + (len(opener) if self._form.before else 0)
@@ -114,6 +123,7 @@ class ReplyParser:
         end += self._scanned
         try:
             call = json.loads(self._text[:end])
+            call = call["function"] if isinstance(call.get("function"), dict) else call
             arguments = call.get("arguments", call.get("parameters")) or {}
             if not isinstance(arguments, str):
                 arguments = json.dumps(arguments, ensure_ascii=False)
@@ -128,7 +138,14 @@ class ReplyParser:
 
     def _arguments(self) -> bool:
         end = self._scan.end_in(self._text)
-        self._emit("arguments", end or len(self._text))
+        self._emit("arguments", len(self._text) if end is None else end)
+        if end is not None:
+            self._scan = _ObjectScan(depth=1)
+        return end is not None and self._go(self._other_keys)
+
+    def _other_keys(self) -> bool:
+        end = self._scan.end_in(self._text)
+        self._text = "" if end is None else self._text[end:]
         return end is not None and self._go(self._skipping(self._closing, "};"))
 
     def _closing(self) -> bool:

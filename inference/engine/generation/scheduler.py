@@ -109,6 +109,8 @@ class Scheduler:
             task = self._waiting[0]
             if used and used + task.slots > self._settings.max_num_seqs:
                 break
+            if used and (task.scoring or self._running[-1].scoring):
+                break
             tokens = ov.Tensor(np.array([task.prompt.tokens], dtype=np.int64))
             try:
                 task.handle = self._pipeline.add_request(next(self._ids), tokens, task.config)

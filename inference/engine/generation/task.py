@@ -37,9 +37,15 @@ class Task:
     def slots(self) -> int:
         return self.order.sampling.best_of
 
+    @property
+    def scoring(self) -> bool:
+        """Beside any other request, the pipeline gives a prompt the wrong log probabilities."""
+        return self.order.sampling.logprobs and not self._echoed
+
     def read(self) -> Iterator[Piece]:
         """What the last step added."""
-        while not self.done and self.handle.can_read():
+        dropped = self.handle.get_status() == genai().GenerationStatus.IGNORED
+        while not (self.done or dropped) and self.handle.can_read():
             outputs = list(self.handle.read().values())
             if self.slots > 1:
                 yield from self._beams(outputs)

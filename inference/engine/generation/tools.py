@@ -7,7 +7,7 @@ from inference.engine.generation.messages import Json
 
 
 class ToolFormat(NamedTuple):
-    openers: tuple[str, ...]  # What a call begins with. A grammar uses the first.
+    openers: tuple[str, ...]  # What a call begins with.
     before: str  # What stands before and after the call's JSON object.
     after: str
     arguments: str  # The key of the arguments.
@@ -15,6 +15,11 @@ class ToolFormat(NamedTuple):
 
     def head(self, name: str) -> str:
         return f'{self.before}{{"name": {_dump(name)}, "{self.arguments}": '
+
+    def heads(self, name: str) -> list[str]:
+        """One for each opener."""
+        usual = self.head(name)
+        return [usual, *(f"{opener}, {usual[1:]}" for opener in self.openers[1:])]
 
     @property
     def tail(self) -> str:

@@ -28,8 +28,8 @@ def main() -> None:
         # Unhandled, this signal ends the process, even in native code.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
-            answer = Compiled(translate(msgspec.json.decode(line, type=Constraint)))
-            trial.run(answer.grammar)
+            grammar = translate(msgspec.json.decode(line, type=Constraint))
+            answer = Compiled(grammar, trial.run(grammar))
         except BadRequest as error:
             answer = Compiled(fault=str(error), param=error.param or "")
         except RecursionError:

@@ -14,6 +14,10 @@ from inference.engine.generation.messages import Json
 from inference.engine.grammar.constraint import Compiled, Constraint
 
 MAX_BYTES = 256 << 10
+MAX_SECONDS = (
+    5  # For which compiling may hold up a model's other requests, by the trial's estimate.
+)
+_TOO_SLOW = "It would take too long to compile. Make it smaller, or use fewer patterns."
 _MAX_WAITING = 256
 _MAX_REMEMBERED = 256
 
@@ -27,7 +31,7 @@ class GrammarCompiler:
         self._known: dict[bytes, Compiled] = {}
         self._waiting = 0
 
-    async def compile(self, constraint: Constraint) -> Json:
+    async def compile(self, constraint: Constraint, vocabulary_size: int) -> Json:
         param = "tools" if constraint.calls else "response_format"
         line = msgspec.json.encode(constraint) + b"\n"
         if len(line) > MAX_BYTES:
@@ -40,6 +44,8 @@ class GrammarCompiler:
                 compiled = await asyncio.wrap_future(self._thread.submit(self._learn, line))
             finally:
                 self._waiting -= 1
+        if compiled.seconds_per_token * vocabulary_size > MAX_SECONDS:
+            compiled = Compiled(fault=_TOO_SLOW)
         if compiled.fault:
             param = compiled.param or param
             raise BadRequest(f"A schema in {param} cannot be used. {compiled.fault}", param)
@@ -64,7 +70,7 @@ class GrammarCompiler:
         if self._child.returncode == -signal.SIGKILL:
             raise ServingError("The process that compiles schemas was killed. Try again.")
         if self._child.returncode == -signal.SIGPROF:
-            return Compiled(fault="It takes too long to compile. Use fewer limits on lengths.")
+            return Compiled(fault=_TOO_SLOW)
         return Compiled(fault="It crashes the grammar compiler.")
 
     def _exchange(self, line: bytes) -> Compiled | None:

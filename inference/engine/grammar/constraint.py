@@ -17,5 +17,6 @@ class Constraint(msgspec.Struct, frozen=True, kw_only=True):
 
 class Compiled(msgspec.Struct, frozen=True):
     grammar: Json = {}
+    seconds_per_token: float = 0  # What a model will spend on it, for each token that it knows.
     fault: str = ""
     param: str = ""  # The request's field that holds the faulty schema.

@@ -1,5 +1,6 @@
 """The inside of a JSON string that matches a regular expression."""
 
+import itertools
 import json
 import re
 from re import _parser  # type: ignore[attr-defined]
@@ -34,16 +35,18 @@ _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _ESCAPED = '"\\\n\r\t'
 
 
-def matching(rules: Rules, pattern: str) -> str:
+def matching(rules: Rules, pattern: str, least: int) -> str:
     """Anchored at neither end, a pattern is taken to describe the whole string."""
     try:
-        items = _parser.parse(pattern)
+        items = _parser.parse(re.sub(r"\(\?<(?=\w)", "(?P<", pattern))  # JavaScript's named groups.
     except (re.error, OverflowError) as error:
         raise ValueError(
             f"'pattern' is not a regular expression that can be used: {error}"
         ) from None
     if items.state.flags & ~re.UNICODE:
         raise ValueError("a flag in 'pattern' cannot be enforced")
+    if least and not items.getwidth()[0]:
+        raise ValueError("a length cannot be enforced beside a pattern that allows an empty string")
     starts, ends = (bool(items) and str(items[place][0]) == "AT" for place in (0, -1))
     middle = _sequence(rules, list(items), True, True)
     return f"{'letter* ' * (ends and not starts)}{middle}{' letter*' * (starts and not ends)}"
@@ -95,9 +98,17 @@ def _one_of(members: list[tuple[str, Any]]) -> str:
     plain = [letter for letter in allowed if letter >= " " and letter not in _ESCAPED]
     wide = [(max(low, 128), high) for low, high in spans if high > 127]
     options = [_written(letter) for letter in allowed if letter in _ESCAPED]
-    if listed("\U0010ffff") != negated:  # It takes nearly all that is not ASCII.
+    open_ended = listed("\U0010ffff") != negated  # It takes nearly all that is not ASCII.
+    if open_ended and negated and wide:
+        # The engine's negated classes hold only for ASCII.
+        edges = [(0, 127), *sorted([*wide, (0xD800, 0xDFFF)]), (0x110000, 0)]
+        reached = itertools.accumulate((high for _, high in edges), max)
+        gaps = [(high + 1, low - 1) for high, (low, _) in zip(reached, edges[1:], strict=False)]
+        own = [(ord(letter),) * 2 for letter in plain]
+        options.append(f"[{_spans([*own, *(gap for gap in gaps if gap[0] <= gap[1])])}]")
+    elif open_ended:
         barred = [(ord(letter),) * 2 for letter in _ASCII if letter not in plain]
-        options.append(f"[^{_spans(barred + wide * negated)}]")
+        options.append(f"[^{_spans(barred)}]")
     elif own := [(ord(letter),) * 2 for letter in plain] + wide * (not negated):
         options.append(f"[{_spans(own)}]")
     return either(options)

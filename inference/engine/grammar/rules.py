@@ -11,6 +11,7 @@ _ENDLESS = 200_000  # No answer repeats anything this often.
 
 # White space is one blank at most. Given more, small models fill their whole answer with it.
 _JSON = r"""
+nothing ::= ""
 comma ::= "," " "?
 colon ::= ":" " "?
 escape ::= "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] hex | [dD] [0-7]) hex hex)
@@ -54,7 +55,8 @@ class Rules:
             raise ValueError("no value satisfies it")
         if least > _ENDLESS:
             raise ValueError(f"a least count of {least} cannot be reached")
-        item = self.name(expression)
+        # The engine would copy a plain item into every place, at 20 ms each on a real vocabulary.
+        item = self.name(f"({expression}) nothing" if max(least, most or 0) > 8 else expression)
         rounds, rest = divmod(least, _ROUND)
         parts = [self.name(f"{item}{{{_ROUND}}}") for _ in range(rounds)]
         parts.append(f"{item}{{{rest}}}" if rest else '""')

@@ -32,6 +32,7 @@ class SchemaError(Exception):
 
 
 def expression(rules: Rules, schema: Json) -> str:
+    schema = _modern(schema)
     try:
         jsonschema.Draft202012Validator.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
@@ -98,6 +99,8 @@ class _Translation:
             values = [node["const"]] if "const" in node else node["enum"]
             # Without the keywords that hold schemas, whose references the validator would fetch.
             simple = node.keys() - _BY_TYPE["object"] - _BY_TYPE["array"]
+            if simple != node.keys() and any(isinstance(v, dict | list) for v in values):
+                raise ValueError("limits on members cannot be enforced beside 'enum' or 'const'")
             fits = jsonschema.Draft202012Validator({key: node[key] for key in simple}).is_valid
             return either(literal(json.dumps(v, ensure_ascii=False)) for v in values if fits(v))
         kinds = _listed(node.get("type", implied or "value"))
@@ -179,6 +182,21 @@ class _Translation:
         return f"{' comma '.join(fixed)} {more}"
 
 
+def _modern(node: Any) -> Any:
+    """Older drafts, which generators still write, spell tuples and open bounds otherwise."""
+    if isinstance(node, list):
+        return [_modern(member) for member in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: v if key in ("const", "enum") else _modern(v) for key, v in node.items()}
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], node.get("additionalItems", False)
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if bound in node and isinstance(node.get(flag), bool) and node.pop(flag):
+            node[flag] = node.pop(bound)
+    return node
+
+
 def _string(rules: Rules, node: Json) -> str:
     least, most = node.get("minLength", 0), node.get("maxLength")
     pattern = node.get("pattern", patterns.FORMATS.get(node.get("format", "")))
@@ -189,7 +207,7 @@ def _string(rules: Rules, node: Json) -> str:
     inside = (
         rules.repeated("letter", least, most)
         if pattern is None
-        else patterns.matching(rules, pattern)
+        else patterns.matching(rules, pattern, least)
     )
     return rf'"\"" {inside} "\""'
 

@@ -13,10 +13,10 @@ def enclosed(begin: str, content: Json, end: str) -> Json:
     return {"type": "tag", "begin": begin, "content": content, "end": end}
 
 
-def among_text(trigger: str, tags: list[Json], *, several: bool) -> Json:
+def among_text(triggers: tuple[str, ...], tags: list[Json], *, several: bool) -> Json:
     return {
         "type": "triggered_tags",
-        "triggers": [trigger],
+        "triggers": triggers,
         "tags": tags,
         "stop_after_first": not several,
     }

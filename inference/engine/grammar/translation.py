@@ -14,8 +14,8 @@ def translate(constraint: Constraint) -> Json:
         for name, schema in constraint.calls.items():
             own = Rules()
             arguments = own.text(_arguments(own, name, schema))
-            calls.append(tags.enclosed(form.head(name), tags.ebnf(arguments), form.tail))
-        return tags.among_text(form.openers[0], calls, several=constraint.several)
+            calls += [tags.enclosed(h, tags.ebnf(arguments), form.tail) for h in form.heads(name)]
+        return tags.among_text(form.openers, calls, several=constraint.several)
 
     rules, options = Rules(), []
     if constraint.reply is not None:

@@ -60,7 +60,9 @@ async def answer(
     _check_combination(body, sampling, constrained=bool(constraint))
     offered = [tool for tool in body.tools if tool["function"]["name"] in use.functions]
     chat = Chat(for_template(body.messages), offered, _variables(body, model.facts))
-    grammar = await compiler.compile(constraint) if constraint else None
+    grammar = (
+        await compiler.compile(constraint, model.facts.vocabulary_size) if constraint else None
+    )
 
     generation = await model.generate([chat], sampling, grammar)
     cleanup.callback(generation.close)
@@ -72,6 +74,7 @@ async def answer(
             thinking=generation.thinking,
             form=form if offered else None,
             names=use.functions,
+            constrained=bool(constraint),
         )
         return ChatChoice(index, parser, body.logprobs, bool(body.top_logprobs))
 

@@ -1,17 +1,18 @@
 """The registry in this machine's data folder."""
 
 import os
+import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from inference.jobs.importing import run_import_job
 from registry.api import serializers
 from registry.errors import Rejected
 from registry.importers import Incoming
-from registry.models import Model, Replica, Version
+from registry.models import Job, Model, Replica, Version
 from registry.services import jobs
 from registry.services.pulls import pull_version
 from registry.services.versions import add_version
@@ -29,19 +30,8 @@ class LocalRegistry:
         """The job runs here, so that it needs no server and has this shell's HF_TOKEN."""
         worker = f"pull-{os.getpid()}@{socket.gethostname()}"
         upload = pull_version(by=_BY, worker=worker, **order)
-        pulled, job = dict(serializers.UploadedSerializer(upload).data), upload.job
-        if job.worker != worker:  # It is done already, or under way elsewhere.
-            yield pulled
-            return
-        stopping = threading.Event()
-        thread = threading.Thread(target=run_import_job, args=[job, stopping])
-        thread.start()
-        try:
-            yield pulled
-        finally:
-            jobs.fail(job, error="The pull was interrupted. Run it again.")  # If it has not ended.
-            stopping.set()
-            thread.join()
+        with closing(_Import(upload.job, worker)):
+            yield dict(serializers.UploadedSerializer(upload).data)
 
     def is_served(self) -> bool:
         return Replica.objects.live().exists()
@@ -55,3 +45,37 @@ class LocalRegistry:
     def models(self) -> list[dict[str, Any]]:
         models = Model.objects.prefetch_related("versions")
         return list(serializers.ModelSerializer(models, many=True).data)
+
+
+class _Import:
+    """Sees an import job to its end, taking it over if whoever holds it has died."""
+
+    def __init__(self, job: Job, worker: str) -> None:
+        self._held = job if job.worker == worker else None
+        self._stopping = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.default_int_handler)
+        self._thread = threading.Thread(target=self._run, args=[job.pk, worker])
+        self._thread.start()
+
+    def close(self) -> None:
+        self._fail("The pull was interrupted. Run it again.")
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self, job_id: int, worker: str) -> None:
+        waiting = Job.objects.unfinished().filter(pk=job_id, kind=Job.Kind.IMPORT)
+        while not self._held and waiting.exists() and not self._stopping.wait(1):
+            self._held = jobs.claim(job_id, worker=worker)
+            jobs.resend_stalled()  # It gives up on a job that has had all its attempts.
+        try:
+            if self._held:
+                run_import_job(self._held, self._stopping)
+        except Exception as error:
+            self._fail(f"The pull failed: {error}")
+            raise
+
+    def _fail(self, error: str) -> None:
+        """Without effect on a job that has ended."""
+        if self._held:
+            jobs.fail(self._held, error=error)
