@@ -20,7 +20,12 @@ class PatientServer(Server):
                 (gate := _Gate()).set()
                 protocol.registerProducer(gate, True)
             if protocol.producer:
-                await protocol.producer.wait()
+                try:
+                    await protocol.producer.wait()
+                except asyncio.CancelledError:  # The application has given up on this reader.
+                    if protocol.channel:
+                        protocol.channel.forceAbortClient()
+                    raise
             if protocol.producer and protocol.channel and not message.get("more_body"):
                 protocol.unregisterProducer()
         await super().handle_reply(protocol, message)

@@ -1,6 +1,7 @@
 """Grammars are tested in the real engine: a model with random weights, sampled at a temperature at
 which it writes anything that it is allowed to."""
 
+import asyncio
 import itertools
 import json
 import re
@@ -14,6 +15,7 @@ from inference.engine.generation import pipeline
 from inference.engine.generation.messages import Sampling
 from inference.engine.generation.vocabulary import load_vocabulary
 from inference.engine.grammar import tags
+from inference.engine.grammar.compiler import GrammarCompiler
 from inference.engine.grammar.constraint import Constraint
 from inference.engine.grammar.translation import translate
 from inference.engine.runtime import ov
@@ -156,3 +158,15 @@ def test_optional_properties_come_in_every_combination(write):
 def test_what_cannot_be_enforced_is_refused_by_name(schema, words):
     with pytest.raises(BadRequest, match=re.escape(words)):
         translate(Constraint(reply=schema))
+
+
+def test_a_schema_that_would_hold_a_model_up_is_refused_and_the_next_is_not():
+    costly = {f"a{n}": {"pattern": f"^[a-z{n} ]{{1,8}}[A-Z{n}]{{8}}$"} for n in range(30)}
+
+    async def main():
+        compiler = GrammarCompiler()
+        with pytest.raises(BadRequest, match="too long to compile"):
+            await compiler.compile(Constraint(reply={"properties": costly}), 10**7)
+        return await compiler.compile(Constraint(reply=FLAG), 1000)
+
+    assert asyncio.run(main()) == translate(Constraint(reply=FLAG))

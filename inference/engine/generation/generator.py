@@ -14,9 +14,10 @@ from collections.abc import Callable
 import msgspec
 
 from inference.engine import errors
-from inference.engine.errors import LoadError, NotReady, QueueFull, ServingError
+from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.generation import messages
-from inference.engine.generation.messages import Event, Json, Piece, Prompt, Sampling
+from inference.engine.generation.generation import Generation
+from inference.engine.generation.messages import Event, Json, Prompt, Sampling
 from registry.specs import Spec
 
 logger = logging.getLogger(__name__)
@@ -25,55 +26,6 @@ LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
 _REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
 _decode = msgspec.json.Decoder(list[Event]).decode
-
-
-class Generation:
-    """One request's side of the talk. Close it, however it ends: that frees its slots."""
-
-    prompt_tokens: int
-    thinking: bool
-
-    def __init__(self, choices: int, close: Callable[[], None]) -> None:
-        self.close = close
-        self.choices = self.unfinished = choices
-        self.completion_tokens = 0
-        # The child never waits for a reader. At worst this holds the whole answer.
-        self._events: list[Event] = []
-        self._error: ServingError | None = None
-        self._news = asyncio.Event()
-
-    def __aiter__(self) -> "Generation":
-        return self
-
-    async def __anext__(self) -> list[Piece]:
-        """All the pieces that have come since the last call."""
-        if not self.unfinished and not self._events:
-            raise StopAsyncIteration
-        await self._wait()
-        events, self._events = self._events, []
-        return events  # type: ignore[return-value]
-
-    async def first(self) -> Event:
-        await self._wait()
-        return self._events.pop(0)
-
-    def deliver(self, event: Event) -> None:
-        if isinstance(event, Piece) and event.finish_reason:
-            self.unfinished -= 1
-            self.completion_tokens += event.tokens
-        self._events.append(event)
-        self._news.set()
-
-    def fail(self, error: ServingError) -> None:
-        self._error = error
-        self._news.set()
-
-    async def _wait(self) -> None:
-        while not self._events:
-            if self._error:
-                raise self._error
-            self._news.clear()
-            await self._news.wait()
 
 
 class Generator:

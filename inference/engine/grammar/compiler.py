@@ -14,9 +14,8 @@ from inference.engine.generation.messages import Json
 from inference.engine.grammar.constraint import Compiled, Constraint
 
 MAX_BYTES = 256 << 10
-MAX_SECONDS = (
-    5  # For which compiling may hold up a model's other requests, by the trial's estimate.
-)
+# How long compiling may hold up a model's other requests, by the trial's estimate.
+MAX_SECONDS = 10
 _TOO_SLOW = "It would take too long to compile. Make it smaller, or use fewer patterns."
 _MAX_WAITING = 256
 _MAX_REMEMBERED = 256

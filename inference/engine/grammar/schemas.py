@@ -7,23 +7,8 @@ from urllib.parse import unquote
 import jsonschema
 
 from inference.engine.generation.messages import Json
-from inference.engine.grammar import numbers, patterns
+from inference.engine.grammar import keywords, numbers, patterns
 from inference.engine.grammar.rules import Rules, either, literal
-
-_UNENFORCEABLE = (
-    *("contains", "not", "if", "$dynamicRef", "uniqueItems"),
-    *("dependencies", "dependentRequired", "dependentSchemas"),
-)
-_BY_TYPE = {
-    "object": {"properties", "required", "additionalProperties", "patternProperties"}
-    | {"propertyNames", "minProperties", "maxProperties", "unevaluatedProperties"},
-    "array": {"items", "prefixItems", "minItems", "maxItems", "unevaluatedItems"},
-    "string": {"pattern", "format", "minLength", "maxLength"},
-    "number": {*numbers.BOUNDS, "multipleOf"},
-}
-_COMBINING = {"$ref", "allOf", "anyOf", "oneOf"}
-# Any other keyword only describes.
-_BINDING = {"type", "enum", "const", *_COMBINING, *_UNENFORCEABLE}.union(*_BY_TYPE.values())
 
 
 class SchemaError(Exception):
@@ -32,7 +17,7 @@ class SchemaError(Exception):
 
 
 def expression(rules: Rules, schema: Json) -> str:
-    schema = _modern(schema)
+    schema = keywords.modern(schema)
     try:
         jsonschema.Draft202012Validator.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
@@ -49,8 +34,8 @@ class _Translation:
     def value(self, schema: Any, place: str, followed: tuple[str, ...] = ()) -> str:
         """`followed` holds the references taken since the last bracket."""
         try:
-            node = _binding(schema)
-            if node.keys() & _COMBINING:
+            node = keywords.binding(schema)
+            if node.keys() & keywords.COMBINING:
                 return self._combined(node, place, followed)
             return self._rules.name(self._plain(node, place))
         except ValueError as error:
@@ -62,19 +47,19 @@ class _Translation:
                 raise ValueError(f"'{reference}' leads back to itself")
             followed, target = (*followed, reference), self._resolve(reference)
             if node:
-                return self.value(_merged(node, target), place, followed)
+                return self.value(keywords.merged(node, target), place, followed)
             if reference not in self._references:
                 name = self._references[reference] = self._rules.reserve()
                 self._rules.define(name, self.value(target, reference, followed))
             return self._references[reference]
         if parts := node.pop("allOf", None):
             for part in parts:
-                node = _merged(node, part)
+                node = keywords.merged(node, part)
             return self.value(node, place, followed)
         keyword = "anyOf" if "anyOf" in node else "oneOf"
         options = enumerate(node.pop(keyword))
         return either(
-            self.value(_merged(node, option), f"{place}.{keyword}[{index}]", followed)
+            self.value(keywords.merged(node, option), f"{place}.{keyword}[{index}]", followed)
             for index, option in options
         )
 
@@ -91,19 +76,19 @@ class _Translation:
         return target
 
     def _plain(self, node: Json, place: str) -> str:
-        for keyword in _UNENFORCEABLE:
+        for keyword in keywords.UNENFORCEABLE:
             if node.get(keyword, False) is not False:
                 raise ValueError(f"'{keyword}' cannot be enforced")
-        implied = [kind for kind, keywords in _BY_TYPE.items() if keywords & node.keys()]
+        implied = [kind for kind, own in keywords.BY_TYPE.items() if own & node.keys()]
         if "const" in node or "enum" in node:
             values = [node["const"]] if "const" in node else node["enum"]
             # Without the keywords that hold schemas, whose references the validator would fetch.
-            simple = node.keys() - _BY_TYPE["object"] - _BY_TYPE["array"]
+            simple = node.keys() - keywords.BY_TYPE["object"] - keywords.BY_TYPE["array"]
             if simple != node.keys() and any(isinstance(v, dict | list) for v in values):
                 raise ValueError("limits on members cannot be enforced beside 'enum' or 'const'")
             fits = jsonschema.Draft202012Validator({key: node[key] for key in simple}).is_valid
             return either(literal(json.dumps(v, ensure_ascii=False)) for v in values if fits(v))
-        kinds = _listed(node.get("type", implied or "value"))
+        kinds = keywords.listed(node.get("type", implied or "value"))
         return either(self._typed(kind, node, place) for kind in kinds)
 
     def _typed(self, kind: str, node: Json, place: str) -> str:
@@ -156,9 +141,9 @@ class _Translation:
         if least > 1 or len(by_pattern) > 1:
             keyword = "minProperties" if least > 1 else "patternProperties"
             raise ValueError(f"'{keyword}' cannot be enforced beyond one")
-        keys = _merged({"type": "string"}, node.get("propertyNames", True))
+        keys = keywords.merged({"type": "string"}, node.get("propertyNames", True))
         for pattern, inner in by_pattern.items():
-            keys, others = _merged(keys, {"pattern": pattern}), inner
+            keys, others = keywords.merged(keys, {"pattern": pattern}), inner
         if others is False:
             return _separated(self._rules, "value", least, 0)
         key = self.value(keys, f"{place}.propertyNames")
@@ -182,21 +167,6 @@ class _Translation:
         return f"{' comma '.join(fixed)} {more}"
 
 
-def _modern(node: Any) -> Any:
-    """Older drafts, which generators still write, spell tuples and open bounds otherwise."""
-    if isinstance(node, list):
-        return [_modern(member) for member in node]
-    if not isinstance(node, dict):
-        return node
-    node = {key: v if key in ("const", "enum") else _modern(v) for key, v in node.items()}
-    if isinstance(node.get("items"), list):
-        node["prefixItems"], node["items"] = node["items"], node.get("additionalItems", False)
-    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
-        if bound in node and isinstance(node.get(flag), bool) and node.pop(flag):
-            node[flag] = node.pop(bound)
-    return node
-
-
 def _string(rules: Rules, node: Json) -> str:
     least, most = node.get("minLength", 0), node.get("maxLength")
     pattern = node.get("pattern", patterns.FORMATS.get(node.get("format", "")))
@@ -217,44 +187,3 @@ def _separated(rules: Rules, item: str, least: int, most: int | None) -> str:
         return rules.repeated(item, least, 0)
     more = rules.repeated(f"comma {item}", max(0, least - 1), most and most - 1)
     return f"({item} {more}){'' if least else '?'}"
-
-
-def _binding(schema: Any) -> Json:
-    if schema is False:
-        raise ValueError("no value satisfies it")
-    if schema is True:
-        return {}
-    counts = ("Length", "Items", "Properties")  # 3.0 is a valid count too.
-    return {
-        keyword: int(value) if keyword.startswith("m") and keyword.endswith(counts) else value
-        for keyword, value in schema.items()
-        if keyword in _BINDING
-    }
-
-
-def _merged(node: Json, other: Any) -> Json:
-    """One schema that asks for both, where that is a matter of putting their keywords together."""
-    merged, other = dict(node), _binding(other)
-    for one, two in ((node, other), (other, node)):
-        unknown = two.get("properties", {}).keys() - one.get("properties", {}).keys()
-        if unknown and one.get("additionalProperties", True) is not True:
-            raise ValueError("'additionalProperties' cannot be enforced across combined schemas")
-    for keyword, value in other.items():
-        if (ours := merged.setdefault(keyword, value)) == value:
-            continue
-        if keyword in ("required", "allOf"):
-            merged[keyword] = ours + value
-        elif keyword == "properties":
-            both = {key: {"allOf": [ours[key], value[key]]} for key in ours if key in value}
-            merged[keyword] = ours | value | both
-        elif keyword == "type":
-            merged[keyword] = [kind for kind in _listed(ours) if kind in _listed(value)]
-        elif keyword == "$ref":
-            merged["allOf"] = [*merged.get("allOf", ()), {keyword: value}]
-        else:
-            raise ValueError(f"two values of '{keyword}' cannot be enforced together")
-    return merged
-
-
-def _listed(kinds: str | list[str]) -> list[str]:
-    return [kinds] if isinstance(kinds, str) else kinds

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generator import Generation
+from inference.engine.generation.generation import Generation
 from inference.engine.pool import Pool
 from inference.protocols import bodies, http, kinds
 from inference.protocols.consumer import ReplyConsumer, Stream, event

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generator import Generation
+from inference.engine.generation.generation import Generation
 from inference.engine.generation.messages import Json, Piece
 from inference.protocols.consumer import Stream, event
 from inference.protocols.http import Response, json_response
