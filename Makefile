@@ -15,7 +15,7 @@ test: $(VENV)/test.installed
 test-all: $(VENV)/full.installed
 	$(PYTEST) $(ARGS)
 
-lint: $(VENV)/test.installed
+lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,23 +25,29 @@ lint: $(VENV)/test.installed
 bench: $(VENV)/full.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Rewrites the pinned versions from pyproject.toml and requirements/test.in. It needs uv.
+# Rewrites the pinned versions from pyproject.toml and requirements/*.in. It needs uv.
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 pin:
 	$(PIN) pyproject.toml -o requirements/serve.txt $(ARGS)
 	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
+	$(PIN) requirements/lint.in -c requirements/serve.txt -c requirements/test.txt -o requirements/lint.txt $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vinoteca needs Python 3.11 or later. Name one, as in: make serve PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
+# The pinned lists are complete, so pip need not resolve them again.
 $(VENV)/serve.installed: requirements/serve.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Vinoteca into $(VENV); this takes a minute, once."
-	@$(BIN)/pip install --quiet -r requirements/serve.txt -e .
+	@$(BIN)/pip install --quiet --no-deps -r requirements/serve.txt -e .
 	@touch $@
 
 $(VENV)/test.installed: requirements/test.txt $(VENV)/serve.installed
-	$(BIN)/pip install --quiet -r requirements/test.txt
+	$(BIN)/pip install --quiet --no-deps -r requirements/test.txt
+	@touch $@
+
+$(VENV)/lint.installed: requirements/lint.txt $(VENV)/test.installed
+	$(BIN)/pip install --quiet --no-deps -r requirements/lint.txt
 	@touch $@
 
 $(VENV)/full.installed: requirements/full.txt requirements/optimum.txt $(VENV)/test.installed

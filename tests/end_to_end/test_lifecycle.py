@@ -40,6 +40,7 @@ def test_a_first_start_prints_what_works_and_ctrl_c_ends_everything(asgi_server,
         assert server.log_in(password).get("/api/models/").json()["results"] == []
 
 
+@pytest.mark.full
 def test_a_bad_edit_does_not_survive_a_restart_as_an_outage(asgi_server, tmp_path):
     with Server(tmp_path / "data", "--server", asgi_server) as server:
         server.serve("m", models.save(models.adder(1), tmp_path))
@@ -57,6 +58,7 @@ def test_serving_goes_on_while_the_database_is_locked(stocked):
         assert stocked.predict("plus-one", ZEROS) == [1] * 4
 
 
+@pytest.mark.full
 def test_a_lost_message_and_a_dead_worker_only_delay_a_job(tmp_path):
     data = tmp_path / "data"
     added = run("add", "m", *models.save(models.adder(1), tmp_path), "--data_dir", data)
@@ -90,6 +92,7 @@ class Runserver(Server):
         return ["runserver", "--noreload", self.port]
 
 
+@pytest.mark.full
 def test_runserver_serves_with_a_separate_worker(tmp_path):
     data = tmp_path / "data"
     command = [sys.executable, "-m", "vinoteca", "worker", "--data_dir", data]

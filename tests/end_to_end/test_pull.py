@@ -10,7 +10,7 @@ from tests import encoders, language_models
 from tests.hub import TOKEN, Hub
 from tests.server import KEY, VINOTECA, Server, environment, run, wait_for
 
-pytestmark = pytest.mark.xdist_group("pull")
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("pull")]
 
 
 @pytest.fixture(scope="module")

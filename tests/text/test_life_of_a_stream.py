@@ -12,6 +12,8 @@ from tests import language_models
 from tests.chats import ask
 from tests.server import alive, wait_for
 
+pytestmark = pytest.mark.full
+
 ENDLESS = {"prompt": "a", "ignore_eos": True, "temperature": 0}
 
 
