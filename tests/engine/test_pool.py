@@ -91,6 +91,7 @@ def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
 
 
 def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, version, monkeypatch):
+    monkeypatch.setattr(pool_module, "RETRY_SECONDS", 0.5)
     want(pool, version(1))
     wait_for(lambda: pool.ready)
     second = version(2)
@@ -102,7 +103,6 @@ def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, versio
     assert answer(pool.find("model")) == 1
 
     hidden.rename(second.source.path)
-    monkeypatch.setattr(pool_module, "RETRY_SECONDS", 0.5)
     wait_for(lambda: [(r.version_id, r.state) for r in pool.reports()] == [(2, "serving")])
 
 
