@@ -54,8 +54,12 @@ def send(server, **fields):
 
 @pytest.mark.parametrize("streamed", [True, False])
 def test_a_hang_up_frees_the_slot(texts, narrow, streamed):
-    with send(texts, stream=streamed, n=2):
-        wait_for(lambda: short(texts).status_code == 429)
+    def fills_the_model():
+        # The short request may overtake the other, which is then the one to be refused.
+        with send(texts, stream=streamed, n=2):
+            return any(short(texts).status_code == 429 for _ in range(5))
+
+    wait_for(fills_the_model)
     wait_for(lambda: short(texts).status_code == 200, seconds=20)
 
 
