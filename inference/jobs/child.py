@@ -3,7 +3,6 @@
 import select
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,6 +13,7 @@ from typing import IO
 import msgspec
 from django.utils import timezone
 
+from inference.children import module_command
 from inference.jobs.messages import Message
 from registry.models import Job
 from registry.services import jobs
@@ -31,8 +31,7 @@ def run_child(
     job: Job, module: str, request: object, stopping: threading.Event, *, seconds: int
 ) -> Message:
     """Returns the child's last message. If it ends without one, the error says how it ended."""
-    # -P keeps the current folder off the import path; it may well hold an inference.py.
-    command = [sys.executable, "-P", "-m", f"{__package__}.{module}"]
+    command = module_command(f"{__package__}.{module}")
     pipe, job.step = subprocess.PIPE, "Starting"
     with (
         tempfile.TemporaryFile() as stderr,

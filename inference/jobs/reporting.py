@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from inference.children import claim_output
 from inference.engine.errors import LoadError
 from inference.jobs.messages import Message
 from inference.lifeline import watch_parent
@@ -17,14 +18,7 @@ Report = Callable[[Message], None]
 
 
 def serve(kind: type[T], work: Callable[[T, Report], Message]) -> None:
-    # Libraries print too, so messages get the real output and all else goes to stderr.
-    messages = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-
-    def send(message: Message) -> None:
-        messages.write(msgspec.json.encode(message, enc_hook=str) + b"\n")
-        messages.flush()
-
+    send = claim_output()
     request = msgspec.json.decode(sys.stdin.buffer.readline(), type=kind)
     watch_parent(lambda: os._exit(1))
     try:

@@ -2,9 +2,10 @@
 
 import logging
 import subprocess
-import sys
 import threading
 import time
+
+from inference.children import module_command
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class SupervisedWorker:
 
     def _run_once(self) -> int | None:
         """Returns the exit code, or None if we stopped it."""
-        command = [sys.executable, "-P", "-m", "vinoteca", "worker", "--supervised"]
+        command = module_command("vinoteca", "worker", "--supervised")
         # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
             while not self._stopping.wait(0.2):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from tokenizers import Tokenizer, decoders, normalizers
@@ -17,6 +18,7 @@ from inference.engine.generation.messages import Chat
 from inference.engine.generation.prompts import prepare
 from inference.engine.generation.vocabulary import load_vocabulary
 from inference.engine.runtime import genai
+from inference.protocols.sampling import SamplingBody
 from tests import language_models, models
 from tests.chats import WEATHER, user
 from tests.encoders import write_json
@@ -69,6 +71,8 @@ def test_a_folders_own_files_give_the_defaults(folder):
     facts, vocabulary = read(folder / "openvino_model.xml")
     assert (facts.context_length, facts.stop_token_ids) == (99, (2, 3))
     assert facts.defaults == {"temperature": 0.6, "top_k": 20, "max_tokens": 50}
+    sampling = SamplingBody.of({"top_k": 5}).sampling(SimpleNamespace(facts=facts))
+    assert (sampling.temperature, sampling.top_k, sampling.max_tokens) == (0.6, 5, 50)
     assert prepare(Chat(user("a")), facts, vocabulary).text == "<s>plain"
     assert prepare(Chat(user("a"), [WEATHER]), facts, vocabulary).text == "<tool_call>1"
 

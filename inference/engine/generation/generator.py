@@ -2,25 +2,22 @@
 
 import asyncio
 import itertools
-import logging
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 
 import msgspec
 
+from inference.children import module_command
 from inference.engine import errors
 from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.generation import messages
 from inference.engine.generation.generation import Generation
 from inference.engine.generation.messages import Event, Json, Prompt, Sampling
 from registry.specs import Spec
-
-logger = logging.getLogger(__name__)
 
 LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
@@ -44,18 +41,17 @@ class Generator:
 
         self._socket, theirs = socket.socketpair()
         with theirs:
-            # -P keeps the current folder off the import path. The session keeps Ctrl-C away, so
-            # that streams can finish, and standard input is the child's lifeline.
-            command = [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())]
+            command = module_command(f"{__package__}.child", str(theirs.fileno()))
+            # The session keeps Ctrl-C away, so that streams can finish; the input is its lifeline.
             self._child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
             )
         if reason := self._load():
             self.close()
             raise LoadError(reason)
-        watch = threading.Thread(target=self._watch, args=[on_death], name="vinoteca-child")
-        watch.daemon = True
-        watch.start()
+        threading.Thread(
+            target=self._watch, args=[on_death], name="vinoteca-child", daemon=True
+        ).start()
 
     @property
     def idle(self) -> bool:

@@ -38,11 +38,11 @@ class Scheduler:
         return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
 
     def take(self, order: Order) -> list[Event]:
-        try:
-            if isinstance(order, Generate):
+        if isinstance(order, Generate):
+            try:
                 return [self._accept(order)]
-        except ServingError as error:
-            return [self._fail(order.id, error)]
+            except ServingError as error:
+                return [self._fail(order.id, error)]
         if isinstance(order, messages.Tokenize):
             encode, special = self._vocabulary.encode, self._facts.special_tokens
             ids = [encode(text, order.add_special_tokens) for text in order.texts]
@@ -84,6 +84,7 @@ class Scheduler:
         thinking, grammar = ending.endswith("<think>"), order.grammar
         if grammar and (thinking or (facts.thinks and not ending.endswith("</think>"))):
             grammar = tags.after_thinking(grammar, opened=thinking)
+        grammar_text = tags.to_text(grammar) if grammar else ""
         seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
         new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat)
 
@@ -97,7 +98,7 @@ class Scheduler:
                 max_tokens=room if sampling.max_tokens is None else min(sampling.max_tokens, room),
                 seed=seed + choice % sampling.n * 0x9E3779B1,  # Apart from the next seed's choices.
                 stops=facts.stop_token_ids,
-                grammar=tags.to_text(grammar) if grammar else "",
+                grammar=grammar_text,
             )
             self._waiting.append(Task(order, choice, prompt, config, new_detokenizer))
         return messages.Accepted(order.id, sum(len(p.tokens) for p in prompts), thinking)

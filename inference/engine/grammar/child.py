@@ -1,11 +1,11 @@
 """The process that compiles grammars. It reads a `Constraint` a line, and writes a `Compiled`."""
 
-import os
 import signal
 import sys
 
 import msgspec
 
+from inference.children import claim_output
 from inference.engine.errors import BadRequest
 from inference.engine.grammar.constraint import CPU_SECONDS, Compiled, Constraint
 from inference.engine.grammar.translation import translate
@@ -14,15 +14,8 @@ from inference.engine.runtime import explain
 
 
 def main() -> None:
-    # Native libraries print too, so answers get the real output and all else goes to stderr.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    send = claim_output()
     trial = Trial()
-
-    def send(answer: Compiled) -> None:
-        answers.write(msgspec.json.encode(answer) + b"\n")
-        answers.flush()
-
     send(Compiled())
     for line in sys.stdin.buffer:
         # Unhandled, this signal ends the process, even in native code.

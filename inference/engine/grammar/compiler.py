@@ -3,12 +3,12 @@
 import asyncio
 import signal
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import msgspec
 
+from inference.children import module_command
 from inference.engine.errors import BadRequest, QueueFull, ServingError
 from inference.engine.generation.messages import Json
 from inference.engine.grammar.constraint import Compiled, Constraint
@@ -59,7 +59,7 @@ class GrammarCompiler:
 
     def _ask(self, line: bytes) -> Compiled:
         if not self._child or self._child.poll() is not None:
-            command = [sys.executable, "-P", "-m", f"{__package__}.child"]
+            command = module_command(f"{__package__}.child")
             pipe = subprocess.PIPE
             self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
             if not self._exchange(b""):
