@@ -51,6 +51,8 @@ class Fleet:
         replicas = list(Replica.objects.live())
         self._replicas = len(replicas)
         self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
+        # Read after the jobs: a caller's own rows may predate the end of one.
+        self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
         self._reports: dict[int, list[ServableReport]] = defaultdict(list)
         for replica in replicas:
             for report in replica.reports:
@@ -111,7 +113,7 @@ class Fleet:
                 return status(SERVING if serving else FAILED, detail, True)
         if not serving:
             return status(LOADING)
-        if version.pk in self._busy or set(jobs) != {version.passed_job}:
+        if version.pk in self._busy or set(jobs) != {self._passed.get(version.pk)}:
             return status(RELOADING)
         if version.error:
             detail = f"Version {version.number} keeps its last good settings. {version.error}"
