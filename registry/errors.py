@@ -9,6 +9,12 @@ class Unreachable(Rejected):
     """A server did not answer, and may yet."""
 
 
+class StorageFailed(Rejected):
+    def __init__(self, message: str, *, passing: bool) -> None:
+        super().__init__(message)
+        self.passing = passing  # An outage, as against a missing file or permission.
+
+
 class BadSetting(Rejected):
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)

@@ -1,12 +1,11 @@
 """A model's serving settings: their names, defaults and rules."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from registry import shapes
+from registry import devices, shapes
 from registry.errors import BadSetting
 
 # Properties that tune speed or precision. Those that name files or libraries stay out.
@@ -33,7 +32,6 @@ TOOL_PARSERS = ("hermes3", "llama3")
 REASONING_PARSERS = ("qwen3", "none")
 POOLINGS = ("CLS", "MEAN", "LAST")
 MAX_TEMPLATE_CHARACTERS = 100_000
-_DEVICE = r"(?:CPU|[GN]PU(?:\.\d{1,2})?)"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,6 +63,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_num_batched_tokens: int = 256
     cache_size: int = 0
     enable_prefix_caching: bool = True
+    max_prompt_len: int = 0
 
     pooling: str = ""
     normalize_embeddings: bool | None = None
@@ -78,7 +77,7 @@ FIELDS = Settings.__struct_fields__
 def check_settings(settings: Settings) -> None:
     """Refuses what is wrong for any model. Whether it suits this one is for the warm job."""
     rules: dict[str, Callable[[Any], object]] = {
-        "target_device": _check_device,
+        "target_device": devices.check_target,
         "shape": lambda value: shapes.per_tensor(value, shapes.parse_shape),
         "batch_size": lambda value: value and shapes.parse_dimension(value),
         "layout": lambda value: shapes.per_tensor(value, shapes.parse_layout),
@@ -96,15 +95,22 @@ def check_settings(settings: Settings) -> None:
         "max_num_seqs": _between(1, 4096),
         "max_num_batched_tokens": _between(1, 1_000_000),
         "cache_size": _between(0, 4096),
+        "max_prompt_len": _between(0, 1_000_000),
         "pooling": _one_of(POOLINGS),
     }
     for field, rule in rules.items():
         try:
             value = getattr(settings, field)
-            msgspec.json.encode(value)  # Refuses a lone surrogate, which no reply could carry.
+            check_storable(value)
             rule(value)
         except ValueError as error:
             raise BadSetting(field, str(error)) from None
+
+
+def check_storable(value: object) -> None:
+    # Encoding refuses a lone surrogate, which no reply could carry.
+    if b"\\u0000" in msgspec.json.encode(value).replace(b"\\\\", b""):
+        raise ValueError("It holds a NUL character, which PostgreSQL cannot store.")
 
 
 def _between(low: float, high: float) -> Callable[[float], None]:
@@ -126,14 +132,6 @@ def _one_of(words: tuple[str, ...]) -> Callable[[str], None]:
 def _check_template(template: str) -> None:
     if len(template) > MAX_TEMPLATE_CHARACTERS:
         raise ValueError(f"A template has at most {MAX_TEMPLATE_CHARACTERS:,} characters.")
-
-
-def _check_device(device: str) -> None:
-    if not re.fullmatch(rf"{_DEVICE}|AUTO|(?:AUTO|HETERO):{_DEVICE}(?:,{_DEVICE})*", device):
-        raise ValueError(
-            f"'{device}' is not a device. Write CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or "
-            "HETERO:GPU,CPU."
-        )
 
 
 def _check_plugin_config(config: object) -> None:

@@ -1,5 +1,7 @@
 """Builds a replica's snapshot from the database."""
 
+from django.conf import settings as site
+
 from registry import policy, store
 from registry.models import ApiKey, Model, Revision, Version
 from registry.serving import Settings
@@ -23,6 +25,10 @@ def route(model: Model) -> Route:
         specs={v.number: _spec(model, v) for v in versions if v.number in wanted},
         absent={v.number: _absence(model, v) for v in versions if v.number not in wanted},
         held=frozenset(v.number for v in versions if v.number in wanted and _awaits_job(model, v)),
+        enabled=model.enabled,
+        on_demand=model.load_on_demand,
+        idle_seconds=model.idle_unload_seconds,
+        unload_first=model.unload_first,
     )
 
 
@@ -32,6 +38,9 @@ def source(version: Version, settings: Settings) -> Source:
         settings=settings,
         cache_dir=str(store.cache_dir(version.folder)),
         root=str(store.files_dir(version.folder)),
+        cache_limit=site.MAX_CACHE_BYTES,
+        files=tuple(sorted(version.files)),
+        checksum=version.checksum,
     )
 
 

@@ -41,6 +41,7 @@ class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
     template_variables: tuple[str, ...] = ()
     tool_format: str = "hermes3"
     thinks: bool = False
+    prompt_length: int = 0  # Where the device takes less than the context.
 
 
 class EncoderFacts(msgspec.Struct, frozen=True, kw_only=True):
@@ -68,6 +69,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     kind: str = TENSOR
     generation: GenerationFacts | None = None
     encoder: EncoderFacts | None = None
+    memory: int = 0  # The bytes that a loaded, warmed copy took.
 
     @property
     def context_length(self) -> int | None:
@@ -97,6 +99,9 @@ class Source(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     cache_dir: str  # This version's own folder in the compile cache.
     root: str = ""  # The version's folder, where that is above the file's own.
+    cache_limit: int = 0  # For the whole cache, in bytes. 0 is none.
+    files: tuple[str, ...] = ()
+    checksum: str = ""
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
@@ -123,6 +128,10 @@ class Route(msgspec.Struct, frozen=True):
     absent: dict[int, Absence] = {}
     # Versions about to get new settings. They should not take over traffic with their old ones.
     held: frozenset[int] = frozenset()
+    enabled: bool = True
+    on_demand: bool = False
+    idle_seconds: float = 0.0  # After which an on-demand version is unloaded. 0 is never.
+    unload_first: bool = False
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -138,5 +147,10 @@ class ServableReport(msgspec.Struct, frozen=True):
 
     version_id: int
     job: int
-    state: Literal["serving", "failed"]
+    # With `crowded`, it would load if the copy that it replaces were unloaded first.
+    state: Literal["serving", "standby", "failed", "crowded"]
     error: str = ""
+    device: str = ""  # Where it really runs.
+    memory: int = 0
+    load_seconds: float = 0.0
+    from_cache: bool = False

@@ -1,14 +1,14 @@
 """Sets what is wanted beside what the replicas report, in words for people."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from registry import snapshots
-from registry.models import Job, Model, Replica, Version
+from registry.models import Job, Model, Replica, Version, Worker
 from registry.specs import Route, ServableReport
 
 SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
-IMPORTING = "importing"
+IMPORTING, STANDBY = "importing", "standby"
 FAILED, UNLOADED, DISABLED, NO_SERVER, EMPTY = (
     "failed",
     "unloaded",
@@ -26,6 +26,8 @@ class VersionStatus:
     detail: str = ""  # Why it does not serve, or not with the requested settings.
     problem: bool = False
     progress: float | None = None  # Of an import's present step, which `detail` names.
+    devices: tuple[str, ...] = ()  # Where it really runs now.
+    crowded: bool = False  # Its problem would end if its old copy were unloaded first.
 
     @property
     def settled(self) -> bool:
@@ -38,6 +40,7 @@ class ModelStatus:
     status: str
     serving: list[int]
     problem: str
+    crowded: bool = False
 
     @property
     def settled(self) -> bool:
@@ -50,6 +53,7 @@ class Fleet:
     def __init__(self) -> None:
         replicas = list(Replica.objects.live())
         self._replicas = len(replicas)
+        self._has_worker = Worker.objects.live().exists()
         self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
         # Read after the jobs: a caller's own rows may predate the end of one.
         self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
@@ -70,7 +74,8 @@ class Fleet:
         if not model.enabled:
             status = DISABLED
         elif serving:
-            status = SERVING if all(entry.settled for entry in versions) else RELOADING
+            resting = STANDBY if all(entry.status == STANDBY for entry in serving) else SERVING
+            status = resting if all(entry.settled for entry in versions) else RELOADING
         else:
             status = (wanted or versions)[0].status if versions else EMPTY
         return ModelStatus(
@@ -78,6 +83,7 @@ class Fleet:
             status=status,
             serving=sorted(entry.version.number for entry in serving),
             problem=troubled[0].detail if troubled else "",
+            crowded=bool(troubled) and troubled[0].crowded,
         )
 
     def version_status(self, version: Version) -> VersionStatus:
@@ -85,11 +91,13 @@ class Fleet:
 
     def _status(self, version: Version, route: Route) -> VersionStatus:
         reports = self._reports.get(version.pk, [])
-        jobs = [report.job for report in reports if report.state == "serving"]
+        jobs = [report.job for report in reports if report.state in (SERVING, STANDBY)]
         serving = bool(jobs) and len(jobs) == self._replicas
+        devices = tuple(sorted({report.device for report in reports if report.state == SERVING}))
+        resting = SERVING if devices else STANDBY
 
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
-            return VersionStatus(version, word, serving, detail, problem)
+            return VersionStatus(version, word, serving, detail, problem, devices=devices)
 
         if version.state == Version.State.PENDING and version.order:
             job = self._busy.get(version.pk)
@@ -99,7 +107,7 @@ class Fleet:
                 version, IMPORTING, False, step, progress=job.progress if job else None
             )
         if version.state == Version.State.PENDING:
-            return status(CHECKING)
+            return status(CHECKING, "" if self._has_worker else "No worker is running.")
         if version.state == Version.State.FAILED:
             return status(FAILED, f"Version {version.number} failed: {version.error}", True)
         if absence := route.absent.get(version.number):
@@ -108,14 +116,17 @@ class Fleet:
             return status(NO_SERVER, "No server is running. Start one with `vinoteca serve`.")
 
         for report in reports:
-            if report.state == "failed" and report.job == version.passed_job:
+            if report.state == "crowded" and route.unload_first:
+                continue  # The replica is about to act on that.
+            if report.state in (FAILED, "crowded") and report.job == version.passed_job:
                 detail = f"The server could not load version {version.number}: {report.error}"
-                return status(SERVING if serving else FAILED, detail, True)
+                troubled = status(resting if serving else FAILED, detail, True)
+                return replace(troubled, crowded=report.state == "crowded")
         if not serving:
             return status(LOADING)
         if version.pk in self._busy or set(jobs) != {self._passed.get(version.pk)}:
             return status(RELOADING)
         if version.error:
             detail = f"Version {version.number} keeps its last good settings. {version.error}"
-            return status(SERVING, detail, True)
-        return status(SERVING)
+            return status(resting, detail, True)
+        return status(resting)

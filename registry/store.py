@@ -1,5 +1,6 @@
 """Where versions' files lie. Folders are named by id, never by anything that a user typed."""
 
+import logging
 import os
 import shutil
 import tempfile
@@ -10,13 +11,20 @@ from pathlib import Path
 
 from django.conf import settings
 
+from registry.errors import StorageFailed
+
+logger = logging.getLogger(__name__)
+
+# Copies of what a bucket holds lie apart from originals, so that only they are ever tidied away.
+ORIGINALS, COPIES, CACHE = "models", "copies", "cache"
+
 
 def files_dir(folder: uuid.UUID) -> Path:
-    return Path(settings.DATA_DIR, "models", folder.hex)
+    return Path(settings.DATA_DIR, COPIES if settings.STORAGE else ORIGINALS, folder.hex)
 
 
 def cache_dir(folder: uuid.UUID) -> Path:
-    return Path(settings.DATA_DIR, "cache", folder.hex)
+    return Path(settings.DATA_DIR, CACHE, folder.hex)
 
 
 @contextmanager
@@ -45,6 +53,10 @@ def keep(source: Path) -> uuid.UUID:
     """Moves a staged folder into the store. It is on disk before any row can name it."""
     seal(source)
     folder = uuid.uuid4()
+    if settings.STORAGE:
+        from registry import bucket  # It needs the s3 extra.
+
+        bucket.put(folder, source)
     target = source.rename(files_dir(folder))
     _flush(target)
     _flush(target.parent)
@@ -56,6 +68,13 @@ def discard(folder: uuid.UUID) -> None:
     shutil.rmtree(files_dir(folder), ignore_errors=True)
     shutil.rmtree(cache_dir(folder), ignore_errors=True)
     _clear_staging(folder)
+    if settings.STORAGE:
+        from registry import bucket
+
+        try:
+            bucket.remove(folder)
+        except StorageFailed as error:
+            logger.warning("The folder %s is unused, but stays. %s", folder.hex, error)
 
 
 def _clear_staging(owner: uuid.UUID) -> None:

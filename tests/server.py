@@ -22,7 +22,11 @@ _UNSETTLED = ("importing", "checking", "loading", "reloading", "no server")
 
 def environment(**variables):
     """Ours, without what points Django or Vinoteca at the test process's own data."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("VINOTECA_", "DJANGO_"))}
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if not k.startswith(("VINOTECA_", "DJANGO_", "DATABASE_URL", "REDIS_URL"))
+    }
     # Tests start hundreds of processes, and each would compile the project's modules anew.
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)
     return inherited | variables

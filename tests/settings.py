@@ -7,7 +7,9 @@ import tempfile
 
 from vinoteca import data_dir
 
-for _name in [name for name in os.environ if name.startswith("VINOTECA_")]:
+for _name in [
+    name for name in os.environ if name.startswith(("VINOTECA_", "DATABASE_URL", "REDIS_URL"))
+]:
     del os.environ[_name]
 os.environ["VINOTECA_DATA_DIR"] = tempfile.mkdtemp(prefix="vinoteca-tests-")
 atexit.register(shutil.rmtree, os.environ["VINOTECA_DATA_DIR"], ignore_errors=True)
@@ -15,4 +17,5 @@ data_dir.furnish(data_dir.locate())
 
 from vinoteca.settings import *  # noqa: E402, F403
 
+SECRET_KEY = "for tests"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # For speed.

@@ -1,42 +1,104 @@
-"""The compile cache: in each version's folder, one entry for each way of compiling it."""
+"""The compile cache: in each version's folder, one entry for each way of compiling it.
+
+An entry is used under its lock, because OpenVINO has none and would read a half-written file.
+"""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from inference.engine.runtime import ov
 from registry.specs import Source
 
 
+class _Entry(NamedTuple):
+    used_at: float
+    size: int
+    path: Path
+
+
 @contextmanager
-def entry(source: Source) -> Iterator[Path]:
-    """Holds the entry's lock, because OpenVINO has none and would read a half-written file."""
-    folder = Path(source.cache_dir)
-    folder.mkdir(parents=True, exist_ok=True)
-    key = _key(source)
-    with FileLock(folder / f"{key}.lock"):
-        yield folder / key
+def entry(source: Source, device: str) -> Iterator[Path]:
+    """The folder for OpenVINO's CACHE_DIR. If it grows, others go until the cache is in bounds."""
+    path = Path(source.cache_dir, f"{_key(source)}-{_digest(device)[:8]}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _lock(path):
+        path.mkdir(exist_ok=True)
+        os.utime(path)
+        before = _size(path)
+        yield path
+        if source.cache_limit and _size(path) > before:
+            _prune(path.parents[1], source.cache_limit, spared=path)
 
 
 def clear(source: Source) -> None:
-    with entry(source) as path:
-        shutil.rmtree(path, ignore_errors=True)
+    for path in _folders(Path(source.cache_dir), f"{_key(source)}-*"):
+        with _lock(path):
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def drop_others(source: Source) -> None:
-    """Frees what was compiled for this version under earlier settings."""
-    with entry(source) as path:
-        for other in path.parent.iterdir():
-            if other != path and other.is_dir():
-                shutil.rmtree(other, ignore_errors=True)
+    """Frees what was compiled for this version, by this OpenVINO, under earlier settings."""
+    for path in _folders(Path(source.cache_dir), f"{_runtime()}-*"):
+        if not path.name.startswith(_key(source)):
+            _remove_if_unused(path)
+
+
+def _prune(root: Path, limit: int, spared: Path) -> None:
+    entries = []
+    for path in _folders(root, "*/*"):
+        with suppress(FileNotFoundError):  # Another process is pruning too.
+            entries.append(_Entry(path.stat().st_mtime, _size(path), path))
+    total = sum(each.size for each in entries)
+    for each in sorted(entries):
+        if total <= limit:
+            return
+        if each.path != spared and _remove_if_unused(each.path):
+            total -= each.size
+
+
+def _remove_if_unused(path: Path) -> bool:
+    """A model that was loaded from the entry is unharmed; only one that is loading counts."""
+    try:
+        with _lock(path).acquire(blocking=False):
+            shutil.rmtree(path, ignore_errors=True)
+    except (Timeout, FileNotFoundError):
+        return False
+    return True
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_suffix(".lock"))
+
+
+def _folders(root: Path, pattern: str) -> list[Path]:
+    return [path for path in root.glob(pattern) if path.is_dir()]
+
+
+def _size(path: Path) -> int:
+    size = 0
+    for file in path.glob("*"):
+        with suppress(FileNotFoundError):
+            size += file.stat().st_size
+    return size
 
 
 def _key(source: Source) -> str:
     s = source.settings
-    facts = [ov.get_version(), s.target_device, s.shape, s.batch_size, s.layout, s.plugin_config]
-    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:32]
+    facts = [source.checksum, s.target_device, s.shape, s.batch_size, s.layout, s.plugin_config]
+    return f"{_runtime()}-{_digest([*facts, s.context_length, s.max_prompt_len])[:24]}"
+
+
+def _runtime() -> str:
+    return _digest(ov.get_version())[:8]
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()

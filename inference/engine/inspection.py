@@ -6,16 +6,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from inference.engine import cache, hazards, loading, warmup
+from inference.engine import cache, hazards, loading, memory, warmup
 from inference.engine.encoders.facts import detect_kind
 from inference.engine.errors import LoadError
 from inference.engine.quickness import is_quick
 from inference.engine.runtime import explain, ov
+from inference.engine.servable import Servable
 from inference.engine.side_files import SideFiles
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Slot
 from registry.serving import GENERATION, TENSOR
-from registry.specs import Findings, Source
+from registry.specs import Findings, Source, Spec
 
 
 def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
@@ -33,12 +34,16 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
         return _inspect_language_model(source, report)
     findings = _inspect_graph(model, source, report)
     kind = kind or detect_kind(findings.signature, SideFiles(source))
-    if kind == TENSOR:
-        return findings
-    from inference.engine.encoders.inspection import inspect_encoder
+    del model
+    if kind != TENSOR:
+        from inference.engine.encoders.inspection import inspect_encoder
 
-    report("Running on a text")
-    return inspect_encoder(kind, source, findings)
+        report("Running on a text")
+        return inspect_encoder(kind, source, findings)
+    report("Measuring its memory")
+    before = memory.resident()
+    servable = Servable(Spec(name=kind, version=1, source=source, findings=findings, job=0))
+    return replace(findings, memory=memory.taken_since(before, source, servable.device))
 
 
 def _inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:

@@ -1,12 +1,16 @@
 """From a model's files to a compiled model. Every failure is a `LoadError` that says what to do."""
 
+import json
 import re
 from pathlib import Path
 
-from inference.engine import cache, hazards
+from inference.engine import cache, hazards, machine
 from inference.engine.errors import LoadError
 from inference.engine.reshaping import apply_settings
 from inference.engine.runtime import core, explain, ov
+from inference.engine.signatures import signature_of
+from inference.engine.warmup import likely_shapes
+from registry.devices import types
 from registry.serving import Settings
 from registry.specs import Source
 
@@ -24,16 +28,45 @@ def read_model(source: Source) -> ov.Model:
 
 
 def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov.CompiledModel:
-    device = source.settings.target_device
-    require_devices(device)
-    with cache.entry(source) as cache_dir:
-        properties = {**_properties(source.settings, quick), "CACHE_DIR": str(cache_dir)}
+    """AUTO's choice is made here and once. OpenVINO's own would move a running model about."""
+    settings, refusals = source.settings, []
+    if not settings.target_device.startswith("AUTO"):
+        _require_static_shapes(model, settings.target_device)
+    devices = machine.placements(settings.target_device)
+    if settings.plugin_config.get("PERFORMANCE_HINT") == "CUMULATIVE_THROUGHPUT":
+        devices = [f"AUTO:{','.join(devices)}"] if "AUTO" in settings.target_device else devices
+    for device in devices:
         try:
-            return core().compile_model(model, device, properties)
+            return _compile_for(device, model, source, quick)
+        except LoadError as error:
+            refusals.append(str(error))
+    raise LoadError(" ".join(refusals))
+
+
+def _compile_for(device: str, model: ov.Model, source: Source, quick: bool) -> ov.CompiledModel:
+    _require_static_shapes(model, device)
+    properties = _properties(source.settings, device, quick)
+    with cache.entry(source, device) as cache_dir:
+        try:
+            return core().compile_model(model, device, properties | {"CACHE_DIR": str(cache_dir)})
         except RuntimeError as error:
             raise LoadError(
                 f"OpenVINO could not compile the model for {device}: {explain(error)}"
             ) from None
+
+
+def _require_static_shapes(model: ov.Model, device: str) -> None:
+    if "NPU" not in types(device):
+        return
+    inputs = signature_of(model).inputs
+    if loose := [s for s in inputs if s.shape is None or not all(d.fixed for d in s.shape)]:
+        found = ", ".join(f"'{spec.name}' is {spec.shape_text}" for spec in loose)
+        guesses = dict(zip(inputs, next(likely_shapes(signature_of(model))), strict=True))
+        example = {spec.name: f"({','.join(map(str, guesses[spec]))})" for spec in loose}
+        raise LoadError(
+            f"An NPU needs static shapes, but {found}. Set the model's shape to the sizes that "
+            f"you will send, as in {json.dumps(example, ensure_ascii=False)}."
+        )
 
 
 def plugin_properties(settings: Settings) -> dict[str, str]:
@@ -43,11 +76,11 @@ def plugin_properties(settings: Settings) -> dict[str, str]:
     }
 
 
-def _properties(settings: Settings, quick: bool) -> dict[str, str]:
+def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
     properties = plugin_properties(settings)
     if properties.keys().isdisjoint({"NUM_STREAMS", "PERFORMANCE_HINT"}):
         properties["PERFORMANCE_HINT"] = "LATENCY"
-        if settings.target_device == "CPU":
+        if device == "CPU":
             # The cores are shared with the event loop and other models, and pinning is paid for
             # at every inference.
             properties.setdefault("ENABLE_CPU_PINNING", "NO")
@@ -55,19 +88,6 @@ def _properties(settings: Settings, quick: bool) -> dict[str, str]:
                 # No stream: it runs on the caller's thread, and wakes no helpers to spin.
                 properties["NUM_STREAMS"] = "0"
     return properties
-
-
-def require_devices(target: str) -> None:
-    if target in ("CPU", "AUTO"):
-        return  # Listing devices loads every plugin, which costs time and memory.
-    present = core().available_devices
-    # A lone GPU is listed as GPU, and several as GPU.0 and so on; both spellings work for each.
-    known = {name for device in present for name in (device, f"{device}.0", device.split(".")[0])}
-    wanted = target.rpartition(":")[2].split(",")
-    missing = [device for device in wanted if device not in known]
-    # AUTO's list is one of preferences, so a single match is enough.
-    if missing and not (target.startswith("AUTO") and missing != wanted):
-        raise LoadError(f"There is no {missing[0]} here. The devices are: {', '.join(present)}.")
 
 
 def _unreadable(path: Path, reason: str) -> str:

@@ -23,6 +23,9 @@ class _Compiled:
         compiled = loading.compile_model(model, spec.source, quick=spec.findings.quick)
         advised = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self.signature = signature_of(model)
+        devices = compiled.get_property("EXECUTION_DEVICES")  # The NPU gives a text, not a list.
+        self.device: str = devices if isinstance(devices, str) else ",".join(devices)
+        self.from_cache = bool(compiled.get_property("LOADED_FROM_CACHE"))
         self.slots = [
             Slot(compiled, self.signature) for _ in range(spec.source.settings.nireq or advised)
         ]
@@ -40,6 +43,7 @@ class Runner:
         self._replacing = threading.Lock()
         self._refusals: dict[Shapes, str] = {}
         self.signature = self._compiled.signature
+        self.device, self.from_cache = self._compiled.device, self._compiled.from_cache
         self.max_rows = spec.findings.max_rows(spec.source.settings)
         self.slot_count = len(self._compiled.slots)
 

@@ -30,12 +30,14 @@ class Servable:
     """
 
     fault = ""  # Only a model in a process of its own can die by itself.
+    used_at = load_seconds = 0.0  # The pool keeps these.
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self._settings = spec.source.settings
         self._runner = Runner(spec)
         self.signature = self._runner.signature
+        self.device, self.from_cache = self._runner.device, self._runner.from_cache
         self._queue = BatchQueue(self._runner.max_rows)
         self._free = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.

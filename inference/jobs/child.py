@@ -4,7 +4,6 @@ import select
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,25 +13,18 @@ import msgspec
 from django.utils import timezone
 
 from inference.children import module_command
+from inference.jobs.lease import Lease
 from inference.jobs.messages import Message
 from registry.models import Job
-from registry.services import jobs
 
-_RENEW_SECONDS = jobs.LEASE.total_seconds() / 5
-_PROGRESS_SECONDS = 0.5
 _decode = msgspec.json.Decoder(Message, dec_hook=lambda _, text: Path(text)).decode
 
 
-class Interrupted(Exception):
-    """The worker is stopping, or the job is no longer its own."""
-
-
-def run_child(
-    job: Job, module: str, request: object, stopping: threading.Event, *, seconds: int
-) -> Message:
+def run_child(lease: Lease, module: str, request: object, *, seconds: int) -> Message:
     """Returns the child's last message. If it ends without one, the error says how it ended."""
     command = module_command(f"{__package__}.{module}")
-    pipe, job.step = subprocess.PIPE, "Starting"
+    job, pipe = lease.job, subprocess.PIPE
+    job.step = "Starting"
     with (
         tempfile.TemporaryFile() as stderr,
         # A session of its own, so that Ctrl-C on the worker is not mistaken for a crash.
@@ -43,7 +35,7 @@ def run_child(
         assert child.stdin and child.stdout and job.started_at
         try:
             child.stdin.write(msgspec.json.encode(request) + b"\n")
-            for message in _messages(child.stdout, job, stopping, seconds):
+            for message in _messages(child.stdout, lease, seconds):
                 if not message.step and message.progress is None:
                     return message
                 job.progress = message.progress
@@ -58,28 +50,19 @@ def run_child(
     return Message(error=_crash(job, code))
 
 
-def _messages(
-    output: IO[bytes], job: Job, stopping: threading.Event, seconds: int
-) -> Iterator[Message]:
+def _messages(output: IO[bytes], lease: Lease, seconds: int) -> Iterator[Message]:
     """`output` is unbuffered, so polling its descriptor misses nothing."""
     poller = select.poll()
     poller.register(output, select.POLLIN)
-    started = renewed = time.monotonic()
-    saved: object = None
-    while not stopping.is_set():
-        now, state = time.monotonic(), (job.step, job.progress)
-        if now - started > seconds:
-            yield Message(error=f"The {_noun(job)} did not end within {seconds} s.")
-        if now - renewed > (_RENEW_SECONDS if state == saved else _PROGRESS_SECONDS):
-            if not jobs.renew(job):
-                break
-            renewed, saved = now, state
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        lease.keep()
         if poller.poll(100):
             line = output.readline()
             if not line.endswith(b"\n"):
                 return
             yield _decode(line)
-    raise Interrupted
+    yield Message(error=f"The {_noun(lease.job)} did not end within {seconds} s.")
 
 
 def _noun(job: Job) -> str:

@@ -9,9 +9,11 @@ from importlib.metadata import distributions
 
 from django.conf import settings
 
-from inference.jobs.child import Interrupted, run_child
+from inference.jobs.child import run_child
+from inference.jobs.fetching import fetch
+from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Conversion, Download
-from registry import store
+from registry import snapshots, store
 from registry.errors import Rejected
 from registry.importers import Package
 from registry.models import Job
@@ -27,7 +29,7 @@ def run_import_job(job: Job, stopping: threading.Event) -> None:
     """The job must have been claimed."""
     try:
         with store.staging(job.version.folder) as scratch:
-            finish_import(job, _import(job, str(scratch), stopping))
+            finish_import(job, _import(Lease(job, stopping), str(scratch)))
         logger.info("%s is imported", job.version)
     except Interrupted:
         jobs.release(job)
@@ -36,8 +38,9 @@ def run_import_job(job: Job, stopping: threading.Event) -> None:
         logger.info("%s could not be imported: %s", job.version, error)
 
 
-def _import(job: Job, scratch: str, stopping: threading.Event) -> Package:
-    version, order, limit = job.version, job.version.order, settings.MAX_UPLOAD_BYTES
+def _import(lease: Lease, scratch: str) -> Package:
+    version = lease.job.version
+    order, limit = version.order, settings.MAX_UPLOAD_BYTES
     assert order, "only a version with an order gets an import job"
     if order.convert and not any(distributions(name="optimum-intel")):
         raise Rejected(
@@ -45,7 +48,7 @@ def _import(job: Job, scratch: str, stopping: threading.Event) -> Package:
             f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'`, then try again."
         )
 
-    run = partial(_run, job, stopping)
+    run = partial(_run, lease)
     config = store.files_dir(version.folder) / version.entry
     if order.paths:
         download = Download(version.source, version.revision, order.paths, scratch, limit)
@@ -53,11 +56,13 @@ def _import(job: Job, scratch: str, stopping: threading.Event) -> Package:
         if not order.convert:
             return package
         config = package.root / package.entry
+    else:
+        fetch(snapshots.source(version, version.model.settings), lease)
     return run("converter", Conversion(str(config.parent), order.weight_format, scratch, limit))
 
 
-def _run(job: Job, stopping: threading.Event, module: str, request: object) -> Package:
-    outcome = run_child(job, module, request, stopping, seconds=TIME_LIMIT_SECONDS)
+def _run(lease: Lease, module: str, request: object) -> Package:
+    outcome = run_child(lease, module, request, seconds=TIME_LIMIT_SECONDS)
     if not outcome.package:
         raise Rejected(outcome.error)
     return outcome.package

@@ -3,9 +3,15 @@
 import logging
 import threading
 
-from inference.jobs.child import Interrupted, run_child
+from django.db import DataError
+
+from inference.jobs.child import run_child
+from inference.jobs.fetching import fetch
+from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Message
 from registry import snapshots
+from registry.errors import Rejected
+from registry.models import Job
 from registry.services import jobs
 
 logger = logging.getLogger(__name__)
@@ -13,22 +19,25 @@ logger = logging.getLogger(__name__)
 TIME_LIMIT_SECONDS = 3600
 
 
-def run_warm_job(job_id: int, *, worker: str, stopping: threading.Event) -> None:
-    job = None if stopping.is_set() else jobs.claim(job_id, worker=worker)
-    if job is None:
-        return
-    settings = job.version.model.settings
+def run_warm_job(job: Job, stopping: threading.Event) -> None:
+    """The job must have been claimed."""
+    settings, lease = job.version.model.settings, Lease(job, stopping)
     source = snapshots.source(job.version, settings)
     try:
-        outcome = run_child(job, "inspector", source, stopping, seconds=TIME_LIMIT_SECONDS)
+        fetch(source, lease)
+        outcome = run_child(lease, "inspector", source, seconds=TIME_LIMIT_SECONDS)
     except Interrupted:
         jobs.release(job)
         return
-    except OSError as error:
+    except (Rejected, OSError) as error:
         outcome = Message(error=f"The worker could not run the check: {error}")
     if outcome.findings:
-        jobs.succeed(job, settings=settings, findings=outcome.findings)
-        logger.info("%s is ready", job.version)
-    else:
-        jobs.fail(job, error=outcome.error)
-        logger.warning("%s failed its check: %s", job.version, outcome.error)
+        try:
+            jobs.succeed(job, settings=settings, findings=outcome.findings)
+        except DataError as error:  # PostgreSQL takes no NUL, not even in a tensor's name.
+            outcome.error = f"The database cannot store the model's description: {error}"
+        else:
+            logger.info("%s is ready", job.version)
+            return
+    jobs.fail(job, error=outcome.error)
+    logger.warning("%s failed its check: %s", job.version, outcome.error)

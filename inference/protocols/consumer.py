@@ -27,7 +27,7 @@ class Stream(NamedTuple):
     events: AsyncIterator[bytes]
 
 
-# Whatever the work puts on the stack is closed when the reply ends, however it ends.
+# Whatever the work puts on the stack is closed when the reply ends, with the error that ended it.
 Work = Callable[[ExitStack], Awaitable[Response | Stream]]
 
 
@@ -70,24 +70,31 @@ class ReplyConsumer(AsyncConsumer):
             raise StopConsumer
 
     async def _reply(self) -> None:
-        with ExitStack() as cleanup:
-            try:
+        """The stack closes before the last write, since a client may hang up right after that."""
+        reply: Response | Stream | None = None
+        last = b""
+        try:
+            with ExitStack() as cleanup:
                 reply = await self._work(cleanup)
-            except Exception as error:
+                if isinstance(reply, Stream):
+                    await self._stream(reply, cleanup)
+        except Exception as error:
+            if isinstance(reply, Stream):
+                last = b"data: %b\n\n" % self._on_error(error).body
+            else:
                 reply = self._on_error(error)
-            if isinstance(reply, Response):
-                await reply.send(self.send)
-                return
-            await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-            await self._write(b"")  # daphne keeps the headers back until there is a body.
-            cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)
-            try:
-                async for data in reply.events:
-                    if data:
-                        await self._write(data)
-            except Exception as error:
-                await self._write(b"data: %b\n\n" % self._on_error(error).body)
-            await self._write(b"", more=False)
+        if isinstance(reply, Response):
+            await reply.send(self.send)
+        else:
+            await self._write(last, more=False)
+
+    async def _stream(self, stream: Stream, cleanup: ExitStack) -> None:
+        await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+        await self._write(b"")  # daphne keeps the headers back until there is a body.
+        cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)
+        async for data in stream.events:
+            if data:
+                await self._write(data)
 
     async def _tend(self, replying: Any) -> None:
         """Fills a long silence, and ends the reply if its client has stopped reading."""

@@ -1,9 +1,9 @@
 """Each route takes one kind of model. For another kind, it says where to go instead."""
 
+from inference.engine.catalogue import Loaded
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import WrongKind
 from inference.engine.generation.generator import Generator
-from inference.engine.pool import Loaded
 from registry import serving
 
 _ROUTES = {

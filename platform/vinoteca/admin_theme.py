@@ -48,6 +48,7 @@ UNFOLD = {
                     _page("Models", "deployed_code", "registry", "model"),
                     _page("Versions", "layers", "registry", "version"),
                     _page("Jobs", "manufacturing", "registry", "job"),
+                    _page("Machines", "dns", "registry", "replica"),
                     _page("History", "history", "registry", "auditentry"),
                     {"title": "REST API", "icon": "api", "link": reverse_lazy("api:page")},
                 ],

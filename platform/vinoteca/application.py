@@ -2,29 +2,39 @@
 
 from collections.abc import Awaitable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 
 from inference.engine.pool import Pool
-from inference.protocols.access import Access
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.routes import KServeRoutes
+from inference.protocols.metrics.board import Board
+from inference.protocols.metrics.route import MetricsRoute
+from inference.protocols.metrics.tally import Tally
 from inference.protocols.openai.routes import OpenAIRoutes
 from vinoteca.django_handler import GuardedHandler
+from vinoteca.servers import settle_access
+
+_METRICS = ("/metrics", "/metrics/")
 
 
-def build_application(pool: Pool, bind_address: str | None) -> Application:
-    """Where the bind address is not known, it is taken to be a public one."""
-    access = Access.of(
-        bind_address, allow_anonymous=settings.ALLOW_ANONYMOUS, require_key=settings.REQUIRE_KEY
-    )
-    settings.KEY_REQUIRED = access is Access.KEY
-    limit = settings.MAX_REQUEST_BYTES
-    kserve = KServeRoutes(pool, access, limit, partial(generate, pool, limit))
-    openai = OpenAIRoutes(pool, access, limit)
+def build_application(
+    pool: Pool, bind_address: str | None, metrics_folder: Path | None = None
+) -> Application:
+    """Where the bind address is not known, it is taken to be a public one.
+
+    Replicas that share a port share a `metrics_folder`.
+    """
+    access, tally, limit = settle_access(bind_address), Tally(pool), settings.MAX_REQUEST_BYTES
+    generating, strict = partial(generate, pool, tally, limit), settings.STRICT_READINESS
+    kserve = KServeRoutes(pool, access, tally, limit, generating, strict_readiness=strict)
+    openai = OpenAIRoutes(pool, access, tally, limit)
+    read = Board(metrics_folder, tally).read if metrics_folder else lambda: [tally.read()]
+    metrics = MetricsRoute(pool, access, read)
     by_prefix: dict[str, Application] = {
         "/v2/": kserve,
         "/v2": kserve,
@@ -34,7 +44,9 @@ def build_application(pool: Pool, bind_address: str | None) -> Application:
     django: Any = GuardedHandler()
 
     def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return by_prefix.get(scope["path"][:4], django)(scope, receive, send)
+        path = scope["path"]
+        handler = by_prefix.get(path[:4]) or (metrics if path in _METRICS else django)
+        return handler(scope, receive, send)
 
     application: Application = ProtocolTypeRouter({"http": route, "websocket": _refuse})
     return application

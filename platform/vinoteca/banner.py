@@ -1,16 +1,20 @@
 """What `vinoteca serve` prints for the person who started it."""
 
 import ipaddress
+import os
 import shlex
 import socket
 import sys
+import threading
 import time
+from contextlib import closing, suppress
 
 import click
 from django.conf import settings
+from django.db import Error, connection
 
-from inference.engine.errors import ServingError
-from inference.engine.pool import Pool
+from registry.models import Model
+from registry.status import Fleet
 from vinoteca import __version__
 from vinoteca.first_start import EXAMPLE, Seeded
 
@@ -24,39 +28,55 @@ def base_url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def greet(url: str, seeded: Seeded) -> None:
-    if seeded.generated_password:
-        password = f"{click.style(seeded.generated_password, bold=True)}  (shown only this once)"
-    elif seeded.first_start:
-        password = "the value of VINOTECA_ADMIN_PASSWORD"
-    else:
-        program = [sys.executable, "-m", "vinoteca", "manage", "--data_dir", str(settings.DATA_DIR)]
-        password = f"as before. To set a new one:\n    {shlex.join(program)} changepassword admin"
+def greet(url: str, seeded: Seeded, *, example: bool) -> None:
     inference = "needs an API key, from the admin" if settings.KEY_REQUIRED else "needs no key"
-    click.echo(
-        f"\nVinoteca {__version__}\n"
-        f"  Admin:     {url}/admin/\n"
-        "  User:      admin\n"
-        f"  Password:  {password}\n"
-        f"  Inference: {url}/v2 {inference}\n"
-        f"  Data:      {settings.DATA_DIR}\n"
-    )
+    rows = {
+        "Admin": f"{url}/admin/",
+        "User": "admin",
+        "Password": _password(seeded),
+        "Inference": f"{url}/v2 {inference}",
+        "API key": seeded.generated_key and f"{seeded.generated_key}  (shown only this once)",
+        "Data": settings.DATA_DIR,
+        "Database": connection.vendor == "postgresql" and f"PostgreSQL, {_database()}",
+        "Files": settings.STORAGE,
+    }
+    lines = [f"  {label + ':':<11}{value}\n" for label, value in rows.items() if value]
+    click.echo(f"\nVinoteca {__version__}\n{''.join(lines)}")
+    if example:
+        key = seeded.generated_key or "$VINOTECA_API_KEY"
+        threading.Thread(target=_offer_example, args=[url, key], daemon=True).start()
 
 
-def offer_example(url: str, pool: Pool) -> None:
-    """Prints a request once it will work, if the example model is there. It blocks meanwhile."""
-    for _ in range(1200):
-        try:
-            inputs = pool.find(EXAMPLE).spec.findings.signature.inputs
-        except ServingError as error:
-            if error.status != 503:
+def _password(seeded: Seeded) -> str:
+    if seeded.generated_password:
+        return f"{click.style(seeded.generated_password, bold=True)}  (shown only this once)"
+    if seeded.first_start:
+        return "the value of VINOTECA_ADMIN_PASSWORD"
+    own = [sys.executable, "-m", "vinoteca", "manage", "--data_dir", str(settings.DATA_DIR)]
+    # From outside a container, the way in is one that only its operator's files know.
+    manage = os.environ.get("VINOTECA_MANAGE_HINT") or shlex.join(own)
+    return f"as before. To set a new one:\n    {manage} changepassword admin"
+
+
+def _database() -> str:
+    database = connection.settings_dict
+    return f"{database['NAME']} on {database['HOST'] or 'localhost'}"
+
+
+def _offer_example(url: str, key: str) -> None:
+    """Prints a request once it will work, if the example model is there."""
+    with closing(connection), suppress(Error):
+        for _ in range(1200):
+            if not (model := Model.objects.filter(name=EXAMPLE, enabled=True).first()):
                 return
-            time.sleep(0.1)
-            continue
-        if [spec.name for spec in inputs] == ["celsius"]:
-            key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if settings.KEY_REQUIRED else ""
-            click.echo(
-                "\nThe example model is serving. Try it:\n"
-                f"  curl {url}/v2/models/{EXAMPLE}/infer{key} -d '{_EXAMPLE_BODY}'\n"
-            )
-        return
+            serving = [each for each in Fleet().model_status(model).versions if each.serving]
+            if not (findings := serving and serving[0].version.findings):
+                time.sleep(0.25)
+                continue
+            if [spec.name for spec in findings.signature.inputs] == ["celsius"]:
+                header = f' -H "Authorization: Bearer {key}"' if settings.KEY_REQUIRED else ""
+                click.echo(
+                    "\nThe example model is serving. Try it:\n"
+                    f"  curl {url}/v2/models/{EXAMPLE}/infer{header} -d '{_EXAMPLE_BODY}'\n"
+                )
+            return

@@ -4,22 +4,23 @@ import os
 
 from vinoteca import data_dir
 
+_MIGRATION_LOCK = int.from_bytes(b"vinoteca")
+
 
 def setup(*, migrate: bool = False) -> None:
     import django
-    from django.core.management import call_command
     from filelock import FileLock
 
     root = data_dir.locate()
     # Child processes get the same folder, wherever they start.
     os.environ["VINOTECA_DATA_DIR"] = str(root)
     os.environ["DJANGO_SETTINGS_MODULE"] = "vinoteca.settings"
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds the secret key and logins.
-    with FileLock(root / "setup.lock"):  # A server and a worker may start at the same moment.
-        data_dir.furnish(root)
-        django.setup()
-        if migrate:
-            call_command("migrate", verbosity=0, skip_checks=True)
+    django.setup()
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold the secret key and logins.
+    data_dir.furnish(root)
+    if migrate:
+        with FileLock(root / "setup.lock"):  # A server and a worker may start at the same moment.
+            _migrate()
 
 
 def run_django_command(argv: list[str]) -> None:
@@ -27,3 +28,19 @@ def run_django_command(argv: list[str]) -> None:
 
     setup(migrate=argv[1:2] == ["runserver"])
     execute_from_command_line(argv)
+
+
+def _migrate() -> None:
+    from django.conf import settings
+    from django.core.management import call_command
+    from django.db import connection
+
+    from registry.models import SecretKey
+
+    try:
+        if connection.vendor == "postgresql":  # So may those on other machines.
+            connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        call_command("migrate", verbosity=0, skip_checks=True)
+        settings.SECRET_KEY = SecretKey.current()
+    finally:
+        connection.close()  # This releases the lock.

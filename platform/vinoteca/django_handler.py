@@ -11,12 +11,13 @@ from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections
 from rest_framework.exceptions import APIException, PermissionDenied
 
-from inference.engine.errors import Forbidden, ServingError, TooLarge, Unauthorized
+from inference.engine.errors import Forbidden, NotReady, ServingError, TooLarge, Unauthorized
 from inference.protocols.http import Receive, Scope, content_length, error_response
 from registry.api.access import require_uploader
+from vinoteca import outages
 
 SMALL_BODY_BYTES = 2 << 20
 
@@ -90,5 +91,7 @@ def _require_uploader(scope: Scope) -> None:
     except APIException as error:
         refusal = Forbidden if isinstance(error, PermissionDenied) else Unauthorized
         raise refusal(str(error.detail)) from None
+    except OperationalError:
+        raise NotReady(outages.UNAVAILABLE) from None
     finally:
         close_old_connections()

@@ -1,4 +1,5 @@
 """Default limits, apart from the settings so that `--help` can show them without Django."""
 
-REQUEST_BYTES = 1 << 30
-UPLOAD_BYTES = 64 << 30
+REQUEST_BYTES = "1G"
+UPLOAD_BYTES = "64G"
+CACHE_BYTES = "20G"

@@ -2,6 +2,9 @@
 
 import socket
 
+from django.conf import settings
+
+from inference.protocols.access import Access
 from inference.protocols.http import Application
 
 GRACE_SECONDS = 10
@@ -14,6 +17,14 @@ def listen(address: str, port: int) -> socket.socket:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setblocking(False)
     return listener
+
+
+def settle_access(bind_address: str | None) -> Access:
+    access = Access.of(
+        bind_address, allow_anonymous=settings.ALLOW_ANONYMOUS, require_key=settings.REQUIRE_KEY
+    )
+    settings.KEY_REQUIRED = access is Access.KEY
+    return access
 
 
 def replica_name(address: str, port: int) -> str:

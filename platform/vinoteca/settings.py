@@ -1,24 +1,28 @@
-"""Django's settings. What an operator may change comes from VINOTECA_* variables."""
+"""Django's settings. What an operator may change comes from variables."""
 
 import warnings
 from pathlib import Path
 
 import environ
 
-from vinoteca import __version__, data_dir, limits
+from registry.sizes import parse_size
+from vinoteca import __version__, backends, data_dir, limits
 from vinoteca.admin_theme import UNFOLD as UNFOLD
 
 env = environ.Env()
 env.prefix = "VINOTECA_"
 
 DATA_DIR = data_dir.locate()
-MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", limits.REQUEST_BYTES)
-MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES)
+MAX_REQUEST_BYTES = parse_size(env.str("MAX_REQUEST_BYTES", limits.REQUEST_BYTES))
+MAX_UPLOAD_BYTES = parse_size(env.str("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES))
+MAX_CACHE_BYTES = parse_size(env.str("MAX_CACHE_BYTES", limits.CACHE_BYTES))
+MEMORY_BUDGET = parse_size(env.str("MEMORY_BUDGET")) if env.str("MEMORY_BUDGET", "") else None
+STRICT_READINESS = env.bool("STRICT_READINESS", False)
 ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
 REQUIRE_KEY = env.bool("REQUIRE_KEY", False)
 KEY_REQUIRED = True  # For the admin's snippets. It is set once the bind address is known.
 
-SECRET_KEY = data_dir.secret_key(DATA_DIR)
+SECRET_KEY = ""  # It comes from the database, at start-up. Django signs nothing without it.
 DEBUG = False
 # Every page needs a login, and no link that leaves the browser is built from the Host header.
 ALLOWED_HOSTS = ["*"]
@@ -56,24 +60,15 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "vinoteca.outages.DatabaseErrors",
 ]
 ROOT_URLCONF = "vinoteca.urls"
 ASGI_APPLICATION = "vinoteca.asgi.application"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / data_dir.DATABASE,
-        "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL",
-            # A transaction that reads and then writes would otherwise fail instead of waiting.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-        },
-    }
-}
+DATABASES = {"default": backends.database(DATA_DIR)}
+STORAGE = backends.storage()
 
 # A wheel carries the templates inside this package; a checkout has them at its root.
 _PACKAGE = Path(__file__).resolve().parent
@@ -129,15 +124,12 @@ SPECTACULAR_SETTINGS = {
     },
 }
 
-_BROKER = str(DATA_DIR / "broker")
-CELERY_BROKER_URL = "filesystem://"
-CELERY_BROKER_TRANSPORT = "vinoteca.broker:Transport"
-CELERY_BROKER_TRANSPORT_OPTIONS = {
-    "data_folder_in": _BROKER,
-    "data_folder_out": _BROKER,
-    "control_folder": f"{_BROKER}/control",
-    "polling_interval": 0.1,
-}
+CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = backends.broker(
+    DATA_DIR
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # A worker outwaits any outage.
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # A busy worker leaves jobs to the others.
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

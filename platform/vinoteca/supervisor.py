@@ -1,27 +1,35 @@
-"""The worker that `vinoteca serve` starts beside itself."""
+"""The processes that `vinoteca serve` starts beside itself: a worker, and perhaps replicas."""
 
 import logging
 import subprocess
 import threading
 import time
+from collections.abc import Sequence
 
 from inference.children import module_command
 
 logger = logging.getLogger(__name__)
 
-_STOP_SECONDS = 5
 
+class Supervised:
+    """Runs one of our commands, and runs it again whenever it exits."""
 
-class SupervisedWorker:
-    """Starts a Celery worker, and another whenever it exits."""
-
-    def __init__(self) -> None:
+    def __init__(
+        self, name: str, *arguments: str, stop_seconds: float = 5, descriptors: Sequence[int] = ()
+    ) -> None:
+        self._name = name
+        self._command = module_command("vinoteca", *arguments)
+        self._stop_seconds = stop_seconds
+        self._descriptors = descriptors
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._supervise, name="vinoteca-worker", daemon=True)
+        self._thread = threading.Thread(target=self._supervise, name=name, daemon=True)
         self._thread.start()
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._stopping.set()
+
+    def close(self) -> None:
+        self.stop()
         self._thread.join()
 
     def _supervise(self) -> None:
@@ -31,23 +39,22 @@ class SupervisedWorker:
             code = self._run_once()
             if code is not None:
                 delay = 1 if time.monotonic() - started > 60 else min(2 * delay, 30)
-                logger.error(
-                    "The worker exited with code %d; starting another in %g s", code, delay
-                )
+                logger.error("%s exited with code %d; it restarts in %g s", self._name, code, delay)
                 self._stopping.wait(delay)
 
     def _run_once(self) -> int | None:
         """Returns the exit code, or None if we stopped it."""
-        command = module_command("vinoteca", "worker", "--supervised")
         # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
+        with subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, pass_fds=self._descriptors, start_new_session=True
+        ) as child:
             while not self._stopping.wait(0.2):
-                if worker.poll() is not None:
-                    return worker.returncode
-            assert worker.stdin
-            worker.stdin.close()
+                if child.poll() is not None:
+                    return child.returncode
+            assert child.stdin
+            child.stdin.close()
             try:
-                worker.wait(_STOP_SECONDS)
+                child.wait(self._stop_seconds)
             except subprocess.TimeoutExpired:
-                worker.kill()
+                child.kill()
         return None

@@ -1,5 +1,5 @@
 """The admin pages. Importing these modules registers them."""
 
-from registry.admin import history, jobs, keys, models, people, versions
+from registry.admin import history, jobs, keys, machines, models, people, versions
 
-__all__ = ["history", "jobs", "keys", "models", "people", "versions"]
+__all__ = ["history", "jobs", "keys", "machines", "models", "people", "versions"]

@@ -54,10 +54,12 @@ class ModelsAdmin(OneButtonAdmin):
     def get_urls(self) -> list[URLPattern]:
         guard = self.admin_site.admin_view
         reload = guard(require_POST(self.reload_view))
+        unload_first = guard(require_POST(self.unload_first_view))
         return [
             path("pull/", guard(self.pull_view), name="registry_model_pull"),
             path("uploaded/", guard(self.uploaded_view), name="registry_model_uploaded"),
             path("<int:pk>/reload/", reload, name="registry_model_reload"),
+            path("<int:pk>/unload-first/", unload_first, name="registry_model_unload_first"),
             path("<int:pk>/overview/", guard(self.overview_view), name="registry_model_overview"),
             *super().get_urls(),
         ]
@@ -73,8 +75,9 @@ class ModelsAdmin(OneButtonAdmin):
 
     @admin.display(description="Serving")
     def serving(self, model: Any) -> str:
-        loaded = [entry.version for entry in model.actual.versions if entry.serving]
-        return ", ".join(f"v{v.number} on {v.settings.target_device}" for v in loaded) or "-"
+        serving = (entry for entry in model.actual.versions if entry.serving)
+        places = ((entry.version.number, " and ".join(entry.devices)) for entry in serving)
+        return ", ".join(f"v{number} on {place or 'demand'}" for number, place in places) or "-"
 
     @admin.display(description="Problem")
     def problem(self, model: Any) -> str:
@@ -147,6 +150,13 @@ class ModelsAdmin(OneButtonAdmin):
         if not self.has_change_permission(request):
             raise PermissionDenied
         self.reload_selected(request, [get_object_or_404(Model, pk=pk)])
+        return redirect("admin:registry_model_change", pk)
+
+    def unload_first_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        services.update_model(get_object_or_404(Model, pk=pk), by=who(request), unload_first=True)
+        messages.success(request, "From now on, the old copy goes first when two do not fit.")
         return redirect("admin:registry_model_change", pk)
 
     @admin.action(description="Reload selected models", permissions=["change"])

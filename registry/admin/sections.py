@@ -3,6 +3,7 @@
 from typing import Any
 
 from registry.models import Model
+from registry.models.model import LOADING
 from registry.serving import EMBEDDING, GENERATION, KINDS, RERANK, TENSOR
 
 _GRAPHS = (TENSOR, EMBEDDING, RERANK)
@@ -18,8 +19,10 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Device": {
         "target_device": KINDS,
         **dict.fromkeys(("shape", "batch_size", "layout", "nireq"), _GRAPHS),
+        "max_prompt_len": (GENERATION,),
         "plugin_config": KINDS,
     },
+    "Memory": dict.fromkeys(LOADING, KINDS),
     "Batching and queue": {
         **dict.fromkeys(("dynamic_batching", "max_batch_size", "batch_wait_ms"), _GRAPHS),
         **dict.fromkeys(("max_num_seqs", "max_num_batched_tokens"), (GENERATION,)),

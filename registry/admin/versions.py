@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.shortcuts import redirect
-from django.template.defaultfilters import filesizeformat
 from django.template.loader import render_to_string
 from django.utils.html import format_html_join
 
@@ -11,6 +10,7 @@ from registry.admin.base import ReadOnlyAdmin, badge, who
 from registry.errors import Rejected
 from registry.models import Version
 from registry.services.versions import delete_version
+from registry.sizes import format_size
 
 
 @admin.register(Version)
@@ -32,11 +32,11 @@ class VersionsAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Size", ordering="size")
     def total_size(self, version: Version) -> str:
-        return filesizeformat(version.size)
+        return format_size(version.size)
 
     @admin.display(description="Files")
     def file_list(self, version: Version) -> str:
-        rows = ((name, filesizeformat(size)) for name, size in version.files.items())
+        rows = ((name, format_size(size)) for name, size in version.files.items())
         return format_html_join("", "<div><code>{}</code> {}</div>", rows)
 
     def signature(self, version: Version) -> str:

@@ -9,13 +9,15 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from registry.errors import BadSetting, Rejected
+from registry.errors import BadSetting, Rejected, StorageFailed
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         text = "The server's disk is full. Free some space, then try again."
         return Response({"error": text, "code": "disk_full"}, status=507)
+    if isinstance(error, StorageFailed):
+        return Response({"error": str(error), "code": "not_ready"}, status=503)
     if isinstance(error, BadSetting):
         error = exceptions.ValidationError({error.field: [str(error)]})
     elif isinstance(error, Rejected | SuspiciousOperation):

@@ -37,14 +37,20 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
     status = serializers.CharField(
         read_only=True,
         default="",
-        help_text="serving, reloading, loading, checking, importing, failed, disabled, no server "
-        "or no versions.",
+        help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, no "
+        "server or no versions.",
     )
     serving = serializers.ListField(
         child=serializers.IntegerField(),
         read_only=True,
         default=list,
         help_text="The versions that answer requests now.",
+    )
+    devices = serializers.ListField(
+        child=serializers.CharField(),
+        read_only=True,
+        default=list,
+        help_text="Where its loaded versions really run.",
     )
     error = serializers.CharField(
         read_only=True,
@@ -54,7 +60,7 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
 
     class Meta:
         model = Model
-        fields = ["name", "status", "serving", "error", *EDITABLE, "created_at"]
+        fields = ["name", "status", "serving", "devices", "error", *EDITABLE, "created_at"]
         extra_kwargs: dict[str, Any] = {
             "name": {"validators": []},  # The service checks it.
             "batch_size": {"allow_null": True},
@@ -72,6 +78,7 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
     def to_representation(self, instance: Model) -> dict[str, Any]:
         status = self.fleet.model_status(instance)
         actual = {"status": status.status, "serving": status.serving, "error": status.problem}
+        actual["devices"] = sorted({each for entry in status.versions for each in entry.devices})
         return super().to_representation(instance) | actual
 
 
@@ -96,8 +103,8 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     version = serializers.IntegerField(source="number")
     status = serializers.CharField(
         default="",
-        help_text="serving, reloading, loading, checking, importing, failed, unloaded or no "
-        "server.",
+        help_text="serving, standby, reloading, loading, checking, importing, failed, unloaded or "
+        "no server.",
     )
     serving = serializers.BooleanField(default=False)
     detail = serializers.CharField(
@@ -105,6 +112,12 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     )
     progress = serializers.FloatField(
         default=None, allow_null=True, help_text="Of the import step that `detail` names, 0 to 1."
+    )
+    devices = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="Where it really runs now."
+    )
+    memory = serializers.IntegerField(
+        source="findings.memory", default=0, help_text="The bytes that a loaded copy takes."
     )
     kind = serializers.CharField(source="findings.kind", default="")
     context_length = serializers.IntegerField(
@@ -121,7 +134,7 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            *("created_by", "created_at"),
+            *("devices", "memory", "created_by", "created_at"),
         ]
 
     @extend_schema_field(serializers.DictField(allow_null=True))
@@ -131,7 +144,8 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     def to_representation(self, instance: Version) -> dict[str, Any]:
         status = self.fleet.version_status(instance)
         actual = {"status": status.status, "serving": status.serving, "detail": status.detail}
-        return super().to_representation(instance) | actual | {"progress": status.progress}
+        actual |= {"progress": status.progress, "devices": status.devices}
+        return super().to_representation(instance) | actual
 
 
 def _weight_format() -> serializers.ChoiceField:

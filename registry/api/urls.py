@@ -2,7 +2,7 @@ from django.contrib.admin.views.decorators import staff_member_required
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from registry.api import views
+from registry.api import machines, views
 from registry.api.errors import no_such_route
 
 app_name = "api"
@@ -21,6 +21,8 @@ urlpatterns = [
     path("pulls/", views.Pull.as_view()),
     path("jobs/", views.JobList.as_view()),
     path("jobs/<int:pk>/", views.JobDetail.as_view()),
+    path("workers/", machines.WorkerList.as_view()),
+    path("replicas/", machines.ReplicaList.as_view()),
     path("keys/", views.KeyList.as_view()),
     path("keys/<int:pk>/", views.KeyDetail.as_view()),
     re_path(r"^.+", no_such_route),

@@ -8,7 +8,7 @@ from pathlib import Path
 from registry.importers import archives, formats
 from registry.importers.folder import Folder, Incoming, Limits, files_in
 
-__all__ = ["Incoming", "Limits", "Package", "build_package"]
+__all__ = ["Incoming", "Limits", "Package", "build_package", "checksum_of"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def build_package(incoming: Iterable[Incoming], scratch: Path, limits: Limits) -
         entry=model.path.relative_to(root).as_posix(),
         format=model.format,
         files={name: path.stat().st_size for name, path in files.items()},
-        checksum=_checksum(files),
+        checksum=checksum_of(root),
     )
 
 
@@ -47,10 +47,10 @@ def _without_wrapping(root: Path) -> Path:
     return root
 
 
-def _checksum(files: dict[str, Path]) -> str:
+def checksum_of(root: Path) -> str:
     """Covers names and contents only, so it is the same however the files were packed."""
     total = hashlib.sha256()
-    for name, path in sorted(files.items()):
+    for name, path in sorted((p.relative_to(root).as_posix(), p) for p in files_in(root)):
         with path.open("rb") as file:
             total.update(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode())
     return total.hexdigest()

@@ -1,6 +1,6 @@
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
+from django.db.models.functions import Now
 
 
 class JobQuerySet(models.QuerySet["Job"]):
@@ -8,7 +8,7 @@ class JobQuerySet(models.QuerySet["Job"]):
         return self.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
 
     def claimable(self) -> "JobQuerySet":
-        lapsed = Q(state=Job.State.RUNNING, lease_until__lt=timezone.now())
+        lapsed = Q(state=Job.State.RUNNING, lease_until__lt=Now())
         return self.filter(Q(state=Job.State.QUEUED) | lapsed)
 
 
@@ -34,8 +34,9 @@ class Job(models.Model):
     log = models.TextField(blank=True)
     attempts = models.PositiveIntegerField(default=0)
     worker = models.CharField(max_length=300, blank=True)
+    # These two are on the database's clock, so that machines need not agree on theirs.
     lease_until = models.DateTimeField(null=True)
-    sent_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(db_default=Now())
     created_by = models.CharField("requested by", max_length=200)
     created_at = models.DateTimeField("created", auto_now_add=True)
     started_at = models.DateTimeField("started", null=True)

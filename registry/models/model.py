@@ -1,10 +1,12 @@
+from django.core.validators import MaxValueValidator
 from django.db import models
 
 from registry import names, policy, serving
 from registry.errors import BadSetting
 from registry.serving import DEFAULTS, Settings
 
-EDITABLE = ("description", "enabled", "model_version_policy", *serving.FIELDS)
+LOADING = ("load_on_demand", "idle_unload_seconds", "unload_first")
+EDITABLE = ("description", "enabled", "model_version_policy", *LOADING, *serving.FIELDS)
 
 
 def _choices(words: tuple[str, ...], empty: str) -> list[tuple[str, str]]:
@@ -28,6 +30,23 @@ class Model(models.Model):
     )
     model_version_policy = models.JSONField(
         "version policy", default=policy.default_policy, help_text="Which ready versions to load."
+    )
+
+    load_on_demand = models.BooleanField(
+        default=False,
+        help_text="Load it for its first request, and unload it when it is idle or when another "
+        "model needs the memory.",
+    )
+    idle_unload_seconds = models.PositiveIntegerField(
+        "unload when idle (s)",
+        default=600,
+        validators=[MaxValueValidator(2**31 - 1)],
+        help_text="For a model that loads on demand. 0 keeps it until the memory is needed.",
+    )
+    unload_first = models.BooleanField(
+        default=False,
+        help_text="If the old and the new copy do not fit in memory together, unload the old one "
+        "first. Requests wait meanwhile.",
     )
 
     target_device = models.CharField(
@@ -133,6 +152,11 @@ class Model(models.Model):
         "prefix caching",
         default=DEFAULTS.enable_prefix_caching,
         help_text="Reuse the work done on a prompt's beginning, as in a chat's earlier turns.",
+    )
+    max_prompt_len = models.PositiveIntegerField(
+        "NPU prompt limit",
+        default=DEFAULTS.max_prompt_len,
+        help_text="The most tokens in a prompt on an NPU (max_prompt_len). 0 takes 1,024.",
     )
 
     pooling = models.CharField(

@@ -1,23 +1,22 @@
 """A job's life: queued, claimed under a lease, then finished or taken over by another worker."""
 
-import logging
+from collections.abc import Collection
 from datetime import timedelta
 from functools import partial
 
 import msgspec
-from celery import current_app
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
+from registry import devices
 from registry.models import Job, Version
+from registry.services import dispatch
 from registry.services.changes import change
 from registry.serving import Settings
 from registry.specs import Findings
 
-logger = logging.getLogger(__name__)
-
-TASKS: dict[str, str] = {Job.Kind.WARM: "vinoteca.warm", Job.Kind.IMPORT: "vinoteca.import"}
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=15)
 RESEND_AFTER = timedelta(seconds=10)
@@ -36,36 +35,46 @@ def queue_check(version: Version, *, by: str) -> Job:
         kind, pending = Job.Kind.IMPORT, Job.objects.unfinished()
     else:
         kind, pending = Job.Kind.WARM, Job.objects.filter(state=Job.State.QUEUED)
-    job, _ = pending.get_or_create(version=version, kind=kind, defaults={"created_by": by})
-    transaction.on_commit(partial(_send, job))
+    # The lock keeps a worker from claiming it, with the old settings, before this change commits.
+    job, _ = pending.select_for_update().get_or_create(
+        version=version, kind=kind, defaults={"created_by": by}
+    )
+    if _refuse_if_homeless(job.pk):
+        job.refresh_from_db()
+        version.refresh_from_db(fields=["state", "error"])
+    else:
+        transaction.on_commit(partial(dispatch.send, job))
     return job
 
 
-def claim(job_id: int, *, worker: str) -> Job | None:
-    """Returns None if the job is finished, gone, or held by a live worker."""
-    now = timezone.now()
+def claim(job_id: int, *, worker: str, present: Collection[str] | None = None) -> Job | None:
+    """None if the job is finished, gone, held by a live worker, or needs a device not `present`."""
     with transaction.atomic():
         claimable = Job.objects.claimable().filter(pk=job_id, attempts__lt=MAX_ATTEMPTS)
         if not claimable.update(
             state=Job.State.RUNNING,
             worker=worker,
             attempts=F("attempts") + 1,
-            started_at=now,
-            lease_until=now + LEASE,
+            started_at=timezone.now(),
+            lease_until=Now() + LEASE,
         ):
             return None
-        return Job.objects.select_related("version__model").get(pk=job_id)
+        job = Job.objects.select_related("version__model").get(pk=job_id)
+        if present is None or devices.placements(job.version.model.target_device, present):
+            return job
+        transaction.set_rollback(True)
+        return None
 
 
 def renew(job: Job) -> bool:
     """Extends the lease and saves the progress. False means that the job is no longer ours."""
-    progress = {"log": job.log, "step": job.step, "progress": job.progress}
-    return bool(_held(job).update(lease_until=timezone.now() + LEASE, **progress))
+    progress = {"log": _storable(job.log), "step": _storable(job.step), "progress": job.progress}
+    return bool(_held(job).update(lease_until=Now() + LEASE, **progress))
 
 
 def release(job: Job) -> None:
     """Hands a job back when its worker is told to stop, which is no fault of the job."""
-    long_ago = timezone.now() - RESEND_AFTER
+    long_ago = Now() - RESEND_AFTER
     _held(job).update(lease_until=long_ago, sent_at=long_ago, attempts=F("attempts") - 1)
 
 
@@ -81,32 +90,53 @@ def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
 
 
 def fail(job: Job, *, error: str) -> None:
-    """A version that was ready stays so, under its last good settings."""
     with change():
-        if finish(job, Job.State.FAILED, error) and not _superseded(job):
-            version = Version.objects.filter(pk=job.version_id)
-            version.update(error=error)
-            version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)
+        if finish(job, Job.State.FAILED, _storable(error)):
+            _blame_version(job, _storable(error))
 
 
 def finish(job: Job, state: str, error: str = "") -> bool:
     """False means that the job is no longer ours, and its outcome must be dropped."""
-    outcome = {"state": state, "error": error, "log": job.log, "step": "", "progress": None}
-    return bool(_held(job).update(finished_at=timezone.now(), **outcome))
+    outcome = {"state": state, "error": error, "log": _storable(job.log), "step": ""}
+    return bool(_held(job).update(finished_at=timezone.now(), progress=None, **outcome))
 
 
 def resend_stalled() -> None:
     """Makes up for lost messages and dead workers."""
-    now = timezone.now()
-    for job in Job.objects.claimable().order_by("pk"):
+    fleet, broker_answers = dispatch.known_machines(), True
+    stalled = Job.objects.claimable().filter(sent_at__lte=Now() - RESEND_AFTER)
+    for job in Job.objects.claimable().select_related("version__model").order_by("pk"):
         if job.attempts >= MAX_ATTEMPTS:
             fail(
                 job,
                 error=f"The worker died during each of {MAX_ATTEMPTS} attempts. Check that its "
                 "machine has memory enough for this model, then reload it.",
             )
-        elif Job.objects.filter(pk=job.pk, sent_at__lte=now - RESEND_AFTER).update(sent_at=now):
-            _send(job)
+        elif dispatch.obstacle(job, fleet):
+            with change():
+                _refuse_if_homeless(job.pk)
+        elif broker_answers and stalled.filter(pk=job.pk).update(sent_at=Now()):
+            broker_answers = dispatch.send(job)
+
+
+def _refuse_if_homeless(job_id: int) -> bool:
+    """Call it inside a change, so that the model's device stays what was read."""
+    job = Job.objects.claimable().select_for_update().filter(pk=job_id).first()
+    if job is None or not (reason := dispatch.obstacle(job, dispatch.known_machines())):
+        return False
+    Job.objects.filter(pk=job_id).update(
+        state=Job.State.FAILED, error=reason, finished_at=timezone.now()
+    )
+    _blame_version(job, reason)
+    return True
+
+
+def _blame_version(job: Job, error: str) -> None:
+    """A version that was ready stays so, under its last good settings."""
+    if not Job.objects.filter(version_id=job.version_id, pk__gt=job.pk).exists():
+        version = Version.objects.filter(pk=job.version_id)
+        version.update(error=error)
+        version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)
 
 
 def _held(job: Job) -> QuerySet[Job]:
@@ -114,12 +144,5 @@ def _held(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, started_at=job.started_at)
 
 
-def _superseded(job: Job) -> bool:
-    return Job.objects.filter(version_id=job.version_id, pk__gt=job.pk).exists()
-
-
-def _send(job: Job) -> None:
-    try:
-        current_app.send_task(TASKS[job.kind], args=[job.pk], retry=False)
-    except Exception as error:
-        logger.warning("Job %d waits for a worker to find it; the broker said: %s", job.pk, error)
+def _storable(text: str) -> str:
+    return text.replace("\0", "")  # A damaged file's bytes get into errors; PostgreSQL refuses NUL.

@@ -64,9 +64,9 @@ def test_a_bad_edit_keeps_the_old_settings_serving_and_says_why(server, name, ad
     server.serve(name, adder(1))
     model = server.change(name, target_device="GPU.57")
     assert (model["status"], model["serving"]) == ("serving", [1])
-    assert "keeps its last good settings. There is no GPU.57 here" in model["error"]
+    assert "keeps its last good settings. No worker has GPU.57" in model["error"]
     assert server.predict(name, ZEROS) == [1] * 4
-    assert "There is no GPU.57 here" in server.log_in().get("/admin/registry/model/").text
+    assert "No worker has GPU.57" in server.log_in().get("/admin/registry/model/").text
 
     assert server.change(name, target_device="CPU")["error"] == ""
 

@@ -116,7 +116,7 @@ def test_adding_a_working_folder_follows_links_and_leaves_secrets_out(server, na
     (tmp_path / "variables").symlink_to(FIXTURES / "saved_model/variables")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "vinoteca-data").mkdir()
-    for private in (".env", "vinoteca-data/registry.sqlite3", "vinoteca-data/secret_key"):
+    for private in (".env", "vinoteca-data/registry.sqlite3", "vinoteca-data/setup.lock"):
         (tmp_path / private).write_text("private")
 
     added = run("add", name, ".", "--url", server.url, "--api_key", KEY, cwd=tmp_path)

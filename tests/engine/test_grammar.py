@@ -28,7 +28,7 @@ _ids = itertools.count()
 @pytest.fixture(scope="module")
 def write(tmp_path_factory):
     path = language_models.babbler(tmp_path_factory.mktemp("model") / "model.gguf")
-    engine = pipeline.load_pipeline(models.source(path))
+    engine = pipeline.open_pipeline(models.source(path), facts=None).pipeline
 
     pieces = load_vocabulary(models.source(path)).pieces
 

@@ -8,35 +8,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from inference.engine import pool as pool_module
+from inference.engine import keeper
 from inference.engine.errors import NotReady
 from inference.engine.pool import Pool
-from inference.engine.reconcile import Load, Unload, next_step
 from inference.engine.runner import Runner
 from registry.specs import Route, Snapshot
 from tests import models
 from tests.server import wait_for
-
-A1, A2, B1 = ("a", 1), ("a", 2), ("b", 1)
-
-
-@pytest.mark.parametrize(
-    ("wanted", "loaded", "failed", "step"),
-    [
-        ({A1: "s"}, {}, {}, Load("s")),
-        ({A1: "s"}, {A1: "s"}, {}, None),
-        ({A1: "new"}, {A1: "old"}, {}, Load("new")),
-        ({A1: "new"}, {A1: "old"}, {A1: "new"}, None),
-        ({A1: "fixed"}, {A1: "old"}, {A1: "broken"}, Load("fixed")),
-        ({A2: "two"}, {A1: "one"}, {}, Load("two")),
-        ({A2: "two"}, {A1: "one"}, {A2: "two"}, None),
-        ({A2: "two"}, {A1: "one", A2: "two"}, {}, Unload(A1)),
-        ({A1: "one", A2: "two"}, {}, {}, Load("two")),
-        ({B1: "b"}, {A1: "one"}, {}, Unload(A1)),
-    ],
-)
-def test_next_step(wanted, loaded, failed, step):
-    assert next_step(wanted, loaded, failed) == step
 
 
 @pytest.fixture
@@ -69,20 +47,20 @@ def test_a_new_version_takes_traffic_only_once_it_is_warm(pool, version, monkeyp
 
     want(pool, version(2))
     assert warming.wait(30)
-    assert answer(pool.find("model")) == 1
+    assert answer(pool.catalogue.find("model")) == 1
     with pytest.raises(NotReady, match="is loading"):
-        pool.find("model", 2)
+        pool.catalogue.find("model", 2)
     finish.set()
-    wait_for(lambda: pool.versions("model") == [2])
-    assert answer(pool.find("model")) == 2
+    wait_for(lambda: pool.catalogue.versions("model") == [2])
+    assert answer(pool.catalogue.find("model")) == 2
 
 
 def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
     want(pool, version(1))
     wait_for(lambda: pool.ready)
-    held = pool.find("model")
+    held = pool.catalogue.find("model")
     want(pool, version(2))
-    wait_for(lambda: pool.versions("model") == [2])
+    wait_for(lambda: pool.catalogue.versions("model") == [2])
     assert answer(held) == 1
 
     watch = weakref.ref(held)
@@ -91,19 +69,19 @@ def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
 
 
 def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, version, monkeypatch):
-    monkeypatch.setattr(pool_module, "RETRY_SECONDS", 0.5)
+    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.5)
     want(pool, version(1))
     wait_for(lambda: pool.ready)
     second = version(2)
     hidden = Path(second.source.path).rename(f"{second.source.path}.hidden")
 
     want(pool, second)
-    failure = wait_for(lambda: [r for r in pool.reports() if r.state == "failed"])[0]
+    failure = wait_for(lambda: [r for r in pool.catalogue.reports() if r.state == "failed"])[0]
     assert (failure.version_id, "could not read" in failure.error) == (2, True)
-    assert answer(pool.find("model")) == 1
+    assert answer(pool.catalogue.find("model")) == 1
 
     hidden.rename(second.source.path)
-    wait_for(lambda: [(r.version_id, r.state) for r in pool.reports()] == [(2, "serving")])
+    wait_for(lambda: [(r.version_id, r.state) for r in pool.catalogue.reports()] == [(2, "serving")])
 
 
 def test_a_held_version_waits_while_another_serves(pool, version):
@@ -111,14 +89,14 @@ def test_a_held_version_waits_while_another_serves(pool, version):
     want(pool, second)
     wait_for(lambda: pool.ready)
     routes = {"model": Route({1: first}, held=frozenset({1}))}
-    # The other model is loaded last, and so shows that the pool has seen the whole snapshot.
+    # The other model shows that the pool has seen the whole snapshot.
     other = msgspec.structs.replace(first, name="other")
     pool.apply(Snapshot(2, routes | {"other": Route({1: other}, held=frozenset({1}))}))
-    wait_for(lambda: pool.versions("other"))
-    assert pool.versions("model") == [2]
+    wait_for(lambda: pool.catalogue.versions("other"))
+    assert pool.catalogue.versions("model") == [2]
 
     want(pool, first)
-    wait_for(lambda: pool.versions("model") == [1])
+    wait_for(lambda: pool.catalogue.versions("model") == [1])
 
 
 def test_the_pool_is_ready_even_if_a_model_failed(pool, version):
@@ -128,4 +106,4 @@ def test_the_pool_is_ready_even_if_a_model_failed(pool, version):
     want(pool, msgspec.structs.replace(spec, source=missing))
     wait_for(lambda: pool.ready)
     with pytest.raises(NotReady, match="failed to load"):
-        pool.find("model")
+        pool.catalogue.find("model")

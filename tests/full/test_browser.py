@@ -128,7 +128,7 @@ def test_editing_settings_reloads_and_a_failure_shows_beside_the_model(
     upload(page, "edited", models.save(models.adder(1), tmp_path))
     wait_until_serving(page)
     save(target_device="GPU.57")
-    expect(page.locator("#model-problem")).to_contain_text("There is no GPU.57 here")
+    expect(page.locator("#model-problem")).to_contain_text("No worker has GPU.57")
     assert default_server.predict("edited", [[0] * 4]) == [1] * 4
 
     default_server.change("edited", max_queue_size=7)  # Someone else, while the page is open.

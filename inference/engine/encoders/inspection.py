@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 from msgspec.structs import replace
 
+from inference.engine import memory
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.encoders.facts import read_facts
 from inference.engine.errors import LoadError, ServingError
@@ -19,6 +20,7 @@ def inspect_encoder(kind: str, source: Source, findings: Findings) -> Findings:
         findings = replace(findings, kind=kind, encoder=facts)
         patient = replace(source.settings, batch_wait_ms=0, timeout_seconds=3600)
         source = replace(source, settings=patient)
+        before = memory.resident()
         encoder = Encoder(Spec(name=kind, version=1, source=source, findings=findings, job=0))
         text = "a " * min(facts.context_length, 1024)
         if kind == RERANK:
@@ -33,4 +35,6 @@ def inspect_encoder(kind: str, source: Source, findings: Findings) -> Findings:
         raise LoadError(
             f"{cause} To serve it without its tokenizer, set the model's kind to tensor."
         ) from None
-    return replace(findings, encoder=facts, warning=f"{findings.warning} {warning}".strip())
+    size = memory.taken_since(before, source, encoder.device)
+    warning = f"{findings.warning} {warning}".strip()
+    return replace(findings, encoder=facts, warning=warning, memory=size)

@@ -1,7 +1,7 @@
 """The process that runs one language model. The pipeline's `step` holds the GIL, and may crash.
 
-Its argument is the descriptor of a socket. It reads a `Spec`, answers with the reason why it
-cannot load it or with an empty one, and then takes orders.
+Its argument is the descriptor of a socket. It reads a `Spec`, answers with `Started`, and then
+takes orders.
 """
 
 import os
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import msgspec
 
 from inference.engine.errors import ServingError
-from inference.engine.generation.messages import Order
+from inference.engine.generation.messages import Order, Started
 from inference.engine.generation.scheduler import Scheduler
 from inference.engine.generation.vocabulary import load_vocabulary
 from inference.lifeline import watch_parent
@@ -52,9 +52,9 @@ def _serve(channel: _Channel) -> None:
         scheduler = Scheduler(spec.source, spec.findings.generation, load_vocabulary(spec.source))
         scheduler.warm_up()
     except ServingError as error:
-        channel.send(str(error))
+        channel.send(Started(error=str(error)))
         return
-    channel.send("")
+    channel.send(Started(device=scheduler.device))
 
     decode = msgspec.json.Decoder(Order).decode
     while True:

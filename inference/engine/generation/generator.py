@@ -16,7 +16,7 @@ from inference.engine import errors
 from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.generation import messages
 from inference.engine.generation.generation import Generation
-from inference.engine.generation.messages import Event, Json, Prompt, Sampling
+from inference.engine.generation.messages import Event, Json, Prompt, Sampling, Started
 from registry.specs import Spec
 
 LOAD_SECONDS = 3600
@@ -27,6 +27,9 @@ _decode = msgspec.json.Decoder(list[Event]).decode
 
 class Generator:
     """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
+
+    from_cache = False  # OpenVINO GenAI does not tell.
+    used_at = load_seconds = 0.0  # The pool keeps these.
 
     def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
         assert spec.findings.generation
@@ -46,9 +49,11 @@ class Generator:
             self._child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
             )
-        if reason := self._load():
+        started = self._load()
+        if started.error:
             self.close()
-            raise LoadError(reason)
+            raise LoadError(started.error)
+        self.device = started.device
         threading.Thread(
             target=self._watch, args=[on_death], name="vinoteca-child", daemon=True
         ).start()
@@ -90,23 +95,24 @@ class Generator:
         assert isinstance(tokens, messages.Tokens)
         return tokens.ids, tokens.pad_id
 
-    def _load(self) -> str:
+    def _load(self) -> Started:
         self._socket.settimeout(LOAD_SECONDS)
         try:
             self._socket.sendall(msgspec.json.encode(self.spec) + b"\n")
             with self._socket.makefile("rb") as replies:
-                return msgspec.json.decode(replies.readline(), type=str)
+                return msgspec.json.decode(replies.readline(), type=Started)
         except TimeoutError:
-            return f"It did not load within {LOAD_SECONDS} s."
+            return Started(error=f"It did not load within {LOAD_SECONDS} s.")
         except (OSError, msgspec.DecodeError):
-            return _ending(self._child.wait())
+            return Started(error=_ending(self._child.wait()))
 
     def _submit(self, order: messages.Order, choices: int) -> Generation:
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._talk and self._talk.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
         held = sum(request.unfinished for request in self._requests.values())
-        if held and held + choices > settings.max_num_seqs + settings.max_queue_size:
+        slots = 1 if self.facts.prompt_length else settings.max_num_seqs
+        if held and held + choices > slots + settings.max_queue_size:
             raise QueueFull(
                 f"Model '{name}' has {held} answers running or waiting, and its queue holds "
                 f"{settings.max_queue_size}. Try again shortly."

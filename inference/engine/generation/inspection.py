@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from inference.engine import cache, memory
 from inference.engine.errors import LoadError, ServingError
 from inference.engine.generation import pipeline
 from inference.engine.generation.facts import read_facts
@@ -41,7 +42,17 @@ def inspect_language_model(source: Source, report: Callable[[str], None]) -> Fin
             warning = f"{warning} A chat of one message was refused. {error}".strip()
 
     report(f"Compiling for {source.settings.target_device}")
+    cache.clear(source)
     scheduler = Scheduler(source, facts, vocabulary)
     report("Generating two tokens")
     scheduler.warm_up()
-    return Findings(signature=_SIGNATURE, kind=GENERATION, generation=facts, warning=warning)
+    cache.drop_others(source)
+    # It will have a process like this one to itself. Two tokens touch little of the KV cache.
+    size = memory.resident() + (source.settings.cache_size << 30)
+    return Findings(
+        signature=_SIGNATURE,
+        kind=GENERATION,
+        generation=scheduler.facts,
+        warning=warning,
+        memory=size,
+    )

@@ -59,6 +59,13 @@ class Cancel(msgspec.Struct, tag=True):
     id: int
 
 
+class Started(msgspec.Struct):
+    """The child's first message."""
+
+    error: str = ""
+    device: str = ""
+
+
 class Accepted(msgspec.Struct, tag=True):
     id: int
     prompt_tokens: int

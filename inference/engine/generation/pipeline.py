@@ -1,15 +1,19 @@
-"""OpenVINO GenAI's continuous-batching pipeline, and a request's settings in its terms."""
+"""OpenVINO GenAI's pipeline for a model's device, and a request's settings in its terms."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from inference.engine import loading
+from inference.engine import cache, loading, machine
 from inference.engine.errors import LoadError
+from inference.engine.generation import plain
 from inference.engine.generation.gguf_header import check_later_parts
 from inference.engine.generation.messages import Sampling
 from inference.engine.runtime import explain, genai
-from registry.specs import Source
+from registry.devices import types
+from registry.serving import Settings
+from registry.specs import GenerationFacts, Source
 
 _FOLDER = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
 _LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same token anyway.
@@ -27,33 +31,67 @@ def require_files(source: Source) -> None:
         )
 
 
-def load_pipeline(source: Source) -> Any:
+class Opened(NamedTuple):
+    pipeline: Any
+    device: str
+    facts: GenerationFacts  # With the device's own limits.
+
+
+def open_pipeline(source: Source, facts: GenerationFacts) -> Opened:
+    target, refusals = source.settings.target_device, []
+    if target.startswith("HETERO") and "NPU" in types(target):
+        raise LoadError("A language model cannot be split with an NPU. Choose NPU alone.")
+    for device in machine.placements(target):
+        try:
+            return _open_on(device, source, facts)
+        except LoadError as error:
+            refusals.append(str(error))
+    raise LoadError(" ".join(refusals))
+
+
+def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
     path, settings = Path(source.path), source.settings
-    device = settings.target_device
-    if "NPU" in device:
-        raise LoadError("Continuous batching does not run on an NPU. Choose CPU or GPU.")
-    loading.require_devices(device)
-    scheduler = genai().SchedulerConfig()
-    scheduler.max_num_batched_tokens = settings.max_num_batched_tokens
-    scheduler.cache_size = settings.cache_size
-    scheduler.enable_prefix_caching = settings.enable_prefix_caching
-    properties = loading.plugin_properties(settings)
-    if device == "CPU":
-        # The cores are shared with the server and other models; a pinned thread cannot step aside.
-        properties.setdefault("ENABLE_CPU_PINNING", "NO")
-    try:
-        model = path if path.suffix == ".gguf" else path.parent
-        return genai().ContinuousBatchingPipeline(model, scheduler, device, properties)
-    except Exception as error:
-        reason = explain(error).replace(f"{path.parent}{os.sep}", "")
-        hint = (
-            " It takes whole GGUF files of the llama, qwen2 and qwen3 architectures, in F16, Q8_0, "
-            "Q4_0 or Q4_K_M."
-        )
-        raise LoadError(
-            f"OpenVINO GenAI could not load '{path.name}' for {device}."
-            f"{hint if path.suffix == '.gguf' else ''} It said: {reason}"
-        ) from None
+    model = path if path.suffix == ".gguf" else path.parent
+    properties: dict[str, Any] = loading.plugin_properties(settings)
+    with ExitStack() as held:
+        if device == "CPU":
+            # The cores are shared with the server and other models; a pinned thread cannot step
+            # aside. The compile cache gains nothing here, and would be rewritten at every load.
+            properties.setdefault("ENABLE_CPU_PINNING", "NO")
+        else:
+            properties["CACHE_DIR"] = str(held.enter_context(cache.entry(source, device)))
+        try:
+            if "NPU" in types(device):
+                facts = plain.within_limits(facts, settings)
+                properties |= plain.length_properties(facts)
+                only = device.removesuffix(".0")  # It knows the NPU by this name alone.
+                pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
+            else:
+                config = _scheduler_config(settings)
+                pipeline = genai().ContinuousBatchingPipeline(model, config, device, properties)
+        except Exception as error:
+            raise LoadError(_refusal(path, device, error)) from None
+    return Opened(pipeline, device, facts)
+
+
+def _scheduler_config(settings: Settings) -> Any:
+    config = genai().SchedulerConfig()
+    config.max_num_batched_tokens = settings.max_num_batched_tokens
+    config.cache_size = settings.cache_size
+    config.enable_prefix_caching = settings.enable_prefix_caching
+    return config
+
+
+def _refusal(path: Path, device: str, error: Exception) -> str:
+    reason = explain(error).replace(f"{path.parent}{os.sep}", "")
+    hint = (
+        " It takes whole GGUF files of the llama, qwen2 and qwen3 architectures, in F16, Q8_0, "
+        "Q4_0 or Q4_K_M."
+    )
+    return (
+        f"OpenVINO GenAI could not load '{path.name}' for {device}."
+        f"{hint if path.suffix == '.gguf' else ''} It said: {reason}"
+    )
 
 
 def generation_config(

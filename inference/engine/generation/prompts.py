@@ -34,6 +34,12 @@ def prepare(prompt: Prompt, facts: GenerationFacts, vocabulary: Vocabulary) -> P
         tokens = vocabulary.encode(text, not chat)
     if len(tokens) >= limit:
         raise _too_long(str(len(tokens)), limit, param)
+    if 0 < facts.prompt_length < len(tokens):
+        raise TooLong(
+            f"The prompt has {len(tokens)} tokens, and on its NPU this model takes prompts of up "
+            f"to {facts.prompt_length}. Shorten the prompt, or raise the model's max_prompt_len.",
+            param,
+        )
     if not tokens:
         raise BadRequest("The prompt is empty.", param)
     if isinstance(prompt, list):

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
-from inference.engine.generation import messages, pipeline
+from inference.engine.generation import messages, pipeline, plain
 from inference.engine.generation.detokenizer import Detokenizer
 from inference.engine.generation.messages import Chat, Event, Generate, Order
 from inference.engine.generation.prompts import prepare
@@ -25,9 +25,10 @@ class Scheduler:
 
     def __init__(self, source: Source, facts: GenerationFacts, vocabulary: Vocabulary) -> None:
         self._settings = source.settings
-        self._facts = facts
         self._vocabulary = vocabulary
-        self._pipeline = pipeline.load_pipeline(source)
+        self._pipeline, self.device, self.facts = pipeline.open_pipeline(source, facts)
+        self._plain = isinstance(self._pipeline, plain.PlainPipeline)
+        self._slots = 1 if self._plain else self._settings.max_num_seqs
         self._waiting: deque[Task] = deque()
         self._running: list[Task] = []
         self._ids = itertools.count()
@@ -44,7 +45,7 @@ class Scheduler:
             except ServingError as error:
                 return [self._fail(order.id, error)]
         if isinstance(order, messages.Tokenize):
-            encode, special = self._vocabulary.encode, self._facts.special_tokens
+            encode, special = self._vocabulary.encode, self.facts.special_tokens
             ids = [encode(text, order.add_special_tokens) for text in order.texts]
             pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
             return [messages.Tokens(order.id, ids, pad[-1] if pad else 0)]
@@ -77,7 +78,9 @@ class Scheduler:
                 raise LoadError(f"The model loads, but cannot generate: {event.message}")
 
     def _accept(self, order: Generate) -> messages.Accepted:
-        facts, sampling = self._facts, order.sampling
+        facts, sampling = self.facts, order.sampling
+        if self._plain:
+            plain.check_sampling(sampling)
         prompts = [prepare(prompt, facts, self._vocabulary) for prompt in order.prompts]
         chat = isinstance(order.prompts[0], Chat)
         ending = prompts[0].text[-100:].rstrip() if chat else ""
@@ -108,7 +111,7 @@ class Scheduler:
         used = sum(task.slots for task in self._running)
         while self._waiting:
             task = self._waiting[0]
-            if used and used + task.slots > self._settings.max_num_seqs:
+            if used and used + task.slots > self._slots:
                 break
             if used and (task.scoring or self._running[-1].scoring):
                 break

@@ -13,6 +13,8 @@ from inference.engine.pool import Pool
 from inference.protocols import bodies, http, kinds
 from inference.protocols.consumer import ReplyConsumer, Stream, event
 from inference.protocols.http import Response, json_response
+from inference.protocols.metrics.calls import counted
+from inference.protocols.metrics.tally import Tally
 from inference.protocols.sampling import SamplingBody
 
 
@@ -26,6 +28,7 @@ class _GenerateBody(SamplingBody, kw_only=True):
 
 async def generate(
     pool: Pool,
+    tally: Tally,
     max_bytes: int,
     request: http.Request,
     send: http.Send,
@@ -34,13 +37,14 @@ async def generate(
     stream: bool,
 ) -> None:
     fields = await bodies.read_object(request, max_bytes)
-    work = partial(_answer, pool, name, version, fields, stream=stream)
+    work = partial(_answer, pool, tally, name, version, fields, stream=stream)
     consumer = ReplyConsumer(work, partial(http.failure_response, request=request))
     await consumer({"type": "http"}, request.receive, send)
 
 
 async def _answer(
     pool: Pool,
+    tally: Tally,
     name: str,
     version: int | None,
     fields: dict[str, Any],
@@ -53,7 +57,7 @@ async def _answer(
     body = _GenerateBody.of(fields | parameters)
     if (body.n or 1) > 1:
         raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
-    with pool.borrow(name, version) as servable:
+    async with counted(pool, tally, "KServe", stream, (name, version), cleanup) as servable:
         model = kinds.language_model(servable)
         generation = await model.generate([body.text_input], body.sampling(model, echo=body.echo))
         cleanup.callback(generation.close)

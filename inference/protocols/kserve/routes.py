@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from importlib.metadata import version as package_version
@@ -16,6 +17,7 @@ from inference.protocols.access import Access
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply, model_metadata
+from inference.protocols.metrics.tally import Tally
 from registry import names, scopes
 
 # Up to these sizes, coding a body takes about a millisecond; larger ones go to a thread.
@@ -41,8 +43,17 @@ class _Target(NamedTuple):
 
 class KServeRoutes:
     def __init__(
-        self, pool: Pool, access: Access, max_request_bytes: int, generate: Generate
+        self,
+        pool: Pool,
+        access: Access,
+        tally: Tally,
+        max_request_bytes: int,
+        generate: Generate,
+        *,
+        strict_readiness: bool = False,
     ) -> None:
+        self._tally = tally
+        self._strict = strict_readiness
         self._generate = generate
         self._pool = pool
         self._access = access
@@ -81,39 +92,61 @@ class KServeRoutes:
         if action == "live":
             return json_response({"live": True})
         if action == "started":
-            if not self._pool.ready:
-                raise NotReady("The server is loading its models.")
-            return json_response({"ready": True})
+            return self._server_ready(request)
         if action == "ready":
             return self._model_ready(request, name, version)
         self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
         if action == "server":
             return self._metadata
-        return model_metadata(self._pool.find(name, version).spec, self._pool.versions(name))
+        catalogue = self._pool.catalogue
+        return model_metadata(catalogue.describe(name, version), catalogue.versions(name))
+
+    def _server_ready(self, request: Request) -> Response:
+        if not self._pool.ready:
+            raise NotReady("The server is loading its models.")
+        if self._strict and (silent := self._pool.catalogue.silent()):
+            named = f": {', '.join(silent[:20])}" if self._may_know(request) else ""
+            raise NotReady(f"Not every enabled model is serving{named}.")
+        return json_response({"ready": True})
 
     def _model_ready(self, request: Request, name: str, version: int | None) -> Response:
-        """Open to all, like the other probes, but only those with access learn why not."""
         try:
-            self._pool.find(name, version)
+            self._pool.catalogue.describe(name, version)
         except ServingError as error:
-            try:
-                self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
-            except ServingError:
-                raise type(error)("The model is not ready.") from None
-            raise
+            if self._may_know(request):
+                raise
+            kind = ModelNotFound if isinstance(error, ModelNotFound) else NotReady
+            raise kind("The model is not ready.") from None
         return json_response({"name": name, "ready": True})
 
-    async def _infer(self, request: Request, name: str, version: int | None) -> Response:
-        headers = request.headers
-        self._access.check(headers, scopes.CAN_INFER, self._pool.snapshot)
-        body = await request.body(self._max_bytes)
-        if encoding := headers.get(b"content-encoding"):
-            body = await asyncio.to_thread(compression.decompress, body, encoding, self._max_bytes)
+    def _may_know(self, request: Request) -> bool:
+        """Probes are open to all, but only those with access learn why one fails."""
+        try:
+            self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+        except ServingError:
+            return False
+        return True
 
-        servable = self._pool.find(name, version)
-        if not isinstance(servable, Servable):
-            raise kinds.wrong_kind(servable)
-        signature = servable.signature
+    async def _infer(self, request: Request, name: str, version: int | None) -> Response:
+        self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
+        started, served = time.monotonic(), 0
+        try:
+            body, limit = await request.body(self._max_bytes), self._max_bytes
+            if encoding := request.headers.get(b"content-encoding"):
+                body = await asyncio.to_thread(compression.decompress, body, encoding, limit)
+            servable = await self._pool.obtain(name, version)
+            served = servable.spec.version
+            if not isinstance(servable, Servable):
+                raise kinds.wrong_kind(servable)
+            response = await self._run(request, body, servable)
+        except Exception:
+            self._tally.failed(("KServe", "ModelInfer", name, served))
+            raise
+        self._tally.succeeded(("KServe", "ModelInfer", name, served), started)
+        return response
+
+    async def _run(self, request: Request, body: bytes, servable: Servable) -> Response:
+        headers, signature = request.headers, servable.signature
         json_length = headers.get(b"inference-header-content-length")
         # Numeric bytes are only viewed, so what costs time is the JSON part, or strings.
         views = json_length and len(json_length) < 6 and not signature.takes_strings

@@ -6,12 +6,12 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from inference.engine.catalogue import Loaded
 from inference.engine.errors import BadRequest
 from inference.engine.generation.messages import Chat, Json, Sampling
 from inference.engine.generation.replies import ReplyParser
 from inference.engine.generation.tools import FORMATS
 from inference.engine.grammar.compiler import GrammarCompiler
-from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from inference.engine.catalogue import Loaded
 from inference.engine.errors import BadRequest
 from inference.engine.generation.messages import Json, Piece, Prompt
-from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from inference.engine.catalogue import Loaded
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
 from registry.serving import EMBEDDING

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from inference.engine.catalogue import Loaded
 from inference.engine.encoders.texts import MAX_PASSAGES
-from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
 from registry.serving import RERANK

@@ -6,13 +6,16 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from inference.engine.catalogue import Loaded
 from inference.engine.errors import ModelNotFound, ServingError
 from inference.engine.grammar.compiler import GrammarCompiler
-from inference.engine.pool import Loaded, Pool
+from inference.engine.pool import Pool
 from inference.protocols import bodies, http
 from inference.protocols.access import Access
 from inference.protocols.consumer import ReplyConsumer, Stream
 from inference.protocols.http import Request, Response, json_response
+from inference.protocols.metrics.calls import counted
+from inference.protocols.metrics.tally import Tally
 from inference.protocols.openai import chat, completions, embeddings, rerank, tokenize
 from registry import scopes
 from registry.specs import Spec
@@ -24,7 +27,8 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 
 
 class OpenAIRoutes:
-    def __init__(self, pool: Pool, access: Access, max_request_bytes: int) -> None:
+    def __init__(self, pool: Pool, access: Access, tally: Tally, max_request_bytes: int) -> None:
+        self._tally = tally
         self._pool = pool
         self._access = access
         self._max_bytes = max_request_bytes
@@ -59,8 +63,9 @@ class OpenAIRoutes:
     async def _work(
         self, handler: Handler, fields: dict[str, Any], cleanup: ExitStack
     ) -> Response | Stream:
-        called = _Named.of({"model": fields.pop("model", None)}).model
-        with self._pool.borrow(*_name_and_version(called)) as servable:
+        called = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
+        stream = fields.get("stream") is True
+        async with counted(self._pool, self._tally, "V3", stream, called, cleanup) as servable:
             return await handler(servable, fields, cleanup)
 
     def _describe(self, request: Request, route: str, name: str | None) -> Response:
@@ -73,9 +78,10 @@ class OpenAIRoutes:
         if refusal := http.check_method(request, allowed, error_response):
             return refusal
         self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+        catalogue = self._pool.catalogue
         if name:
-            return json_response(_model_object(self._pool.find(*_name_and_version(name)).spec))
-        return json_response({"object": "list", "data": [*map(_model_object, self._pool.specs())]})
+            return json_response(_model_object(catalogue.describe(*_name_and_version(name))))
+        return json_response({"object": "list", "data": [*map(_model_object, catalogue.specs())]})
 
 
 class _Named(bodies.Body):

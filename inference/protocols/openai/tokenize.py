@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from inference.engine.catalogue import Loaded
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import BadRequest
-from inference.engine.pool import Loaded
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
 

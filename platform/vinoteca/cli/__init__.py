@@ -9,7 +9,8 @@ from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
 from vinoteca.cli.options import data_dir_option, export, require_registry
 from vinoteca.cli.registry import add, list_models, pull
-from vinoteca.cli.serve import serve, worker
+from vinoteca.cli.serve import replica, serve
+from vinoteca.cli.worker import worker
 
 
 @click.group(
@@ -43,5 +44,5 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
     run_django_command(["vinoteca manage", *arguments])
 
 
-for command in (serve, worker, add, list_models, pull):
+for command in (serve, replica, worker, add, list_models, pull):
     main.add_command(command)

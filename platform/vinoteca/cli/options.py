@@ -6,7 +6,19 @@ from typing import Any
 
 import click
 
-from vinoteca import bootstrap, data_dir
+from registry.errors import Rejected
+from registry.sizes import parse_size
+from vinoteca import bootstrap, data_dir, limits
+
+
+class Size(click.ParamType):
+    name = "size"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        try:
+            return parse_size(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 def option(name: str, **attributes: Any) -> Callable[[Any], Any]:
@@ -19,6 +31,18 @@ data_dir_option = option(
     default=data_dir.DEFAULT,
     help="The folder for the database, the models and the compile cache.",
 )
+upload_option = option(
+    "max_upload_bytes",
+    type=Size(),
+    default=limits.UPLOAD_BYTES,
+    help="The largest upload or pull, packed or unpacked.",
+)
+cache_option = option(
+    "max_cache_bytes",
+    type=Size(),
+    default=limits.CACHE_BYTES,
+    help="The compile cache's size. Beyond it, what was used longest ago goes.",
+)
 log_level_option = option(
     "log_level",
     type=click.Choice(["DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False),
@@ -29,13 +53,28 @@ log_level_option = option(
 
 def export(**options: object) -> None:
     """The settings read variables, and so do child processes."""
-    os.environ.update({f"VINOTECA_{name.upper()}": str(value) for name, value in options.items()})
+    for name, value in options.items():
+        if value is not None:
+            os.environ[f"VINOTECA_{name.upper()}"] = str(value)
 
 
 def open_registry(**options: object) -> None:
+    from django.conf import settings
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError
+
     export(**options)
     try:
         bootstrap.setup(migrate=True)
+        if settings.STORAGE:
+            from registry import bucket
+
+            bucket.check()
+    except (ImproperlyConfigured, Rejected) as error:
+        raise click.ClickException(str(error)) from None
+    except OperationalError as error:
+        reason = " ".join(str(error).split())
+        raise click.ClickException(f"Cannot open the database: {reason}") from None
     except OSError as error:
         raise click.ClickException(
             f"Cannot use the data folder {data_dir.locate()}: {error.strerror}. Choose another "

@@ -106,10 +106,11 @@ def list_models(**where: Any) -> None:
             "No models yet. Add one with `vinoteca add NAME PATH` or `vinoteca pull HUB_ID`."
         )
         return
-    table = Table("MODEL", "STATUS", "SERVING", "DEVICE", "PROBLEM", box=None, pad_edge=False)
+    table = Table("MODEL", "STATUS", "SERVING", "RUNS ON", "PROBLEM", box=None, pad_edge=False)
     for model in models:
         serving = ", ".join(map(str, model["serving"])) or "-"
-        cells = (model["name"], model["status"], serving, model["target_device"], model["error"])
+        devices = ", ".join(model["devices"]) or "-"
+        cells = (model["name"], model["status"], serving, devices, model["error"])
         table.add_row(*map(Text, cells))
     console = Console()
     (console if console.is_terminal else Console(width=10_000)).print(table)

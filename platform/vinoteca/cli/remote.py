@@ -69,7 +69,9 @@ class RemoteRegistry:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unreachable(f"Cannot reach {self._url}: {error}") from None
         if response.status_code in (502, 503, 504):
-            raise Unreachable(f"{url} answered {response.status_code}.")
+            ours = response.headers.get("content-type") == "application/json"
+            reason = response.json().get("error", "") if ours else ""
+            raise Unreachable(f"{url} answered {response.status_code}. {reason}".strip())
         try:
             body = dict(response.json())
         except (ValueError, TypeError):

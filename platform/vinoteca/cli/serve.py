@@ -1,18 +1,25 @@
-"""`vinoteca serve` and `vinoteca worker`."""
+"""`vinoteca serve`."""
 
-import gc
-import os
 import signal
 import socket
 import sys
-import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 from vinoteca import limits
-from vinoteca.cli.options import data_dir_option, log_level_option, open_registry, option
+from vinoteca.cli.options import (
+    Size,
+    cache_option,
+    data_dir_option,
+    log_level_option,
+    open_registry,
+    option,
+    upload_option,
+)
 
 
 @click.command()
@@ -27,20 +34,40 @@ from vinoteca.cli.options import data_dir_option, log_level_option, open_registr
 @option("require_key", is_flag=True, help="Ask for an API key on loopback too.")
 @option("example", is_flag=True, help="On a first start, register a small example model.")
 @option("server", type=click.Choice(["uvicorn", "daphne"]), default="uvicorn", help="ASGI server.")
+@click.option(
+    "--replicas",
+    "count",
+    envvar="VINOTECA_REPLICAS",
+    type=click.IntRange(1, 256),
+    default=1,
+    help="Processes that serve the port. Each loads its own copy of every model.",
+)
+@option("no_worker", is_flag=True, help="Start no worker, since `vinoteca worker` runs elsewhere.")
+@option("strict_readiness", is_flag=True, help="Be ready only while every enabled model serves.")
+@option(
+    "memory_budget",
+    type=Size(),
+    help="What each replica's models may take, as in 8G. By default, the replicas share three "
+    "quarters of the container's or the machine's memory.",
+)
 @option(
     "max_request_bytes",
-    type=click.IntRange(1),
+    type=Size(),
     default=limits.REQUEST_BYTES,
     help="The largest inference request, after decompression.",
 )
-@option(
-    "max_upload_bytes",
-    type=click.IntRange(1),
-    default=limits.UPLOAD_BYTES,
-    help="The largest upload, packed or unpacked.",
-)
+@upload_option
+@cache_option
 @log_level_option
-def serve(rest_port: int, rest_bind_address: str, example: bool, server: str, **rest: Any) -> None:
+def serve(
+    rest_port: int,
+    rest_bind_address: str,
+    example: bool,
+    server: str,
+    count: int,
+    no_worker: bool,
+    **rest: Any,
+) -> None:
     """Start the server, its admin, and a worker."""
     from vinoteca import servers
 
@@ -57,62 +84,42 @@ def serve(rest_port: int, rest_bind_address: str, example: bool, server: str, **
         ) from None
     open_registry(**rest)
 
-    from inference.follower import Follower
-    from vinoteca import banner, first_start
-    from vinoteca.application import build_application
-    from vinoteca.supervisor import SupervisedWorker
+    from vinoteca import banner, first_start, replicas
+    from vinoteca.supervisor import Supervised
 
-    # uvicorn raises the signal again once it has stopped; this lets the clean-up below run.
+    _exit_on_signals()
+    servers.settle_access(listener.getsockname()[0])
+    seeded = first_start.seed(example=example)
+    greet = partial(banner.greet, banner.base_url(listener), seeded, example=example)
+    with ExitStack() as stack:
+        if not no_worker:
+            stack.enter_context(closing(Supervised("The worker", "worker", "--supervised")))
+        if count == 1:
+            replicas.run_one(listener, server, on_start=greet)
+        else:
+            greet()
+            replicas.run_several(listener, server, count)
+
+
+@click.command(hidden=True)
+@click.argument("descriptor", type=int)
+@click.argument("server")
+@click.argument("number", type=int)
+@click.argument("count", type=int)
+@click.argument("folder", type=Path)
+def replica(descriptor: int, server: str, number: int, count: int, folder: Path) -> None:
+    """One of the processes of `serve --replicas`, which sets the variables for the rest."""
+    open_registry()
+
+    from vinoteca.replicas import Siblings, run_one
+
+    _exit_on_signals()
+    listener = socket.socket(fileno=descriptor)
+    listener.setblocking(False)
+    run_one(listener, server, Siblings(number, count, folder))
+
+
+def _exit_on_signals() -> None:
+    # uvicorn raises the signal again once it has stopped; this lets the clean-up run.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
-    address, url = listener.getsockname()[0], banner.base_url(listener)
-    seeded = first_start.seed(example=example)
-    with (
-        closing(SupervisedWorker()),
-        closing(Follower(servers.replica_name(address, rest_port))) as follower,
-    ):
-        application = build_application(follower.pool, address)
-        banner.greet(url, seeded)
-        if example:
-            offer = (url, follower.pool)
-            threading.Thread(target=banner.offer_example, args=offer, daemon=True).start()
-        # By default the collector runs every few requests, and now and then walks all of Django.
-        gc.freeze()
-        gc.set_threshold(20_000)
-        (servers.run_uvicorn if server == "uvicorn" else servers.run_daphne)(application, listener)
-
-
-@click.command()
-@data_dir_option
-@log_level_option
-@click.option("--supervised", is_flag=True, hidden=True)
-def worker(supervised: bool, **rest: Any) -> None:
-    """Run a Celery worker that checks and compiles models. `serve` starts one by itself."""
-    open_registry(**rest)
-
-    from inference.lifeline import watch_parent
-    from inference.tasks import hand_back_jobs
-    from vinoteca.celery import app
-
-    def leave() -> None:
-        hand_back_jobs()
-        os._exit(0)  # Celery's own shutdown takes seconds, to save messages that we can lose.
-
-    if supervised:
-        watch_parent(leave)
-
-    # Threads are enough: each job does its work in a child process.
-    celery = app.Worker(
-        hostname=f"worker-{os.getpid()}@{socket.gethostname()}",
-        pool="threads",
-        concurrency=2,
-        quiet=True,
-        redirect_stdouts=False,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    )
-    if not supervised:
-        click.echo(f"Waiting for jobs from {os.environ['VINOTECA_DATA_DIR']}")
-    celery.start()
-    sys.exit(celery.exitcode)

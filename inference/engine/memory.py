@@ -1,0 +1,58 @@
+"""How much memory there is, and how much this process holds."""
+
+import ctypes
+import gc
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import psutil
+
+from registry.specs import Source
+
+# The rest is for Python itself, for requests, and for batches larger than the warm-up's.
+_SHARE_FOR_MODELS = 0.75
+_LEAST_BYTES = 1 << 20  # Below this a measurement is noise, and threads and queues count too.
+
+
+def default_budget(replicas: int = 1) -> int:
+    limit = min([psutil.virtual_memory().total, *cgroup_limits()])
+    return int(limit * _SHARE_FOR_MODELS / replicas)
+
+
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """Those of this process's group and of every group above it, in either cgroup version."""
+    membership, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    limits = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        path = PurePosixPath(group.lstrip("/"))
+        for level in (path, *path.parents):
+            # A container sees only its own group, at the top. "max" is no limit.
+            with suppress(OSError, ValueError):
+                limits.append(int((mount / controllers / level / name).read_text()))
+    return limits
+
+
+def resident() -> int:
+    gc.collect()
+    give_back()
+    size: int = psutil.Process().memory_info().rss
+    return size
+
+
+def taken_since(before: int, source: Source, device: str) -> int:
+    """What a model that has been loaded since takes."""
+    taken = max(resident() - before, _LEAST_BYTES)
+    if device == "CPU":
+        return taken
+    # An integrated GPU or an NPU holds the weights in main memory, and no process is charged.
+    return max(taken, sum(Path(source.root, name).stat().st_size for name in source.files))
+
+
+def give_back() -> None:
+    """glibc keeps what an unloaded model freed, until it is asked to return it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

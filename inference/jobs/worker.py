@@ -1,0 +1,94 @@
+"""A worker's life: it finds its devices, says that it is there, runs jobs and hands them back."""
+
+import logging
+import os
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from django.db import Error, connection
+
+from inference.children import module_command
+from inference.jobs.importing import run_import_job
+from inference.jobs.warm import run_warm_job
+from inference.routines import repeat
+from registry import copies, models
+from registry.models.processes import HEARTBEAT
+from registry.services import jobs, processes
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.name = f"worker-{os.getpid()}@{socket.gethostname()}"
+        self.devices: dict[str, str] = {}
+        self._stopping = threading.Event()
+        self._running: list[int] = []
+        self._routines: list[threading.Thread] = []
+        # Imports take minutes, so they queue here, one at a time, and never hold up a warm job.
+        self._importer = ThreadPoolExecutor(1, "vinoteca-import")
+        self._imports: set[int] = set()
+
+    def find_devices(self) -> None:
+        """In a child process, so that neither OpenVINO nor a driver ever lives in this one."""
+        output = subprocess.check_output(module_command("inference.engine.machine"))
+        self.devices = msgspec.json.decode(output)
+
+    def start(self, heartbeat_file: Path | None = None) -> None:
+        def beat() -> None:
+            processes.beat(models.Worker, self.name, devices=self.devices)
+            if heartbeat_file:
+                heartbeat_file.touch()
+
+        beat()  # Before the first sweep, which would refuse the jobs that only we can run.
+        self._routines = [
+            repeat(beat, HEARTBEAT.total_seconds(), self._stopping, what="report to the registry"),
+            repeat(jobs.resend_stalled, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
+            repeat(copies.drop_deleted, copies.TIDY_SECONDS, self._stopping, what="tidy the disk"),
+        ]
+
+    def stop(self) -> None:
+        """Returns once it holds no job. It then has nothing to lose by exiting."""
+        self._stopping.set()
+        while self._running:
+            time.sleep(0.02)
+        for thread in self._routines:
+            thread.join(1)
+        with suppress(Error):  # Its heartbeat lapses by itself.
+            processes.leave(models.Worker, self.name)
+
+    def warm(self, job_id: int) -> None:
+        self._run(job_id, run_warm_job, self.devices)
+
+    def start_import(self, job_id: int) -> None:
+        if job_id not in self._imports:  # A job is sent again while it waits.
+            self._imports.add(job_id)
+            work = self._importer.submit(self._run, job_id, run_import_job, None)
+            work.add_done_callback(lambda _: self._imports.discard(job_id))
+
+    def _run(
+        self,
+        job_id: int,
+        run: Callable[[models.Job, threading.Event], None],
+        present: dict[str, str] | None,
+    ) -> None:
+        self._running.append(job_id)
+        try:
+            stopping = self._stopping.is_set()
+            if not stopping and (job := jobs.claim(job_id, worker=self.name, present=present)):
+                run(job, self._stopping)
+        except Exception as error:
+            unforeseen = not isinstance(error, Error)
+            logger.error("Job %d will be tried again: %s", job_id, error, exc_info=unforeseen)
+        finally:
+            connection.close()
+            self._running.remove(job_id)

@@ -1,0 +1,1 @@
+"""Prometheus's /metrics, added up over the replicas that share a port."""

@@ -1,0 +1,54 @@
+"""A folder in which the replicas of one port post their readings."""
+
+import logging
+import threading
+import time
+import uuid
+from pathlib import Path
+
+import msgspec
+
+from inference.protocols.metrics.tally import Reading, Tally
+
+logger = logging.getLogger(__name__)
+
+POST_SECONDS = 0.5
+_GONE_SECONDS = 10
+
+
+class Board:
+    """A dead replica's file stays, so that the sum of a counter never falls."""
+
+    def __init__(self, folder: Path, tally: Tally) -> None:
+        self._own = folder / f"{uuid.uuid4().hex}.json"
+        self._tally = tally
+        self._posting = threading.Lock()
+        threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
+
+    def read(self) -> list[Reading]:
+        """It blocks. Our own figures come from the file too, or the next scrape might see less."""
+        self._post()
+        readings = []
+        for path in self._own.parent.glob("*.json"):
+            reading = msgspec.json.decode(path.read_bytes(), type=Reading)
+            gone = time.time() - path.stat().st_mtime > _GONE_SECONDS
+            readings.append(Reading(reading.calls, [], 0, 0) if gone else reading)
+        return readings
+
+    def _post(self) -> None:
+        with self._posting:
+            draft = self._own.with_suffix(".draft")
+            draft.write_bytes(msgspec.json.encode(self._tally.read()))
+            draft.replace(self._own)
+
+    def _keep_posting(self) -> None:
+        failing = False
+        while True:
+            try:
+                self._post()
+                failing = False
+            except OSError as error:
+                if not failing:
+                    logger.warning("The other replicas cannot see this one's metrics: %s", error)
+                failing = True
+            time.sleep(POST_SECONDS)

@@ -1,0 +1,32 @@
+"""The ASGI application behind /metrics."""
+
+import asyncio
+from collections.abc import Callable
+
+from inference.engine.pool import Pool
+from inference.protocols import http
+from inference.protocols.access import Access
+from inference.protocols.metrics.exposition import render
+from inference.protocols.metrics.tally import Reading
+from registry import scopes
+
+_TEXT = ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),)
+
+
+class MetricsRoute:
+    def __init__(self, pool: Pool, access: Access, read: Callable[[], list[Reading]]) -> None:
+        self._pool = pool
+        self._access = access
+        self._read = read
+
+    async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
+        request = http.Request(scope, receive)
+        try:
+            response = http.check_method(request, "GET, HEAD") or await self._scrape(request)
+        except Exception as error:
+            response = http.failure_response(error, request)
+        await response.send(send)
+
+    async def _scrape(self, request: http.Request) -> http.Response:
+        self._access.check(request.headers, scopes.CAN_BROWSE, self._pool.snapshot)
+        return http.Response(await asyncio.to_thread(lambda: render(self._read())), headers=_TEXT)

@@ -1,0 +1,79 @@
+"""The database, the broker and the file storage: embedded, unless a variable names another."""
+
+import os
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from vinoteca import data_dir
+
+_CONNECT_SECONDS = 5
+
+
+def database(root: Path) -> dict[str, Any]:
+    if not (url := _url("DATABASE_URL", "postgres", "postgresql")):
+        return {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": root / data_dir.DATABASE,
+            "OPTIONS": {
+                "init_command": "PRAGMA journal_mode=WAL",
+                # A transaction that reads and then writes would otherwise fail instead of waiting.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+            },
+        }
+    try:
+        config: dict[str, Any] = environ.Env.db_url_config(url)
+    except ValueError:
+        config = {}
+    if not config.get("NAME"):
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgres://user:password@host:5432/name, with any special "
+            "characters percent-encoded."
+        )
+    # A server that has vanished, as in a failover, would otherwise be waited on for 15 minutes.
+    patience = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 15_000}
+    patience |= {"keepalives_idle": 5, "keepalives_interval": 5}
+    return config | {"OPTIONS": patience | config.get("OPTIONS", {})}
+
+
+def broker(root: Path) -> tuple[str, str | None, dict[str, Any]]:
+    """Celery's URL, transport and transport options."""
+    if url := _url("REDIS_URL", "redis", "rediss"):
+        # A change waits for its message to be sent, so a Redis that is down must fail it quickly.
+        patience = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
+        return url, None, {"global_keyprefix": "vinoteca:", "socket_keepalive": True, **patience}
+    folder = str(root / "broker")
+    options = {"data_folder_in": folder, "data_folder_out": folder, "polling_interval": 0.1}
+    options["control_folder"] = f"{folder}/control"
+    return "filesystem://", "vinoteca.broker:Transport", options
+
+
+def storage() -> str:
+    """The bucket's URL, or nothing for the data folder."""
+    url = os.environ.get("VINOTECA_STORAGE", "").strip()
+    if url and not re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", url):
+        raise ImproperlyConfigured(
+            "VINOTECA_STORAGE must look like s3://bucket or s3://bucket/prefix. For a shared "
+            "volume, leave it unset and put the data folder there."
+        )
+    if url and not (find_spec("storages") and find_spec("boto3")):
+        raise ImproperlyConfigured("VINOTECA_STORAGE needs `pip install 'vinoteca[s3]'`.")
+    return url
+
+
+def _url(name: str, *schemes: str) -> str:
+    """From the variable, or from the file that NAME_FILE names. Errors never quote it."""
+    try:
+        url: str = environ.FileAwareEnv().str(name, "").strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot read {name}_FILE: {error}") from None
+    if f"{name}_FILE" in os.environ and not url:
+        raise ImproperlyConfigured(f"The file that {name}_FILE names is empty.")
+    if url and url.partition("://")[0] not in schemes:
+        raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://, or be unset.")
+    return url

@@ -1,0 +1,74 @@
+"""`vinoteca worker`."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vinoteca.cli.options import (
+    cache_option,
+    data_dir_option,
+    log_level_option,
+    open_registry,
+    option,
+    upload_option,
+)
+
+
+@click.command()
+@data_dir_option
+@upload_option
+@cache_option
+@option(
+    "heartbeat_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A file to touch at each heartbeat, for a container's health check.",
+)
+@log_level_option
+@click.option("--supervised", is_flag=True, hidden=True)
+def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
+    """Run a Celery worker for this machine's devices. `serve` starts one by itself."""
+    open_registry(**rest)
+
+    from inference.lifeline import watch_parent
+    from inference.tasks import worker
+    from registry.routing import queues_of
+    from vinoteca.celery import app
+
+    def leave() -> None:
+        worker.stop()
+        os._exit(0)  # Celery's own shutdown takes seconds, to save messages that we can lose.
+
+    def take_signals(*_: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: threading.Thread(target=leave).start())
+
+    take_signals()
+    if supervised:
+        watch_parent(leave)
+    worker.find_devices()
+    try:
+        worker.start(heartbeat_file)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write --heartbeat_file: {error}") from None
+    if not supervised:
+        click.echo(f"{worker.name} is waiting for jobs. Its devices: {', '.join(worker.devices)}")
+
+    # Threads are enough: each job does its work in a child process.
+    celery = app.Worker(
+        hostname=worker.name,
+        queues=queues_of(worker.name, worker.devices),
+        pool="threads",
+        concurrency=2,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    celery.install_platform_tweaks = take_signals  # In place of Celery's own handlers.
+    celery.start()
+    raise SystemExit(celery.exitcode)

@@ -1,0 +1,60 @@
+"""The replicas and workers that have reported in the last minutes."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from msgspec.structs import asdict
+from rest_framework import generics, serializers
+
+from registry.models import Replica, Version, Worker
+
+
+class WorkerSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    status = serializers.CharField(help_text="live, stopped or lost.")
+    devices = serializers.DictField(
+        child=serializers.CharField(), help_text="Each device, and its maker's name for it."
+    )
+    seen_at = serializers.DateTimeField(help_text="Its last heartbeat.")
+
+
+class ServableSerializer(serializers.Serializer):
+    model = serializers.CharField()
+    version = serializers.IntegerField()
+    state = serializers.CharField(
+        help_text="serving, standby, failed, or crowded if its old copy has to be unloaded first."
+    )
+    error = serializers.CharField()
+    device = serializers.CharField(help_text="Where it really runs.")
+    memory = serializers.IntegerField()
+    load_seconds = serializers.FloatField()
+    from_cache = serializers.BooleanField(help_text="Always false for a language model.")
+
+
+class ReplicaSerializer(WorkerSerializer):
+    memory_budget = serializers.IntegerField()
+    memory_used = serializers.IntegerField()
+    servables = serializers.SerializerMethodField()
+
+    @extend_schema_field(ServableSerializer(many=True))
+    def get_servables(self, replica: Replica) -> Any:
+        rows = Version.objects.values_list("pk", "model__name", "number")
+        known = {pk: {"model": name, "version": number} for pk, name, number in rows}
+        found = [known[r.version_id] | asdict(r) for r in replica.reports if r.version_id in known]
+        return ServableSerializer(found, many=True).data
+
+
+@extend_schema(tags=["machines"])
+class WorkerList(generics.ListAPIView):
+    """Workers and their devices."""
+
+    queryset = Worker.objects.recent().with_silence()
+    serializer_class = WorkerSerializer
+
+
+@extend_schema(tags=["machines"])
+class ReplicaList(generics.ListAPIView):
+    """Serving processes, and what each has really loaded."""
+
+    queryset = Replica.objects.recent().with_silence()
+    serializer_class = ReplicaSerializer

@@ -1,0 +1,72 @@
+"""The S3 bucket that holds versions' files, where machines share no volume."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as NoConnection
+from django.conf import settings
+from django.core.files import File
+from storages.backends.s3 import S3Storage
+
+from registry.errors import StorageFailed
+from registry.importers.folder import files_in
+
+
+def check() -> None:
+    with _storage() as storage:
+        list(storage.bucket.objects.filter(Prefix=_key("")).page_size(1).limit(1))
+
+
+def put(folder: uuid.UUID, source: Path) -> None:
+    with _storage() as storage:
+        for path in files_in(source):
+            with path.open("rb") as file:
+                storage.save(f"{folder.hex}/{path.relative_to(source).as_posix()}", File(file))
+
+
+def get(folder: uuid.UUID, names: Iterable[str], target: Path) -> None:
+    with _storage() as storage:
+        for name in names:
+            (path := target / name).parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:  # `storage.open` would make a second copy first.
+                storage.bucket.download_fileobj(_key(f"{folder.hex}/{name}"), file)
+
+
+def remove(folder: uuid.UUID) -> None:
+    with _storage() as storage:
+        for stored in storage.bucket.objects.filter(Prefix=_key(f"{folder.hex}/")):
+            stored.delete()
+
+
+def _key(name: str) -> str:
+    return f"{_connect(settings.STORAGE).location}/{name}".lstrip("/")
+
+
+@cache
+def _connect(url: str) -> Any:
+    """The endpoint and the credentials are found by boto3, as in AWS_ENDPOINT_URL."""
+    place = urlsplit(url)
+    patience = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
+    return S3Storage(
+        bucket_name=place.netloc, location=place.path.strip("/"), client_config=patience
+    )
+
+
+@contextmanager
+def _storage() -> Iterator[Any]:
+    try:
+        yield _connect(settings.STORAGE)
+    except (BotoCoreError, ClientError) as error:
+        reply = error.response.get("ResponseMetadata", {}) if isinstance(error, ClientError) else {}
+        outage = isinstance(error, NoConnection | HTTPClientError)
+        raise StorageFailed(
+            f"The model storage, {settings.STORAGE}, failed: {error}",
+            passing=outage or reply.get("HTTPStatusCode", 0) >= 500,
+        ) from None

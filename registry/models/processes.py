@@ -1,0 +1,76 @@
+"""Replicas and workers, as they last reported themselves."""
+
+from datetime import timedelta
+from typing import Self, TypeVar
+
+import msgspec
+from django.db import models
+from django.db.models.functions import Now
+
+from registry.specs import ServableReport
+
+HEARTBEAT = timedelta(seconds=3)
+_LOST_AFTER = 4 * HEARTBEAT
+# A process that has gone is still counted on for this long, since it may be restarting.
+ABSENCE = timedelta(minutes=5)
+
+P = TypeVar("P", bound="Process")
+
+
+class ProcessQuerySet(models.QuerySet[P]):
+    """Times are the database's, so that machines need not agree on theirs."""
+
+    def live(self) -> Self:
+        return self.filter(stopped=False, seen_at__gt=Now() - _LOST_AFTER)
+
+    def recent(self) -> Self:
+        return self.filter(seen_at__gt=Now() - ABSENCE)
+
+    def with_silence(self) -> Self:
+        return self.annotate(silence=Now() - models.F("seen_at"))
+
+
+class Process(models.Model):
+    name = models.CharField(max_length=300, unique=True)
+    devices = models.JSONField(default=dict, help_text="Each device, and its maker's name for it.")
+    seen_at = models.DateTimeField("last heartbeat")
+    stopped = models.BooleanField(default=False)
+
+    silence: timedelta  # From `with_silence`.
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def status(self) -> str:
+        if self.stopped:
+            return "stopped"
+        return "live" if self.silence < _LOST_AFTER else "lost"
+
+
+class Worker(Process):
+    """One process that runs jobs for the devices that it has."""
+
+    objects = ProcessQuerySet["Worker"].as_manager()
+
+
+class Replica(Process):
+    """One serving process."""
+
+    revision = models.BigIntegerField()
+    servables = models.JSONField()
+    memory_budget = models.BigIntegerField(default=0)
+
+    objects = ProcessQuerySet["Replica"].as_manager()
+
+    @property
+    def reports(self) -> list[ServableReport]:
+        return msgspec.convert(self.servables, list[ServableReport])
+
+    @property
+    def memory_used(self) -> int:
+        return sum(report.memory for report in self.reports)

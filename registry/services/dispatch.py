@@ -1,0 +1,46 @@
+"""Tells workers of jobs. A message may be lost, since the job's row is what counts."""
+
+import logging
+import random
+
+from celery import current_app
+
+from registry import routing
+from registry.models import Job, Replica, Worker
+from registry.models.processes import ProcessQuerySet
+
+logger = logging.getLogger(__name__)
+
+TASKS: dict[str, str] = {Job.Kind.WARM: "vinoteca.warm", Job.Kind.IMPORT: "vinoteca.import"}
+
+
+def send(job: Job) -> bool:
+    try:
+        current_app.send_task(TASKS[job.kind], args=[job.pk], queue=_queue(job), retry=False)
+    except Exception as error:
+        logger.warning("Job %d waits for a worker to find it; the broker said: %s", job.pk, error)
+        return False
+    return True
+
+
+def known_machines() -> tuple[routing.Machines, routing.Machines]:
+    """The workers and the replicas, with those that may only be restarting."""
+    return _machines(Worker.objects.recent()), _machines(Replica.objects.recent())
+
+
+def obstacle(job: Job, machines: tuple[routing.Machines, routing.Machines]) -> str:
+    """Why the job has nowhere to run, if that is so."""
+    if job.kind != Job.Kind.WARM:
+        return ""
+    return routing.obstacle(job.version.model.target_device, *machines)
+
+
+def _queue(job: Job) -> str:
+    if job.kind == Job.Kind.IMPORT:
+        return routing.IMPORT_QUEUE
+    target, workers = job.version.model.target_device, _machines(Worker.objects.live())
+    return routing.warm_queue(target, workers, turn=random.getrandbits(16))
+
+
+def _machines(processes: ProcessQuerySet) -> routing.Machines:
+    return {name: present for name, present in processes.values_list("name", "devices") if present}
