@@ -1,19 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SERVICES := .cache/services
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: serve test test-all lint bench pin
+.PHONY: serve test test-all test-image lint bench pin
 
 # More flags go in ARGS, as in `make serve ARGS="--rest_port 9000"`.
 serve: $(VENV)/serve.installed
 	@exec $(BIN)/vinoteca serve --example $(ARGS)
 
 test: $(VENV)/test.installed
-	$(PYTEST) -m "not full" $(ARGS)
+	$(PYTEST) -m "not full and not image" $(ARGS)
 
-test-all: $(VENV)/full.installed
-	$(PYTEST) $(ARGS)
+test-all: $(VENV)/full.installed $(SERVICES)/installed
+	$(PYTEST) -m "not image" $(ARGS)
+
+# It needs root, buildah and mmdebstrap, and no Docker engine.
+test-image: $(VENV)/full.installed $(SERVICES)/installed
+	$(BIN)/pytest -m image $(ARGS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
@@ -32,6 +37,11 @@ pin:
 	$(PIN) requirements/s3.in -c requirements/serve.txt -o requirements/s3.txt $(ARGS)
 	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
 	$(PIN) requirements/lint.in -c requirements/serve.txt -c requirements/test.txt -o requirements/lint.txt $(ARGS)
+
+$(SERVICES)/installed:
+	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis and MinIO from conda-forge. Install micromamba."; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $(SERVICES)) --override-channels -c conda-forge postgresql=18 redis-server=8 minio-server docker-compose
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vinoteca needs Python 3.11 or later. Name one, as in: make serve PYTHON=python3.12")'

@@ -5,8 +5,9 @@ from functools import partial
 
 import click
 
-from benchmarks import BenchmarkError, comparison, report
+from benchmarks import BenchmarkError, comparison, models, report
 from benchmarks.generation import comparison as generation
+from benchmarks.loading import crowd, first_request
 from benchmarks.workloads import WORKLOADS
 
 progress = partial(click.echo, err=True)
@@ -17,7 +18,7 @@ progress = partial(click.echo, err=True)
 @click.option("--seconds", type=click.IntRange(min=1), default=10, help="Length of a measurement.")
 @click.option(
     "--only",
-    type=click.Choice([*WORKLOADS, "generation"]),
+    type=click.Choice([*WORKLOADS, "generation", "loading"]),
     multiple=True,
     help="Run this workload and skip the others. May be repeated.",
 )
@@ -27,7 +28,7 @@ def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     workloads = [each for each in WORKLOADS.values() if not only or each.name in only]
-    generating = not only or "generation" in only
+    generating, loading = (not only or name in only for name in ("generation", "loading"))
     try:
         conditions = report.describe_machine() | {"Rounds": f"{rounds} of {seconds} s"}
         # Downloads come first, so that a failed one wastes no measurements.
@@ -37,15 +38,21 @@ def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
         if generating:
             progress("Preparing generation")
             generation.prepare()
-        comparisons = [
-            comparison.compare(workload, rounds=rounds, seconds=seconds, progress=progress)
-            for workload in workloads
-        ]
-        streams = generation.compare(rounds=rounds, progress=progress) if generating else []
+        if loading:
+            models.prepare("resnet")
+        results = report.Results(
+            comparisons=[
+                comparison.compare(workload, rounds=rounds, seconds=seconds, progress=progress)
+                for workload in workloads
+            ],
+            streams=generation.compare(rounds=rounds, progress=progress) if generating else [],
+            loads=first_request.measure(rounds=rounds, progress=progress) if loading else [],
+            crowd=crowd.measure(progress=progress) if loading else None,
+        )
     except BenchmarkError as error:
         raise click.ClickException(str(error)) from error
-    report.show(comparisons, streams, conditions)
-    progress(f"Every round is in {report.save(comparisons, streams, conditions)}")
+    report.show(results, conditions)
+    progress(f"Every round is in {report.save(results, conditions)}")
 
 
 if __name__ == "__main__":

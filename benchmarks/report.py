@@ -4,7 +4,7 @@ import json
 import os
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -18,7 +18,17 @@ from rich.table import Table
 from benchmarks import CACHE, triton_install, wrk
 from benchmarks.comparison import Comparison
 from benchmarks.generation.comparison import StreamComparison
+from benchmarks.loading.crowd import Crowd
+from benchmarks.loading.first_request import Loads
 from benchmarks.measurement import medians
+
+
+@dataclass(frozen=True)
+class Results:
+    comparisons: Sequence[Comparison]
+    streams: Sequence[StreamComparison]
+    loads: Sequence[Loads]
+    crowd: Crowd | None
 
 
 def describe_machine() -> dict[str, str]:
@@ -39,18 +49,27 @@ def describe_machine() -> dict[str, str]:
     }
 
 
-def show(
-    comparisons: Sequence[Comparison],
-    streams: Sequence[StreamComparison],
-    conditions: Mapping[str, str],
-) -> None:
+def show(results: Results, conditions: Mapping[str, str]) -> None:
     console = Console(highlight=False, markup=False)
-    if comparisons:
-        _show_requests(console, comparisons)
-    if streams:
-        _show_streams(console, streams)
+    if results.comparisons:
+        _show_requests(console, results.comparisons)
+    if results.streams:
+        _show_streams(console, results.streams)
+    if results.loads and results.crowd:
+        _show_loading(console, results.loads, results.crowd)
     for name, value in conditions.items():
         console.print(f"{name}: {value}")
+
+
+def _show_loading(console: Console, loads: Sequence[Loads], crowd: Crowd) -> None:
+    table = Table("ResNet-50", "Load s", "Range", "First answer s", box=box.SIMPLE_HEAD)
+    for side in loads:
+        table.add_row(*side.row())
+    console.print(table)
+    table = Table("On-demand models", "", box=box.SIMPLE_HEAD)
+    for row in crowd.rows().items():
+        table.add_row(*row)
+    console.print(table)
 
 
 def _show_streams(console: Console, streams: Sequence[StreamComparison]) -> None:
@@ -96,16 +115,14 @@ def _show_requests(console: Console, comparisons: Sequence[Comparison]) -> None:
     console.print()
 
 
-def save(
-    comparisons: Sequence[Comparison],
-    streams: Sequence[StreamComparison],
-    conditions: Mapping[str, str],
-) -> Path:
+def save(results: Results, conditions: Mapping[str, str]) -> Path:
     path = CACHE / "results" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    results = [asdict(each) | {"ratio": each.ratio} for each in comparisons]
-    results += [asdict(each) | {"ratio": each.ratio} for each in streams]
-    path.write_text(json.dumps({"conditions": conditions, "results": results}, indent=2) + "\n")
+    rows = [asdict(each) | {"ratio": each.ratio} for each in results.comparisons]
+    rows += [asdict(each) | {"ratio": each.ratio} for each in results.streams]
+    rows += map(asdict, results.loads)
+    rows += [asdict(results.crowd)] if results.crowd else []
+    path.write_text(json.dumps({"conditions": conditions, "results": rows}, indent=2) + "\n")
     return path
 
 

@@ -11,39 +11,45 @@ from typing import Any
 from benchmarks import CACHE, processes
 from benchmarks.processes import Server
 
+_KEY = secrets.token_hex(24)
+
 
 @contextmanager
 def serve(name: str, xml: Path, settings: Mapping[str, object]) -> Iterator[Server]:
-    key = secrets.token_hex(24)
+    with TemporaryDirectory(dir=CACHE) as data_dir, start(Path(data_dir)) as server:
+        upload(server, name, xml, settings)
+        await_serving(server, name)
+        yield server
+
+
+@contextmanager
+def start(data_dir: Path, *flags: str) -> Iterator[Server]:
     port = processes.free_port()
-    with TemporaryDirectory(dir=CACHE) as data_dir:
-        command = [sys.executable, "-m", "vinoteca", "serve"]
-        command += ["--data_dir", data_dir, "--rest_port", str(port)]
-        env = {"VINOTECA_API_KEY": key}
-        with processes.start("Vinoteca", command, port=port, env=env) as server:
-            _publish(server, key, name, xml, settings)
-            yield server
+    command = [sys.executable, "-m", "vinoteca", "serve", *flags]
+    command += ["--data_dir", str(data_dir), "--rest_port", str(port)]
+    with processes.start("Vinoteca", command, port=port, env={"VINOTECA_API_KEY": _KEY}) as server:
+        yield server
 
 
-def _publish(
-    server: Server, key: str, name: str, xml: Path, settings: Mapping[str, object]
-) -> None:
-    def call(method: str, path: str, status: int, **content: Any) -> Any:
-        headers = {"Authorization": f"Bearer {key}"}
-        reply = server.client.request(method, path, headers=headers, **content)
-        if reply.status_code != status:
-            raise server.error(f"answered {reply.status_code} to {path}: {reply.text[:500]}")
-        return reply.json()
+def api(server: Server, method: str, route: str, **content: Any) -> Any:
+    headers = {"Authorization": f"Bearer {_KEY}"}
+    reply = server.client.request(method, f"/api/{route}", headers=headers, **content)
+    if not reply.is_success:
+        raise server.error(f"answered {reply.status_code} to {route}: {reply.text[:500]}")
+    return reply.json()
 
-    call("POST", "/api/models/", 201, json={"name": name, **settings})
-    versions = f"/api/models/{name}/versions/"
+
+def upload(server: Server, name: str, xml: Path, settings: Mapping[str, object]) -> None:
+    api(server, "POST", "models/", json={"name": name, **settings})
     files = [("files", (path.name, path.read_bytes())) for path in (xml, xml.with_suffix(".bin"))]
-    number = call("POST", versions, 202, files=files)["version"]
+    api(server, "POST", f"models/{name}/versions/", files=files)
 
+
+def await_serving(server: Server, name: str) -> None:
     def loaded() -> bool:
-        version = call("GET", f"{versions}{number}/", 200)
-        if version["state"] == "failed":
-            raise server.error(f"could not load {name}: {version['error']}")
+        version = api(server, "GET", f"models/{name}/versions/1/")
+        if version["status"] == "failed":
+            raise server.error(f"could not load {name}: {version['detail']}")
         return server.answers(f"/v2/models/{name}/ready")
 
     server.wait_until(loaded)

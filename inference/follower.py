@@ -33,7 +33,8 @@ class Follower:
         self._reported: object = None
         self._reported_at = 0.0
         budget = settings.MEMORY_BUDGET or memory.default_budget(replicas)
-        self.pool = Pool(Options(memory_budget=budget, replicas=replicas, fetch=copies.fetch))
+        options = Options(memory_budget=budget, replicas=replicas, fetch=copies.fetch_for_loading)
+        self.pool = Pool(options)
         # Apart, so that a report waiting for a write lock cannot delay a revoked key.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),

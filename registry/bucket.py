@@ -1,6 +1,5 @@
 """The S3 bucket that holds versions' files, where machines share no volume."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -24,24 +23,24 @@ def check() -> None:
         list(storage.bucket.objects.filter(Prefix=_key("")).page_size(1).limit(1))
 
 
-def put(folder: uuid.UUID, source: Path) -> None:
+def put(prefix: str, source: Path) -> None:
     with _storage() as storage:
         for path in files_in(source):
             with path.open("rb") as file:
-                storage.save(f"{folder.hex}/{path.relative_to(source).as_posix()}", File(file))
+                storage.save(f"{prefix}/{path.relative_to(source).as_posix()}", File(file))
 
 
-def get(folder: uuid.UUID, names: Iterable[str], target: Path) -> None:
+def get(prefix: str, names: Iterable[str], target: Path) -> None:
     with _storage() as storage:
         for name in names:
             (path := target / name).parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:  # `storage.open` would make a second copy first.
-                storage.bucket.download_fileobj(_key(f"{folder.hex}/{name}"), file)
+                storage.bucket.download_fileobj(_key(f"{prefix}/{name}"), file)
 
 
-def remove(folder: uuid.UUID) -> None:
+def remove(prefix: str) -> None:
     with _storage() as storage:
-        for stored in storage.bucket.objects.filter(Prefix=_key(f"{folder.hex}/")):
+        for stored in storage.bucket.objects.filter(Prefix=_key(f"{prefix}/")):
             stored.delete()
 
 

@@ -1,18 +1,23 @@
-"""Makes sure that this machine has a version's files, and drops those of deleted versions."""
+"""Gets a version's files, and what was compiled from them, to the machine that needs them."""
 
+import logging
 import shutil
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from filelock import FileLock
 
 from registry import store
 from registry.errors import Rejected
 from registry.importers import checksum_of
+from registry.importers.folder import files_in
+from registry.locks import lock_beside
 from registry.models import Version
-from registry.specs import Source
+from registry.specs import Compiled, Source, Spec
+
+logger = logging.getLogger(__name__)
 
 TIDY_SECONDS = 60
 
@@ -29,36 +34,68 @@ def fetch(source: Source) -> None:
                 "data folder, or the same VINOTECA_STORAGE."
             )
         return
-    with FileLock(root.with_suffix(".lock")):
+    with lock_beside(root):
         if not (root.is_dir() and (root in _verified or checksum_of(root) == source.checksum)):
-            _download(source, root)
+            _download(root.name, source.files, source.checksum, root)
         _verified.add(root)
+
+
+def fetch_for_loading(spec: Spec) -> None:
+    fetch(spec.source)
+    if not (settings.STORAGE and (compiled := spec.findings.compiled)):
+        return
+    entry = Path(spec.source.cache_dir, compiled.entry)
+    try:
+        entry.parent.mkdir(exist_ok=True)
+        with lock_beside(entry):
+            if not all((entry / name).exists() for name in compiled.files):
+                _download(_compiled_prefix(spec.source), compiled.files, compiled.checksum, entry)
+    except (Rejected, OSError) as error:
+        logger.warning("'%s' version %d is compiled anew. %s", spec.name, spec.version, error)
+
+
+def share_compiled(source: Source, name: str) -> Compiled | None:
+    """Puts a compile cache entry in the bucket. Without it, a replica only takes longer to load."""
+    from registry import bucket
+
+    entry, prefix = Path(source.cache_dir, name), _compiled_prefix(source)
+    try:
+        with lock_beside(entry):
+            bucket.remove(prefix)
+            bucket.put(prefix, entry)
+            files = tuple(path.relative_to(entry).as_posix() for path in files_in(entry))
+            return Compiled(name, files, checksum_of(entry))
+    except (Rejected, OSError) as error:
+        logger.warning("Replicas will have to compile for themselves. %s", error)
+        return None
 
 
 def drop_deleted() -> None:
     """Whoever deleted a version could free only their own machine's disk."""
     places = [Path(settings.DATA_DIR, name) for name in (store.COPIES, store.CACHE)]
     # Listed before the versions are, so that one which is added meanwhile is not touched.
-    found = [path for place in places for path in place.iterdir() if path.is_dir()]
+    found = [path for place in places for path in place.glob("*")]
     known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
     for path in found:
-        if path.name not in known:
+        if path.stem not in known:
             with suppress(OSError):  # Another process on this folder may be doing the same.
-                path.with_suffix(".lock").unlink(missing_ok=True)
-                shutil.rmtree(path)
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def _download(source: Source, root: Path) -> None:
+def _compiled_prefix(source: Source) -> str:
+    return store.compiled_prefix(uuid.UUID(Path(source.root).name))
+
+
+def _download(prefix: str, names: Iterable[str], checksum: str, target: Path) -> None:
     from registry import bucket
 
-    folder = uuid.UUID(root.name)
     with store.staging() as scratch:
-        bucket.get(folder, source.files, draft := scratch / "files")
-        if checksum_of(draft) != source.checksum:
+        bucket.get(prefix, names, draft := scratch / "files")
+        if checksum_of(draft) != checksum:
             raise Rejected(
-                f"The files under {settings.STORAGE.rstrip('/')}/{folder.hex}/ do not match the "
-                "version's checksum. Restore them, or delete the version and upload it again."
+                f"The files under {settings.STORAGE.rstrip('/')}/{prefix}/ do not match their "
+                "checksum. Restore them, or delete the version and upload it again."
             )
         store.seal(draft)
-        shutil.rmtree(root, ignore_errors=True)
-        draft.rename(root)
+        shutil.rmtree(target, ignore_errors=True)
+        draft.rename(target)

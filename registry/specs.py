@@ -56,6 +56,14 @@ class EncoderFacts(msgspec.Struct, frozen=True, kw_only=True):
     dimensions: int = 0
 
 
+class Compiled(msgspec.Struct, frozen=True):
+    """A compile cache entry that a worker has put in the bucket."""
+
+    entry: str
+    files: tuple[str, ...]
+    checksum: str
+
+
 class Findings(msgspec.Struct, frozen=True, kw_only=True):
     """What a warm job learned about a version. Stored as JSON, so new fields need defaults."""
 
@@ -70,6 +78,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     generation: GenerationFacts | None = None
     encoder: EncoderFacts | None = None
     memory: int = 0  # The bytes that a loaded, warmed copy took.
+    compiled: Compiled | None = None
 
     @property
     def context_length(self) -> int | None:

@@ -27,6 +27,11 @@ def cache_dir(folder: uuid.UUID) -> Path:
     return Path(settings.DATA_DIR, CACHE, folder.hex)
 
 
+def compiled_prefix(folder: uuid.UUID) -> str:
+    """Where a bucket holds what was compiled from the folder's files."""
+    return f"compiled/{folder.hex}"
+
+
 @contextmanager
 def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
     """A scratch folder on the store's own disk, so that keeping it is one rename.
@@ -56,7 +61,7 @@ def keep(source: Path) -> uuid.UUID:
     if settings.STORAGE:
         from registry import bucket  # It needs the s3 extra.
 
-        bucket.put(folder, source)
+        bucket.put(folder.hex, source)
     target = source.rename(files_dir(folder))
     _flush(target)
     _flush(target.parent)
@@ -72,7 +77,8 @@ def discard(folder: uuid.UUID) -> None:
         from registry import bucket
 
         try:
-            bucket.remove(folder)
+            bucket.remove(folder.hex)
+            bucket.remove(compiled_prefix(folder))
         except StorageFailed as error:
             logger.warning("The folder %s is unused, but stays. %s", folder.hex, error)
 

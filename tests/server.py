@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 PASSWORD = "a password for tests"
 KEY = "a-manage-key-for-tests-0123456789"
@@ -169,6 +170,23 @@ class Server:
         response = self.infer(model, tensor("x", values))
         assert response.status_code == 200, response.text
         return response.json()["outputs"][0]["data"]
+
+    def metric(self, series, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.api.get(f"{self.url}/metrics").text)
+        return sum(
+            sample.value
+            for family in families
+            for sample in family.samples
+            # This parser gives every counter a suffix.
+            if sample.name.removesuffix("_total") == series
+            and labels.items() <= sample.labels.items()
+        )
+
+    def servables(self, name):
+        """What each live replica reports of a model."""
+        replicas = [r for r in self.api.get("replicas/").json()["results"] if r["status"] == "live"]
+        return [s for replica in replicas for s in replica["servables"] if s["model"] == name]
 
     def log_in(self, password=PASSWORD):
         client = httpx.Client(base_url=self.url, trust_env=False)

@@ -11,6 +11,7 @@ for _name in [
     name for name in os.environ if name.startswith(("VINOTECA_", "DATABASE_URL", "REDIS_URL"))
 ]:
     del os.environ[_name]
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 os.environ["VINOTECA_DATA_DIR"] = tempfile.mkdtemp(prefix="vinoteca-tests-")
 atexit.register(shutil.rmtree, os.environ["VINOTECA_DATA_DIR"], ignore_errors=True)
 data_dir.furnish(data_dir.locate())

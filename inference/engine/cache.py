@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from inference.engine.runtime import ov
+from registry.locks import lock_beside
 from registry.specs import Source
 
 
@@ -27,21 +28,28 @@ class _Entry(NamedTuple):
 @contextmanager
 def entry(source: Source, device: str) -> Iterator[Path]:
     """The folder for OpenVINO's CACHE_DIR. If it grows, others go until the cache is in bounds."""
-    path = Path(source.cache_dir, f"{_key(source)}-{_digest(device)[:8]}")
+    path = _path(source, device)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _lock(path):
+    with lock_beside(path):
         path.mkdir(exist_ok=True)
         os.utime(path)
         before = _size(path)
         yield path
-        if source.cache_limit and _size(path) > before:
+        # An entry for any other device may have just come from the bucket.
+        if source.cache_limit and (_size(path) > before or device != "CPU"):
             _prune(path.parents[1], source.cache_limit, spared=path)
 
 
 def clear(source: Source) -> None:
     for path in _folders(Path(source.cache_dir), f"{_key(source)}-*"):
-        with _lock(path):
+        with lock_beside(path):
             shutil.rmtree(path, ignore_errors=True)
+
+
+def worth_sharing(source: Source) -> str:
+    """The name of the entry in use, unless that is the CPU's: a download would take longer."""
+    entries = _folders(Path(source.cache_dir), f"{_key(source)}-*")
+    return next((p.name for p in entries if _size(p) and p != _path(source, "CPU")), "")
 
 
 def drop_others(source: Source) -> None:
@@ -67,15 +75,11 @@ def _prune(root: Path, limit: int, spared: Path) -> None:
 def _remove_if_unused(path: Path) -> bool:
     """A model that was loaded from the entry is unharmed; only one that is loading counts."""
     try:
-        with _lock(path).acquire(blocking=False):
+        with lock_beside(path).acquire(blocking=False):
             shutil.rmtree(path, ignore_errors=True)
     except (Timeout, FileNotFoundError):
         return False
     return True
-
-
-def _lock(path: Path) -> FileLock:
-    return FileLock(path.with_suffix(".lock"))
 
 
 def _folders(root: Path, pattern: str) -> list[Path]:
@@ -88,6 +92,10 @@ def _size(path: Path) -> int:
         with suppress(FileNotFoundError):
             size += file.stat().st_size
     return size
+
+
+def _path(source: Source, device: str) -> Path:
+    return Path(source.cache_dir, f"{_key(source)}-{_digest(device)[:8]}")
 
 
 def _key(source: Source) -> str:

@@ -17,7 +17,7 @@ from inference.engine.lending import Lending
 from inference.engine.reconcile import Key, Load, Refuse, Resident, State, Unload, Wait, next_step
 from inference.engine.servable import Servable
 from registry.errors import Rejected
-from registry.specs import Snapshot, Source, Spec
+from registry.specs import Snapshot, Spec
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ LOADS_AT_ONCE = 4  # So that a download or a slow model holds up no other.
 class Options:
     memory_budget: int = 1 << 62
     replicas: int = 1  # How many share this port.
-    fetch: Callable[[Source], None] = lambda source: None  # Puts the files in place.
+    fetch: Callable[[Spec], None] = lambda spec: None  # Puts the files in place.
 
 
 class Keeper:
@@ -154,7 +154,7 @@ class Keeper:
                 "copy of its own. One copy already uses every core and batches all requests, so "
                 "start the server with --replicas 1, or give the model a Vinoteca of its own."
             )
-        self._options.fetch(spec.source)
+        self._options.fetch(spec)
         servable: Loaded
         if spec.findings.generation:
             servable = Generator(spec, on_death=self.wake)

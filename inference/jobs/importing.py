@@ -10,9 +10,9 @@ from importlib.metadata import distributions
 from django.conf import settings
 
 from inference.jobs.child import run_child
-from inference.jobs.fetching import fetch
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Conversion, Download
+from inference.jobs.transfers import fetch, holding
 from registry import snapshots, store
 from registry.errors import Rejected
 from registry.importers import Package
@@ -29,7 +29,10 @@ def run_import_job(job: Job, stopping: threading.Event) -> None:
     """The job must have been claimed."""
     try:
         with store.staging(job.version.folder) as scratch:
-            finish_import(job, _import(Lease(job, stopping), str(scratch)))
+            package = _import(lease := Lease(job, stopping), str(scratch))
+            finish_import(
+                job, package, holding(lease, "Storing the files", partial(store.keep, package.root))
+            )
         logger.info("%s is imported", job.version)
     except Interrupted:
         jobs.release(job)

@@ -1,5 +1,6 @@
 """The process in which a warm job meets OpenVINO."""
 
+from inference.engine import cache
 from inference.engine.inspection import inspect_model
 from inference.jobs.messages import Message
 from inference.jobs.reporting import Report, serve
@@ -7,7 +8,8 @@ from registry.specs import Source
 
 
 def inspect(source: Source, report: Report) -> Message:
-    return Message(findings=inspect_model(source, lambda step: report(Message(step=step))))
+    findings = inspect_model(source, lambda step: report(Message(step=step)))
+    return Message(findings=findings, cache_entry=cache.worth_sharing(source))
 
 
 if __name__ == "__main__":

@@ -28,4 +28,5 @@ class Message(msgspec.Struct):
     progress: float | None = None
     error: str = ""
     findings: Findings | None = None
+    cache_entry: str = ""  # With the findings: the entry that would save other machines time.
     package: Package | None = None

@@ -4,11 +4,12 @@ import logging
 import threading
 
 from django.db import DataError
+from msgspec.structs import replace
 
 from inference.jobs.child import run_child
-from inference.jobs.fetching import fetch
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Message
+from inference.jobs.transfers import fetch, share
 from registry import snapshots
 from registry.errors import Rejected
 from registry.models import Job
@@ -26,6 +27,9 @@ def run_warm_job(job: Job, stopping: threading.Event) -> None:
     try:
         fetch(source, lease)
         outcome = run_child(lease, "inspector", source, seconds=TIME_LIMIT_SECONDS)
+        if outcome.findings:
+            compiled = share(source, outcome.cache_entry, lease)
+            outcome.findings = replace(outcome.findings, compiled=compiled)
     except Interrupted:
         jobs.release(job)
         return

@@ -25,6 +25,8 @@ from registry.services import jobs, processes
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
+# After a start or an outage of the database, the others get this long to report their devices.
+GATHERING_SECONDS = 30
 
 
 class Worker:
@@ -37,6 +39,7 @@ class Worker:
         # Imports take minutes, so they queue here, one at a time, and never hold up a warm job.
         self._importer = ThreadPoolExecutor(1, "vinoteca-import")
         self._imports: set[int] = set()
+        self._sweeping_since: float | None = None
 
     def find_devices(self) -> None:
         """In a child process, so that neither OpenVINO nor a driver ever lives in this one."""
@@ -49,10 +52,10 @@ class Worker:
             if heartbeat_file:
                 heartbeat_file.touch()
 
-        beat()  # Before the first sweep, which would refuse the jobs that only we can run.
+        beat()  # Here, so that a heartbeat file that cannot be written stops the start.
         self._routines = [
             repeat(beat, HEARTBEAT.total_seconds(), self._stopping, what="report to the registry"),
-            repeat(jobs.resend_stalled, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
+            repeat(self._sweep, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
             repeat(copies.drop_deleted, copies.TIDY_SECONDS, self._stopping, what="tidy the disk"),
         ]
 
@@ -74,6 +77,11 @@ class Worker:
             self._imports.add(job_id)
             work = self._importer.submit(self._run, job_id, run_import_job, None)
             work.add_done_callback(lambda _: self._imports.discard(job_id))
+
+    def _sweep(self) -> None:
+        since, self._sweeping_since = self._sweeping_since or time.monotonic(), None
+        jobs.resend_stalled(refuse=time.monotonic() - since > GATHERING_SECONDS)
+        self._sweeping_since = since
 
     def _run(
         self,

@@ -26,14 +26,10 @@ def database(root: Path) -> dict[str, Any]:
                 "timeout": 20,
             },
         }
-    try:
-        config: dict[str, Any] = environ.Env.db_url_config(url)
-    except ValueError:
-        config = {}
-    if not config.get("NAME"):
+    config: dict[str, Any] = environ.Env.db_url_config(url)
+    if not config["NAME"]:
         raise ImproperlyConfigured(
-            "DATABASE_URL must look like postgres://user:password@host:5432/name, with any special "
-            "characters percent-encoded."
+            "DATABASE_URL must look like postgres://user:password@host/name."
         )
     # A server that has vanished, as in a failover, would otherwise be waited on for 15 minutes.
     patience = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 15_000}
@@ -44,6 +40,8 @@ def database(root: Path) -> dict[str, Any]:
 def broker(root: Path) -> tuple[str, str | None, dict[str, Any]]:
     """Celery's URL, transport and transport options."""
     if url := _url("REDIS_URL", "redis", "rediss"):
+        if url.startswith("rediss:") and "ssl_cert_reqs" not in url:  # Celery would trust anyone.
+            url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
         # A change waits for its message to be sent, so a Redis that is down must fail it quickly.
         patience = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
         return url, None, {"global_keyprefix": "vinoteca:", "socket_keepalive": True, **patience}
@@ -68,12 +66,15 @@ def storage() -> str:
 
 def _url(name: str, *schemes: str) -> str:
     """From the variable, or from the file that NAME_FILE names. Errors never quote it."""
+    file = os.environ.get(f"{name}_FILE")
     try:
-        url: str = environ.FileAwareEnv().str(name, "").strip()
+        url = (Path(file).read_text("utf-8-sig") if file else os.environ.get(name, "")).strip()
     except OSError as error:
         raise ImproperlyConfigured(f"Cannot read {name}_FILE: {error}") from None
-    if f"{name}_FILE" in os.environ and not url:
+    if file and not url:
         raise ImproperlyConfigured(f"The file that {name}_FILE names is empty.")
     if url and url.partition("://")[0] not in schemes:
         raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://, or be unset.")
+    if "@" in re.split(r"[/?#]", url.partition("://")[2] + "/", maxsplit=1)[1].partition("?")[0]:
+        raise ImproperlyConfigured(f"In {name}, a password's /, ? and # must be percent-encoded.")
     return url

@@ -16,8 +16,8 @@ def change() -> Iterator[None]:
     reads stays true until it commits.
     """
     with transaction.atomic():
-        if not Revision.objects.update(number=F("number") + 1):
-            Revision.objects.create(pk=1, number=1)
+        while not Revision.objects.update(number=F("number") + 1):
+            Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
         yield
 
 

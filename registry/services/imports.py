@@ -1,3 +1,4 @@
+import uuid
 from functools import partial
 
 from django.db import transaction
@@ -10,9 +11,9 @@ from registry.services.changes import change
 from registry.services.versions import file_columns
 
 
-def finish_import(job: Job, package: Package) -> None:
-    """Gives the job's version its final files, and queues their check."""
-    unused = folder = store.keep(package.root)
+def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:
+    """Gives the job's version its final files, which the store has kept, and queues their check."""
+    unused = folder
     try:
         with change():
             if jobs.finish(job, Job.State.SUCCEEDED):

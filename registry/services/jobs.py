@@ -101,8 +101,8 @@ def finish(job: Job, state: str, error: str = "") -> bool:
     return bool(_held(job).update(finished_at=timezone.now(), progress=None, **outcome))
 
 
-def resend_stalled() -> None:
-    """Makes up for lost messages and dead workers."""
+def resend_stalled(*, refuse: bool = True) -> None:
+    """Makes up for lost messages and dead workers. With `refuse`, fails what nobody can run."""
     fleet, broker_answers = dispatch.known_machines(), True
     stalled = Job.objects.claimable().filter(sent_at__lte=Now() - RESEND_AFTER)
     for job in Job.objects.claimable().select_related("version__model").order_by("pk"):
@@ -112,7 +112,7 @@ def resend_stalled() -> None:
                 error=f"The worker died during each of {MAX_ATTEMPTS} attempts. Check that its "
                 "machine has memory enough for this model, then reload it.",
             )
-        elif dispatch.obstacle(job, fleet):
+        elif refuse and dispatch.obstacle(job, fleet):
             with change():
                 _refuse_if_homeless(job.pk)
         elif broker_answers and stalled.filter(pk=job.pk).update(sent_at=Now()):

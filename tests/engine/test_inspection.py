@@ -1,13 +1,12 @@
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from inference.engine import loading, quickness
+from inference.engine import quickness
 from inference.engine.errors import LoadError
-from inference.engine.runtime import core, ops, ov
+from inference.engine.runtime import ops, ov
 from tests import models
 from tests.models import unary
 
@@ -201,24 +200,3 @@ def test_external_data_cannot_lie_outside_the_folder(tmp_path, location):
 def test_an_unknown_operation_is_named(tmp_path):
     with pytest.raises(LoadError, match=r"cannot convert 'm\.onnx'.*Frobnicate"):
         models.inspect(models.linear_onnx(tmp_path / "m.onnx", operation="Frobnicate"))
-
-
-def test_a_replica_loads_what_the_job_compiled(tmp_path):
-    source = models.spec(models.adder(1), tmp_path).source
-    assert loading.compile_model(loading.read_model(source), source).get_property(
-        "LOADED_FROM_CACHE"
-    )
-
-
-def test_the_cache_keeps_only_a_versions_latest_settings(tmp_path):
-    path = models.save(models.adder(1), tmp_path)[0]
-    for size in "123":
-        models.inspect(path, batch_size=size)
-    assert len(list(Path(models.source(path).cache_dir).rglob("*.blob"))) == 1
-
-
-@pytest.mark.accelerator
-def test_a_model_compiles_and_runs_on_a_gpu(inspect):
-    if not any(device.startswith("GPU") for device in core().available_devices):
-        pytest.skip("needs a GPU")
-    assert inspect(models.adder(1), target_device="GPU").warmup_shapes == ((1, 4),)

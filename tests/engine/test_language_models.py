@@ -118,7 +118,7 @@ def test_a_gguf_file_that_is_cut_off_is_refused(gguf, tmp_path, keep):
         ({"chat_template": "{{ nothing.at.all }}"}, "'nothing' is undefined"),
         ({"context_length": 5000}, "own limit is 1,024"),
         ({"kind": "embedding"}, "can only generate"),
-        ({"target_device": "NPU"}, "NPU"),
+        ({"target_device": "NPU.57"}, "no NPU.57 here"),
     ],
 )
 def test_settings_that_do_not_suit_the_model_fail_its_check(gguf, settings, words):

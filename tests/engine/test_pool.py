@@ -81,7 +81,9 @@ def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, versio
     assert answer(pool.catalogue.find("model")) == 1
 
     hidden.rename(second.source.path)
-    wait_for(lambda: [(r.version_id, r.state) for r in pool.catalogue.reports()] == [(2, "serving")])
+    wait_for(
+        lambda: [(r.version_id, r.state) for r in pool.catalogue.reports()] == [(2, "serving")]
+    )
 
 
 def test_a_held_version_waits_while_another_serves(pool, version):

@@ -25,6 +25,8 @@ ROUTES = [
     ("get", "models/m/versions/", {"read", "publish", "manage"}),
     ("get", "models/m/versions/1/", {"read", "publish", "manage"}),
     ("get", "jobs/", {"read", "publish", "manage"}),
+    ("get", "workers/", {"read", "publish", "manage"}),
+    ("get", "replicas/", {"read", "publish", "manage"}),
     ("post", "models/m/versions/", {"publish", "manage"}),
     ("post", "models/", {"manage"}),
     ("patch", "models/m/", {"manage"}),

@@ -1,0 +1,43 @@
+"""Moves a job's files to and from the bucket, holding the job's lease meanwhile."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from django.conf import settings
+
+from inference.jobs.lease import Interrupted, Lease
+from registry import copies
+from registry.errors import StorageFailed
+from registry.specs import Compiled, Source
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def fetch(source: Source, lease: Lease) -> None:
+    try:
+        holding(lease, "Fetching the files", lambda: copies.fetch(source))
+    except StorageFailed as error:
+        if not error.passing:
+            raise
+        logger.warning("Job %d waits. %s", lease.job.pk, error)
+        raise Interrupted from None
+
+
+def share(source: Source, entry: str, lease: Lease) -> Compiled | None:
+    if not (settings.STORAGE and entry):
+        return None
+    return holding(lease, "Storing what was compiled", lambda: copies.share_compiled(source, entry))
+
+
+def holding(lease: Lease, step: str, work: Callable[[], T]) -> T:
+    lease.job.step, lease.job.progress = step, None
+    thread = ThreadPoolExecutor(1, "vinoteca-transfer")
+    outcome = thread.submit(work)
+    thread.shutdown(wait=False)
+    while not wait([outcome], timeout=0.1).done:
+        lease.keep()
+    return outcome.result()

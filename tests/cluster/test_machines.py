@@ -1,0 +1,191 @@
+"""Two replicas and two workers that share only PostgreSQL, Redis and an S3 bucket."""
+
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from tests import language_models, models
+from tests.chats import user
+from tests.server import KEY, tensor, wait_for
+
+pytestmark = [pytest.mark.full, pytest.mark.xdist_group("cluster")]
+
+ZEROS = [[0, 0, 0, 0]]
+
+
+@pytest.fixture(scope="module")
+def stack(start_stack, tmp_path_factory):
+    with start_stack(s3=True, VINOTECA_API_KEY=KEY) as stack:
+        stack.servers = [stack.server("one"), stack.server("two")]
+        stack.workers = [stack.worker("first"), stack.worker("second")]
+        for server in stack.servers:
+            server.__enter__()
+        for worker in stack.workers:
+            worker.wait()
+        stack.servers[0].serve("steady", models.save(models.adder(7), tmp_path_factory.mktemp("m")))
+        yield stack
+
+
+@pytest.fixture
+def one(stack):
+    return stack.servers[0]
+
+
+@pytest.fixture
+def adder(tmp_path):
+    return lambda amount: models.save(models.adder(amount), tmp_path)
+
+
+def answers(stack, name, amount):
+    replies = [server.infer(name, tensor("x", ZEROS)) for server in stack.servers]
+    return all(r.is_success and r.json()["outputs"][0]["data"] == [amount] * 4 for r in replies)
+
+
+@contextmanager
+def steady_traffic(stack):
+    """Fails if any request to either replica does."""
+    done = threading.Event()
+
+    def call():
+        count = 0
+        while not done.wait(0.02) and (count := count + 1) < 20_000:
+            assert answers(stack, "steady", 7)
+        return count
+
+    with ThreadPoolExecutor(1) as client:
+        calling = client.submit(call)
+        try:
+            yield
+        finally:
+            done.set()
+        assert calling.result() > 10
+
+
+@contextmanager
+def stopped(service):
+    service.stop()
+    try:
+        yield
+    finally:
+        service.start()
+
+
+def objects_of(stack, name):
+    (folder,) = stack.sql(
+        "SELECT replace(folder::text, '-', '') FROM registry_version JOIN registry_model AS m "
+        f"ON m.id = model_id WHERE name = '{name}'"
+    )
+    return folder, list(stack.bucket.objects.filter(Prefix=f"a/prefix/{folder}/"))
+
+
+def test_an_upload_to_one_replica_is_served_by_both_within_two_seconds_of_being_ready(
+    stack, one, name, adder
+):
+    for number in (1, 2):
+        one.upload(name, adder(number)).raise_for_status()
+        route, unready_at = f"models/{name}/versions/{number}/", time.monotonic()
+        while (asked := time.monotonic()) and one.api.get(route).json()["state"] == "pending":
+            unready_at = asked
+            time.sleep(0.02)
+        wait_for(lambda: answers(stack, name, number))  # noqa: B023
+        assert time.monotonic() - unready_at < 2
+
+
+def test_a_language_model_reaches_both_through_the_bucket(stack, one, name, tmp_path):
+    one.serve(name, [language_models.babbler(tmp_path / "a model+1.gguf")])
+    body = {"model": name, "messages": user("a"), "max_tokens": 5, "temperature": 0}
+    replies = [server.http.post("/v1/chat/completions", json=body) for server in stack.servers]
+    assert replies[0].json()["choices"] == replies[1].json()["choices"]
+
+
+def test_replicas_load_what_a_worker_compiled_for_any_device_but_the_cpu(stack, one, name, adder):
+    one.serve(name, adder(1), target_device="HETERO:CPU")
+    assert [servable["from_cache"] for servable in one.servables(name)] == [True, True]
+    assert answers(stack, name, 1)
+    folder, _ = objects_of(stack, name)
+    one.api.delete(f"models/{name}/").raise_for_status()
+    assert not [each for each in stack.bucket.objects.all() if folder in each.key]
+
+
+def test_a_worker_killed_in_mid_job_loses_nothing(stack, one, name, adder):
+    job = one.upload(name, adder(3)).json()["job"]
+    busy = wait_for(lambda: next((each for each in stack.workers if each.children()), None))
+    busy.process.kill()
+    busy.process.wait()
+    try:
+        wait_for(lambda: answers(stack, name, 3))
+    finally:
+        busy.start()
+    assert one.api.get(f"jobs/{job}/").json()["attempts"] == 2
+
+
+def test_without_redis_inference_goes_on_and_changes_follow_its_return(stack, one, name, adder):
+    with steady_traffic(stack):
+        with stopped(stack.redis):
+            assert one.upload(name, adder(4)).status_code == 202
+            wait_for(lambda: "the broker said" in one.log)
+            wait_for(lambda: all("Cannot connect to redis" in each.log for each in stack.workers))
+        wait_for(lambda: answers(stack, name, 4))
+        one.serve(name, adder(5))
+
+
+def test_without_postgresql_inference_goes_on_and_changes_follow_its_return(
+    stack, one, name, adder
+):
+    one.serve(f"{name}-lazy", adder(6), load_on_demand=True)
+    with steady_traffic(stack):
+        one.upload(name, adder(4)).raise_for_status()  # Its job is under way as the database goes.
+        with stopped(stack.postgres):
+            wait_for(lambda: all("Cannot follow" in server.log for server in stack.servers))
+            refused = one.upload(name, adder(5))
+            assert (refused.status_code, refused.json()["code"]) == (503, "not_ready")
+            assert one.http.get("/v2/health/ready").status_code == 200
+            assert answers(stack, f"{name}-lazy", 6)
+        wait_for(lambda: answers(stack, name, 4))
+        one.serve(name, adder(5))
+        assert answers(stack, name, 5)
+    assert "Traceback" not in "".join(server.log for server in stack.servers)
+
+
+def test_without_the_bucket_uploads_are_refused_and_jobs_wait(stack, one, name, adder):
+    one.serve(name, adder(1))
+    folder, _ = objects_of(stack, name)
+    for worker in ("first", "second"):
+        shutil.rmtree(stack.data_dir(worker) / "copies" / folder, ignore_errors=True)
+    with steady_traffic(stack):
+        with stopped(stack.s3):
+            (job,) = one.api.post(f"models/{name}/reload/").json()["jobs"]
+            refused = one.upload(name, adder(2))
+            assert (refused.status_code, "model storage" in refused.text) == (503, True)
+            wait_for(lambda: any(f"Job {job} waits" in worker.log for worker in stack.workers))
+        assert one.settled(f"models/{name}/")["error"] == ""
+
+
+def test_files_that_do_not_match_their_checksum_are_never_served(stack, one, name, adder):
+    one.serve(name, adder(1), load_on_demand=True)
+    folder, stored = objects_of(stack, name)
+    weights = next(each for each in stored if each.key.endswith(".bin"))
+    good = weights.get()["Body"].read()
+
+    copy = stack.data_dir("one") / "copies" / folder / "model.bin"
+    copy.unlink()
+    copy.write_bytes(bytes(len(good)))
+    assert one.predict(name, ZEROS) == [1] * 4  # Its damaged copy was fetched again.
+
+    weights.put(Body=bytes(len(good)))
+    refused = stack.servers[1].infer(name, tensor("x", ZEROS))
+    assert (refused.status_code, "do not match their checksum" in refused.text) == (
+        503,
+        True,
+    )
+
+
+def test_simultaneous_uploads_to_both_replicas_get_a_number_each(stack, name, adder):
+    uploads = [(stack.servers[number % 2], adder(number)) for number in range(4)]
+    with ThreadPoolExecutor(4) as clients:
+        replies = clients.map(lambda each: each[0].upload(name, each[1]).json(), uploads)
+        assert sorted(reply["version"] for reply in replies) == [1, 2, 3, 4]

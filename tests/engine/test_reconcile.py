@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inference.engine.reconcile import Load, Refuse, Resident, State, Unload, Wait, next_step
+from registry.serving import Settings
+from registry.specs import Findings, Route, Signature, Source, Spec
+
+MIB = 1 << 20
+
+
+def spec(name, version=1, job=1, mib=10):
+    source = Source(path="", settings=Settings(), cache_dir="")
+    findings = Findings(signature=Signature((), ()), memory=mib * MIB)
+    return Spec(name=name, version=version, source=source, findings=findings, job=job)
+
+
+def key(each):
+    return each.name, each.version
+
+
+def state(wanted, loaded=(), failed=(), asked=(), mib=1000, lazy="", first="", **rest):
+    """`loaded` has the least recently used first. `lazy` and `first` hold models' names."""
+    routes = {
+        name: Route(
+            {each.version: each for each in wanted if each.name == name},
+            on_demand=name in lazy,
+            idle_seconds=60,
+            unload_first=name in first,
+        )
+        for name in dict.fromkeys(each.name for each in wanted)
+    }
+    residents = [e if isinstance(e, Resident) else Resident(e, n) for n, e in enumerate(loaded)]
+    return State(
+        routes=routes,
+        loaded={key(each.spec): each for each in residents},
+        failed={key(each): each for each in failed},
+        asked=[key(each) for each in asked],
+        budget=mib * MIB,
+        **rest,
+    )
+
+
+A, B, C, A2, NEW_A = spec("a"), spec("b"), spec("c"), spec("a", 2), spec("a", job=2)
+BIG = spec("d", mib=20)
+
+
+@pytest.mark.parametrize(
+    ("now", "step"),
+    [
+        (state([A]), Load(A)),
+        (state([A], [A]), None),
+        (state([NEW_A], [A]), Load(NEW_A)),
+        (state([NEW_A], [A], failed=[NEW_A]), None),
+        (state([NEW_A], [A], failed=[spec("a", job=3)]), Load(NEW_A)),
+        (state([A2], [A]), Load(A2)),
+        (state([A2], [A], failed=[A2]), None),
+        (state([A2], [A, A2]), Unload(key(A))),
+        (state([A, A2]), Load(A2)),
+        (state([B], [A]), Unload(key(A))),
+        (state([A], [Resident(A, alive=False)]), Load(A)),
+        (state([A, B], loading=[A]), Load(B)),
+        (state([A, A2], loading=[A2]), Wait()),
+    ],
+)
+def test_what_is_wanted_loads_before_what_it_replaces_goes(now, step):
+    assert next_step(now) == step
+
+
+def room_for(name, victim):
+    return Unload(key(victim), f"to make room for '{name}'")
+
+
+@pytest.mark.parametrize(
+    ("now", "step"),
+    [
+        (state([A], lazy="a"), None),
+        (state([A], asked=[A], lazy="a"), Load(A)),
+        (state([A, B], asked=[B], lazy="b"), Load(B)),
+        (state([A, A2], [A], lazy="a"), None),
+        (state([A2], [A], lazy="a"), Load(A2)),
+        (state([NEW_A], [A], lazy="a"), Load(NEW_A)),
+        (state([A], [A], lazy="a", now=59), None),
+        (state([A], [A], lazy="a", now=61), Unload(key(A), "as it was idle")),
+        (state([A], [Resident(A, busy=True)], lazy="a", now=61), None),
+        (state([A], [A], now=61), None),
+        (state([A, B, C], [B, A], asked=[C], lazy="abc", mib=20), room_for("c", B)),
+        (state([A, B, C], [B, A], asked=[C], lazy="ac", mib=20), room_for("c", A)),
+        (state([A, B, C], [B, A], lazy="ab", mib=20), room_for("c", B)),
+        (state([A, B, C], [B, A], asked=[B, C], lazy="abc", mib=20), room_for("c", A)),
+        (
+            state([A, B, C], [Resident(B, 0, True), Resident(A, 5)], [], [C], 20, "abc"),
+            room_for("c", A),
+        ),
+        (state([A, B], [A], asked=[A, B], lazy="ab", mib=10), Wait()),
+        (state([A], asked=[A], lazy="a", mib=10, draining=10 * MIB), Wait()),
+        (state([BIG, A], asked=[BIG, A], lazy="ad", mib=20, draining=10 * MIB), Wait()),
+        (state([NEW_A], [A], lazy="a", mib=10), room_for("a", A)),
+        (state([A2], [A], first="a", mib=15), Unload(key(A), "before its replacement loads")),
+        (state([A2], [A], first="a", mib=20), Load(A2)),
+    ],
+)
+def test_models_load_on_demand_within_the_budget(now, step):
+    assert next_step(now) == step
+
+
+@pytest.mark.parametrize(
+    ("now", "crowded", "words"),
+    [
+        (state([A], mib=5), False, "needs 10.0 MiB, and the memory budget is 5.0 MiB. Raise"),
+        (state([A, B], [A], mib=15), False, "models that stay loaded hold 10.0 MiB"),
+        (state([A, B], [A], asked=[B], lazy="b", mib=15), False, "Set load_on_demand"),
+        (state([A2], [A], mib=15), True, "it replaces holds 10.0 MiB, so the two do not fit"),
+        (state([NEW_A, BIG], [A, BIG], mib=35), True, "10.0 MiB, and other models 20.0 MiB"),
+        (state([spec("a", 2, mib=20)], [A], first="a", mib=15), False, "use a smaller model"),
+    ],
+)
+def test_what_does_not_fit_is_refused_with_the_figures(now, crowded, words):
+    refusal = next_step(now)
+    assert (type(refusal), refusal.crowded) == (Refuse, crowded)
+    assert words in refusal.reason
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=6),
+    st.lists(st.integers(0, 5), max_size=20),
+    st.randoms(use_true_random=False),
+)
+def test_in_any_order_of_events_the_budget_holds_and_every_request_ends(sizes, requests, random):
+    specs = [spec("abcdef"[n], mib=mib) for n, (mib, _) in enumerate(sizes)]
+    lazy = "".join(each.name for each, (_, is_lazy) in zip(specs, sizes, strict=True) if is_lazy)
+    now, coming = state(specs, lazy=lazy, mib=20), [key(specs[n % len(specs)]) for n in requests]
+    for _ in range(1000):
+        step = next_step(now)
+        held = [*(each.spec for each in now.loaded.values()), *now.loading]
+        assert sum(each.findings.memory for each in held) + now.draining <= now.budget
+        options = []
+        if isinstance(step, Load):
+            options.append({"loading": [*now.loading, step.spec]})
+        elif isinstance(step, Unload):
+            assert step.key[0] in lazy
+            rest = {k: each for k, each in now.loaded.items() if k != step.key}
+            freed = now.loaded[step.key].spec.findings.memory
+            options.append({"loaded": rest, "draining": now.draining + freed})
+        elif isinstance(step, Refuse):
+            options.append({"failed": {**now.failed, key(step.spec): step.spec}})
+        for each in now.loading:
+            others = [other for other in now.loading if other != each]
+            options.append({"loading": others, "loaded": {**now.loaded, key(each): Resident(each)}})
+        if now.draining:
+            options.append({"draining": 0})
+        for answered in (k for k in now.asked if k in now.loaded or k in now.failed):
+            options.append({"asked": [k for k in now.asked if k != answered]})
+        if coming and (not options or random.random() < 0.3):
+            options = [{"asked": [*now.asked, coming.pop()]}]
+        if not options:
+            break
+        now = replace(now, **random.choice(options))
+    assert (step, now.asked, coming) == (None, [], [])
