@@ -69,15 +69,20 @@ def _require_static_shapes(model: ov.Model, device: str) -> None:
         )
 
 
-def plugin_properties(settings: Settings) -> dict[str, str]:
+def plugin_properties(settings: Settings, device: str) -> dict[str, str]:
+    config = settings.plugin_config
+    if settings.target_device.startswith("AUTO") and not device.startswith("AUTO"):
+        # Some may be meant for another of its devices.
+        known = core().get_property(device, "SUPPORTED_PROPERTIES")
+        config = {name: value for name, value in config.items() if name in known}
     return {
         name: ("YES" if value else "NO") if isinstance(value, bool) else str(value)
-        for name, value in settings.plugin_config.items()
+        for name, value in config.items()
     }
 
 
 def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
-    properties = plugin_properties(settings)
+    properties = plugin_properties(settings, device)
     if properties.keys().isdisjoint({"NUM_STREAMS", "PERFORMANCE_HINT"}):
         properties["PERFORMANCE_HINT"] = "LATENCY"
         if device == "CPU":

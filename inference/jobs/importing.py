@@ -48,7 +48,8 @@ def _import(lease: Lease, scratch: str) -> Package:
     if order.convert and not any(distributions(name="optimum-intel")):
         raise Rejected(
             "This model comes as safetensors, and converting it needs the convert extra. Run "
-            f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'`, then try again."
+            f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'` or, with Docker, "
+            "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again."
         )
 
     run = partial(_run, lease)

@@ -1,5 +1,6 @@
 """Runs the application on uvicorn or daphne, until SIGINT or SIGTERM."""
 
+import gc
 import socket
 
 from django.conf import settings
@@ -10,9 +11,10 @@ from inference.protocols.http import Application
 GRACE_SECONDS = 10
 
 
-def listen(address: str, port: int) -> socket.socket:
+def listen(address: str, port: int, *, shared: bool = False) -> socket.socket:
+    """Linux spreads new connections evenly over the sockets that share a port."""
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    listener = socket.create_server((address, port), family=family, backlog=2048)
+    listener = socket.create_server((address, port), family=family, backlog=2048, reuse_port=shared)
     # Accepted connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setblocking(False)
@@ -31,7 +33,14 @@ def replica_name(address: str, port: int) -> str:
     return f"{socket.gethostname()} {address}:{port}"
 
 
-def run_uvicorn(application: Application, listener: socket.socket) -> None:
+def run(server: str, application: Application, listener: socket.socket) -> None:
+    # By default the collector runs every few requests, and now and then walks all of Django.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    (_run_uvicorn if server == "uvicorn" else _run_daphne)(application, listener)
+
+
+def _run_uvicorn(application: Application, listener: socket.socket) -> None:
     import uvicorn
 
     from vinoteca.express import ExpressProtocol
@@ -53,7 +62,7 @@ def run_uvicorn(application: Application, listener: socket.socket) -> None:
     uvicorn.Server(config).run([listener])
 
 
-def run_daphne(application: Application, listener: socket.socket) -> None:
+def _run_daphne(application: Application, listener: socket.socket) -> None:
     from vinoteca.daphne_server import PatientServer  # First, as it installs Twisted's reactor.
 
     # isort: split

@@ -4,7 +4,6 @@ import logging
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
 
 from inference.children import module_command
 
@@ -14,13 +13,10 @@ logger = logging.getLogger(__name__)
 class Supervised:
     """Runs one of our commands, and runs it again whenever it exits."""
 
-    def __init__(
-        self, name: str, *arguments: str, stop_seconds: float = 5, descriptors: Sequence[int] = ()
-    ) -> None:
+    def __init__(self, name: str, *arguments: str, stop_seconds: float = 5) -> None:
         self._name = name
         self._command = module_command("vinoteca", *arguments)
         self._stop_seconds = stop_seconds
-        self._descriptors = descriptors
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name=name, daemon=True)
         self._thread.start()
@@ -46,7 +42,7 @@ class Supervised:
         """Returns the exit code, or None if we stopped it."""
         # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
         with subprocess.Popen(
-            self._command, stdin=subprocess.PIPE, pass_fds=self._descriptors, start_new_session=True
+            self._command, stdin=subprocess.PIPE, start_new_session=True
         ) as child:
             while not self._stopping.wait(0.2):
                 if child.poll() is not None:

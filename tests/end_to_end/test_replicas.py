@@ -9,21 +9,25 @@ import pytest
 
 from inference.engine.runtime import ops
 from tests import language_models, models
-from tests.server import Server, alive, tensor, wait_for
+from tests.server import Server, alive, run, tensor, wait_for
 
 pytestmark = pytest.mark.full
 
 ZEROS = [[0, 0, 0, 0]]
+ANEW = httpx.Limits(max_keepalive_connections=0)
 
 
 def replicas_of(server):
     return [each for each in server.descendants() if alive(each) and "replica" in each.cmdline()]
 
 
+def is_listening(process):
+    return any(each.status == "LISTEN" for each in process.net_connections())
+
+
 def call_anew(server, times):
     """Each call has a connection of its own, so that any replica may take it."""
-    limits = httpx.Limits(max_keepalive_connections=0)
-    with httpx.Client(base_url=server.url, limits=limits, timeout=60, trust_env=False) as client:
+    with httpx.Client(base_url=server.url, limits=ANEW, timeout=60, trust_env=False) as client:
         for _ in range(times):
             reply = client.post("/v2/models/m/infer", json={"inputs": [tensor("x", ZEROS)]})
             assert reply.json()["outputs"][0]["data"] == [1] * 4
@@ -34,24 +38,22 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
         wait_for(lambda: server.metric("vinoteca_replicas") == 2)
         server.serve("m", models.save(models.adder(1), tmp_path))
         wait_for(lambda: server.metric("vinoteca_model_replicas", name="m") == 2)
-        first, second = replicas_of(server)
-        for paused, calls in ((first, 5), (second, 7)):  # So that each answers a known share.
-            paused.suspend()
-            try:
-                call_anew(server, calls)
-            finally:
-                paused.resume()
-        wait_for(lambda: server.metric("ovms_requests_success", name="m") == 12)
+        wait_for(lambda: all(map(is_listening, replicas_of(server))))
+        call_anew(server, 40)  # So many that neither can have answered them all.
+        wait_for(lambda: server.metric("ovms_requests_success", name="m") == 40)
+        second_server = run("serve", "--rest_port", server.port, "--replicas", 2)
+        assert "Address already in use" in second_server.stderr
 
         talker = server.add("talker", [language_models.babbler(tmp_path / "talker.gguf")])
         assert (talker["status"], "--replicas 1" in talker["detail"]) == ("failed", True)
 
-        first.kill()
+        server.api = httpx.Client(headers=server.api.headers, limits=ANEW, trust_env=False)
+        (first := replicas_of(server)[0]).kill()
         wait_for(lambda: not alive(first))
         call_anew(server, 8)
         wait_for(lambda: len(replicas_of(server)) == 2)
         call_anew(server, 30)  # While the new one starts.
-        wait_for(lambda: server.metric("ovms_requests_success", name="m") == 50)
+        wait_for(lambda: server.metric("ovms_requests_success", name="m") == 78)
 
         children = server.descendants()
         server.process.send_signal(signal.SIGTERM)

@@ -37,9 +37,11 @@ def test_a_model_runs_on_the_device_that_it_names_and_says_so(target, tmp_path):
     assert runner.from_cache
 
 
-@pytest.mark.parametrize("hint", ["LATENCY", "CUMULATIVE_THROUGHPUT"])
-def test_auto_passes_over_a_device_that_is_not_there(tmp_path, hint):
-    settings = {"target_device": "AUTO:GPU.57,CPU", "plugin_config": {"PERFORMANCE_HINT": hint}}
+@pytest.mark.parametrize(
+    "config", [{}, {"PERFORMANCE_HINT": "CUMULATIVE_THROUGHPUT"}, {"GPU_QUEUE_THROTTLE": "LOW"}]
+)
+def test_auto_passes_over_a_device_that_is_not_there(tmp_path, config):
+    settings = {"target_device": "AUTO:GPU.57,CPU", "plugin_config": config}
     assert Runner(models.spec(models.adder(1), tmp_path, **settings)).device == "CPU"
 
 

@@ -52,7 +52,7 @@ def open_pipeline(source: Source, facts: GenerationFacts) -> Opened:
 def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
     path, settings = Path(source.path), source.settings
     model = path if path.suffix == ".gguf" else path.parent
-    properties: dict[str, Any] = loading.plugin_properties(settings)
+    properties: dict[str, Any] = loading.plugin_properties(settings, device)
     with ExitStack() as held:
         if device == "CPU":
             # The cores are shared with the server and other models; a pinned thread cannot step

@@ -1,7 +1,6 @@
 """`vinoteca serve`."""
 
 import signal
-import socket
 import sys
 from contextlib import ExitStack, closing
 from functools import partial
@@ -95,28 +94,22 @@ def serve(
         if not no_worker:
             stack.enter_context(closing(Supervised("The worker", "worker", "--supervised")))
         if count == 1:
-            replicas.run_one(listener, server, on_start=greet)
+            replicas.run_alone(listener, server, on_start=greet)
         else:
             greet()
             replicas.run_several(listener, server, count)
 
 
 @click.command(hidden=True)
-@click.argument("descriptor", type=int)
-@click.argument("server")
-@click.argument("number", type=int)
-@click.argument("count", type=int)
-@click.argument("folder", type=Path)
-def replica(descriptor: int, server: str, number: int, count: int, folder: Path) -> None:
+@click.argument("arguments", type=(str, int, str, int, int, Path))
+def replica(arguments: tuple[str, int, str, int, int, Path]) -> None:
     """One of the processes of `serve --replicas`, which sets the variables for the rest."""
     open_registry()
 
-    from vinoteca.replicas import Siblings, run_one
+    from vinoteca.replicas import run_sibling
 
     _exit_on_signals()
-    listener = socket.socket(fileno=descriptor)
-    listener.setblocking(False)
-    run_one(listener, server, Siblings(number, count, folder))
+    run_sibling(*arguments)
 
 
 def _exit_on_signals() -> None:
