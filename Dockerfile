@@ -6,11 +6,11 @@ RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-ins
     ca-certificates python3-venv
 ENV PATH=/opt/vinoteca/bin:$PATH PIP_NO_CACHE_DIR=1
 COPY requirements /source/requirements
-# Set this to add PyTorch, several gigabytes, with which workers convert safetensors.
+# 1 adds PyTorch, about 6 GB with its CUDA libraries, with which workers convert safetensors.
 ARG CONVERT=
 RUN python3 -m venv /opt/vinoteca && cd /source/requirements \
     && pip install --no-deps -r serve.txt -r s3.txt \
-    && if [ -n "$CONVERT" ]; then pip install -c serve.txt -r optimum.txt; fi
+    && if [ "$CONVERT" = 1 ]; then pip install -c serve.txt -r optimum.txt; fi
 COPY . /source
 RUN pip install --no-deps /source
 
@@ -32,7 +32,7 @@ RUN set -e; export DEBIAN_FRONTEND=noninteractive; apt-get update; \
     install -d -o 10001 -g 0 -m 770 /data
 COPY --from=build /opt/vinoteca /opt/vinoteca
 
-ENV PATH=/opt/vinoteca/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1 \
+ENV PATH=/opt/vinoteca/bin:$PATH HOME=/tmp XDG_CACHE_HOME=/data/.cache PYTHONUNBUFFERED=1 \
     VINOTECA_DATA_DIR=/data VINOTECA_REST_BIND_ADDRESS=0.0.0.0
 USER 10001
 WORKDIR /data

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import msgspec
 from django.conf import settings
-from django.db import Error
+from django.db import Error, connection
 
 from inference.engine import machine, memory
 from inference.engine.keeper import Options
@@ -45,7 +45,8 @@ class Follower:
     def close(self) -> None:
         self._stopping.set()
         for thread in self._threads:
-            thread.join()
+            thread.join(1)  # It may be waiting for a database that has frozen.
+        connection.close()  # A new one has a time limit.
         with suppress(Error):  # Its heartbeat lapses by itself.
             processes.leave(Replica, self._name)
         self.pool.close()

@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as NoConnection
 from django.conf import settings
 from django.core.files import File
+from s3transfer.exceptions import RetriesExceededError
 from storages.backends.s3 import S3Storage
 
 from registry.errors import StorageFailed
@@ -60,12 +61,19 @@ def _connect(url: str) -> Any:
 
 @contextmanager
 def _storage() -> Iterator[Any]:
+    failed = f"The model storage, {settings.STORAGE}, failed"
     try:
         yield _connect(settings.STORAGE)
-    except (BotoCoreError, ClientError) as error:
-        reply = error.response.get("ResponseMetadata", {}) if isinstance(error, ClientError) else {}
-        outage = isinstance(error, NoConnection | HTTPClientError)
-        raise StorageFailed(
-            f"The model storage, {settings.STORAGE}, failed: {error}",
-            passing=outage or reply.get("HTTPStatusCode", 0) >= 500,
-        ) from None
+    except (NoConnection, HTTPClientError, RetriesExceededError) as error:
+        raise StorageFailed(f"{failed}: {error}", passing=True) from None
+    except ClientError as error:
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        if status == 404 and error.operation_name == "HeadObject":
+            raise StorageFailed(
+                f"{failed}: a file of this version is not there. Every server, worker and command "
+                "needs the same VINOTECA_STORAGE.",
+                passing=False,
+            ) from None
+        raise StorageFailed(f"{failed}: {error}", passing=status >= 500) from None
+    except (BotoCoreError, ValueError) as error:  # The second is for a malformed endpoint.
+        raise StorageFailed(f"{failed}: {error}", passing=False) from None

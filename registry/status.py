@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.utils import timezone
 
 from registry import snapshots
 from registry.models import Job, Model, Replica, Version, Worker
@@ -89,6 +92,14 @@ class Fleet:
     def version_status(self, version: Version) -> VersionStatus:
         return self._status(version, snapshots.route(version.model))
 
+    def _delay(self, job: Job | None) -> str:
+        if not self._has_worker:
+            return "No worker is running."
+        idle = all(each.state == Job.State.QUEUED for each in self._busy.values())
+        if job and idle and timezone.now() - job.created_at > timedelta(seconds=30):
+            return "No worker has taken it, though none is busy. Their logs say why."
+        return ""
+
     def _status(self, version: Version, route: Route) -> VersionStatus:
         reports = self._reports.get(version.pk, [])
         jobs = [report.job for report in reports if report.state in (SERVING, STANDBY)]
@@ -107,7 +118,7 @@ class Fleet:
                 version, IMPORTING, False, step, progress=job.progress if job else None
             )
         if version.state == Version.State.PENDING:
-            return status(CHECKING, "" if self._has_worker else "No worker is running.")
+            return status(CHECKING, self._delay(self._busy.get(version.pk)))
         if version.state == Version.State.FAILED:
             return status(FAILED, f"Version {version.number} failed: {version.error}", True)
         if absence := route.absent.get(version.number):

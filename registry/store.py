@@ -61,7 +61,12 @@ def keep(source: Path) -> uuid.UUID:
     if settings.STORAGE:
         from registry import bucket  # It needs the s3 extra.
 
-        bucket.put(folder.hex, source)
+        try:
+            bucket.put(folder.hex, source)
+        except StorageFailed as error:
+            if not error.passing:
+                discard(folder)
+            raise
     target = source.rename(files_dir(folder))
     _flush(target)
     _flush(target.parent)

@@ -28,6 +28,9 @@ def test_a_url_can_come_from_a_file_as_people_save_it(tmp_path, monkeypatch):
         ("DATABASE_URL_FILE", "/dev/null", "is empty"),
         ("REDIS_URL", "hunter2", "must start with redis://"),
         ("REDIS_URL", "redis://:hunter2/x@cache/0", "percent-encoded"),
+        ("REDIS_URL", "redis://:a[hunter2]b@cache/0", "percent-encoded"),
+        ("REDIS_URL", "redis://cache/abc", "must look like"),
+        ("DATABASE_URL", "postgres://me:hunter2@db:abc/models", "must look like"),
         ("VINOTECA_STORAGE", "/mnt/models", "For a shared volume"),
     ],
 )
@@ -47,7 +50,7 @@ def test_a_database_that_is_not_there_is_one_line_of_error(tmp_path):
     url = f"postgres://me:hunter2@127.0.0.1:{free_port()}/models"
     result = run("list", "--data_dir", tmp_path, DATABASE_URL=url)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "Cannot open the database" in result.stderr
+    assert "Cannot use the database" in result.stderr
     assert "hunter2" not in result.stderr
 
 

@@ -1,7 +1,7 @@
 """What a replica can answer at one moment. Requests read it without a lock, as it never changes."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
@@ -19,10 +19,6 @@ class Failure(NamedTuple):
     retry_at: float
     crowded: bool = False
 
-    def refusal(self) -> NotReady:
-        name, version = self.spec.name, self.spec.version
-        return NotReady(f"Version {version} of '{name}' failed to load: {self.reason}")
-
 
 class Unloaded(NotReady):
     """It is not loaded, but a request may wait until it is."""
@@ -34,17 +30,23 @@ class Unloaded(NotReady):
 
 class Catalogue:
     def __init__(
-        self, snapshot: Snapshot, loaded: Mapping[Key, Loaded], failures: Mapping[Key, Failure]
+        self,
+        snapshot: Snapshot,
+        loaded: Mapping[Key, Loaded],
+        failures: Mapping[Key, Failure],
+        owed: Collection[Key] = (),
     ) -> None:
+        """`owed` are the versions whose old copy was unloaded to make room for them."""
+        self._owed = frozenset(owed)
         self.snapshot = snapshot
         self._failures = dict(failures)
         self._loaded: dict[tuple[str, int | None], Loaded] = {}
         for (name, version), servable in sorted(loaded.items()):
             self._loaded[name, version] = servable
-            # The highest answers by default, unless a higher one is only a request away.
-            route = snapshot.routes.get(name)
-            if not (route and route.on_demand and version in route.specs) or (
-                version == max(route.specs)
+            # The highest answers by default, unless a higher one is only a wait away.
+            specs = route.specs if (route := snapshot.routes.get(name)) else {}
+            if version not in specs or not any(
+                self._may_wait(name, n) for n in specs if n > version
             ):
                 self._loaded[name, None] = servable
 
@@ -53,6 +55,11 @@ class Catalogue:
             if servable.fault:
                 raise NotReady(f"Model '{name}' is restarting. {servable.fault}")
             return servable
+        route = self.snapshot.routes.get(name)
+        if version is None and route and self._has_just_failed(name, max(route.specs, default=0)):
+            for lower in sorted(route.specs, reverse=True):
+                if (name, lower) in self._loaded:
+                    return self.find(name, lower)
         raise self._why_not(name, version)
 
     def describe(self, name: str, version: int | None = None) -> Spec:
@@ -60,11 +67,7 @@ class Catalogue:
         try:
             return self.find(name, version).spec
         except Unloaded as unloaded:
-            if failure := self._failures.get((name, unloaded.spec.version)):
-                raise failure.refusal() from None
-            if self.snapshot.routes[name].on_demand:
-                return unloaded.spec
-            raise
+            return unloaded.spec
 
     def specs(self) -> list[Spec]:
         """For each model that answers, the version that does so when a request names none."""
@@ -110,6 +113,13 @@ class Catalogue:
             if (name, version) not in self._loaded and (name, version) not in self._failures
         ]
 
+    def _has_just_failed(self, name: str, version: int) -> bool:
+        failure = self._failures.get((name, version))
+        return failure is not None and failure.retry_at > time.monotonic()
+
+    def _may_wait(self, name: str, version: int) -> bool:
+        return self.snapshot.routes[name].on_demand or (name, version) in self._owed
+
     def _answering(self, name: str, version: int | None = None) -> Spec | None:
         try:
             return self.describe(name, version)
@@ -125,9 +135,9 @@ class Catalogue:
         number = version or max(route.specs or route.absent, default=0)
         if spec := route.specs.get(number):
             failure = self._failures.get((name, number))
-            may_wait = route.on_demand or route.unload_first
-            if failure and (failure.retry_at > time.monotonic() or not may_wait):
-                return failure.refusal()
+            may_wait = self._may_wait(name, number)
+            if failure and (self._has_just_failed(name, number) or not may_wait):
+                return NotReady(f"Version {number} of '{name}' failed to load: {failure.reason}")
             return Unloaded(spec) if may_wait else NotReady(str(Unloaded(spec)))
         if absence := route.absent.get(number):
             return (NotReady if absence.pending else ModelNotFound)(absence.reason)

@@ -23,7 +23,8 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30.0
 RECOUNT_SECONDS = 2.0  # For a version that did not fit; asking again costs nothing.
-LOADS_AT_ONCE = 4  # So that a download or a slow model holds up no other.
+# So that neither a slow model nor a stalled download holds up the others.
+COMPILES_AT_ONCE, LOADS_AT_ONCE = 4, 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +46,11 @@ class Keeper:
         self._loaded: dict[Key, Loaded] = {}
         self._loading: dict[Future[Loaded], Spec] = {}
         self._failures: dict[Key, Failure] = {}
+        self._owed: dict[Key, Spec] = {}  # Those whose old copy was unloaded first.
         self._draining: list[Loaded] = []
         self._back_off = BackOff()
         self._loaders = ThreadPoolExecutor(LOADS_AT_ONCE, "vinoteca-load")
+        self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
         self._news = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="vinoteca-pool", daemon=True)
@@ -91,6 +94,7 @@ class Keeper:
         if self._snapshot is not (latest := self._latest):
             self._snapshot = latest
             self._failures = {k: f for k, f in self._failures.items() if self._wants(f.spec)}
+            self._owed = {key: spec for key, spec in self._owed.items() if self._wants(spec)}
             self._publish()
 
     def _wants(self, spec: Spec) -> bool:
@@ -103,10 +107,8 @@ class Keeper:
                 load = self._loaders.submit(self._build, spec)
                 self._loading[load] = spec
                 load.add_done_callback(lambda _: self.wake())
-            case Unload(key, reason):
-                self._draining.append(self._loaded.pop(key))
-                self._publish()
-                logger.info("Unloaded '%s' version %d%s", *key, reason and f" {reason}")
+            case Unload() as unload:
+                self._unload(*unload)
             case Refuse(spec, reason, crowded):
                 self._fail(Failure(spec, reason, time.monotonic() + RECOUNT_SECONDS, crowded))
             case Load() | Wait():
@@ -115,6 +117,19 @@ class Keeper:
                 self.ready = self._snapshot.revision >= 0
                 return False
         return True
+
+    def _unload(self, key: Key, reason: str, successor: Spec | None) -> None:
+        self._draining.append(self._loaded.pop(key))
+        if successor:
+            self._owed[successor.name, successor.version] = successor
+        # What was refused for the sake of this copy is so no longer.
+        self._failures = {
+            k: failure
+            for k, failure in self._failures.items()
+            if not (failure.crowded and k[0] == key[0])
+        }
+        self._publish()
+        logger.info("Unloaded '%s' version %d%s", *key, reason and f" {reason}")
 
     def _state(self) -> State:
         routes, now, loaded = self._snapshot.routes, time.monotonic(), {}
@@ -139,31 +154,30 @@ class Keeper:
             loaded=loaded,
             loading=self._loading.values(),
             failed={key: each.spec for key, each in self._failures.items() if key not in due},
-            asked=[*asked, *due],
+            asked=[*self._owed, *asked],
             draining=sum(each.spec.findings.memory for each in self._draining),
             budget=self._options.memory_budget,
             now=now,
+            replicas=self._options.replicas,
         )
 
     def _build(self, spec: Spec) -> Loaded:
         """Runs on a loader's thread."""
-        started, replicas = time.monotonic(), self._options.replicas
-        if spec.findings.generation and replicas > 1:
-            raise LoadError(
-                f"It generates text, and each of this server's {replicas} replicas would load a "
-                "copy of its own. One copy already uses every core and batches all requests, so "
-                "start the server with --replicas 1, or give the model a Vinoteca of its own."
-            )
+        started = time.monotonic()
         self._options.fetch(spec)
-        servable: Loaded
-        if spec.findings.generation:
-            servable = Generator(spec, on_death=self.wake)
-        else:
-            servable = Encoder(spec) if spec.findings.encoder else Servable(spec)
+        with self._compiling:
+            if self._closed:
+                raise LoadError("The server is stopping.")
+            servable = self._open(spec)
         memory.give_back()  # What compiling needed, and running does not.
         servable.used_at = time.monotonic()
         servable.load_seconds = round(servable.used_at - started, 3)
         return servable
+
+    def _open(self, spec: Spec) -> Loaded:
+        if spec.findings.generation:
+            return Generator(spec, on_death=self.wake)
+        return Encoder(spec) if spec.findings.encoder else Servable(spec)
 
     def _collect_loads(self) -> None:
         for load in [load for load in self._loading if load.done()]:
@@ -181,6 +195,7 @@ class Keeper:
             self._draining.append(old)
         self._loaded[key] = servable
         self._failures.pop(key, None)
+        self._owed.pop(key, None)
         self._back_off.started(key, time.monotonic())
         self._publish(key[0])
         logger.info(
@@ -190,12 +205,13 @@ class Keeper:
         )
 
     def _fail(self, failure: Failure) -> None:
-        if not self._wants(spec := failure.spec):
+        if self._closed or not self._wants(spec := failure.spec):
             return
         earlier = self._failures.get(key := (spec.name, spec.version))
         if not earlier or earlier.reason != failure.reason:
             logger.error("Could not load '%s' version %d: %s", *key, failure.reason)
         self._failures[key] = failure
+        self._owed.pop(key, None)
         self._publish(spec.name)
 
     def _note_deaths(self) -> None:
@@ -215,5 +231,5 @@ class Keeper:
         return bool(drained)
 
     def _publish(self, name: str | None = None) -> None:
-        self.catalogue = Catalogue(self._snapshot, self._loaded, self._failures)
+        self.catalogue = Catalogue(self._snapshot, self._loaded, self._failures, self._owed)
         self._lending.announce(name)

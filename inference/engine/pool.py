@@ -36,16 +36,18 @@ class Pool:
         """Waits for loads in progress: exiting in the middle of one can crash OpenVINO."""
         self._keeper.close()
 
-    async def obtain(self, name: str, version: int | None = None) -> Loaded:
-        """A tensor model stays usable for as long as the caller holds it, even if it is replaced.
-        A language model has to be borrowed."""
+    def at_hand(self, name: str, version: int | None = None) -> Loaded | None:
+        """What `obtain` gives, or None if that would have to wait."""
         try:
             servable = self._keeper.catalogue.find(name, version)
         except Unloaded:
-            pass  # Its traceback holds a catalogue, and so servables that may have to make room.
-        else:
-            servable.used_at = time.monotonic()
-            return servable
+            return None
+        servable.used_at = time.monotonic()
+        return servable
+
+    async def obtain(self, name: str, version: int | None = None) -> Loaded:
+        """A tensor model stays usable for as long as the caller holds it, even if it is replaced.
+        A language model has to be borrowed."""
         async with self.borrow(name, version) as servable:
             return servable
 
@@ -60,7 +62,8 @@ class Pool:
             self._lending.take_back(servable)
 
     def _lend(self, name: str, version: int | None) -> Loaded | Spec:
-        """A spec is what has to be loaded first."""
+        """A spec is what has to be loaded first. The exception's traceback holds a catalogue, and
+        so servables that may have to make room."""
         try:
             return self._lending.lend(lambda: self._keeper.catalogue.find(name, version))
         except Unloaded as unloaded:

@@ -9,6 +9,12 @@ from registry.specs import Route, Spec
 
 Key = tuple[str, int]  # A model's name and a version.
 
+_ONE_COPY = (
+    "It generates text, and each of this server's {} replicas would load a copy of its own. One "
+    "copy already uses every core and batches all requests, so start the server with --replicas 1, "
+    "or give the model a Vinoteca of its own."
+)
+
 
 class Resident(NamedTuple):
     spec: Spec
@@ -23,10 +29,11 @@ class State:
     loaded: Mapping[Key, Resident] = field(default_factory=dict)
     loading: Collection[Spec] = ()
     failed: Mapping[Key, Spec] = field(default_factory=dict)  # Not to be tried again yet.
-    asked: Sequence[Key] = ()  # What requests wait for, oldest first, and what is due a retry.
+    asked: Sequence[Key] = ()  # What is waited for, oldest first.
     draining: int = 0  # Bytes that unloaded versions hold until their last requests end.
     budget: int = 1 << 62
     now: float = 0.0
+    replicas: int = 1  # How many share this port.
 
 
 class Load(NamedTuple):
@@ -36,12 +43,13 @@ class Load(NamedTuple):
 class Unload(NamedTuple):
     key: Key
     reason: str = ""
+    successor: Spec | None = None  # The room is kept for this, and requests wait for it.
 
 
 class Refuse(NamedTuple):
     spec: Spec
     reason: str
-    crowded: bool  # It would fit in the place of the copy that it replaces.
+    crowded: bool = False  # It would fit in the place of the copy that it replaces.
 
 
 class Wait(NamedTuple):
@@ -57,10 +65,9 @@ def next_step(state: State) -> Step:
     alive = {key: each for key, each in state.loaded.items() if each.alive}
     incomplete = {name for name, version in wanted if (name, version) not in alive}
     for key, each in state.loaded.items():
-        if key not in wanted:
-            if key[0] not in incomplete:
-                return Unload(key)
-        elif _has_idled(each, state) and key not in state.asked:
+        if key not in wanted and key[0] not in incomplete:
+            return Unload(key)
+        if _has_idled(each, state) and key not in state.asked:
             return Unload(key, "as it was idle")
 
     serving, busy = {name for name, _ in alive}, {spec.name for spec in state.loading}
@@ -75,6 +82,8 @@ def next_step(state: State) -> Step:
             or (key[1] in state.routes[key[0]].held and key[0] in serving)
         ):
             continue
+        if spec.findings.generation and state.replicas > 1:
+            return Refuse(spec, _ONE_COPY.format(state.replicas))
         need = spec.findings.memory
         if (excess := used + promised + need - state.budget) > 0:
             if step := _make_room(spec, excess, alive, state):
@@ -101,33 +110,41 @@ def _wanted(state: State) -> dict[Key, Spec]:
     return {(name, version): state.routes[name].specs[version] for name, version in ordered}
 
 
+def _is_on_demand(name: str, state: State) -> bool:
+    return name in state.routes and state.routes[name].on_demand
+
+
 def _has_idled(each: Resident, state: State) -> bool:
-    route = state.routes[each.spec.name]
-    return route.on_demand and not each.busy and 0 < route.idle_seconds < state.now - each.used_at
+    if each.busy or not _is_on_demand(each.spec.name, state):
+        return False
+    return 0 < state.routes[each.spec.name].idle_seconds < state.now - each.used_at
+
+
+def _replaces(new: Spec, old: Spec, state: State) -> bool:
+    retired = old.version not in state.routes[new.name].specs if old.name == new.name else False
+    return retired or (old.name, old.version) == (new.name, new.version)
 
 
 def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: State) -> Step:
     """None if there will be room once other loads have ended and their requests have had a turn."""
-    route, need = state.routes[spec.name], spec.findings.memory
-
-    def on_demand(name: str) -> bool:
-        return name in state.routes and state.routes[name].on_demand
-
-    outgoing = [
-        key
-        for key in alive
-        if key[0] == spec.name and (key[1] == spec.version or key[1] not in route.specs)
+    outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]
+    others = {key: each for key, each in alive.items() if key not in outgoing}
+    arriving = [each for each in state.loading if each.name in state.routes]
+    staying = [
+        each.spec
+        for each in others.values()
+        if not any(_replaces(new, each.spec, state) for new in arriving)
     ]
-    residents = [*(each.spec for each in alive.values()), *state.loading]
-    fixed = _memory([each for each in residents if not on_demand(each.name)])
+    fixed = _memory([each for each in staying + arriving if not _is_on_demand(each.name, state)])
+    need, old = spec.findings.memory, _memory([alive[key].spec for key in outgoing])
     if fixed + need > state.budget:
-        old = 0 if route.on_demand else _memory([alive[key].spec for key in outgoing])
-        crowded = fixed - old + need <= state.budget
-        if crowded and route.unload_first:
-            return Unload(outgoing[0], "before its replacement loads")
-        return Refuse(spec, _shortage(need, fixed, old if crowded else 0, state.budget), crowded)
+        return Refuse(spec, _shortage(need, fixed, 0, state.budget))
+    if fixed + old + need > state.budget:
+        if state.routes[spec.name].unload_first:
+            return Unload(outgoing[0], "before its replacement loads", successor=spec)
+        return Refuse(spec, _shortage(need, fixed, old, state.budget), crowded=True)
 
-    spare = [key for key in alive if on_demand(key[0]) and key not in state.asked]
+    spare = [key for key in others if _is_on_demand(key[0], state) and key not in state.asked]
     if _memory([alive[key].spec for key in spare]) < excess:
         return None
     victim = min(spare, key=lambda key: (alive[key].busy, alive[key].used_at))
@@ -137,7 +154,7 @@ def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: St
 def _shortage(need: int, fixed: int, old: int, budget: int) -> str:
     figures = f"It needs {format_size(need)}, and the memory budget is {format_size(budget)}"
     if old:
-        others = f", and other models {format_size(fixed - old)}" if fixed > old else ""
+        others = f", and other models {format_size(fixed)}" if fixed else ""
         return (
             f"{figures}. The copy that it replaces holds {format_size(old)}{others}, so the two do "
             "not fit together. Set unload_first, which unloads the old copy first while requests "

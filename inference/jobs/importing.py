@@ -12,7 +12,7 @@ from django.conf import settings
 from inference.jobs.child import run_child
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Conversion, Download
-from inference.jobs.transfers import fetch, holding
+from inference.jobs.transfers import fetch, keep
 from registry import snapshots, store
 from registry.errors import Rejected
 from registry.importers import Package
@@ -30,9 +30,7 @@ def run_import_job(job: Job, stopping: threading.Event) -> None:
     try:
         with store.staging(job.version.folder) as scratch:
             package = _import(lease := Lease(job, stopping), str(scratch))
-            finish_import(
-                job, package, holding(lease, "Storing the files", partial(store.keep, package.root))
-            )
+            finish_import(job, package, keep(package.root, lease))
         logger.info("%s is imported", job.version)
     except Interrupted:
         jobs.release(job)

@@ -27,12 +27,13 @@ class Lease:
         """Call it several times a second. It also saves the job's progress."""
         if self._stopping.is_set():
             raise Interrupted
-        state = self.job.step, self.job.progress
+        state: object = self.job.step, self.job.progress
         due = _RENEW_SECONDS if state == self._saved else _PROGRESS_SECONDS
         if time.monotonic() - self._renewed > due:
             try:
                 if not jobs.renew(self.job):
                     raise Interrupted
-            except Error:  # While the database is away, nobody else can take the job either.
+            except Error:  # While the database is away, and for a while after, nobody takes it.
                 connection.close()
+                state = None  # So that the next try comes soon.
             self._renewed, self._saved = time.monotonic(), state

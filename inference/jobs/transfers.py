@@ -1,25 +1,29 @@
 """Moves a job's files to and from the bucket, holding the job's lease meanwhile."""
 
 import logging
+import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
 
 from inference.jobs.lease import Interrupted, Lease
-from registry import copies
+from registry import copies, store
 from registry.errors import StorageFailed
 from registry.specs import Compiled, Source
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_RETRY_SECONDS = 3
 
 
 def fetch(source: Source, lease: Lease) -> None:
     try:
-        holding(lease, "Fetching the files", lambda: copies.fetch(source))
+        _holding(lease, "Fetching the files", lambda: copies.fetch(source))
     except StorageFailed as error:
         if not error.passing:
             raise
@@ -30,10 +34,24 @@ def fetch(source: Source, lease: Lease) -> None:
 def share(source: Source, entry: str, lease: Lease) -> Compiled | None:
     if not (settings.STORAGE and entry):
         return None
-    return holding(lease, "Storing what was compiled", lambda: copies.share_compiled(source, entry))
+    return _holding(
+        lease, "Storing what was compiled", lambda: copies.share_compiled(source, entry)
+    )
 
 
-def holding(lease: Lease, step: str, work: Callable[[], T]) -> T:
+def keep(source: Path, lease: Lease) -> uuid.UUID:
+    """It outwaits an outage of the bucket, since getting the files may have taken hours."""
+    while True:
+        try:
+            return _holding(lease, "Storing the files", lambda: store.keep(source))
+        except StorageFailed as error:
+            if not error.passing:
+                raise
+            logger.warning("Job %d waits. %s", lease.job.pk, error)
+            _holding(lease, "Waiting for the model storage", lambda: time.sleep(_RETRY_SECONDS))
+
+
+def _holding(lease: Lease, step: str, work: Callable[[], T]) -> T:
     lease.job.step, lease.job.progress = step, None
     thread = ThreadPoolExecutor(1, "vinoteca-transfer")
     outcome = thread.submit(work)

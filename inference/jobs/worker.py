@@ -25,8 +25,8 @@ from registry.services import jobs, processes
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
-# After a start or an outage of the database, the others get this long to report their devices.
-GATHERING_SECONDS = 30
+# After a start or an outage of the database, the others get this long to show that they live.
+GATHERING_SECONDS = 15
 
 
 class Worker:
@@ -80,7 +80,7 @@ class Worker:
 
     def _sweep(self) -> None:
         since, self._sweeping_since = self._sweeping_since or time.monotonic(), None
-        jobs.resend_stalled(refuse=time.monotonic() - since > GATHERING_SECONDS)
+        jobs.resend_stalled(settled=time.monotonic() - since > GATHERING_SECONDS)
         self._sweeping_since = since
 
     def _run(

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +11,7 @@ from inference.engine.errors import ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Scope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
@@ -129,6 +130,19 @@ class HangUpWatch:
         await request.receive()
         if not future.done():
             future.set_exception(HungUp())
+
+
+async def unless_hung_up(work: Coroutine[Any, Any, T], request: Request) -> T:
+    """For a long wait, once the request's body has been read."""
+    working, listening = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        listening.cancel()
+        abandoned = working.cancel()
+    if abandoned:
+        raise HungUp
+    return working.result()
 
 
 Render = Callable[[ServingError, Headers], Response]  # Each protocol words errors in its own way.

@@ -23,17 +23,17 @@ _METRICS = ("/metrics", "/metrics/")
 
 
 def build_application(
-    pool: Pool, bind_address: str | None, metrics_folder: Path | None = None
+    pool: Pool, bind_address: str | None, metrics_place: Path | None = None
 ) -> Application:
     """Where the bind address is not known, it is taken to be a public one.
 
-    Replicas that share a port share a `metrics_folder`.
+    `metrics_place` is for a replica that shares its port; see `Board`.
     """
     access, tally, limit = settle_access(bind_address), Tally(pool), settings.MAX_REQUEST_BYTES
     generating, strict = partial(generate, pool, tally, limit), settings.STRICT_READINESS
     kserve = KServeRoutes(pool, access, tally, limit, generating, strict_readiness=strict)
     openai = OpenAIRoutes(pool, access, tally, limit)
-    read = Board(metrics_folder, tally).read if metrics_folder else lambda: [tally.read()]
+    read = Board(metrics_place, tally).read if metrics_place else lambda: [tally.read()]
     metrics = MetricsRoute(pool, access, read)
     by_prefix: dict[str, Application] = {
         "/v2/": kserve,

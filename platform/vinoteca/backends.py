@@ -5,6 +5,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -12,6 +13,10 @@ from django.core.exceptions import ImproperlyConfigured
 from vinoteca import data_dir
 
 _CONNECT_SECONDS = 5
+_FORMS = {
+    "DATABASE_URL": "postgres://user:password@host:5432/name",
+    "REDIS_URL": "redis://:password@host:6379/0",
+}
 
 
 def database(root: Path) -> dict[str, Any]:
@@ -27,10 +32,6 @@ def database(root: Path) -> dict[str, Any]:
             },
         }
     config: dict[str, Any] = environ.Env.db_url_config(url)
-    if not config["NAME"]:
-        raise ImproperlyConfigured(
-            "DATABASE_URL must look like postgres://user:password@host/name."
-        )
     # A server that has vanished, as in a failover, would otherwise be waited on for 15 minutes.
     patience = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 15_000}
     patience |= {"keepalives_idle": 5, "keepalives_interval": 5}
@@ -75,6 +76,18 @@ def _url(name: str, *schemes: str) -> str:
         raise ImproperlyConfigured(f"The file that {name}_FILE names is empty.")
     if url and url.partition("://")[0] not in schemes:
         raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://, or be unset.")
-    if "@" in re.split(r"[/?#]", url.partition("://")[2] + "/", maxsplit=1)[1].partition("?")[0]:
-        raise ImproperlyConfigured(f"In {name}, a password's /, ? and # must be percent-encoded.")
+    if url and not _is_well_formed(url):
+        raise ImproperlyConfigured(
+            f"{name} must look like {_FORMS[name]}, with a password's special characters "
+            "percent-encoded."
+        )
     return url
+
+
+def _is_well_formed(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        path = r"/[^/@]+" if parts.scheme.startswith("postgres") else r"/?\d*"
+        return parts.port != 0 and bool(re.fullmatch(path, parts.path)) and not parts.fragment
+    except ValueError:
+        return False

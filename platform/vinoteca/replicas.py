@@ -55,7 +55,7 @@ def run_sibling(
 
     watch_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
     with closing(Follower(f"{servers.replica_name(address, port)} #{number}", count)) as follower:
-        application = build_application(follower.pool, address, metrics_folder)
+        application = build_application(follower.pool, address, metrics_folder / str(number))
         while not follower.pool.ready:  # Until then, connections go to those that are.
             time.sleep(0.05)
         servers.run(server, application, servers.listen(address, port, shared=True))

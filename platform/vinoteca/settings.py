@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
 from registry.sizes import parse_size
 from vinoteca import __version__, backends, data_dir, limits
@@ -12,11 +13,19 @@ from vinoteca.admin_theme import UNFOLD as UNFOLD
 env = environ.Env()
 env.prefix = "VINOTECA_"
 
+
+def _size(name: str, default: str = "") -> int:
+    try:
+        return parse_size(text) if (text := env.str(name, "") or default) else 0
+    except ValueError as error:
+        raise ImproperlyConfigured(f"VINOTECA_{name}: {error}") from None
+
+
 DATA_DIR = data_dir.locate()
-MAX_REQUEST_BYTES = parse_size(env.str("MAX_REQUEST_BYTES", limits.REQUEST_BYTES))
-MAX_UPLOAD_BYTES = parse_size(env.str("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES))
-MAX_CACHE_BYTES = parse_size(env.str("MAX_CACHE_BYTES", limits.CACHE_BYTES))
-MEMORY_BUDGET = parse_size(env.str("MEMORY_BUDGET")) if env.str("MEMORY_BUDGET", "") else None
+MAX_REQUEST_BYTES = _size("MAX_REQUEST_BYTES", limits.REQUEST_BYTES)
+MAX_UPLOAD_BYTES = _size("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES)
+MAX_CACHE_BYTES = _size("MAX_CACHE_BYTES", limits.CACHE_BYTES)
+MEMORY_BUDGET = _size("MEMORY_BUDGET")
 STRICT_READINESS = env.bool("STRICT_READINESS", False)
 ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
 REQUIRE_KEY = env.bool("REQUIRE_KEY", False)

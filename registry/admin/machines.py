@@ -35,7 +35,6 @@ class MachinesAdmin(ReadOnlyAdmin):
         context = {
             **self.admin_site.each_context(request),
             "title": "Machines",
-            "opts": self.opts,
             "replicas": sorted(replicas, key=lambda each: each.status != "live"),
             "workers": sorted(workers, key=lambda each: each.status != "live"),
             "devices": _devices(replicas=replicas, workers=workers),

@@ -2,10 +2,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 
 from registry.models import AuditEntry, Revision
+
+# A machine that froze inside a change would otherwise hold up all the others for hours.
+_PATIENCE = "SET LOCAL lock_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
 
 
 @contextmanager
@@ -16,6 +19,8 @@ def change() -> Iterator[None]:
     reads stays true until it commits.
     """
     with transaction.atomic():
+        if connection.vendor == "postgresql":
+            connection.cursor().execute(_PATIENCE)
         while not Revision.objects.update(number=F("number") + 1):
             Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
         yield

@@ -36,9 +36,8 @@ def queue_check(version: Version, *, by: str) -> Job:
     else:
         kind, pending = Job.Kind.WARM, Job.objects.filter(state=Job.State.QUEUED)
     # The lock keeps a worker from claiming it, with the old settings, before this change commits.
-    job, _ = pending.select_for_update().get_or_create(
-        version=version, kind=kind, defaults={"created_by": by}
-    )
+    job = pending.select_for_update().filter(version=version, kind=kind).first()
+    job = job or Job.objects.create(version=version, kind=kind, created_by=by)
     if _refuse_if_homeless(job.pk):
         job.refresh_from_db()
         version.refresh_from_db(fields=["state", "error"])
@@ -75,7 +74,7 @@ def renew(job: Job) -> bool:
 def release(job: Job) -> None:
     """Hands a job back when its worker is told to stop, which is no fault of the job."""
     long_ago = Now() - RESEND_AFTER
-    _held(job).update(lease_until=long_ago, sent_at=long_ago, attempts=F("attempts") - 1)
+    _held(job).update(state=Job.State.QUEUED, sent_at=long_ago, attempts=F("attempts") - 1)
 
 
 def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
@@ -101,18 +100,23 @@ def finish(job: Job, state: str, error: str = "") -> bool:
     return bool(_held(job).update(finished_at=timezone.now(), progress=None, **outcome))
 
 
-def resend_stalled(*, refuse: bool = True) -> None:
-    """Makes up for lost messages and dead workers. With `refuse`, fails what nobody can run."""
+def resend_stalled(*, settled: bool = True) -> None:
+    """Makes up for lost messages and dead workers, and fails what nobody can run.
+
+    Until the others have had time to report, as after an outage, none of them is taken for dead.
+    """
     fleet, broker_answers = dispatch.known_machines(), True
     stalled = Job.objects.claimable().filter(sent_at__lte=Now() - RESEND_AFTER)
     for job in Job.objects.claimable().select_related("version__model").order_by("pk"):
+        if job.state == Job.State.RUNNING and not settled:
+            continue
         if job.attempts >= MAX_ATTEMPTS:
             fail(
                 job,
                 error=f"The worker died during each of {MAX_ATTEMPTS} attempts. Check that its "
                 "machine has memory enough for this model, then reload it.",
             )
-        elif refuse and dispatch.obstacle(job, fleet):
+        elif settled and dispatch.obstacle(job, fleet):
             with change():
                 _refuse_if_homeless(job.pk)
         elif broker_answers and stalled.filter(pk=job.pk).update(sent_at=Now()):

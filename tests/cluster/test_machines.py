@@ -4,13 +4,14 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from tests import language_models, models
 from tests.chats import user
-from tests.server import KEY, tensor, wait_for
+from tests.hub import Hub
+from tests.server import KEY, run, tensor, wait_for
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("cluster")]
 
@@ -18,8 +19,14 @@ ZEROS = [[0, 0, 0, 0]]
 
 
 @pytest.fixture(scope="module")
-def stack(start_stack, tmp_path_factory):
-    with start_stack(s3=True, VINOTECA_API_KEY=KEY) as stack:
+def hub():
+    with closing(Hub()) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="module")
+def stack(start_stack, hub, tmp_path_factory):
+    with start_stack(s3=True, VINOTECA_API_KEY=KEY, HF_ENDPOINT=hub.url, HF_TOKEN="none") as stack:
         stack.servers = [stack.server("one"), stack.server("two")]
         stack.workers = [stack.worker("first"), stack.worker("second")]
         for server in stack.servers:
@@ -95,11 +102,14 @@ def test_an_upload_to_one_replica_is_served_by_both_within_two_seconds_of_being_
         assert time.monotonic() - unready_at < 2
 
 
-def test_a_language_model_reaches_both_through_the_bucket(stack, one, name, tmp_path):
-    one.serve(name, [language_models.babbler(tmp_path / "a model+1.gguf")])
+def test_a_language_model_is_loaded_by_only_one_server_on_a_machine(stack, one, name, tmp_path):
+    version = one.add(name, [language_models.babbler(tmp_path / "a model+1.gguf")])
+    assert "Another server on this machine has it loaded" in version["detail"]
+    wait_for(lambda: "serving" in [servable["state"] for servable in one.servables(name)])
     body = {"model": name, "messages": user("a"), "max_tokens": 5, "temperature": 0}
     replies = [server.http.post("/v1/chat/completions", json=body) for server in stack.servers]
-    assert replies[0].json()["choices"] == replies[1].json()["choices"]
+    assert sorted(reply.status_code for reply in replies) == [200, 503]
+    one.api.delete(f"models/{name}/").raise_for_status()
 
 
 def test_replicas_load_what_a_worker_compiled_for_any_device_but_the_cpu(stack, one, name, adder):
@@ -163,6 +173,22 @@ def test_without_the_bucket_uploads_are_refused_and_jobs_wait(stack, one, name, 
             assert (refused.status_code, "model storage" in refused.text) == (503, True)
             wait_for(lambda: any(f"Job {job} waits" in worker.log for worker in stack.workers))
         assert one.settled(f"models/{name}/")["error"] == ""
+
+
+def test_a_pull_outwaits_an_outage_of_the_bucket(stack, one, hub, name, tmp_path):
+    models.linear_onnx(tmp_path / "model.onnx")
+    hub.publish("team/linear", tmp_path)
+    with stopped(stack.s3):
+        job = one.api.post("pulls/", json={"source": "team/linear", "name": name}).json()["job"]
+        wait_for(lambda: any(f"Job {job} waits" in worker.log for worker in stack.workers))
+    assert one.settled(f"models/{name}/")["serving"] == [1]
+    assert one.api.get(f"jobs/{job}/").json()["attempts"] == 1
+
+
+def test_a_worker_that_redis_refuses_says_so_and_exits(stack, tmp_path):
+    url = (stack.root / "secrets/redis_url").read_text().replace("//:", "//:wrong")
+    result = run("worker", "--data_dir", tmp_path, REDIS_URL=url)
+    assert (result.returncode, "Redis refuses REDIS_URL" in result.stderr) == (1, True)
 
 
 def test_files_that_do_not_match_their_checksum_are_never_served(stack, one, name, adder):

@@ -49,7 +49,7 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
 
         server.api = httpx.Client(headers=server.api.headers, limits=ANEW, trust_env=False)
         (first := replicas_of(server)[0]).kill()
-        wait_for(lambda: not alive(first))
+        wait_for(lambda: not first.is_running())  # Its socket closes with its last thread.
         call_anew(server, 8)
         wait_for(lambda: len(replicas_of(server)) == 2)
         call_anew(server, 30)  # While the new one starts.

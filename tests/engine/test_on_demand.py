@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from inference.engine import memory
+from inference.engine import keeper, memory
 from inference.engine.errors import DeadlineExceeded, NotReady, QueueFull
 from inference.engine.keeper import Options
 from inference.engine.pool import Pool
@@ -192,6 +192,50 @@ def test_a_swap_that_does_not_fit_is_refused_until_the_old_copy_may_go_first(sta
     assert not loaded(pool)
     threading.Timer(0.1, loads.go.set).start()
     assert asyncio.run(ask(pool, "a")) == 2
+
+
+def test_room_that_was_made_for_a_swap_goes_to_no_other_and_to_no_lower_version(
+    start, base, loads, monkeypatch
+):
+    monkeypatch.setattr(keeper, "RECOUNT_SECONDS", 0.01)
+    pool = start(routes(base, "a", versions=(1, 2)), mib=25)
+    reloaded = routes(base, "a", versions=(1, 2), unload_first=True)
+    reloaded["a"].specs[2] = replace(reloaded["a"].specs[2], job=2)
+    rival = routes(base, "b", versions=[9])
+    pool.apply(Snapshot(2, routes(base, "a", versions=(1, 2)) | rival))
+    wait_for(lambda: pool.catalogue.silent() == ["b"])
+
+    async def swap():
+        async with pool.borrow("a"):  # As a long stream does.
+            pool.apply(Snapshot(3, reloaded | rival))
+            await asyncio.to_thread(wait_for, lambda: loaded(pool) == "a")
+            assert pool.catalogue.silent() == ["b"]
+            request = asyncio.create_task(ask(pool, "a"))
+            await asyncio.sleep(0.5)  # The rival tries again meanwhile.
+        return await request
+
+    assert (asyncio.run(swap()), loaded(pool)) == (2, "aa")
+
+
+def test_a_failed_model_is_tried_again_only_for_a_request(start, base, loads, monkeypatch):
+    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.3)
+    pool = start(routes(base, "ab", on_demand=True), mib=15)
+    loads.error = Rejected("The files are gone.")
+    with pytest.raises(NotReady):
+        asyncio.run(ask(pool, "b"))
+    loads.error = None
+    asyncio.run(ask(pool, "a"))
+    wait_for(lambda: not pool.catalogue.silent())
+    asyncio.run(ask(pool, "a"))
+    assert [spec.name for spec in loads.seen] == ["b", "a"]
+    asyncio.run(ask(pool, "b"))
+
+
+def test_a_lower_version_answers_while_the_highest_fails_to_load(start, base, loads):
+    pool = start(routes(base, "a", versions=(1, 2), on_demand=True))
+    asyncio.run(ask(pool, "a", 1))
+    loads.error = Rejected("The files are gone.")
+    assert asyncio.run(ask(pool, "a")) == 1
 
 
 def test_a_language_model_is_not_loaded_by_each_of_several_replicas(start, base, loads):

@@ -130,7 +130,7 @@ def test_a_job_outwaits_a_restart_of_its_only_worker_but_not_its_end(upload):
     assert Job.objects.get().state == "queued"
 
     Worker.objects.filter(name="gpu").update(seen_at=timezone.now() - timedelta(minutes=6))
-    jobs.resend_stalled(refuse=False)  # As just after an outage, when nobody has reported yet.
+    jobs.resend_stalled(settled=False)  # As just after an outage, when nobody has reported yet.
     assert Job.objects.get().state == "queued"
     jobs.resend_stalled()
     version.refresh_from_db()

@@ -154,6 +154,15 @@ def test_a_job_fails_after_three_dead_workers(upload):
     assert "died during each of 3 attempts" in version.error
 
 
+def test_a_lease_that_lapsed_in_an_outage_is_not_taken_for_a_death(upload):
+    job = upload().job
+    for _ in range(3):
+        held = jobs.claim(job.pk, worker="w")
+        lapse(job)
+    jobs.resend_stalled(settled=False)
+    assert jobs.renew(held)
+
+
 def test_a_worker_that_is_told_to_stop_costs_no_attempt(upload):
     job = upload().job
     jobs.release(jobs.claim(job.pk, worker="w"))

@@ -8,11 +8,13 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 
 from inference.children import module_command
 from inference.engine import errors
+from inference.engine.claims import Claim, claim
 from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.generation import messages
 from inference.engine.generation.generation import Generation
@@ -42,6 +44,13 @@ class Generator:
         self._talk: asyncio.Task[None] | None = None
         self._heard_at = 0.0
 
+        try:
+            self._claim: Claim | None = claim(Path(spec.source.root).name or spec.source.path)
+        except OSError:
+            raise LoadError(
+                "Another server on this machine has it loaded. One copy already uses every core "
+                "and batches all requests, so run one server on each machine."
+            ) from None
         self._socket, theirs = socket.socketpair()
         with theirs:
             command = module_command(f"{__package__}.child", str(theirs.fileno()))
@@ -67,6 +76,7 @@ class Generator:
         assert self._child.stdin
         self._child.stdin.close()
         self._child.wait()
+        self._claim = None
         if not self._talk:  # Otherwise the loop owns the socket, and closes it on seeing its end.
             self._socket.close()
 

@@ -134,7 +134,9 @@ class KServeRoutes:
             body, limit = await request.body(self._max_bytes), self._max_bytes
             if encoding := request.headers.get(b"content-encoding"):
                 body = await asyncio.to_thread(compression.decompress, body, encoding, limit)
-            servable = await self._pool.obtain(name, version)
+            servable = self._pool.at_hand(name, version) or await http.unless_hung_up(
+                self._pool.obtain(name, version), request
+            )
             served = servable.spec.version
             if not isinstance(servable, Servable):
                 raise kinds.wrong_kind(servable)

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-import uuid
 from pathlib import Path
 
 import msgspec
@@ -13,14 +12,15 @@ from inference.protocols.metrics.tally import Reading, Tally
 logger = logging.getLogger(__name__)
 
 POST_SECONDS = 0.5
-_GONE_SECONDS = 10
+_GONE_SECONDS = 5
 
 
 class Board:
     """A dead replica's file stays, so that the sum of a counter never falls."""
 
-    def __init__(self, folder: Path, tally: Tally) -> None:
-        self._own = folder / f"{uuid.uuid4().hex}.json"
+    def __init__(self, place: Path, tally: Tally) -> None:
+        """`place` is the folder and the replica's number."""
+        self._own = place.with_suffix(f".{time.monotonic_ns():020}.json")
         self._tally = tally
         self._posting = threading.Lock()
         threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
@@ -29,9 +29,11 @@ class Board:
         """It blocks. Our own figures come from the file too, or the next scrape might see less."""
         self._post()
         readings = []
-        for path in self._own.parent.glob("*.json"):
+        paths = sorted(self._own.parent.glob("*.json"))
+        latest = {path.name.partition(".")[0]: path for path in paths}.values()
+        for path in paths:
             reading = msgspec.json.decode(path.read_bytes(), type=Reading)
-            gone = time.time() - path.stat().st_mtime > _GONE_SECONDS
+            gone = path not in latest or time.time() - path.stat().st_mtime > _GONE_SECONDS
             readings.append(Reading(reading.calls, [], 0, 0) if gone else reading)
         return readings
 

@@ -7,7 +7,7 @@ import click
 
 from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
-from vinoteca.cli.options import data_dir_option, export, require_registry
+from vinoteca.cli.options import data_dir_option, export, plain_errors, require_registry
 from vinoteca.cli.registry import add, list_models, pull
 from vinoteca.cli.serve import replica, serve
 from vinoteca.cli.worker import worker
@@ -41,7 +41,8 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
     export(data_dir=data_dir)
     if arguments[:1] in (("changepassword",), ("createsuperuser",)):
         require_registry()
-    run_django_command(["vinoteca manage", *arguments])
+    with plain_errors():
+        run_django_command(["vinoteca manage", *arguments])
 
 
 for command in (serve, replica, worker, add, list_models, pull):

@@ -1,7 +1,8 @@
 """Options that several commands share, and how they reach Django's settings."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -60,26 +61,35 @@ def export(**options: object) -> None:
 
 def open_registry(**options: object) -> None:
     from django.conf import settings
-    from django.core.exceptions import ImproperlyConfigured
-    from django.db import OperationalError
 
     export(**options)
     try:
-        bootstrap.setup(migrate=True)
-        if settings.STORAGE:
-            from registry import bucket
+        with plain_errors():
+            bootstrap.setup(migrate=True)
+            if settings.STORAGE:
+                from registry import bucket
 
-            bucket.check()
-    except (ImproperlyConfigured, Rejected) as error:
-        raise click.ClickException(str(error)) from None
-    except OperationalError as error:
-        reason = " ".join(str(error).split())
-        raise click.ClickException(f"Cannot open the database: {reason}") from None
+                bucket.check()
     except OSError as error:
         raise click.ClickException(
             f"Cannot use the data folder {data_dir.locate()}: {error.strerror}. Choose another "
             "with --data_dir."
         ) from None
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """A bad setting, or a service that is not there, needs no traceback."""
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    try:
+        yield
+    except (ImproperlyConfigured, Rejected) as error:
+        raise click.ClickException(str(error)) from None
+    except Error as error:
+        reason = " ".join(str(error).split())
+        raise click.ClickException(f"Cannot use the database: {reason}") from None
 
 
 def require_registry() -> None:

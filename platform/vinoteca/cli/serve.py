@@ -68,6 +68,7 @@ def serve(
     **rest: Any,
 ) -> None:
     """Start the server, its admin, and a worker."""
+    from inference.engine.claims import claim
     from vinoteca import servers
 
     if rest["allow_anonymous"] and rest["require_key"]:
@@ -75,6 +76,8 @@ def serve(
     # Before anything is stored, so that a refusal cannot swallow the first start's password.
     try:
         listener = servers.listen(rest_bind_address.strip("[]"), rest_port)
+        # Replicas listen only once they are ready, and another server's could join them till then.
+        _port = claim(str(listener.getsockname()))
     except OSError as error:
         reason = error.strerror.partition(" (while")[0] if error.strerror else error
         raise click.ClickException(

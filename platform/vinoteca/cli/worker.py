@@ -33,6 +33,8 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     """Run a Celery worker for this machine's devices. `serve` starts one by itself."""
     open_registry(**rest)
 
+    from redis import AuthenticationError, ResponseError
+
     from inference.lifeline import watch_parent
     from inference.tasks import worker
     from registry.routing import queues_of
@@ -49,6 +51,11 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     take_signals()
     if supervised:
         watch_parent(leave)
+    try:
+        app.connection().connect().close()
+    except Exception as error:  # An outage is waited out, but a refusal would last.
+        if isinstance(error, AuthenticationError | ResponseError):
+            raise click.ClickException(f"Redis refuses REDIS_URL: {error}") from None
     worker.find_devices()
     try:
         worker.start(heartbeat_file)
