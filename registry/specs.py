@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from registry.classifier_facts import ClassifierFacts
 from registry.serving import TENSOR, Settings
 from registry.shapes import Shape, format_shape
 
@@ -77,6 +78,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     kind: str = TENSOR
     generation: GenerationFacts | None = None
     encoder: EncoderFacts | None = None
+    classifier: ClassifierFacts | None = None  # A tensor model's, if it has labels.
     memory: int = 0  # The bytes that a loaded, warmed copy took.
     compiled: Compiled | None = None
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from inference.engine import memory
 from inference.engine.back_off import BackOff
 from inference.engine.catalogue import Catalogue, Failure, Loaded
+from inference.engine.classifiers.classifier import Classifier
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import LoadError
 from inference.engine.generation.generator import Generator
@@ -158,6 +159,8 @@ class Keeper:
         servable: Loaded
         if spec.findings.generation:
             servable = Generator(spec, on_death=self.wake)
+        elif spec.findings.classifier:
+            servable = Classifier(spec)
         else:
             servable = Encoder(spec) if spec.findings.encoder else Servable(spec)
         memory.give_back()  # What compiling needed, and running does not.

@@ -16,7 +16,7 @@ from inference.protocols.consumer import ReplyConsumer, Stream
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.metrics.calls import counted
 from inference.protocols.metrics.tally import Tally
-from inference.protocols.openai import chat, completions, embeddings, rerank, tokenize
+from inference.protocols.openai import chat, classify, completions, embeddings, rerank, tokenize
 from registry import scopes
 from registry.specs import Spec
 
@@ -34,6 +34,7 @@ class OpenAIRoutes:
         self._max_bytes = max_request_bytes
         self._handlers: dict[str, Handler] = {
             "chat/completions": partial(chat.answer, GrammarCompiler()),
+            "classify": classify.answer,
             "completions": completions.answer,
             "embeddings": embeddings.answer,
             "rerank": rerank.answer,

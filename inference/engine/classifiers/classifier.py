@@ -1,0 +1,5 @@
+from inference.engine.servable import Servable
+
+
+class Classifier(Servable):
+    pass
