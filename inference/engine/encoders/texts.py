@@ -5,7 +5,6 @@ from typing import NamedTuple
 from tokenizers import Encoding, Tokenizer
 
 from inference.engine.errors import BadRequest, TooLong
-from registry.specs import EncoderFacts
 
 MAX_PASSAGES = 10_000
 # No token is this long, so the rest of a longer text need not be read to cut or refuse it.
@@ -37,11 +36,11 @@ class _Frame:
 
 
 class Texts:
-    def __init__(self, tokenizer: Tokenizer, facts: EncoderFacts) -> None:
+    def __init__(self, tokenizer: Tokenizer, limit: int, lower_case: bool = False) -> None:
         self._tokenizer = tokenizer
-        self._limit = facts.context_length
-        self._most = facts.context_length * _CHARACTERS_PER_TOKEN
-        self._lower_case = facts.lower_case
+        self._limit = limit
+        self._most = limit * _CHARACTERS_PER_TOKEN
+        self._lower_case = lower_case
         self._single = _Frame(tokenizer.encode("a"))
         self._pair = _Frame(tokenizer.encode("a", "a"))
 
@@ -50,7 +49,7 @@ class Texts:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=special)
         return [encoding.ids for encoding in encodings]
 
-    def singles(self, texts: list[str], truncate: bool) -> list[Row]:
+    def singles(self, texts: list[str], truncate: bool, param: str = "input") -> list[Row]:
         room, rows = max(0, self._limit - self._single.size), []
         for index, tokens in enumerate(self.whole([text[: self._most] for text in texts])):
             unread = len(texts[index]) > self._most
@@ -61,11 +60,11 @@ class Texts:
                     f"Input {index} has {size}, and this model's maximum context length is "
                     f'{self._limit} tokens. Split it, or send "truncate": true, or switch '
                     "truncate on for the model.",
-                    "input",
+                    param,
                 )
             rows.append(self._single.around(tokens[:room]))
             if not rows[-1].ids:
-                raise BadRequest(f"Input {index} has no tokens.", "input")
+                raise BadRequest(f"Input {index} has no tokens.", param)
         return rows
 
     def pairs(
