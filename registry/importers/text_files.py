@@ -1,4 +1,4 @@
-"""The small files beside a text model that say how to use it."""
+"""The small files beside a model that say how to use it."""
 
 import re
 from pathlib import Path
@@ -10,6 +10,7 @@ CONVERTED_TOKENIZERS = ("openvino_tokenizer.xml", "openvino_detokenizer.xml")
 _SIDE_FILE = re.compile(
     r"(generation_|preprocessor_|tokenizer_|sentence_bert_)?config\.json"
     r"|(tokenizer|special_tokens_map|added_tokens|modules|chat_template)\.json"
+    r"|(?i:labels\.(txt|json))"
     r"|chat_template\.jinja|additional_chat_templates/tool_use\.jinja"
     r"|\d+_\w+/(config\.json|model\.safetensors)"
 )
