@@ -7,6 +7,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from inference.engine import cache, hazards, loading, memory, warmup
+from inference.engine.classifiers.graph import finished_outputs
+from inference.engine.classifiers.inspection import inspect_classifier
 from inference.engine.encoders.facts import detect_kind
 from inference.engine.errors import LoadError
 from inference.engine.quickness import is_quick
@@ -34,12 +36,16 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
         return _inspect_language_model(source, report)
     findings = _inspect_graph(model, source, report)
     kind = kind or detect_kind(findings.signature, SideFiles(source))
+    finished = finished_outputs(model)
     del model
     if kind != TENSOR:
         from inference.engine.encoders.inspection import inspect_encoder
 
         report("Running on a text")
         return inspect_encoder(kind, source, findings)
+    findings = inspect_classifier(source, findings, finished, report)
+    if findings.classifier:
+        return findings
     report("Measuring its memory")
     before = memory.resident()
     servable = Servable(Spec(name=kind, version=1, source=source, findings=findings, job=0))

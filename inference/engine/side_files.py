@@ -1,4 +1,4 @@
-"""The tokenizer and configuration files that travel with a text model."""
+"""The tokenizer, label and configuration files that travel with a model."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,8 @@ class SideFiles:
     """Looks beside the model file, then above it: hubs keep graphs in onnx/ or openvino/."""
 
     def __init__(self, source: Source) -> None:
-        home = Path(source.path).parent
+        path = Path(source.path)
+        home = path if path.is_dir() else path.parent  # A SavedModel is a folder.
         root = Path(source.root or home)
         self._folders = [place for place in (home, *home.parents) if place.is_relative_to(root)]
 
@@ -23,6 +24,11 @@ class SideFiles:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             return None
         return next((path for place in self._folders if (path := place / name).is_file()), None)
+
+    def spelling(self, name: str) -> str:
+        """How a file that is `name` in lower case is really spelled. Empty if there is none."""
+        paths = (path for place in self._folders for path in sorted(place.iterdir()))
+        return next((p.name for p in paths if p.name.lower() == name and p.is_file()), "")
 
     def text(self, name: str) -> str:
         path = self.find(name)
@@ -35,7 +41,7 @@ class SideFiles:
         """An absent file counts as an empty one."""
         try:
             content = json.loads(self.text(name)) if self.find(name) else expected()
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise LoadError(f"'{name}' is not valid JSON: {error}.") from None
         if not isinstance(content, expected):
             raise LoadError(f"'{name}' does not hold what a file of that name should.")

@@ -1,6 +1,8 @@
 """Each route takes one kind of model. For another kind, it says where to go instead."""
 
 from inference.engine.catalogue import Loaded
+from inference.engine.classifiers.classifier import Classifier
+from inference.engine.classifiers.inspection import CANNOT_CLASSIFY
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import WrongKind
 from inference.engine.generation.generator import Generator
@@ -26,10 +28,26 @@ def encoder(servable: Loaded, kind: str) -> Encoder:
     return servable
 
 
+def classifier(servable: Loaded) -> Classifier:
+    if isinstance(servable, Classifier):
+        return servable
+    name, findings = servable.spec.name, servable.spec.findings
+    if findings.kind != serving.TENSOR:
+        raise wrong_kind(servable)
+    reason = findings.warning.partition(CANNOT_CLASSIFY)[2].strip() or (
+        "It has no labels. Upload it with labels.txt, labels.json or a config.json that has "
+        "id2label, and with preprocessor_config.json for images or tokenizer.json for texts."
+    )
+    raise WrongKind(f"Model '{name}' takes only tensors, and cannot classify. {reason}", "model")
+
+
 def wrong_kind(servable: Loaded) -> WrongKind:
     name, kind = servable.spec.name, servable.spec.findings.kind
+    routes = _ROUTES[kind].format(name=name)
+    if servable.spec.findings.classifier:
+        routes = f"/v1/classify or {routes}"
     return WrongKind(
         f"Model '{name}' is of kind {kind}, and does not answer this route. Call "
-        f"{_ROUTES[kind].format(name=name)}, or change the model's kind in the admin.",
+        f"{routes}, or change the model's kind in the admin.",
         "model",
     )

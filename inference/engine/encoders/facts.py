@@ -1,10 +1,14 @@
 """Reads how a model's author meant its output to be used, from sentence-transformers' files."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
+from inference.engine.classifiers.labels import label_file
 from inference.engine.errors import LoadError
 from inference.engine.side_files import SideFiles
 from registry.serving import EMBEDDING, RERANK, TENSOR
+from registry.shapes import Dimension
 from registry.specs import EncoderFacts, Signature, Source
 
 INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
@@ -15,32 +19,47 @@ _POOLINGS = {
     "lasttoken": "LAST",
 }
 _AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their positions start at 2.
+_CROSS_ENCODER_KEYS = ("sentence_transformers", "sbert_ce_default_activation_function")
+_RERANKERS_LABEL = re.compile(r"^(label_?)?\d*$|relevan|similar|score", re.IGNORECASE)
 
 
 def detect_kind(signature: Signature, files: SideFiles) -> str:
     # With modules.json it is meant for text, and the check will say if the tokenizer is missing.
-    if not (_takes_tokens(signature) and any(map(files.find, ("tokenizer.json", "modules.json")))):
+    if not (takes_tokens(signature) and any(map(files.find, ("tokenizer.json", "modules.json")))):
         return TENSOR
     outputs = {spec.name: spec.shape for spec in signature.outputs}
     if not outputs.keys().isdisjoint(_VECTORS):
         return EMBEDDING
     shape = outputs.get("logits") or ()
-    if len(shape) == 2 and shape[1].allows(1):
-        labels = files.json("config.json").get("id2label")
-        return RERANK if len(labels or ()) == 1 or not shape[1].allows(2) else TENSOR
-    return TENSOR
+    return RERANK if len(shape) == 2 and _scores_pairs(shape[1], files) else TENSOR
+
+
+def _scores_pairs(width: Dimension, files: SideFiles) -> bool:
+    """A reranker and a classifier with one label have the same graph. Only a classifier's author
+    has a reason to name that label."""
+    if not width.allows(1) or label_file(files):
+        return False
+    config = {}
+    with suppress(LoadError):  # The check that follows will report it.
+        config = files.json("config.json")
+    labels = config.get("id2label")
+    names = list(labels.values()) if isinstance(labels, dict) else []
+    if len(names) != 1:
+        return not width.allows(2)
+    marked = files.find("modules.json") or not config.keys().isdisjoint(_CROSS_ENCODER_KEYS)
+    return bool(marked or _RERANKERS_LABEL.search(str(names[0])))
 
 
 def read_facts(kind: str, signature: Signature, source: Source) -> tuple[EncoderFacts, str]:
     """Also returns a warning, which may be empty."""
-    if not _takes_tokens(signature):
+    if not takes_tokens(signature):
         names = ", ".join(spec.name for spec in signature.inputs)
         raise LoadError(f"A model of kind {kind} takes input_ids and attention_mask, not {names}.")
     files, settings = SideFiles(source), source.settings
     outputs = {spec.name: spec for spec in signature.outputs}
     sentence = files.json("sentence_bert_config.json")
     common: dict[str, Any] = {
-        "context_length": _context_length(files, sentence, signature, settings.context_length),
+        "context_length": context_length(files, sentence, signature, settings.context_length),
         "lower_case": bool(sentence.get("do_lower_case")),
     }
     if kind == RERANK:
@@ -86,7 +105,7 @@ def read_facts(kind: str, signature: Signature, source: Source) -> tuple[Encoder
     return facts, warning
 
 
-def _takes_tokens(signature: Signature) -> bool:
+def takes_tokens(signature: Signature) -> bool:
     return {"input_ids", "attention_mask"} <= {spec.name for spec in signature.inputs} <= INPUTS
 
 
@@ -101,7 +120,7 @@ def _pooling(config: dict[str, Any]) -> str:
     return _POOLINGS.get(mode, "")
 
 
-def _context_length(
+def context_length(
     files: SideFiles, sentence: dict[str, Any], signature: Signature, chosen: int
 ) -> int:
     config = files.json("config.json")

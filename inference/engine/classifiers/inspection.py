@@ -1,0 +1,47 @@
+"""A warm job's check of whether a tensor model can also classify."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from inference.engine import memory
+from inference.engine.classifiers.classifier import Classifier
+from inference.engine.classifiers.facts import read_facts
+from inference.engine.errors import LoadError, ServingError
+from registry.specs import Findings, Source, Spec
+
+CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."
+
+
+def inspect_classifier(
+    source: Source, findings: Findings, finished: frozenset[str], report: Callable[[str], None]
+) -> Findings:
+    """Never fails the version. `finished` names the outputs that are probabilities already."""
+    try:
+        facts, warning = read_facts(source, findings, finished)
+        if facts:
+            report(f"Classifying {facts.takes}")
+            candidate = replace(findings, classifier=facts)
+            findings = replace(candidate, memory=_try_out(source, candidate))
+    except LoadError as error:
+        warning = f"{CANNOT_CLASSIFY} {error}"
+    except (ServingError, ValueError, TypeError, LookupError, ArithmeticError) as error:
+        warning = f"{CANNOT_CLASSIFY} A trial with its files failed: {str(error).rstrip('.')}."
+    return replace(findings, warning=f"{findings.warning} {warning}".strip())
+
+
+def _try_out(source: Source, findings: Findings) -> int:
+    """Returns the memory taken. The text is of the greatest length, so a wrong limit shows now."""
+    patient = replace(source.settings, batch_wait_ms=0, timeout_seconds=3600)
+    source = replace(source, settings=patient)
+    before = memory.resident()
+    model = Classifier(Spec(name="trial", version=1, source=source, findings=findings, job=0))
+    if model.facts.takes == "images":
+        from inference.engine.classifiers.pictures import blank
+
+        asyncio.run(model.classify_images([blank()]))
+    else:
+        text = "a " * min(model.facts.context_length, 1024)
+        asyncio.run(model.classify_texts([text], truncate=True))
+    return memory.taken_since(before, source, model.device)

@@ -1,0 +1,154 @@
+"""From an image as a client sent it to pixels. The only importer of Pillow; all of it blocks."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import BadRequest, ServingError, TooLarge
+from registry.classifier_facts import ImageRecipe
+
+MAX_PIXELS = 64_000_000
+MAX_EDGE = 20_000  # Resizing takes memory by the edge's length, however thin the image is.
+MAX_PIXELS_IN_ALL = 512_000_000
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")  # Pillow knows many more, and less well.
+_MAX_RESIZED_PIXELS = 4_000_000
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Picture(NamedTuple):
+    """Still compressed, and known to be within the limits."""
+
+    place: int
+    data: bytes
+    pixels: int
+
+
+def admit(images: list[str]) -> list[Picture]:
+    """Reads only the headers, so that a request is refused before any of it is decoded."""
+    pictures = []
+    for place, text in enumerate(images):
+        with _opened(data := _from_base64(text, place), place) as image:
+            width, height = image.size
+        if width * height > MAX_PIXELS or max(width, height) > MAX_EDGE:
+            raise _too_large(place, f"is {width:,} by {height:,} pixels")
+        pictures.append(Picture(place, data, width * height))
+    if (total := sum(picture.pixels for picture in pictures)) > MAX_PIXELS_IN_ALL:
+        raise TooLarge(
+            f"The images have {total:,} pixels in all, and a request may have "
+            f"{MAX_PIXELS_IN_ALL:,}. Send fewer, or scale them down."
+        )
+    return pictures
+
+
+def prepare(picture: Picture, recipe: ImageRecipe, dtype: np.dtype) -> Tensor:
+    """One row of the model's input."""
+    with _opened(picture.data, picture.place) as file:
+        image = _fitted(_upright_rgb(file), recipe)
+        pixels = np.atleast_3d(np.asarray(image.convert("L") if len(recipe.scale) == 1 else image))
+    values = pixels * np.array(recipe.scale, np.float32) + np.array(recipe.shift, np.float32)
+    values = values[..., ::-1] if recipe.bgr else values
+    row: Tensor = values.transpose(["HWC".index(axis) for axis in recipe.layout[1:]])
+    return row.astype(dtype, order="C")
+
+
+def blank() -> str:
+    Image.new("RGB", (8, 8), "grey").save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _from_base64(text: str, place: int) -> bytes:
+    if re.match(r"\s*\w{1,20}://", text):
+        raise BadRequest(
+            f"Image {place} is a URL, which is never fetched. Send the file's bytes as base64.",
+            "images",
+        )
+    text = re.sub(r"(?i)\A\s*data:[^,]{0,200};base64,", "", text, count=1)
+    # Tools differ in wrapping lines, in padding, and in two letters of the alphabet.
+    text = "".join(text.split()).rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise BadRequest(
+            f"Image {place} is not base64. Send the file's bytes as base64, or as a data: URL "
+            "that holds base64.",
+            "images",
+        ) from None
+
+
+@contextmanager
+def _opened(data: bytes, place: int) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            yield image
+    except UnidentifiedImageError:
+        raise BadRequest(
+            f"Image {place} is not a JPEG, PNG, WebP, GIF or BMP file. Save it as one.", "images"
+        ) from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise _too_large(place, "has too many pixels") from None
+    except MemoryError:
+        raise ServingError(f"There is not enough memory to decode image {place}.") from None
+    except Exception as error:  # Each decoder raises what it likes.
+        raise BadRequest(f"Image {place} is cut off or damaged: {error}.", "images") from None
+
+
+def _too_large(place: int, fault: str) -> TooLarge:
+    return TooLarge(
+        f"Image {place} {fault}. The limits are {MAX_PIXELS:,} pixels, and {MAX_EDGE:,} along an "
+        "edge. Scale it down."
+    )
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    """Transparency is dropped, not blended, as in transformers' pipeline."""
+    image.load()
+    turn = None
+    with suppress(Exception):  # Damaged metadata is no reason to refuse good pixels.
+        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    image.info.pop("transparency", None)
+    if image.mode.startswith("I"):  # Pillow would make all but the darkest of 16-bit grey white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    return image if turn is None else image.transpose(turn)
+
+
+def _fitted(image: Image.Image, recipe: ImageRecipe) -> Image.Image:
+    """Rounds as transformers does, since one pixel's offset shows in the probabilities."""
+    height, width = recipe.stretch_to or (image.height, image.width)
+    if edge := recipe.shortest_edge:
+        height, width = (int(edge * side / min(image.size)) for side in (height, width))
+    rows, columns = recipe.size
+    top, left = (height - rows) // 2, (width - columns) // 2
+    box = (left, top, left + columns, top + rows)
+    if edge and height * width > _MAX_RESIZED_PIXELS:
+        # A thin image would grow huge, so only the part that is kept is resized.
+        x, y = max(left, 0), max(top, 0)
+        right, bottom = min(box[2], width), min(box[3], height)
+        across, down = image.size
+        part = (
+            x * across / width,
+            y * down / height,
+            right * across / width,
+            bottom * down / height,
+        )
+        image = image.resize((right - x, bottom - y), recipe.resample, part)
+        return image.crop((left - x, top - y, box[2] - x, box[3] - y))
+    if image.size != (width, height):
+        image = image.resize((width, height), recipe.resample)
+    return image.crop(box)  # What lies outside is black.
