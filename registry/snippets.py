@@ -1,8 +1,11 @@
 """A command that calls a model, ready to paste."""
 
+import base64
 import json
 import math
 import shlex
+import struct
+import zlib
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +17,7 @@ _QUESTION = "What goes well with a dry white wine?"
 
 
 def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) -> str:
-    route, body = _text_call(findings) or _tensor_call(name, findings)
+    route, body = _v1_call(findings) or _tensor_call(name, findings)
     key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if needs_key else ""
     line = f"curl {'-N ' if findings.generation else ''}{shlex.quote(base_url + route)}{key}"
     if route.startswith("/v1/"):
@@ -23,7 +26,7 @@ def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) 
     return f"{line} -d {shlex.quote(text)}" if body else line
 
 
-def _text_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
+def _v1_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
     streamed = {"max_tokens": 100, "stream": True}
     if findings.generation and findings.generation.chat_template:
         messages = [{"role": "user", "content": _QUESTION}]
@@ -35,7 +38,20 @@ def _text_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
     if findings.kind == RERANK:
         documents = ["Trains leave every hour.", "Fish suits a dry white wine."]
         return "/v1/rerank", {"query": _QUESTION, "documents": documents}
+    if findings.classifier and findings.classifier.takes == "texts":
+        return "/v1/classify", {"texts": ["A lovely wine."]}
+    if findings.classifier:
+        return "/v1/classify", {"images": [_red_pixel()]}
     return None
+
+
+def _red_pixel() -> str:
+    """A PNG in the line itself, so that it works with no file at hand."""
+    header = struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0)
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(b"\0\x72\x2f\x37"), b"IEND"):
+        png += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
 def _tensor_call(name: str, findings: Findings) -> tuple[str, dict[str, Any]]:
