@@ -3,12 +3,13 @@ process of its own."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
 from inference.engine import cache, hazards, loading, memory, warmup
 from inference.engine.classifiers.graph import finished_outputs
-from inference.engine.classifiers.inspection import inspect_classifier
+from inference.engine.classifiers.inspection import inspect_classifier, stated_shapes
 from inference.engine.encoders.facts import detect_kind
 from inference.engine.errors import LoadError
 from inference.engine.quickness import is_quick
@@ -78,7 +79,7 @@ def _inspect_graph(model: ov.Model, source: Source, report: Callable[[str], None
     loading.compile_model(model, source)
 
     reason = ""
-    for shapes in warmup.likely_shapes(signature):
+    for shapes in chain(warmup.likely_shapes(signature), stated_shapes(source, signature)):
         report("Loading from the compile cache")  # Anew each time: a failed run spoils the graph.
         slot = Slot(loading.compile_model(model, source), signature)
         report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")

@@ -18,7 +18,17 @@ from registry.importers import hub_files
 from registry.serving import Settings
 from registry.specs import Source, Spec
 from tests import encoders, models
-from tests.classifiers import COLOURS, classify, colours, inspect, letters, load, plain, softmax
+from tests.classifiers import (
+    COLOURS,
+    classify,
+    colours,
+    inspect,
+    letters,
+    load,
+    plain,
+    save,
+    softmax,
+)
 from tests.encoders import write_json
 
 ORANGE = np.array([255, 165, 0]) / 255
@@ -111,6 +121,14 @@ def test_a_file_that_names_no_class_gets_the_defaults_of_the_models_type(tmp_pat
     colours(tmp_path)
     write_json(tmp_path / "config.json", {"id2label": COLOURS, "model_type": "vit"})
     close(classify(load(tmp_path), plain("orange"))[0], softmax(ORANGE * 2 - 1))
+
+
+def test_a_graph_that_runs_only_at_its_files_size_is_warmed_and_batched(tmp_path):
+    x = models.parameter("x", [-1, 3, -1, -1])
+    placed = ops.add(ops.reshape(x, np.int64([0, 3, -1]), True), np.arange(64, dtype=np.float32))
+    save(colours(tmp_path), models.build([x], logits=ops.reduce_mean(placed, np.int64([2]))))
+    findings = inspect(tmp_path)
+    assert (findings.warmup_shapes, findings.batchable) == (((1, 3, 8, 8),), True)
 
 
 def test_the_graphs_size_overrules_the_files_with_a_warning(tmp_path):

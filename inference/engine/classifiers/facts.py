@@ -22,7 +22,7 @@ def read_facts(
     recipe, length, warning = None, 0, ""
     if takes_tokens(signature):
         length = context_length(files, {}, signature, source.settings.context_length)
-    elif len(signature.inputs) == 1 and len(signature.inputs[0].shape or ()) == 4:
+    elif takes_images(signature):
         recipe, warning = read_recipe(files, findings, source.settings)
     else:
         raise LoadError(
@@ -39,6 +39,10 @@ def read_facts(
         context_length=length,
     )
     return facts, warning
+
+
+def takes_images(signature: Signature) -> bool:
+    return len(signature.inputs) == 1 and len(signature.inputs[0].shape or ()) == 4
 
 
 def _output(signature: Signature, count: int, origin: str) -> str:

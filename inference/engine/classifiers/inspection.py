@@ -1,15 +1,19 @@
 """A warm job's check of whether a tensor model can also classify."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from inference.engine import memory
 from inference.engine.classifiers.classifier import Classifier
-from inference.engine.classifiers.facts import read_facts
+from inference.engine.classifiers.facts import read_facts, takes_images
+from inference.engine.classifiers.processors import FILE
+from inference.engine.classifiers.recipes import read_recipe
 from inference.engine.errors import LoadError, ServingError
-from registry.specs import Findings, Source, Spec
+from inference.engine.side_files import SideFiles
+from inference.engine.warmup import Shapes
+from registry.specs import Findings, Signature, Source, Spec
 
 CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."
 
@@ -29,6 +33,20 @@ def inspect_classifier(
     except (ServingError, ValueError, TypeError, LookupError, ArithmeticError) as error:
         warning = f"{CANNOT_CLASSIFY} A trial with its files failed: {str(error).rstrip('.')}."
     return replace(findings, warning=f"{findings.warning} {warning}".strip())
+
+
+def stated_shapes(source: Source, signature: Signature) -> Iterator[Shapes]:
+    """A vision transformer claims any size, but runs only at the one that its files state."""
+    files = SideFiles(source)
+    if not (takes_images(signature) and files.find(FILE)):
+        return
+    try:
+        recipe, _ = read_recipe(files, Findings(signature=signature), source.settings)
+    except LoadError:
+        return  # If the model has labels, its warning will say why.
+    rows = signature.inputs[0].shape[0].nearest(1) if signature.inputs[0].shape else 1
+    sizes = {"N": rows, "C": len(recipe.scale), "H": recipe.size[0], "W": recipe.size[1]}
+    yield (tuple(sizes[axis] for axis in recipe.layout),)
 
 
 def _try_out(source: Source, findings: Findings) -> int:
