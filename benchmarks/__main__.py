@@ -6,6 +6,7 @@ from functools import partial
 import click
 
 from benchmarks import BenchmarkError, comparison, models, report
+from benchmarks.counting import comparison as counting
 from benchmarks.generation import comparison as generation
 from benchmarks.loading import crowd, first_request
 from benchmarks.workloads import WORKLOADS
@@ -18,7 +19,7 @@ progress = partial(click.echo, err=True)
 @click.option("--seconds", type=click.IntRange(min=1), default=10, help="Length of a measurement.")
 @click.option(
     "--only",
-    type=click.Choice([*WORKLOADS, "generation", "loading"]),
+    type=click.Choice([*WORKLOADS, "generation", "loading", "statistics"]),
     multiple=True,
     help="Run this workload and skip the others. May be repeated.",
 )
@@ -28,7 +29,8 @@ def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     workloads = [each for each in WORKLOADS.values() if not only or each.name in only]
-    generating, loading = (not only or name in only for name in ("generation", "loading"))
+    others = ("generation", "loading", "statistics")
+    generating, loading, statistics = (not only or name in only for name in others)
     try:
         conditions = report.describe_machine() | {"Rounds": f"{rounds} of {seconds} s"}
         # Downloads come first, so that a failed one wastes no measurements.
@@ -48,6 +50,9 @@ def main(rounds: int, seconds: int, only: tuple[str, ...]) -> None:
             streams=generation.compare(rounds=rounds, progress=progress) if generating else [],
             loads=first_request.measure(rounds=rounds, progress=progress) if loading else [],
             crowd=crowd.measure(progress=progress) if loading else None,
+            counting=counting.compare(rounds=rounds, seconds=seconds, progress=progress)
+            if statistics
+            else None,
         )
     except BenchmarkError as error:
         raise click.ClickException(str(error)) from error

@@ -17,6 +17,7 @@ from rich.table import Table
 
 from benchmarks import CACHE, triton_install, wrk
 from benchmarks.comparison import Comparison
+from benchmarks.counting.comparison import Counting
 from benchmarks.generation.comparison import StreamComparison
 from benchmarks.loading.crowd import Crowd
 from benchmarks.loading.first_request import Loads
@@ -29,6 +30,7 @@ class Results:
     streams: Sequence[StreamComparison]
     loads: Sequence[Loads]
     crowd: Crowd | None
+    counting: Counting | None
 
 
 def describe_machine() -> dict[str, str]:
@@ -57,6 +59,8 @@ def show(results: Results, conditions: Mapping[str, str]) -> None:
         _show_streams(console, results.streams)
     if results.loads and results.crowd:
         _show_loading(console, results.loads, results.crowd)
+    if results.counting:
+        console.print(str(results.counting))
     for name, value in conditions.items():
         console.print(f"{name}: {value}")
 
@@ -121,7 +125,7 @@ def save(results: Results, conditions: Mapping[str, str]) -> Path:
     rows = [asdict(each) | {"ratio": each.ratio} for each in results.comparisons]
     rows += [asdict(each) | {"ratio": each.ratio} for each in results.streams]
     rows += map(asdict, results.loads)
-    rows += [asdict(results.crowd)] if results.crowd else []
+    rows += [asdict(each) for each in (results.crowd, results.counting) if each]
     path.write_text(json.dumps({"conditions": conditions, "results": rows}, indent=2) + "\n")
     return path
 

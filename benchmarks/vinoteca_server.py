@@ -15,17 +15,19 @@ _KEY = secrets.token_hex(24)
 
 
 @contextmanager
-def serve(name: str, xml: Path, settings: Mapping[str, object]) -> Iterator[Server]:
-    with TemporaryDirectory(dir=CACHE) as data_dir, start(Path(data_dir)) as server:
+def serve(
+    name: str, xml: Path, settings: Mapping[str, object], module: str = "vinoteca"
+) -> Iterator[Server]:
+    with TemporaryDirectory(dir=CACHE) as data_dir, start(Path(data_dir), module=module) as server:
         upload(server, name, xml, settings)
         await_serving(server, name)
         yield server
 
 
 @contextmanager
-def start(data_dir: Path, *flags: str) -> Iterator[Server]:
+def start(data_dir: Path, *flags: str, module: str = "vinoteca") -> Iterator[Server]:
     port = processes.free_port()
-    command = [sys.executable, "-m", "vinoteca", "serve", *flags]
+    command = [sys.executable, "-m", module, "serve", *flags]
     command += ["--data_dir", str(data_dir), "--rest_port", str(port)]
     with processes.start("Vinoteca", command, port=port, env={"VINOTECA_API_KEY": _KEY}) as server:
         yield server

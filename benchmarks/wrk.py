@@ -26,13 +26,13 @@ def version() -> str:
 def measure(server: Server, sample: Sample, *, clients: int, seconds: int) -> Measurement:
     """Check one answer, warm the server up, then time it."""
     sample.check(server)
-    _load(server, sample, clients, WARM_UP_SECONDS)
+    load(server, sample, clients, WARM_UP_SECONDS)
     # wrk leaves requests in flight. This one queues behind them, so the timing starts clean.
     sample.check(server)
-    return _load(server, sample, clients, seconds)
+    return load(server, sample, clients, seconds)
 
 
-def _load(server: Server, sample: Sample, clients: int, seconds: int) -> Measurement:
+def load(server: Server, sample: Sample, clients: int, seconds: int) -> Measurement:
     with NamedTemporaryFile() as body:
         body.write(sample.body)
         body.flush()

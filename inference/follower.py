@@ -13,6 +13,8 @@ from django.db import Error, connection
 from inference.engine import machine, memory
 from inference.engine.keeper import Options
 from inference.engine.pool import Pool
+from inference.protocols.metrics.tally import Tally
+from inference.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from registry import copies
 from registry.models import Replica, Revision
@@ -35,10 +37,13 @@ class Follower:
         budget = settings.MEMORY_BUDGET or memory.default_budget(replicas)
         options = Options(memory_budget=budget, replicas=replicas, fetch=copies.fetch_for_loading)
         self.pool = Pool(options)
+        self.tally = Tally(self.pool)
+        self._recorder = Recorder(self.pool, self.tally)
         # Apart, so that a report waiting for a write lock cannot delay a revoked key.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
+            repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
             repeat(copies.drop_deleted, copies.TIDY_SECONDS, self._stopping, what="tidy the disk"),
         ]
 
@@ -49,6 +54,7 @@ class Follower:
         connection.close()  # A new one has a time limit.
         with suppress(Error):  # Its heartbeat lapses by itself.
             processes.leave(Replica, self._name)
+            self._recorder.sample(last=True)
         self.pool.close()
 
     def _follow(self) -> None:

@@ -9,8 +9,8 @@ _SEGMENT = r"\w[\w.+-]*"
 
 # URLs append these to a name, so `team/ready` could not be told from a question about `team`.
 _ROUTE_WORDS = (
-    "aliases|config|generate|generate_stream|infer|labels|load|metadata|ready|reload|rollback"
-    "|stats|unload|versions"
+    "aliases|comparison|config|generate|generate_stream|infer|labels|load|metadata|ready|releases"
+    "|reload|rollback|stats|token|traffic|unload|versions"
 )
 PATTERN = rf"{_SEGMENT}(?:/(?!(?:{_ROUTE_WORDS})(?:/|$)){_SEGMENT})?"
 

@@ -9,6 +9,7 @@ CAN_INFER = frozenset({INFER, MANAGE})
 CAN_BROWSE = frozenset({READ, PUBLISH, MANAGE})  # A publisher follows its upload.
 CAN_PUBLISH = frozenset({PUBLISH, MANAGE})
 CAN_MANAGE = frozenset({MANAGE})
+LOGIN_ONLY: frozenset[str] = frozenset()
 
 
 def digest(secret: str) -> str:

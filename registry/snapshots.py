@@ -13,14 +13,15 @@ def build_snapshot() -> Snapshot:
     return Snapshot(
         revision=Revision.current(),
         routes={model.name: route(model) for model in Model.objects.prefetch_related("versions")},
-        keys={key.digest: frozenset(key.scopes) for key in ApiKey.objects.all()},
+        keys={key.digest: key.grant for key in ApiKey.objects.all()},
+        signing_key=site.SECRET_KEY,
     )
 
 
 def route(model: Model) -> Route:
     versions = model.versions.all()
-    ready = [version.number for version in versions if version.state == Version.State.READY]
-    wanted = set(policy.choose(model.model_version_policy, ready) if model.enabled else ())
+    plan = model.plan()
+    wanted = plan.wanted if model.enabled else set()
     return Route(
         specs={v.number: _spec(model, v) for v in versions if v.number in wanted},
         absent={v.number: _absence(model, v) for v in versions if v.number not in wanted},
@@ -29,6 +30,8 @@ def route(model: Model) -> Route:
         on_demand=model.load_on_demand,
         idle_seconds=model.idle_unload_seconds,
         unload_first=model.unload_first,
+        aliases=plan.aliases if model.enabled else {},
+        aside=frozenset(wanted.difference(() if model.require_promotion else plan.chosen)),
     )
 
 

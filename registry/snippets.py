@@ -1,8 +1,12 @@
 """A command that calls a model, ready to paste."""
 
+import base64
 import json
 import math
+import re
 import shlex
+import struct
+import zlib
 from typing import Any
 from urllib.parse import quote
 
@@ -14,16 +18,16 @@ _QUESTION = "What goes well with a dry white wine?"
 
 
 def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) -> str:
-    route, body = _text_call(findings) or _tensor_call(name, findings)
+    if call := _v1_call(findings):
+        route, body, long = call[0], shlex.quote(_json({"model": name, **call[1]})), False
+    else:
+        route, (body, long) = f"/v2/models/{quote(name)}/infer", _tensor_body(findings)
     key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if needs_key else ""
     line = f"curl {'-N ' if findings.generation else ''}{shlex.quote(base_url + route)}{key}"
-    if route.startswith("/v1/"):
-        body = {"model": name, **body}
-    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
-    return f"{line} -d {shlex.quote(text)}" if body else line
+    return f"printf %s {body} |\n  {line} -d @-" if long else f"{line} -d {body}"
 
 
-def _text_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
+def _v1_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
     streamed = {"max_tokens": 100, "stream": True}
     if findings.generation and findings.generation.chat_template:
         messages = [{"role": "user", "content": _QUESTION}]
@@ -35,21 +39,38 @@ def _text_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
     if findings.kind == RERANK:
         documents = ["Trains leave every hour.", "Fish suits a dry white wine."]
         return "/v1/rerank", {"query": _QUESTION, "documents": documents}
+    if findings.classifier and findings.classifier.takes == "texts":
+        return "/v1/classify", {"texts": ["A lovely wine."]}
+    if findings.classifier:
+        return "/v1/classify", {"images": [_red_pixel()]}
     return None
 
 
-def _tensor_call(name: str, findings: Findings) -> tuple[str, dict[str, Any]]:
-    """An inference if its data fits on a line or two, and otherwise the model's metadata."""
-    route, shapes = f"/v2/models/{quote(name)}", findings.warmup_shapes
-    if shapes is None or sum(map(math.prod, shapes)) > _MAX_VALUES:
-        return route, {}
-    inputs = [
-        {
-            "name": spec.name,
-            "datatype": spec.datatype,
-            "shape": shape,
-            "data": [{"BYTES": "text", "BOOL": True}.get(spec.datatype, 1)] * math.prod(shape),
-        }
-        for spec, shape in zip(findings.signature.inputs, shapes, strict=True)
-    ]
-    return f"{route}/infer", {"inputs": inputs}
+def _red_pixel() -> str:
+    """A PNG in the line itself, so that it works with no file at hand."""
+    header = struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0)
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(b"\0\x72\x2f\x37"), b"IEND"):
+        png += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def _tensor_body(findings: Findings) -> tuple[str, bool]:
+    """As words of the shell, and whether it is long. The shell itself writes out long data."""
+    words, long = [], False
+    for spec, shape in zip(findings.signature.inputs, findings.example_shapes, strict=True):
+        head = {"name": spec.name, "datatype": spec.datatype, "shape": shape}
+        value, count = (
+            _json({"BYTES": "text", "BOOL": True}.get(spec.datatype, 1)),
+            math.prod(shape),
+        )
+        data = ",".join([value] * count) if count <= _MAX_VALUES else f"\0{value} {count}\0"
+        words.append(f'{_json(head)[:-1]},"data":[{data}]}}')
+        long |= count > _MAX_VALUES
+    quoted = shlex.quote(f'{{"inputs":[{",".join(words)}]}}')
+    filler = r"""'"$(yes '\1' | head -n \2 | paste -sd, -)"'"""
+    return re.sub(r"\0(\S+) (\d+)\0", filler, quoted), long
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

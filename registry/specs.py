@@ -1,9 +1,12 @@
 """The frozen descriptions that pass between the registry and the engine."""
 
+from collections.abc import Container
 from typing import Any, Literal
 
 import msgspec
 
+from registry.classifier_facts import ClassifierFacts
+from registry.releases import DEFAULT, Weights
 from registry.serving import TENSOR, Settings
 from registry.shapes import Shape, format_shape
 
@@ -77,6 +80,8 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     kind: str = TENSOR
     generation: GenerationFacts | None = None
     encoder: EncoderFacts | None = None
+    classifier: ClassifierFacts | None = None  # A tensor model's, if it has labels.
+    labels: tuple[str, ...] = ()  # Those of one that takes neither images nor texts.
     memory: int = 0  # The bytes that a loaded, warmed copy took.
     compiled: Compiled | None = None
 
@@ -84,6 +89,12 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     def context_length(self) -> int | None:
         facts = self.generation or self.encoder
         return facts.context_length if facts else None
+
+    @property
+    def example_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """For each input, a shape that is known to run, or else the least that it allows."""
+        least = (tuple(size.nearest(1) for size in s.shape or ()) for s in self.signature.inputs)
+        return self.warmup_shapes or tuple(least)
 
     def max_rows(self, settings: Settings) -> int:
         """The most rows to join into one batch."""
@@ -141,6 +152,41 @@ class Route(msgspec.Struct, frozen=True):
     on_demand: bool = False
     idle_seconds: float = 0.0  # After which an on-demand version is unloaded. 0 is never.
     unload_first: bool = False
+    aliases: dict[str, Weights] = {}
+    aside: frozenset[int] = frozenset()  # Versions that answer only to their number or an alias.
+
+    @property
+    def default(self) -> Weights:
+        """What is to answer the requests that name no version."""
+        highest = max(self.specs.keys() - self.aside, default=0)
+        return self.aliases.get(DEFAULT) or ({highest: 1} if highest else {})
+
+    def rank(self, version: int) -> int:
+        """0 if it answers by default, 1 if it does for another alias, and otherwise 2."""
+        if version in self.default:
+            return 0
+        return 1 if any(version in weights for weights in self.aliases.values()) else 2
+
+    def weights(self, alias: str) -> Weights:
+        return self.default if alias == DEFAULT else self.aliases[alias]
+
+    def stand_in(self, loaded: Container[int]) -> int | None:
+        """What may answer them while that cannot. Nothing stands in for a promoted version."""
+        eligible = () if DEFAULT in self.aliases else self.specs.keys() - self.aside
+        return max((number for number in eligible if number in loaded), default=None)
+
+
+class Grant(msgspec.Struct, frozen=True, kw_only=True):
+    """What a key or a token allows."""
+
+    scopes: frozenset[str]
+    key_id: int = 0  # 0 for a token.
+    models: frozenset[str] = frozenset()  # Empty for all.
+    expires: float = 0.0  # In Unix time; 0 is never.
+    requests_per_minute: int = 0
+
+    def covers(self, model: str) -> bool:
+        return not self.models or model in self.models
 
 
 class Snapshot(msgspec.Struct, frozen=True):
@@ -148,7 +194,8 @@ class Snapshot(msgspec.Struct, frozen=True):
 
     revision: int = -1
     routes: dict[str, Route] = {}
-    keys: dict[str, frozenset[str]] = {}  # A key's digest, and its scopes.
+    keys: dict[str, Grant] = {}  # By each key's digest.
+    signing_key: str = ""  # For tokens.
 
 
 class ServableReport(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from registry import snapshots
+from registry import releases, snapshots
 from registry.models import Job, Model, Replica, Version, Worker
 from registry.specs import Route, ServableReport
 
@@ -43,11 +43,16 @@ class ModelStatus:
     status: str
     serving: list[int]
     problem: str
+    plan: releases.Plan
     crowded: bool = False
 
     @property
     def settled(self) -> bool:
         return all(version.settled for version in self.versions)
+
+    @property
+    def devices(self) -> list[str]:
+        return sorted({device for version in self.versions for device in version.devices})
 
 
 class Fleet:
@@ -86,6 +91,7 @@ class Fleet:
             status=status,
             serving=sorted(entry.version.number for entry in serving),
             problem=troubled[0].detail if troubled else "",
+            plan=model.plan(),
             crowded=bool(troubled) and troubled[0].crowded,
         )
 

@@ -188,11 +188,11 @@ class Server:
         replicas = [r for r in self.api.get("replicas/").json()["results"] if r["status"] == "live"]
         return [s for replica in replicas for s in replica["servables"] if s["model"] == name]
 
-    def log_in(self, password=PASSWORD):
+    def log_in(self, password=PASSWORD, username="admin"):
         client = httpx.Client(base_url=self.url, trust_env=False)
         page = client.get("/admin/login/").text
         token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page)[1]
-        form = {"username": "admin", "password": password, "csrfmiddlewaretoken": token}
+        form = {"username": username, "password": password, "csrfmiddlewaretoken": token}
         assert client.post("/admin/login/", data=form).status_code == 302
         client.headers["X-CSRFToken"] = client.cookies["vinoteca_csrf"]
         return client

@@ -1,16 +1,20 @@
 """What a replica can answer at one moment. Requests read it without a lock, as it never changes."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from inference.engine.aliases import Split, lead
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
 from inference.engine.generation.generator import Generator
 from inference.engine.reconcile import Key
 from inference.engine.servable import Servable
+from registry.releases import DEFAULT
 from registry.specs import ServableReport, Snapshot, Spec
 
 Loaded = Servable | Generator
+Choice = int | str | None  # What a request names: a version, an alias, or neither.
 
 
 class Failure(NamedTuple):
@@ -35,37 +39,48 @@ class Catalogue:
         loaded: Mapping[Key, Loaded],
         failures: Mapping[Key, Failure],
         owed: Collection[Key] = (),
+        before: "Catalogue | None" = None,
     ) -> None:
         """`owed` are the versions whose old copy was unloaded to make room for them."""
-        self._owed = frozenset(owed)
         self.snapshot = snapshot
+        self._loaded = dict(sorted(loaded.items()))
         self._failures = dict(failures)
-        self._loaded: dict[tuple[str, int | None], Loaded] = {}
-        for (name, version), servable in sorted(loaded.items()):
-            self._loaded[name, version] = servable
-            # The highest answers by default, unless a higher one is only a wait away.
-            specs = route.specs if (route := snapshot.routes.get(name)) else {}
-            if version not in specs or not any(
-                self._may_wait(name, n) for n in specs if n > version
-            ):
-                self._loaded[name, None] = servable
+        self._owed = frozenset(owed)
+        self._numbers = _by_model(self._loaded)
+        self._splits: dict[tuple[str, str], Split] = {}
+        self.targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
+        earlier, awaited = before._splits if before else {}, _by_model(owed)
+        for name, route in snapshot.routes.items():
+            here = self._numbers.get(name, ()), awaited.get(name, ())
+            for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
+                split = lead(route, alias, earlier.get((name, alias)), *here)
+                self._splits[name, alias], weights = split, route.weights(alias)
+                if split != Split.of(weights):
+                    self.targets += [(name, number) for number in weights if number in route.specs]
 
-    def find(self, name: str, version: int | None = None) -> Loaded:
+    def choose(self, name: str, choice: Choice, dice: float = 0.0) -> int:
+        """The version for a request, or 0. `dice`, from 0 to 1, places it within a split."""
+        if isinstance(choice, int):
+            return choice
+        split = self._splits.get((name, choice or DEFAULT))
+        return split.pick(dice) if split else 0
+
+    def find(self, name: str, choice: Choice = None, dice: float = 0.0) -> Loaded:
+        version = self.choose(name, choice, dice)
         if servable := self._loaded.get((name, version)):
             if servable.fault:
                 raise NotReady(f"Model '{name}' is restarting. {servable.fault}")
             return servable
-        route = self.snapshot.routes.get(name)
-        if version is None and route and self._has_just_failed(name, max(route.specs, default=0)):
-            for lower in sorted(route.specs, reverse=True):
-                if (name, lower) in self._loaded:
-                    return self.find(name, lower)
-        raise self._why_not(name, version)
+        if choice in (None, DEFAULT) and self._has_just_failed(name, version):
+            lower = self.snapshot.routes[name].stand_in(self._numbers.get(name, ()))
+            if lower:
+                return self.find(name, lower)
+        raise self._why_not(name, choice, version)
 
-    def describe(self, name: str, version: int | None = None) -> Spec:
-        """What would answer a request. It loads nothing."""
+    def describe(self, name: str, choice: Choice = None) -> Spec:
+        """What would answer a request, or most of those to a split. It loads nothing."""
         try:
-            return self.find(name, version).spec
+            return self.find(name, choice).spec
         except Unloaded as unloaded:
             return unloaded.spec
 
@@ -76,7 +91,7 @@ class Catalogue:
     def versions(self, name: str) -> list[int]:
         route = self.snapshot.routes.get(name)
         known = route.specs if route else ()
-        loaded = [version for each, version in self._loaded if each == name and version]
+        loaded = self._numbers.get(name, ())
         return sorted(each for each in {*known, *loaded} if self._answering(name, each))
 
     def silent(self) -> list[str]:
@@ -84,11 +99,13 @@ class Catalogue:
         return [
             name
             for name, route in self.snapshot.routes.items()
-            if route.enabled and (route.specs or route.absent) and not self._answering(name)
+            if route.enabled
+            and (route.default or (route.absent and not route.specs))  # Not if it awaits promotion.
+            and not self._answering(name)
         ]
 
     def servables(self) -> Iterator[Loaded]:
-        return (each for (_, version), each in self._loaded.items() if version and not each.fault)
+        return (each for each in self._loaded.values() if not each.fault)
 
     def reports(self) -> list[ServableReport]:
         reports = [
@@ -117,31 +134,42 @@ class Catalogue:
         failure = self._failures.get((name, version))
         return failure is not None and failure.retry_at > time.monotonic()
 
-    def _may_wait(self, name: str, version: int) -> bool:
-        return self.snapshot.routes[name].on_demand or (name, version) in self._owed
-
     def _answering(self, name: str, version: int | None = None) -> Spec | None:
         try:
             return self.describe(name, version)
         except ServingError:
             return None
 
-    def _why_not(self, name: str, version: int | None) -> ServingError:
+    def _why_not(self, name: str, choice: Choice, version: int) -> ServingError:
         route = self.snapshot.routes.get(name)
         if route is None:
             if self.snapshot.revision < 0:
                 return NotReady("The server is starting.")
             return ModelNotFound(f"There is no model named '{name[:200]}'.")
-        number = version or max(route.specs or route.absent, default=0)
+        if not version and route.specs:
+            if choice in (None, DEFAULT):
+                return ModelNotFound(
+                    f"No version of '{name}' has been promoted. Promote one, or name its number."
+                )
+            known = ", ".join(route.aliases) or "none"
+            return ModelNotFound(f"Model '{name}' has no alias '{choice}'. Its aliases: {known}.")
+        number = version or max(route.absent, default=0)
         if spec := route.specs.get(number):
             failure = self._failures.get((name, number))
-            may_wait = self._may_wait(name, number)
+            may_wait = route.on_demand or (name, number) in self._owed
             if failure and (self._has_just_failed(name, number) or not may_wait):
                 return NotReady(f"Version {number} of '{name}' failed to load: {failure.reason}")
             return Unloaded(spec) if may_wait else NotReady(str(Unloaded(spec)))
         if absence := route.absent.get(number):
             return (NotReady if absence.pending else ModelNotFound)(absence.reason)
-        if version is None:
+        if not version:
             return ModelNotFound(f"Model '{name}' has no versions yet.")
         serving = ", ".join(map(str, self.versions(name))) or "none"
         return ModelNotFound(f"Model '{name}' has no version {version}. Serving: {serving}.")
+
+
+def _by_model(keys: Collection[Key]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for name, version in keys:
+        numbers[name].append(version)
+    return dict(numbers)

@@ -52,6 +52,14 @@ class QueueFull(ServingError):
     code = "queue_full"
 
 
+class RateLimited(QueueFull):
+    code = "rate_limit_exceeded"
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds  # Until the next request would be let in.
+
+
 class NotReady(ServingError):
     status = 503
     code = "not_ready"

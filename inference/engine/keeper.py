@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from inference.engine import memory
 from inference.engine.back_off import BackOff
 from inference.engine.catalogue import Catalogue, Failure, Loaded
+from inference.engine.classifiers.classifier import Classifier
 from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import LoadError
 from inference.engine.generation.generator import Generator
@@ -139,9 +140,9 @@ class Keeper:
             loaded[key] = Resident(each.spec, each.used_at, busy, alive=not each.fault)
         asked = [
             (name, number)
-            for name, version in self._lending.wishes()
+            for name, choice, dice in self._lending.wishes()
             if name in routes
-            and (number := version or max(routes[name].specs, default=0)) in routes[name].specs
+            and (number := self.catalogue.choose(name, choice, dice)) in routes[name].specs
         ]
         # At start-up each is tried once, or failures that are slow would never let it end.
         due = [
@@ -155,6 +156,7 @@ class Keeper:
             loading=self._loading.values(),
             failed={key: each.spec for key, each in self._failures.items() if key not in due},
             asked=[*self._owed, *asked],
+            targets=self.catalogue.targets,
             draining=sum(each.spec.findings.memory for each in self._draining),
             budget=self._options.memory_budget,
             now=now,
@@ -177,6 +179,8 @@ class Keeper:
     def _open(self, spec: Spec) -> Loaded:
         if spec.findings.generation:
             return Generator(spec, on_death=self.wake)
+        if spec.findings.classifier:
+            return Classifier(spec)
         return Encoder(spec) if spec.findings.encoder else Servable(spec)
 
     def _collect_loads(self) -> None:
@@ -231,5 +235,7 @@ class Keeper:
         return bool(drained)
 
     def _publish(self, name: str | None = None) -> None:
-        self.catalogue = Catalogue(self._snapshot, self._loaded, self._failures, self._owed)
+        self.catalogue = Catalogue(
+            self._snapshot, self._loaded, self._failures, self._owed, self.catalogue
+        )
         self._lending.announce(name)

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from inference.engine.catalogue import Loaded
+from inference.engine.catalogue import Choice, Loaded
 
 
 class _Wish(NamedTuple):
     name: str
-    version: int | None
+    choice: Choice
+    dice: float
     loop: asyncio.AbstractEventLoop
 
 
@@ -42,12 +43,12 @@ class Lending:
 
     @contextmanager
     def queue(
-        self, name: str, version: int | None, on_change: Callable[[], None]
+        self, name: str, choice: Choice, dice: float, on_change: Callable[[], None]
     ) -> Iterator[asyncio.Event]:
         """The event is set whenever there is news of the model."""
         news = asyncio.Event()
         with self._lock:
-            self._wishes[news] = _Wish(name, version, asyncio.get_running_loop())
+            self._wishes[news] = _Wish(name, choice, dice, asyncio.get_running_loop())
             self._waiting[name] += 1
         on_change()
         try:
@@ -61,9 +62,9 @@ class Lending:
     def waiting_for(self, name: str) -> int:
         return self._waiting[name]
 
-    def wishes(self) -> list[tuple[str, int | None]]:
+    def wishes(self) -> list[tuple[str, Choice, float]]:
         with self._lock:
-            return list(dict.fromkeys((wish.name, wish.version) for wish in self._wishes.values()))
+            return [wish[:3] for wish in self._wishes.values()]
 
     def announce(self, name: str | None = None) -> None:
         """Wakes those who wait for a model, or for any."""

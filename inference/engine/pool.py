@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from random import random
 
-from inference.engine.catalogue import Catalogue, Loaded, Unloaded
+from inference.engine.catalogue import Catalogue, Choice, Loaded, Unloaded
 from inference.engine.errors import DeadlineExceeded, QueueFull
 from inference.engine.keeper import Keeper, Options
 from inference.engine.lending import Lending
@@ -36,40 +38,50 @@ class Pool:
         """Waits for loads in progress: exiting in the middle of one can crash OpenVINO."""
         self._keeper.close()
 
-    def at_hand(self, name: str, version: int | None = None) -> Loaded | None:
-        """What `obtain` gives, or None if that would have to wait."""
+    def queues(self) -> Counter[tuple[str, int]]:
+        """How many requests wait, for a slot or for a load, by model and version."""
+        catalogue, wishes = self.catalogue, self._lending.wishes()
+        queues = Counter((wish[0], catalogue.choose(*wish)) for wish in wishes)
+        queues.update({(e.spec.name, e.spec.version): e.waiting for e in catalogue.servables()})
+        return +queues
+
+    def at_hand(self, name: str, choice: Choice, dice: float) -> Loaded | None:
+        """What `obtain` gives for the same dice, or None if that would have to wait."""
         try:
-            servable = self._keeper.catalogue.find(name, version)
+            servable = self._keeper.catalogue.find(name, choice, dice)
         except Unloaded:
             return None
         servable.used_at = time.monotonic()
         return servable
 
-    async def obtain(self, name: str, version: int | None = None) -> Loaded:
+    async def obtain(self, name: str, choice: Choice = None, dice: float | None = None) -> Loaded:
         """A tensor model stays usable for as long as the caller holds it, even if it is replaced.
         A language model has to be borrowed."""
-        async with self.borrow(name, version) as servable:
+        async with self.borrow(name, choice, dice) as servable:
             return servable
 
     @asynccontextmanager
-    async def borrow(self, name: str, version: int | None = None) -> AsyncIterator[Loaded]:
+    async def borrow(
+        self, name: str, choice: Choice = None, dice: float | None = None
+    ) -> AsyncIterator[Loaded]:
         """It is not closed during the block, nor afterwards while it has work."""
-        found = self._lend(name, version)
-        servable = await self._wait(found, version) if isinstance(found, Spec) else found
+        dice = random() if dice is None else dice
+        found = self._lend(name, choice, dice)
+        servable = await self._wait(found, choice, dice) if isinstance(found, Spec) else found
         try:
             yield servable
         finally:
             self._lending.take_back(servable)
 
-    def _lend(self, name: str, version: int | None) -> Loaded | Spec:
+    def _lend(self, name: str, choice: Choice, dice: float) -> Loaded | Spec:
         """A spec is what has to be loaded first. The exception's traceback holds a catalogue, and
         so servables that may have to make room."""
         try:
-            return self._lending.lend(lambda: self._keeper.catalogue.find(name, version))
+            return self._lending.lend(lambda: self._keeper.catalogue.find(name, choice, dice))
         except Unloaded as unloaded:
             return unloaded.spec
 
-    async def _wait(self, spec: Spec, version: int | None) -> Loaded:
+    async def _wait(self, spec: Spec, choice: Choice, dice: float) -> Loaded:
         """All who wait for one version share one load."""
         name, settings = spec.name, spec.source.settings
         if self._lending.waiting_for(name) >= settings.max_queue_size:
@@ -77,9 +89,12 @@ class Pool:
                 f"Model '{name}' is loading, and has {settings.max_queue_size} requests waiting, "
                 "which is its limit. Try again shortly."
             )
-        with self._lending.queue(name, version, self._keeper.wake) as news, suppress(TimeoutError):
+        with (
+            self._lending.queue(name, choice, dice, self._keeper.wake) as news,
+            suppress(TimeoutError),
+        ):
             async with asyncio.timeout(settings.timeout_seconds):
-                while isinstance(found := self._lend(name, version), Spec):
+                while isinstance(found := self._lend(name, choice, dice), Spec):
                     await news.wait()
                     news.clear()
                 return found

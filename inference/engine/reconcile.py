@@ -30,6 +30,7 @@ class State:
     loading: Collection[Spec] = ()
     failed: Mapping[Key, Spec] = field(default_factory=dict)  # Not to be tried again yet.
     asked: Sequence[Key] = ()  # What is waited for, oldest first.
+    targets: Sequence[Key] = ()  # What aliases move to, once it is loaded.
     draining: int = 0  # Bytes that unloaded versions hold until their last requests end.
     budget: int = 1 << 62
     now: float = 0.0
@@ -95,19 +96,13 @@ def next_step(state: State) -> Step:
 
 
 def _wanted(state: State) -> dict[Key, Spec]:
-    """In the order of loading: what is asked for, then the versions that answer by default."""
-    keys = [
-        (name, version)
-        for name, route in state.routes.items()
-        if not route.on_demand
-        for version in route.specs
-    ]
-    for name, version in state.loaded:
-        # An on-demand model that is in use is replaced like any other.
-        if (route := state.routes.get(name)) and route.on_demand and route.specs:
-            keys.append((name, version if version in route.specs else max(route.specs)))
-    ordered = [*state.asked, *sorted(keys, key=lambda key: -key[1])]
-    return {(name, version): state.routes[name].specs[version] for name, version in ordered}
+    """In the order of loading: what is asked for, what answers by default, aliases, the rest."""
+    routes = state.routes
+    keys = [(name, n) for name, route in routes.items() if not route.on_demand for n in route.specs]
+    keys += [(name, n) for name, n in state.loaded if name in routes and n in routes[name].specs]
+    keys += state.targets
+    ordered = [*state.asked, *sorted(keys, key=lambda key: (routes[key[0]].rank(key[1]), -key[1]))]
+    return {(name, version): routes[name].specs[version] for name, version in ordered}
 
 
 def _is_on_demand(name: str, state: State) -> bool:
@@ -128,6 +123,10 @@ def _replaces(new: Spec, old: Spec, state: State) -> bool:
 def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: State) -> Step:
     """None if there will be room once other loads have ended and their requests have had a turn."""
     outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]
+    route = state.routes[spec.name]
+    # The live version takes the room of an upload that awaits promotion, never the other way.
+    lesser = (key for key in alive if key[0] == spec.name and key not in outgoing)
+    outgoing += [key for key in lesser if route.rank(key[1]) > route.rank(spec.version)]
     others = {key: each for key, each in alive.items() if key not in outgoing}
     arriving = [each for each in state.loading if each.name in state.routes]
     staying = [
@@ -140,7 +139,7 @@ def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: St
     if fixed + need > state.budget:
         return Refuse(spec, _shortage(need, fixed, 0, state.budget))
     if fixed + old + need > state.budget:
-        if state.routes[spec.name].unload_first:
+        if route.unload_first:
             return Unload(outgoing[0], "before its replacement loads", successor=spec)
         return Refuse(spec, _shortage(need, fixed, old, state.budget), crowded=True)
 

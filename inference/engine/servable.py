@@ -56,6 +56,10 @@ class Servable:
     def idle(self) -> bool:
         return not self._queue and not self._running
 
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
     def close(self) -> None:
         """There is nothing to end: the last reference frees it."""
 

@@ -2,13 +2,14 @@
 
 import enum
 import ipaddress
+import time
 from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from inference.engine.errors import Forbidden, NotReady, Unauthorized
-from registry import scopes
-from registry.specs import Snapshot
+from registry import scopes, tokens
+from registry.specs import Grant, Snapshot
 
 _FORWARDED = frozenset(
     {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto"}
@@ -30,23 +31,32 @@ class Access(enum.Enum):
 
     def check(
         self, headers: Mapping[bytes, bytes], accepted: frozenset[str], snapshot: Snapshot
-    ) -> None:
-        if self is Access.ANYONE or (self is Access.LOCAL and _is_local(headers)):
-            return
-        secret = scopes.bearer(headers.get(b"authorization", b"").decode("latin-1"))
-        if not secret:
+    ) -> Grant | None:
+        """Where no key is needed, an unknown one is ignored, and a known one keeps its limits."""
+        needless = self is Access.ANYONE or (self is Access.LOCAL and _is_local(headers))
+        authorization = headers.get(b"authorization")
+        if not (secret := authorization and scopes.bearer(authorization.decode("latin-1"))):
+            if needless:
+                return None
             why = " that comes through a proxy, or names another Host or Origin,"
             raise Unauthorized(
                 f"A request{why if self is Access.LOCAL else ''} needs an API key. Create one in "
                 "the admin and send it as 'Authorization: Bearer KEY'."
             )
-        held = snapshot.keys.get(scopes.digest(secret))
-        if held is None:
+        grant = snapshot.keys.get(scopes.digest(secret))
+        if grant is None and secret.startswith(tokens.PREFIX):
+            grant = tokens.read(snapshot.signing_key, secret)
+        if grant is None:
+            if needless:
+                return None
             if snapshot.revision < 0:
                 raise NotReady("The server is starting.")
             raise Unauthorized("This API key is unknown or has been revoked.")
-        if held.isdisjoint(accepted):
-            raise Forbidden(scopes.refusal(held, accepted))
+        if grant.expires and grant.expires <= time.time():
+            raise Unauthorized("This API key has expired.")
+        if grant.scopes.isdisjoint(accepted):
+            raise Forbidden(scopes.refusal(grant.scopes, accepted))
+        return grant
 
 
 def is_loopback(host: str | None) -> bool:

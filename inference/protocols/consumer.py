@@ -4,7 +4,7 @@ events, and stops the work as soon as the client hangs up."""
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +12,7 @@ from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 
 from inference.protocols.http import Receive, Response, Scope, Send
+from inference.protocols.reply import Reply
 
 KEEP_ALIVE_SECONDS = 5.0
 STALL_SECONDS = 60.0  # A client that reads nothing for this long is dropped.
@@ -27,8 +28,7 @@ class Stream(NamedTuple):
     events: AsyncIterator[bytes]
 
 
-# Whatever the work puts on the stack is closed when the reply ends, with the error that ended it.
-Work = Callable[[ExitStack], Awaitable[Response | Stream]]
+Work = Callable[[Reply], Awaitable[Response | Stream]]
 
 
 def event(content: object) -> bytes:
@@ -74,7 +74,7 @@ class ReplyConsumer(AsyncConsumer):
         reply: Response | Stream | None = None
         last = b""
         try:
-            with ExitStack() as cleanup:
+            with Reply() as cleanup:
                 reply = await self._work(cleanup)
                 if isinstance(reply, Stream):
                     await self._stream(reply, cleanup)
@@ -88,7 +88,7 @@ class ReplyConsumer(AsyncConsumer):
         else:
             await self._write(last, more=False)
 
-    async def _stream(self, stream: Stream, cleanup: ExitStack) -> None:
+    async def _stream(self, stream: Stream, cleanup: Reply) -> None:
         await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
         await self._write(b"")  # daphne keeps the headers back until there is a body.
         cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)

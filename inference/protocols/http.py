@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 
-from inference.engine.errors import ServingError, TooLarge
+from inference.engine.errors import RateLimited, ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
 
@@ -19,10 +20,6 @@ Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 Headers = Sequence[tuple[bytes, bytes]]
 
 JSON: Headers = ((b"content-type", b"application/json"),)
-_ERROR_HEADERS: dict[int, Headers] = {
-    401: [(b"www-authenticate", b"Bearer")],
-    429: [(b"retry-after", b"1")],
-}
 _WATCH_AFTER_SECONDS = 0.05
 
 
@@ -56,12 +53,17 @@ def json_response(content: object, status: int = 200) -> Response:
 
 
 def error_response(error: ServingError, headers: Headers = ()) -> Response:
-    return refusal({"error": str(error), "code": error.code}, error.status, headers)
+    return refusal({"error": str(error), "code": error.code}, error, headers)
 
 
-def refusal(content: object, status: int, headers: Headers) -> Response:
-    headers = [*JSON, *_ERROR_HEADERS.get(status, ()), *headers]
-    return Response(msgspec.json.encode(content), status, headers)
+def refusal(content: object, error: ServingError, headers: Headers) -> Response:
+    headers = [*JSON, *headers]
+    if error.status == 401:
+        headers.append((b"www-authenticate", b"Bearer"))
+    elif error.status == 429:
+        seconds = math.ceil(error.seconds) if isinstance(error, RateLimited) else 1
+        headers.append((b"retry-after", b"%d" % seconds))
+    return Response(msgspec.json.encode(content), error.status, headers)
 
 
 def content_length(headers: dict[bytes, bytes]) -> int:

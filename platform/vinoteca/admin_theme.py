@@ -37,18 +37,26 @@ UNFOLD = {
     "SITE_FAVICONS": [
         {"rel": "icon", "type": "image/svg+xml", "href": "/static/registry/icon.svg"}
     ],
+    "LOGIN": {"form": "registry.login_form.SlowedLoginForm"},
     "SHOW_HISTORY": False,
-    "STYLES": ["/static/registry/admin.css"],
+    "STYLES": ["/static/registry/admin.css", "/static/registry/live.css"],
     "COLORS": {"primary": {str(shade): f"oklch({tone} 5)" for shade, tone in _SHADES.items()}},
     "SIDEBAR": {
         "navigation": [
             {
                 "title": "Registry",
                 "items": [
+                    {
+                        "title": "Dashboard",
+                        "icon": "monitoring",
+                        "link": reverse_lazy("admin:index"),
+                        "active": lambda request: request.path == "/admin/",
+                    },
                     _page("Models", "deployed_code", "registry", "model"),
                     _page("Versions", "layers", "registry", "version"),
                     _page("Jobs", "manufacturing", "registry", "job"),
                     _page("Machines", "dns", "registry", "replica"),
+                    _page("Releases", "rocket_launch", "registry", "release"),
                     _page("History", "history", "registry", "auditentry"),
                     {"title": "REST API", "icon": "api", "link": reverse_lazy("api:page")},
                 ],

@@ -8,14 +8,16 @@ from typing import Any
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 
-from inference.engine.pool import Pool
+from inference.follower import Follower
+from inference.protocols.desk import Desk
+from inference.protocols.gate import Gate
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.routes import KServeRoutes
 from inference.protocols.metrics.board import Board
 from inference.protocols.metrics.route import MetricsRoute
-from inference.protocols.metrics.tally import Tally
 from inference.protocols.openai.routes import OpenAIRoutes
+from registry.admin.live import LiveConsumer
 from vinoteca.django_handler import GuardedHandler
 from vinoteca.servers import settle_access
 
@@ -23,18 +25,18 @@ _METRICS = ("/metrics", "/metrics/")
 
 
 def build_application(
-    pool: Pool, bind_address: str | None, metrics_place: Path | None = None
+    follower: Follower, bind_address: str | None, metrics_place: Path | None = None
 ) -> Application:
     """Where the bind address is not known, it is taken to be a public one.
 
     `metrics_place` is for a replica that shares its port; see `Board`.
     """
-    access, tally, limit = settle_access(bind_address), Tally(pool), settings.MAX_REQUEST_BYTES
-    generating, strict = partial(generate, pool, tally, limit), settings.STRICT_READINESS
-    kserve = KServeRoutes(pool, access, tally, limit, generating, strict_readiness=strict)
-    openai = OpenAIRoutes(pool, access, tally, limit)
+    gate, tally = Gate(settle_access(bind_address), follower.pool), follower.tally
+    desk = Desk(follower.pool, gate, tally, settings.MAX_REQUEST_BYTES)
+    kserve = KServeRoutes(desk, partial(generate, desk), strict_readiness=settings.STRICT_READINESS)
+    openai = OpenAIRoutes(desk)
     read = Board(metrics_place, tally).read if metrics_place else lambda: [tally.read()]
-    metrics = MetricsRoute(pool, access, read)
+    metrics = MetricsRoute(gate, read)
     by_prefix: dict[str, Application] = {
         "/v2/": kserve,
         "/v2": kserve,
@@ -48,9 +50,7 @@ def build_application(
         handler = by_prefix.get(path[:4]) or (metrics if path in _METRICS else django)
         return handler(scope, receive, send)
 
-    application: Application = ProtocolTypeRouter({"http": route, "websocket": _refuse})
+    application: Application = ProtocolTypeRouter(
+        {"http": route, "websocket": LiveConsumer.as_asgi()}
+    )
     return application
-
-
-async def _refuse(scope: Scope, receive: Receive, send: Send) -> None:
-    await send({"type": "websocket.close"})

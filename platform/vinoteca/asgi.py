@@ -7,4 +7,4 @@ setup(migrate=True)
 from inference.follower import Follower  # noqa: E402
 from vinoteca.application import build_application  # noqa: E402
 
-application = build_application(Follower().pool, bind_address=None)
+application = build_application(Follower(), bind_address=None)

@@ -50,7 +50,8 @@ def _run_uvicorn(application: Application, listener: socket.socket) -> None:
         interface="asgi3",
         http=ExpressProtocol,
         lifespan="off",
-        ws="none",
+        ws="wsproto",
+        ws_max_size=1 << 12,  # The admin's pages only listen.
         log_config=None,
         access_log=False,
         proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.

@@ -2,9 +2,14 @@
 
 from typing import Any
 
-from django.http import HttpRequest
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
 from unfold.admin import ModelAdmin
+
+from registry.admin.boards import BOARDS, Board
 
 
 class OneButtonAdmin(ModelAdmin):
@@ -24,6 +29,19 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+def page(request: HttpRequest, template: str, title: str, context: dict[str, Any]) -> HttpResponse:
+    return TemplateResponse(
+        request, template, {**admin.site.each_context(request), "title": title, **context}
+    )
+
+
+def board_context(request: HttpRequest, kind: type[Board], pk: int = 0) -> dict[str, Any]:
+    """A live page's first contents, and where its news come from."""
+    name = next(name for name, each in BOARDS.items() if each is kind)
+    board = kind(request.user, request.build_absolute_uri("/").rstrip("/"), get_token(request), pk)
+    return {"board": board.html(), "feed": f"/admin/live/{name}/{pk}/"}
 
 
 def badge(status: str) -> str:

@@ -78,7 +78,7 @@ class SettingsForm(forms.ModelForm):
         }
         help_texts = {
             "model_version_policy": "Which ready versions to load: latest, latest 2, all, or "
-            "numbers such as 1, 3. The highest answers requests that name none."
+            "numbers such as 1, 3. Aliases load theirs too."
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -1,8 +1,17 @@
-from django.contrib import admin
-from django.utils.html import format_html
+from typing import Any
 
-from registry.admin.base import ReadOnlyAdmin, badge
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, path
+from django.views.decorators.http import require_POST
+
+from registry.admin.base import ReadOnlyAdmin, badge, board_context, page, who
+from registry.admin.boards import JobBoard
+from registry.errors import Rejected
 from registry.models import Job
+from registry.services import jobs
 
 
 @admin.register(Job)
@@ -11,23 +20,31 @@ class JobsAdmin(ReadOnlyAdmin):
     list_filter = ["state", "kind"]
     list_select_related = ["version__model"]
     search_fields = ["version__model__name"]
-    fields = [
-        *("kind", "version", "job_state", "now", "error", "steps", "took", "attempts", "worker"),
-        *("created_by", "created_at"),
-    ]
 
     @admin.display(description="State", ordering="state")
     def job_state(self, job: Job) -> str:
         return badge(job.state)
 
-    def now(self, job: Job) -> str:
-        return job.step + ("" if job.progress is None else f": {job.progress:.0%}") or "-"
-
     def took(self, job: Job) -> str:
-        if not (job.started_at and job.finished_at):
-            return "-"
-        return f"{(job.finished_at - job.started_at).total_seconds():.1f} s"
+        return "-" if job.seconds is None else f"{job.seconds:.1f} s"
 
-    @admin.display(description="Log")
-    def steps(self, job: Job) -> str:
-        return format_html('<pre class="vino-code">{}</pre>', job.log) if job.log else "-"
+    def get_urls(self) -> list[URLPattern]:
+        retry = self.admin_site.admin_view(require_POST(self.retry_view))
+        return [path("<int:pk>/retry/", retry, name="registry_job_retry"), *super().get_urls()]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kw: Any) -> Any:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if not (job := self.get_object(request, object_id)):
+            raise Http404
+        context = {"opts": self.opts, "original": job} | board_context(request, JobBoard, job.pk)
+        return page(request, "admin/registry/job/live.html", str(job), context)
+
+    def retry_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not request.user.has_perm("registry.add_version"):
+            raise PermissionDenied
+        try:
+            pk = jobs.retry(get_object_or_404(Job, pk=pk), by=who(request)).pk
+        except Rejected as error:
+            messages.error(request, str(error))
+        return redirect("admin:registry_job_change", pk)

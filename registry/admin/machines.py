@@ -6,10 +6,9 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.urls import URLPattern
 
-from registry.admin.base import ReadOnlyAdmin
+from registry.admin.base import ReadOnlyAdmin, page
 from registry.models import Job, Replica, Version, Worker
 
 
@@ -33,13 +32,11 @@ class MachinesAdmin(ReadOnlyAdmin):
         for worker in workers:
             worker.jobs = [job for job in running if job.worker == worker.name]
         context = {
-            **self.admin_site.each_context(request),
-            "title": "Machines",
             "replicas": sorted(replicas, key=lambda each: each.status != "live"),
             "workers": sorted(workers, key=lambda each: each.status != "live"),
             "devices": _devices(replicas=replicas, workers=workers),
         }
-        return TemplateResponse(request, "admin/registry/replica/machines.html", context)
+        return page(request, "admin/registry/replica/machines.html", "Machines", context)
 
 
 def _devices(**kinds: list[Any]) -> list[dict[str, Any]]:

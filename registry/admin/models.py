@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
@@ -8,35 +9,38 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 from unfold.views import ChangeList
 
-from registry.admin import sections
-from registry.admin.base import OneButtonAdmin, badge, who
+from registry import traffic
+from registry.admin import releases, sections
+from registry.admin.base import OneButtonAdmin, badge, board_context, who
+from registry.admin.boards import ModelBoard
 from registry.admin.forms import SettingsForm
 from registry.admin.pulls import pull_page
 from registry.errors import Rejected
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import Model
+from registry.releases import DEFAULT, describe
 from registry.services import models as services
-from registry.snippets import curl_line
 from registry.status import Fleet
+from registry.templatetags.vinoteca import figure
 
 
 class ListWithStatus(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
         super().get_results(request)
-        fleet = Fleet()
+        fleet, seen = Fleet(), traffic.recent([model.name for model in self.result_list])
         for model in self.result_list:
-            model.actual = fleet.model_status(model)
+            model.actual, model.traffic = fleet.model_status(model), seen[model.name]
 
 
 @admin.register(Model)
 class ModelsAdmin(OneButtonAdmin):
     form = SettingsForm
-    list_display = ["name", "status", "served_kind", "serving", "problem"]
+    list_display = ["name", "status", "served_kind", "serving", "alias_list", "rate", "problem"]
     list_filter = ["enabled", "target_device"]
     search_fields = ["name", "description"]
     actions = ["reload_selected"]
@@ -53,16 +57,28 @@ class ModelsAdmin(OneButtonAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         guard = self.admin_site.admin_view
-        reload = guard(require_POST(self.reload_view))
-        unload_first = guard(require_POST(self.unload_first_view))
         return [
             path("pull/", guard(self.pull_view), name="registry_model_pull"),
             path("uploaded/", guard(self.uploaded_view), name="registry_model_uploaded"),
-            path("<int:pk>/reload/", reload, name="registry_model_reload"),
-            path("<int:pk>/unload-first/", unload_first, name="registry_model_unload_first"),
-            path("<int:pk>/overview/", guard(self.overview_view), name="registry_model_overview"),
+            self._route("reload", "change", require_POST(self.reload_view)),
+            self._route("unload-first", "change", require_POST(self.unload_first_view)),
+            self._route("alias", "change", releases.alias_page),
+            self._route("rollback", "change", require_POST(releases.rollback)),
+            self._route("compare", "view", releases.comparison_page),
             *super().get_urls(),
         ]
+
+    def _route(self, word: str, verb: str, view: Callable[..., HttpResponse]) -> URLPattern:
+        """A page under one model, for those who may `verb` models."""
+
+        def checked(request: HttpRequest, pk: int) -> HttpResponse:
+            if not request.user.has_perm(f"registry.{verb}_model"):
+                raise PermissionDenied
+            return view(request, get_object_or_404(self.get_queryset(request), pk=pk))
+
+        name = f"registry_model_{word.replace('-', '_')}"
+        url: URLPattern = path(f"<int:pk>/{word}/", self.admin_site.admin_view(checked), name=name)
+        return url
 
     @admin.display(description="Status")
     def status(self, model: Any) -> str:
@@ -75,9 +91,18 @@ class ModelsAdmin(OneButtonAdmin):
 
     @admin.display(description="Serving")
     def serving(self, model: Any) -> str:
-        serving = (entry for entry in model.actual.versions if entry.serving)
-        places = ((entry.version.number, " and ".join(entry.devices)) for entry in serving)
-        return ", ".join(f"v{number} on {place or 'demand'}" for number, place in places) or "-"
+        numbers = ", ".join(f"v{number}" for number in model.actual.serving)
+        return f"{numbers} on {' and '.join(model.actual.devices) or 'demand'}" if numbers else "-"
+
+    @admin.display(description="Aliases")
+    def alias_list(self, model: Any) -> str:
+        aliases = sorted(model.actual.plan.aliases.items(), key=lambda each: each[0] != DEFAULT)
+        lines = ((name, describe(weights)) for name, weights in aliases)
+        return format_html_join("", "<div>{}: {}</div>", lines) or "-"
+
+    @admin.display(description="Requests/s")
+    def rate(self, model: Any) -> str:
+        return figure(model.traffic.requests_per_second or None)
 
     @admin.display(description="Problem")
     def problem(self, model: Any) -> str:
@@ -118,24 +143,9 @@ class ModelsAdmin(OneButtonAdmin):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
-        context |= self._overview(request, kwargs["obj"].pk)
+        context |= board_context(request, ModelBoard, kwargs["obj"].pk)
         context["kinds"] = request.POST.getlist("shown_kinds") or sections.kinds_of(kwargs["obj"])
         return super().render_change_form(request, context, *args, **kwargs)
-
-    def overview_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        if not self.has_view_or_change_permission(request):
-            raise PermissionDenied
-        context = self._overview(request, pk)
-        return TemplateResponse(request, "admin/registry/model/overview.html", context)
-
-    def _overview(self, request: HttpRequest, pk: int) -> dict[str, Any]:
-        model = get_object_or_404(self.get_queryset(request), pk=pk)
-        actual = Fleet().model_status(model)
-        shown = next((entry.version for entry in actual.versions if entry.serving), None)
-        base, curl = request.build_absolute_uri("/").rstrip("/"), ""
-        if shown and shown.findings:
-            curl = curl_line(base, model.name, shown.findings, needs_key=settings.KEY_REQUIRED)
-        return {"model": model, "actual": actual, "shown": shown, "curl": curl, "base_url": base}
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
         values = {field: getattr(obj, field) for field in form.changed_data}
@@ -146,18 +156,14 @@ class ModelsAdmin(OneButtonAdmin):
         messages.success(request, "Settings saved.")
         return redirect("admin:registry_model_change", obj.pk)
 
-    def reload_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        if not self.has_change_permission(request):
-            raise PermissionDenied
-        self.reload_selected(request, [get_object_or_404(Model, pk=pk)])
-        return redirect("admin:registry_model_change", pk)
+    def reload_view(self, request: HttpRequest, model: Model) -> HttpResponse:
+        self.reload_selected(request, [model])
+        return redirect("admin:registry_model_change", model.pk)
 
-    def unload_first_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        if not self.has_change_permission(request):
-            raise PermissionDenied
-        services.update_model(get_object_or_404(Model, pk=pk), by=who(request), unload_first=True)
+    def unload_first_view(self, request: HttpRequest, model: Model) -> HttpResponse:
+        services.update_model(model, by=who(request), unload_first=True)
         messages.success(request, "From now on, the old copy goes first when two do not fit.")
-        return redirect("admin:registry_model_change", pk)
+        return redirect("admin:registry_model_change", model.pk)
 
     @admin.action(description="Reload selected models", permissions=["change"])
     def reload_selected(self, request: HttpRequest, models: Any) -> None:

@@ -3,13 +3,15 @@
 from typing import Any
 
 from registry.models import Model
-from registry.models.model import LOADING
+from registry.models.model import LOADING, RELEASING
 from registry.serving import EMBEDDING, GENERATION, KINDS, RERANK, TENSOR
 
 _GRAPHS = (TENSOR, EMBEDDING, RERANK)
-_ENCODERS = (EMBEDDING, RERANK)
+_TEXT_CLASSIFIER = "text classifier"  # Its kind is tensor.
+_ENCODERS = (EMBEDDING, RERANK, _TEXT_CLASSIFIER)
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Settings": dict.fromkeys(("enabled", "model_version_policy", "description", "kind"), KINDS),
+    "Settings": dict.fromkeys(("enabled", "description", "kind"), KINDS),
+    "Releasing": dict.fromkeys(RELEASING, KINDS),
     "Text": {
         "context_length": (GENERATION, *_ENCODERS),
         "truncate": _ENCODERS,
@@ -35,9 +37,12 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
 def kinds_of(model: Model) -> list[str]:
     """Every kind while the newest upload has not passed, since any setting may be what it lacks."""
     newest = next(iter(model.versions.all()), None)
+    findings = newest.findings if newest else None
+    if findings and findings.classifier and findings.classifier.takes == "texts":
+        return [model.kind or TENSOR, _TEXT_CLASSIFIER]
     if model.kind:
         return [model.kind]
-    return [newest.findings.kind] if newest and newest.findings else list(KINDS)
+    return [findings.kind] if findings else list(KINDS)
 
 
 def fieldsets(kinds: list[str]) -> list[tuple[str, dict[str, Any]]]:

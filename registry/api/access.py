@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import exceptions
 from rest_framework.authentication import BaseAuthentication
+from rest_framework.filters import BaseFilterBackend
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
@@ -21,17 +22,20 @@ def find_key(request: HttpRequest | Request) -> ApiKey | None:
     if secret is None:
         return None
     try:
-        return ApiKey.objects.get(digest=scopes.digest(secret))
+        key = ApiKey.objects.get(digest=scopes.digest(secret))
     except ApiKey.DoesNotExist:
         raise exceptions.AuthenticationFailed(
             "This API key is unknown or has been revoked."
         ) from None
+    if key.expired:
+        raise exceptions.AuthenticationFailed("This API key has expired.")
+    return key
 
 
 def require(user: Any, key: ApiKey | None, accepted: frozenset[str], permission: str) -> None:
     if key:
         if not accepted:
-            raise exceptions.PermissionDenied("Keys are managed with a login, never with a key.")
+            raise exceptions.PermissionDenied("This takes a login, never a key.")
         if accepted.isdisjoint(key.scopes):
             raise exceptions.PermissionDenied(scopes.refusal(frozenset(key.scopes), accepted))
     elif not user.is_authenticated:
@@ -44,6 +48,15 @@ def require(user: Any, key: ApiKey | None, accepted: frozenset[str], permission:
 
 def require_uploader(request: HttpRequest, user: Any) -> None:
     require(user, find_key(request), scopes.CAN_PUBLISH, "registry.add_version")
+
+
+def require_model(request: Request, name: str) -> None:
+    if isinstance(request.auth, ApiKey) and not request.auth.grant.covers(name):
+        raise exceptions.PermissionDenied(f"This API key is limited to other models than '{name}'.")
+
+
+def _limited_to(request: Request) -> list[str]:
+    return request.auth.model_names if isinstance(request.auth, ApiKey) else []
 
 
 def actor(request: Request) -> str:
@@ -69,7 +82,11 @@ class KeyScheme(OpenApiAuthenticationExtension):
 
 
 class ScopeOrPermission(BasePermission):
-    """A view's `needs` may give other scopes and another permission for a method."""
+    """A view's `needs` may give other scopes and another permission for a method.
+
+    A key that is limited to some models gets only the routes under one, and those views whose
+    `model_path` says how their rows lead to a model's name.
+    """
 
     def has_permission(self, request: Request, view: Any) -> bool:
         method = "GET" if request.method in SAFE_METHODS else request.method or ""
@@ -79,7 +96,18 @@ class ScopeOrPermission(BasePermission):
         )
         key = request.auth if isinstance(request.auth, ApiKey) else None
         require(request.user, key, *getattr(view, "needs", {}).get(method, usual))
+        if "name" in view.kwargs:
+            require_model(request, view.kwargs["name"])
+        elif _limited_to(request) and not hasattr(view, "model_path"):
+            raise exceptions.PermissionDenied("This API key is limited to some models.")
         return True
+
+
+class KeysModels(BaseFilterBackend):
+    def filter_queryset(self, request: Request, queryset: Any, view: Any) -> Any:
+        if (names := _limited_to(request)) and hasattr(view, "model_path"):
+            return queryset.filter(**{f"{view.model_path}__in": names})
+        return queryset
 
 
 class KeyOrLogin(BasePermission):

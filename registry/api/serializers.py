@@ -7,12 +7,13 @@ import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from registry import scopes
+from registry import comparison, releases, scopes, traffic
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import ApiKey, Job, Model, Version
 from registry.models.model import EDITABLE
 from registry.specs import TensorSpec
 from registry.status import Fleet
+from registry.traffic import Summary
 
 
 class RefusesUnknown(serializers.Serializer):
@@ -31,6 +32,18 @@ class WithStatus:
     @cached_property
     def fleet(self) -> Fleet:
         return Fleet()
+
+
+class TrafficSerializer(serializers.Serializer):
+    requests = serializers.IntegerField()
+    errors = serializers.IntegerField()  # type: ignore[assignment]
+    requests_per_second = serializers.FloatField()
+    errors_per_second = serializers.FloatField()
+    tokens_per_second = serializers.FloatField(help_text="Generated ones.")
+    queue = serializers.IntegerField(help_text="The most requests that were seen waiting.")
+    p50_ms = serializers.FloatField(allow_null=True)
+    p95_ms = serializers.FloatField(allow_null=True)
+    p99_ms = serializers.FloatField(allow_null=True)
 
 
 class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
@@ -58,17 +71,55 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
         help_text="Why the newest upload or the requested settings are not serving.",
     )
 
+    live = serializers.SerializerMethodField(
+        help_text="What answers a request that names no version."
+    )
+    rollback_to = serializers.SerializerMethodField(help_text="What a rollback would make live.")
+    traffic = serializers.SerializerMethodField(help_text="Over the last minute.")
+
     class Meta:
         model = Model
-        fields = ["name", "status", "serving", "devices", "error", *EDITABLE, "created_at"]
+        fields = [
+            "name",
+            "status",
+            "serving",
+            "devices",
+            "error",
+            "aliases",
+            "live",
+            "rollback_to",
+            "traffic",
+            *EDITABLE,
+            "created_at",
+        ]
         extra_kwargs: dict[str, Any] = {
             "name": {"validators": []},  # The service checks it.
             "batch_size": {"allow_null": True},
             "chat_template": {"trim_whitespace": False},
         }
 
+    @cached_property
+    def recent(self) -> dict[str, Summary]:
+        return traffic.recent([self.instance.name] if isinstance(self.instance, Model) else None)
+
+    def get_live(self, model: Model) -> dict[str, int]:
+        return releases.write(model.plan().live)
+
+    def get_rollback_to(self, model: Model) -> dict[str, int]:
+        return releases.write(model.plan().previous)
+
+    @extend_schema_field(TrafficSerializer)
+    def get_traffic(self, model: Model) -> dict[str, Any]:
+        return self.recent[model.name]._asdict()
+
     def validate_batch_size(self, size: str | None) -> str:
         return size or ""
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        stored = self.instance.aliases if self.instance else {}
+        if self.initial_data.get("aliases", stored) != stored:
+            raise serializers.ValidationError({"aliases": "Set one with PUT aliases/{alias}/."})
+        return attrs
 
     def validate_name(self, name: str) -> str:
         if self.instance and name != self.instance.name:
@@ -78,7 +129,7 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
     def to_representation(self, instance: Model) -> dict[str, Any]:
         status = self.fleet.model_status(instance)
         actual = {"status": status.status, "serving": status.serving, "error": status.problem}
-        actual["devices"] = sorted({each for entry in status.versions for each in entry.devices})
+        actual["devices"] = status.devices
         return super().to_representation(instance) | actual
 
 
@@ -126,6 +177,9 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     warning = serializers.CharField(source="findings.warning", default="")
     batchable = serializers.BooleanField(source="findings.batchable", default=False)
     signature = SignatureSerializer(source="findings.signature", allow_null=True)
+    breaks = serializers.SerializerMethodField(
+        help_text="What it would break for clients of the live version, or else the one before it."
+    )
     settings = serializers.SerializerMethodField(help_text="The last settings that it passed with.")
 
     class Meta:
@@ -134,8 +188,12 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            *("devices", "memory", "created_by", "created_at"),
+            *("breaks", "devices", "memory", "created_by", "created_at"),
         ]
+
+    def get_breaks(self, version: Version) -> list[str]:
+        flag = comparison.flag(version)
+        return flag.breaks if flag else []
 
     @extend_schema_field(serializers.DictField(allow_null=True))
     def get_settings(self, version: Version) -> Any:
@@ -217,10 +275,20 @@ class JobSerializer(serializers.ModelSerializer):
 
 class KeySerializer(RefusesUnknown, serializers.ModelSerializer):
     scopes = serializers.ListField(child=serializers.ChoiceField(scopes.ALL), allow_empty=False)
+    models = serializers.ListField(
+        source="model_names",
+        child=serializers.CharField(),
+        required=False,
+        max_length=1000,
+        help_text="The names of the only models that it is for. Empty for all.",
+    )
 
     class Meta:
         model = ApiKey
-        fields = ["id", "name", "scopes", "prefix", "created_by", "created_at"]
+        fields = [
+            *("id", "name", "scopes", "models", "requests_per_minute", "expires_at", "prefix"),
+            *("requests", "tokens", "last_used_at", "created_by", "created_at"),
+        ]
 
 
 class NewKeySerializer(KeySerializer):

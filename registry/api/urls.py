@@ -1,11 +1,20 @@
 from django.contrib.admin.views.decorators import staff_member_required
-from django.urls import path, re_path
+from django.urls import path, re_path, register_converter
+from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from registry.api import machines, views
+from registry.api import activity, machines, people, releases, views
 from registry.api.errors import no_such_route
+from registry.names import PATTERN
 
 app_name = "api"
+
+
+class _ModelName(StringConverter):
+    regex = PATTERN
+
+
+register_converter(_ModelName, "model")
 
 _page = SpectacularSwaggerView.as_view(url_name="api:schema")
 
@@ -14,13 +23,24 @@ urlpatterns = [
     path("", staff_member_required(_page), name="page"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("models/", views.ModelList.as_view(), name="models"),
+    path("models/<model:name>/aliases/<str:alias>/", releases.AliasDetail.as_view()),
     path("models/<path:name>/versions/<int:number>/", views.VersionDetail.as_view()),
     path("models/<path:name>/versions/", views.VersionList.as_view(), name="versions"),
     path("models/<path:name>/reload/", views.Reload.as_view()),
+    path("models/<path:name>/rollback/", releases.Rollback.as_view()),
+    path("models/<path:name>/releases/", releases.ReleaseList.as_view()),
+    path("models/<path:name>/comparison/", releases.Comparison.as_view()),
+    path("models/<path:name>/traffic/", activity.Traffic.as_view()),
+    path("models/<path:name>/token/", activity.Token.as_view()),
     path("models/<path:name>/", views.ModelDetail.as_view()),
     path("pulls/", views.Pull.as_view()),
     path("jobs/", views.JobList.as_view()),
     path("jobs/<int:pk>/", views.JobDetail.as_view()),
+    path("jobs/<int:pk>/retry/", activity.Retry.as_view()),
+    path("traffic/", activity.Traffic.as_view()),
+    path("history/", activity.History.as_view()),
+    path("users/", people.UserList.as_view()),
+    path("users/<int:pk>/", people.UserDetail.as_view()),
     path("workers/", machines.WorkerList.as_view()),
     path("replicas/", machines.ReplicaList.as_view()),
     path("keys/", views.KeyList.as_view()),

@@ -12,15 +12,13 @@ from rest_framework.serializers import BaseSerializer
 
 from registry import scopes
 from registry.api import serializers
-from registry.api.access import actor
+from registry.api.access import actor, require_model
 from registry.importers import Incoming
 from registry.models import ApiKey, Job, Model, Version
 from registry.services import keys, models, pulls, versions
 
-_LOGIN_ONLY: frozenset[str] = frozenset()
 
-
-def _model(name: str) -> Model:
+def find_model(name: str) -> Model:
     try:
         return Model.objects.prefetch_related("versions").get(name=name)
     except Model.DoesNotExist:
@@ -33,9 +31,11 @@ class ModelList(generics.ListCreateAPIView):
 
     queryset = Model.objects.prefetch_related("versions")
     serializer_class = serializers.ModelSerializer
+    model_path = "name"
 
     def perform_create(self, serializer: BaseSerializer) -> None:
         values = serializer.validated_data
+        require_model(self.request, values["name"])
         serializer.instance = models.create_model(by=actor(self.request), **values)
 
 
@@ -48,7 +48,7 @@ class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
     http_method_names = ["get", "patch", "delete", "head", "options"]
 
     def get_object(self) -> Model:
-        return _model(self.kwargs["name"])
+        return find_model(self.kwargs["name"])
 
     def perform_update(self, serializer: BaseSerializer) -> None:
         assert serializer.instance
@@ -68,7 +68,7 @@ class Reload(generics.GenericAPIView):
     @extend_schema(tags=["models"], request=None, responses={202: serializer_class})
     def post(self, request: Request, name: str) -> Response:
         """Checks, compiles and loads the model again. It goes on serving meanwhile."""
-        jobs = models.reload_model(_model(name), by=actor(request))
+        jobs = models.reload_model(find_model(name), by=actor(request))
         return Response({"jobs": [job.pk for job in jobs]}, status=202)
 
 
@@ -82,7 +82,7 @@ class VersionList(generics.ListAPIView):
     needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
 
     def get_queryset(self) -> QuerySet[Version]:
-        return _model(self.kwargs["name"]).versions.all()
+        return find_model(self.kwargs["name"]).versions.all()
 
     @extend_schema(
         request=serializers.UploadSerializer, responses={202: serializers.UploadedSerializer}
@@ -107,12 +107,14 @@ class Pull(generics.GenericAPIView):
     queryset = Version.objects.none()
     serializer_class = serializers.PullSerializer
     needs = VersionList.needs
+    model_path = "model__name"
 
     @extend_schema(tags=["versions"], responses={202: serializers.UploadedSerializer})
     def post(self, request: Request) -> Response:
         """Adds a version from Hugging Face. A job fetches it, and converts it if need be."""
         form = serializers.PullSerializer(data=request.data)
         form.is_valid(raise_exception=True)
+        require_model(request, form.validated_data["name"] or form.validated_data["source"])
         upload = pulls.pull_version(by=actor(request), **form.validated_data)
         return Response(serializers.UploadedSerializer(upload).data, status=202)
 
@@ -126,7 +128,7 @@ class VersionDetail(generics.RetrieveDestroyAPIView):
 
     def get_object(self) -> Version:
         name, number = self.kwargs["name"], self.kwargs["number"]
-        for version in _model(name).versions.all():
+        for version in find_model(name).versions.all():
             if version.number == number:
                 return version
         raise Http404(f"Model '{name}' has no version {number}.")
@@ -141,6 +143,7 @@ class JobList(generics.ListAPIView):
 
     queryset = Job.objects.select_related("version__model")
     serializer_class = serializers.JobSerializer
+    model_path = "version__model__name"
 
 
 @extend_schema(tags=["jobs"])
@@ -148,6 +151,7 @@ class JobDetail(generics.RetrieveAPIView):
     """One job, with its log."""
 
     queryset = JobList.queryset
+    model_path = JobList.model_path
     serializer_class = serializers.JobSerializer
 
 
@@ -158,9 +162,9 @@ class KeyList(generics.ListAPIView):
     queryset = ApiKey.objects.all()
     serializer_class = serializers.KeySerializer
     needs = {
-        "GET": (_LOGIN_ONLY, "registry.view_apikey"),
-        "POST": (_LOGIN_ONLY, "registry.add_apikey"),
-        "DELETE": (_LOGIN_ONLY, "registry.delete_apikey"),
+        "GET": (scopes.LOGIN_ONLY, "registry.view_apikey"),
+        "POST": (scopes.LOGIN_ONLY, "registry.add_apikey"),
+        "DELETE": (scopes.LOGIN_ONLY, "registry.delete_apikey"),
     }
 
     @extend_schema(responses={201: serializers.NewKeySerializer})

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import connection, models
 
 
@@ -17,6 +19,21 @@ class Revision(models.Model):
             return cursor.fetchone()[0] or 0
 
 
+class AuditQuerySet(models.QuerySet["AuditEntry"]):
+    def visible_to(self, user: Any) -> "AuditQuerySet":
+        """Entries on users, groups and keys are only for those who may see such things."""
+        guarded = {
+            "user": "auth.view_user",
+            "group": "auth.view_group",
+            "key": "registry.view_apikey",
+        }
+        entries = self
+        for noun, permission in guarded.items():
+            if not user.has_perm(permission):
+                entries = entries.exclude(action__endswith=f" {noun}")
+        return entries
+
+
 class AuditEntry(models.Model):
     """Who changed what. The subject is text, so the entry outlives it."""
 
@@ -25,6 +42,8 @@ class AuditEntry(models.Model):
     action = models.CharField(max_length=30)
     subject = models.CharField(max_length=300)
     details = models.JSONField(default=dict)
+
+    objects = AuditQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]

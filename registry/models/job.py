@@ -49,3 +49,12 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"Job {self.pk}"
+
+    @property
+    def seconds(self) -> float | None:
+        started, finished = self.started_at, self.finished_at
+        return (finished - started).total_seconds() if started and finished else None
+
+    def is_latest(self) -> bool:
+        """Whether no later job, or upload, has taken its place."""
+        return not Job.objects.filter(version__model=self.version.model_id, pk__gt=self.pk).exists()

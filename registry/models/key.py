@@ -1,4 +1,8 @@
+from django.core.validators import MaxValueValidator
 from django.db import models
+from django.utils import timezone
+
+from registry.specs import Grant
 
 
 class ApiKey(models.Model):
@@ -6,6 +10,17 @@ class ApiKey(models.Model):
 
     name = models.CharField(max_length=100, help_text="Who or what uses this key.")
     scopes = models.JSONField()
+    expires_at = models.DateTimeField("expires", null=True, blank=True)
+    requests_per_minute = models.PositiveIntegerField(
+        default=0,
+        validators=[MaxValueValidator(2**31 - 1)],
+        help_text="For inference, on each replica. 0 is no limit.",
+    )
+    # Names, not rows: deleting a key's only model must not widen it to all.
+    model_names = models.JSONField("models", default=list, blank=True)
+    requests = models.BigIntegerField(default=0, editable=False)
+    tokens = models.BigIntegerField(default=0, editable=False)
+    last_used_at = models.DateTimeField("last used", null=True, editable=False)
     prefix = models.CharField("starts with", max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField("created", auto_now_add=True)
@@ -17,3 +32,17 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def grant(self) -> Grant:
+        return Grant(
+            key_id=self.pk,
+            scopes=frozenset(self.scopes),
+            models=frozenset(self.model_names),
+            expires=self.expires_at.timestamp() if self.expires_at else 0.0,
+            requests_per_minute=self.requests_per_minute,
+        )

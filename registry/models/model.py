@@ -3,10 +3,12 @@ from django.db import models
 
 from registry import names, policy, serving
 from registry.errors import BadSetting
+from registry.releases import Plan, plan
 from registry.serving import DEFAULTS, Settings
 
 LOADING = ("load_on_demand", "idle_unload_seconds", "unload_first")
-EDITABLE = ("description", "enabled", "model_version_policy", *LOADING, *serving.FIELDS)
+RELEASING = ("model_version_policy", "require_promotion", "keep_previous")
+EDITABLE = ("description", "enabled", *RELEASING, *LOADING, *serving.FIELDS)
 
 
 def _choices(words: tuple[str, ...], empty: str) -> list[tuple[str, str]]:
@@ -31,6 +33,19 @@ class Model(models.Model):
     model_version_policy = models.JSONField(
         "version policy", default=policy.default_policy, help_text="Which ready versions to load."
     )
+
+    require_promotion = models.BooleanField(
+        default=False,
+        help_text="An upload answers only to its number, until somebody promotes it.",
+    )
+    keep_previous = models.BooleanField(
+        "keep the previous version warm",
+        default=False,
+        help_text="Keep loaded what a rollback would return to, so that it takes no load.",
+    )
+    aliases = models.JSONField(default=dict, editable=False)
+    past_defaults = models.JSONField(default=list, editable=False)  # Oldest first.
+    been_live = models.JSONField(default=list, editable=False)  # Versions' numbers.
 
     load_on_demand = models.BooleanField(
         default=False,
@@ -178,6 +193,7 @@ class Model(models.Model):
 
     class Meta:
         ordering = ["name"]
+        permissions = [("call_model", "Can try model in the playground")]
 
     def __str__(self) -> str:
         return self.name
@@ -185,6 +201,22 @@ class Model(models.Model):
     @property
     def settings(self) -> Settings:
         return Settings(**{field: getattr(self, field) for field in serving.FIELDS})
+
+    def ready_numbers(self) -> list[int]:
+        """From the prefetched versions, if they are."""
+        return [version.number for version in self.versions.all() if version.state == "ready"]
+
+    def plan(self) -> Plan:
+        ready = self.ready_numbers()
+        return plan(
+            ready=ready,
+            chosen=policy.choose(self.model_version_policy, ready),
+            aliases=self.aliases,
+            past=self.past_defaults,
+            been_live=self.been_live,
+            require_promotion=self.require_promotion,
+            keep_previous=self.keep_previous,
+        )
 
     def validate(self) -> None:
         """Normalises what people type, and raises `BadSetting` for what is wrong."""

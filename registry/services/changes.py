@@ -5,7 +5,8 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import F
 
-from registry.models import AuditEntry, Revision
+from registry import releases
+from registry.models import AuditEntry, Model, Revision
 
 # A machine that froze inside a change would otherwise hold up all the others for hours.
 _PATIENCE = "SET LOCAL lock_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
@@ -24,6 +25,17 @@ def change() -> Iterator[None]:
         while not Revision.objects.update(number=F("number") + 1):
             Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
         yield
+
+
+def note_live(model_id: int, by: str) -> None:
+    """Call it at the end of any change that may alter what answers by default."""
+    model = Model.objects.get(pk=model_id)
+    live = releases.write(model.plan().live if model.enabled else {})
+    last = model.releases.first()
+    if live != (last.versions if last else {}):
+        model.releases.create(versions=live, by=by)
+        model.been_live = sorted({*model.been_live, *map(int, live)})
+        model.save(update_fields=["been_live"])
 
 
 def record(by: str, action: str, subject: object, **details: Any) -> None:

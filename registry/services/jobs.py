@@ -11,9 +11,10 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from registry import devices
+from registry.errors import Rejected
 from registry.models import Job, Version
 from registry.services import dispatch
-from registry.services.changes import change
+from registry.services.changes import change, note_live, record
 from registry.serving import Settings
 from registry.specs import Findings
 
@@ -44,6 +45,18 @@ def queue_check(version: Version, *, by: str) -> Job:
     else:
         transaction.on_commit(partial(dispatch.send, job))
     return job
+
+
+def retry(job: Job, *, by: str) -> Job:
+    """Queues a new job for a failed one's version."""
+    with change():
+        failed = Job.objects.filter(pk=job.pk, state=Job.State.FAILED).first()
+        if failed is None:
+            raise Rejected(f"{job} has not failed, so there is nothing to retry.")
+        if later := failed.version.jobs.filter(pk__gt=job.pk).first():
+            raise Rejected(f"{later} has taken the place of {job}.")
+        record(by, "retried", failed.version)
+        return queue_check(failed.version, by=by)
 
 
 def claim(job_id: int, *, worker: str, present: Collection[str] | None = None) -> Job | None:
@@ -86,6 +99,7 @@ def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
                 stored_findings=msgspec.to_builtins(findings),
                 passed_job=job.pk,
             )
+            note_live(job.version.model_id, job.created_by)
 
 
 def fail(job: Job, *, error: str) -> None:

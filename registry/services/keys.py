@@ -1,15 +1,35 @@
 import secrets
 from collections.abc import Iterable
+from datetime import datetime
+
+from django.utils import timezone
 
 from registry import scopes as scope_rules
+from registry.errors import BadSetting
 from registry.models import ApiKey
+from registry.names import check_name
 from registry.services.changes import change, record
 
 
 def create_key(
-    *, name: str, scopes: Iterable[str], by: str, secret: str | None = None
+    *,
+    name: str,
+    scopes: Iterable[str],
+    by: str,
+    secret: str | None = None,
+    model_names: Iterable[str] = (),
+    expires_at: datetime | None = None,
+    requests_per_minute: int = 0,
 ) -> tuple[ApiKey, str]:
     """Returns the key's row and its secret, which nothing can recover later."""
+    if expires_at and expires_at <= timezone.now():
+        raise BadSetting("expires_at", "That moment has passed.")
+    model_names = sorted(set(model_names))
+    try:
+        for model in model_names:  # It need not exist yet: a key may be for its first upload.
+            check_name(model)
+    except BadSetting as error:
+        raise BadSetting("models", str(error)) from None
     # Part of a chosen secret could help to guess the rest, so only generated ones show a prefix.
     generated = f"vino_{secrets.token_urlsafe(32)}"
     with change():
@@ -19,8 +39,16 @@ def create_key(
             prefix="" if secret else generated[:11],
             digest=scope_rules.digest(secret or generated),
             created_by=by,
+            model_names=model_names,
+            expires_at=expires_at,
+            requests_per_minute=requests_per_minute,
         )
-        record(by, "created key", key, scopes=key.scopes)
+        limits: dict[str, object] = {
+            "models": model_names,
+            "requests_per_minute": requests_per_minute,
+        }
+        limits["expires_at"] = expires_at and expires_at.isoformat()
+        record(by, "created key", key, scopes=key.scopes, **{k: v for k, v in limits.items() if v})
     return key, secret or generated
 
 

@@ -3,11 +3,11 @@ from typing import Any
 
 from django.db import transaction
 
-from registry import policy, store
+from registry import releases, store
 from registry.errors import BadSetting, Rejected
-from registry.models import Job, Model, Version
+from registry.models import Job, Model, Traffic, Version
 from registry.services import jobs
-from registry.services.changes import change, record
+from registry.services.changes import change, note_live, record
 
 
 def create_model(*, name: str, by: str, **values: Any) -> Model:
@@ -25,7 +25,7 @@ def update_model(model: Model, *, by: str, **values: Any) -> Model:
     """Sets only the given fields, so that two people's edits of different fields both hold."""
     with change():
         model = current(model)
-        settings = model.settings
+        settings, live = model.settings, model.plan().live
         before = {field: getattr(model, field) for field in values}
         for field, value in values.items():
             setattr(model, field, value)
@@ -35,10 +35,15 @@ def update_model(model: Model, *, by: str, **values: Any) -> Model:
             for field, old in before.items()
             if getattr(model, field) != old
         }
+        newly_required = "require_promotion" in changed and model.require_promotion
+        if newly_required and live and releases.DEFAULT not in model.aliases:
+            model.aliases[releases.DEFAULT] = pinned = releases.write(live)  # It stays live.
+            changed["alias default"] = {"before": None, "after": pinned}
         if changed:
             model.save()
             record(by, "changed", model, **changed)
             warm_wanted(model, by=by, again=model.settings != settings)
+            note_live(model.pk, by)
     return model
 
 
@@ -61,6 +66,7 @@ def delete_model(model: Model, *, by: str) -> None:
         for folder in model.versions.values_list("folder", flat=True):
             transaction.on_commit(partial(store.discard, folder))
         Model.objects.filter(pk=model.pk).delete()
+        Traffic.objects.filter(name=model.name).delete()
         record(by, "deleted", model)
 
 
@@ -71,8 +77,8 @@ def warm_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
     settings may be all that it lacked.
     """
     versions = list(model.versions.all())
-    ready = {version.number: version for version in versions if version.state == "ready"}
-    wanted = [ready[number] for number in policy.choose(model.model_version_policy, ready)]
+    numbers = model.plan().wanted
+    wanted = [version for version in reversed(versions) if version.number in numbers]
     if again:
         wanted += [
             version

@@ -14,7 +14,7 @@ from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Version
 from registry.names import check_name
 from registry.services import jobs
-from registry.services.changes import change, record
+from registry.services.changes import change, note_live, record
 from registry.services.models import create_model, current, warm_wanted
 from registry.specs import ImportOrder
 
@@ -95,6 +95,11 @@ def file_columns(package: Package) -> dict[str, Any]:
 def delete_version(version: Version, *, by: str) -> None:
     with change():
         model = current(version.model)
+        if users := [name for name, to in model.plan().aliases.items() if version.number in to]:
+            raise Rejected(
+                f"The alias '{users[0]}' uses version {version.number}. Point it elsewhere, or "
+                "delete it, first."
+            )
         others = model.versions.ready().exclude(pk=version.pk).values_list("number", flat=True)
         if others and not policy.choose(model.model_version_policy, others):
             raise Rejected(
@@ -105,6 +110,7 @@ def delete_version(version: Version, *, by: str) -> None:
         transaction.on_commit(partial(store.discard, version.folder))
         record(by, "deleted", version)
         warm_wanted(model, by=by)
+        note_live(model.pk, by)
 
 
 def _job_for_repeat(version: Version, by: str) -> Job:

@@ -238,6 +238,23 @@ def test_a_lower_version_answers_while_the_highest_fails_to_load(start, base, lo
     assert asyncio.run(ask(pool, "a")) == 1
 
 
+def test_an_on_demand_model_in_use_keeps_its_version_until_the_canary_has_loaded(
+    start, base, loads, monkeypatch
+):
+    async def versions():
+        return {await ask(pool, "a") for _ in range(40)}
+
+    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.1)
+    pool = start(routes(base, "a", on_demand=True))
+    asyncio.run(ask(pool, "a"))
+    loads.error, canary = Rejected("The files are gone."), {"default": {1: 1, 2: 1}}
+    pool.apply(Snapshot(2, routes(base, "a", versions=(1, 2), on_demand=True, aliases=canary)))
+    wait_for(lambda: len(loads.seen) > 2)
+    assert asyncio.run(versions()) == {1}
+    loads.error = None
+    wait_for(lambda: asyncio.run(versions()) == {1, 2})
+
+
 def test_a_language_model_is_not_loaded_by_each_of_several_replicas(start, base, loads):
     facts = GenerationFacts(context_length=8, stop_token_ids=())
     talker = replace(base, findings=replace(base.findings, generation=facts))

@@ -42,10 +42,10 @@ def answer(servable):
 def test_a_new_version_takes_traffic_only_once_it_is_warm(pool, version, monkeypatch):
     want(pool, version(1))
     wait_for(lambda: pool.ready)
-    warming, finish = threading.Event(), threading.Event()
+    second, warming, finish = version(2), threading.Event(), threading.Event()
     monkeypatch.setattr(Runner, "warm_up", lambda *_: (warming.set(), finish.wait(30)))
 
-    want(pool, version(2))
+    want(pool, second)
     assert warming.wait(30)
     assert answer(pool.catalogue.find("model")) == 1
     with pytest.raises(NotReady, match="is loading"):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -80,7 +81,8 @@ def room_for(name, victim):
         (state([A], asked=[A], lazy="a"), Load(A)),
         (state([A, B], asked=[B], lazy="b"), Load(B)),
         (state([A, A2], [A], lazy="a"), None),
-        (state([A2], [A], lazy="a"), Load(A2)),
+        (state([A2], [A], lazy="a", targets=[key(A2)]), Load(A2)),
+        (state([A2], [A], lazy="a"), Unload(key(A))),
         (state([NEW_A], [A], lazy="a"), Load(NEW_A)),
         (state([A], [A], lazy="a", now=59), None),
         (state([A], [A], lazy="a", now=61), Unload(key(A), "as it was idle")),
@@ -97,7 +99,10 @@ def room_for(name, victim):
         (state([A, B], [A], asked=[A, B], lazy="ab", mib=10), Wait()),
         (state([A], asked=[A], lazy="a", mib=10, draining=10 * MIB), Wait()),
         (state([BIG, A], asked=[BIG, A], lazy="ad", mib=20, draining=10 * MIB), Wait()),
-        (state([A2], [A], failed=[A2], lazy="a", now=61), Unload(key(A), "as it was idle")),
+        (
+            state([A2], [A], failed=[A2], lazy="a", now=61, targets=[key(A2)]),
+            Unload(key(A), "as it was idle"),
+        ),
         (state([A2], [A], first="a", mib=15), Unload(key(A), "before its replacement loads", A2)),
         (state([A2, B], [A], loading=[A2], mib=25), Wait()),
         (state([A2], [A], first="a", mib=20), Load(A2)),
@@ -123,6 +128,16 @@ def test_what_does_not_fit_is_refused_with_the_figures(now, crowded, words):
     refusal = next_step(now)
     assert (type(refusal), refusal.crowded) == (Refuse, crowded)
     assert words in refusal.reason
+
+
+@pytest.mark.parametrize(
+    ("loaded", "step"), [([], Load(A)), ([A2], Unload(key(A2), "before its replacement loads", A))]
+)
+def test_the_live_version_comes_before_one_that_is_only_the_newest(loaded, step):
+    now = state([A, A2], loaded, first="a", mib=15)
+    pinned = {"a": msgspec.structs.replace(now.routes["a"], aliases={"default": {1: 100}})}
+    assert next_step(replace(now, routes=pinned)) == step
+    assert next_step(replace(now, routes=pinned, loaded={key(A): Resident(A)})).spec == A2
 
 
 @given(

@@ -25,7 +25,7 @@ def browser():
 
 @pytest.fixture
 def page(browser, default_server):
-    """A logged-in page. A script error, or a request to another host, fails the test."""
+    """A logged-in page. An error in the console, or a request to another host, fails the test."""
     from playwright.sync_api import expect
 
     expect.set_options(timeout=120_000)
@@ -33,12 +33,14 @@ def page(browser, default_server):
     with browser.new_context(base_url=default_server.url) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.faults = faults
         ours = (default_server.url, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
         page.goto("/")
         page.get_by_label("Username").fill("admin")
         page.locator("#id_password").fill(PASSWORD)
         page.get_by_role("button", name="Log in").click()
-        page.wait_for_url("**/registry/model/")
+        page.get_by_role("link", name="Dashboard").wait_for()
         yield page
     assert faults == []

@@ -12,28 +12,12 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from inference.engine.runtime import core
 from tests import models
+from tests.full.pages import expect, upload, wait_until_serving
 from tests.server import environment
 
 pytestmark = pytest.mark.full
 
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-def expect(locator):
-    from playwright.sync_api import expect  # Not installed for `make test`.
-
-    return expect(locator)
-
-
-def upload(page, name, files, into="#files"):
-    page.goto("/admin/registry/model/add/")
-    page.set_input_files(into, files)
-    page.get_by_label("Model name").fill(name)
-    page.get_by_role("button", name="Upload", exact=True).click()
-
-
-def wait_until_serving(page):
-    expect(page.locator("#model-status")).to_have_text("serving")
 
 
 def infer(server, name, arrays):
@@ -57,7 +41,7 @@ def test_resnet_exported_as_the_docs_say_matches_openvino(page, default_server, 
 
     upload(page, "microsoft/resnet-50", tmp_path / "resnet", into="#folder")
     wait_until_serving(page)
-    expect(page.locator("#overview")).to_contain_text("Waiting requests are batched")
+    expect(page.locator("#calling")).to_contain_text("Waiting requests are batched")
 
     images = {"pixel_values": np.random.default_rng(0).standard_normal((2, 3, 224, 224), "f")}
     logits = infer(default_server, "microsoft/resnet-50", images).as_numpy("logits")
@@ -73,7 +57,7 @@ def test_minilm_as_onnx_matches_openvino(page, default_server, tmp_path):
     path = shutil.copy(hf_hub_download(repository, "onnx/model.onnx"), tmp_path / "model.onnx")
     upload(page, "minilm", path)
     wait_until_serving(page)
-    expect(page.locator("#overview")).to_contain_text("Waiting requests are batched")
+    expect(page.locator("#calling")).to_contain_text("Waiting requests are batched")
 
     tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
     texts = tokenizer.encode_batch(["A glass of red wine.", "Which shelf holds the Rioja?"])
@@ -94,6 +78,8 @@ def test_a_refused_upload_can_be_completed_in_place(page, tmp_path):
     graph, weights = models.save(models.adder(1), tmp_path)
     upload(page, "completed", graph)
     expect(page.locator("#error")).to_contain_text("'model.bin', which is missing")
+    assert [fault[-17:] for fault in page.faults] == ["400 (Bad Request)"]
+    page.faults.clear()
     page.set_input_files("#files", weights)
     page.get_by_role("button", name="Upload", exact=True).click()
     wait_until_serving(page)
@@ -134,7 +120,7 @@ def test_editing_settings_reloads_and_a_failure_shows_beside_the_model(
     default_server.change("edited", max_queue_size=7)  # Someone else, while the page is open.
     save(target_device="CPU", shape="(1:8,2)")
     expect(page.locator("#id_max_queue_size")).to_have_value("7")
-    expect(page.locator("#overview")).to_contain_text("[1:8, 2]")
+    expect(page.locator("#calling")).to_contain_text("[1:8, 2]")
     expect(page.locator("#model-problem")).to_have_count(0)
     assert default_server.predict("edited", [[0] * 2]) == [1] * 2
 

@@ -3,12 +3,14 @@ from functools import cache
 import pytest
 
 from registry.importers import Incoming
-from registry.services import jobs
+from registry.models import Replica
+from registry.services import jobs, processes
 from registry.services.versions import add_version
 from registry.shapes import ANY
 from registry.specs import Findings, Signature, TensorSpec
 from tests import models
 
+MARKUP = "<img src=x onerror=alert(1)>"
 FINDINGS = Findings(
     signature=Signature((TensorSpec("x", "FP32", (ANY,)),), (TensorSpec("y", "FP32", (ANY,)),)),
     warmup_shapes=((1,),),
@@ -34,3 +36,9 @@ def upload(db, tmp_path):
         return result
 
     return add
+
+
+def report(name, version, **fields):
+    servable = {"version_id": version.pk, "job": version.passed_job, **fields}
+    state = {"devices": {"CPU": MARKUP}, "revision": 1, "memory_budget": 1 << 30}
+    processes.beat(Replica, name, servables=[servable], **state)

@@ -1,4 +1,5 @@
 import re
+import uuid
 
 import pytest
 from django.contrib.auth.models import Permission, User
@@ -10,8 +11,9 @@ from registry.models import ApiKey, AuditEntry, Job, Model, Version
 from registry.services import jobs
 from registry.services.keys import create_key
 from registry.services.models import update_model
-
-MARKUP = "<img src=x onerror=alert(1)>"
+from registry.shapes import ANY
+from registry.specs import Findings, Signature, TensorSpec
+from tests.registry.conftest import MARKUP, report
 
 
 def form_as_shown(model, **edits):
@@ -27,6 +29,10 @@ def save(client, model, **edits):
 
 def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
     model = upload(1, passes=True).version.model
+    named = Signature((TensorSpec(MARKUP, "FP32", (ANY,)),), (TensorSpec(MARKUP, "FP32", (ANY,)),))
+    odd = jobs.claim(upload(3).job.pk, worker="w")
+    jobs.succeed(odd, settings=model.settings, findings=Findings(signature=named, warning=MARKUP))
+    report("r", Version.objects.first(), state="serving", device=MARKUP)
     version, job, _ = upload(2)
     claimed = jobs.claim(job.pk, worker=MARKUP)
     claimed.log = MARKUP
@@ -44,6 +50,8 @@ def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
 
     pages = ["/", "/api/", "/admin/auth/group/add/", f"/admin/registry/model/add/?name={MARKUP}"]
     pages.append(f"/admin/registry/model/pull/?source={MARKUP}")
+    base = f"/admin/registry/model/{model.pk}"
+    pages += [f"{base}/compare/", f"{base}/alias/?alias={MARKUP}", "/admin/registry/release/"]
     for item in objects:
         base = f"/admin/{item._meta.app_label}/{item._meta.model_name}/"
         pages += [base, f"{base}?q=m", f"{base}{item.pk}/change/"]
@@ -53,7 +61,7 @@ def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
         response = admin_client.get(page, follow=True)
         assert response.status_code == 200, page
         assert MARKUP not in response.text, page
-    assert "Version 2 failed: &lt;img" in admin_client.get("/admin/registry/model/").text
+    assert "Version 3 failed: &lt;img" in admin_client.get("/admin/registry/model/").text
 
 
 def test_an_empty_install_invites_an_upload(admin_client):
@@ -126,17 +134,23 @@ def test_a_new_key_is_shown_once(admin_client):
     assert secret not in admin_client.get(f"/admin/registry/apikey/{key.pk}/change/").text
 
 
-def test_the_list_makes_no_query_for_each_model(admin_client, upload):
-    def queries():
+@pytest.mark.parametrize("page", ["/admin/", "/admin/registry/model/", "/api/models/?limit=1000"])
+def test_a_list_makes_as_many_queries_for_a_thousand_models_as_for_ten(admin_client, upload, page):
+    def queries(total):
+        numbers = range(Model.objects.count(), total)
+        added = Model.objects.bulk_create(
+            Model(name=f"m{number}", aliases={"a": {"1": 100}}) for number in numbers
+        )
+        Version.objects.bulk_create(
+            Version(**columns | {"id": None, "folder": uuid.uuid4(), "model_id": model.pk})
+            for model in added
+        )
         with CaptureQueriesContext(connection) as captured:
-            admin_client.get("/admin/registry/model/")
+            assert "m9" in admin_client.get(page).text or total > 10
         return len(captured)
 
-    upload(passes=True)
-    few = queries()
-    for number in range(5):
-        upload(name=f"m{number}", passes=True)
-    assert queries() == few
+    columns = Version.objects.values().get(pk=upload(passes=True).version.pk)
+    assert queries(10) == queries(1000)
 
 
 def test_a_form_changes_only_the_settings_that_it_showed(admin_client, upload):

@@ -5,17 +5,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from registry.models import Replica, Worker
+from registry.models import Worker
 from registry.services import jobs, processes
-from tests.registry.test_admin import MARKUP
+from tests.registry.conftest import MARKUP, report
 
 PAGE = "/admin/registry/replica/"
-
-
-def report(name, version, **fields):
-    servable = {"version_id": version.pk, "job": version.passed_job, **fields}
-    state = {"devices": {"CPU": MARKUP}, "revision": 1, "memory_budget": 1 << 30}
-    processes.beat(Replica, name, servables=[servable], **state)
 
 
 def test_the_page_lists_devices_workers_and_replicas_as_text(admin_client, upload):

@@ -17,6 +17,8 @@ class Generation:
         self.close = close
         self.choices = self.unfinished = choices
         self.completion_tokens = 0
+        self.on_tokens: Callable[[int], None] = lambda count: None
+        self._counted = [0] * choices
         # The child never waits for a reader. At worst this holds the whole answer.
         self._events: list[Event] = []
         self._error: ServingError | None = None
@@ -38,9 +40,14 @@ class Generation:
         return self._events.pop(0)
 
     def deliver(self, event: Event) -> None:
-        if isinstance(event, Piece) and event.finish_reason:
-            self.unfinished -= 1
-            self.completion_tokens += event.tokens
+        if isinstance(event, Piece):
+            self.unfinished -= bool(event.finish_reason)
+            new, self._counted[event.choice] = (
+                event.tokens - self._counted[event.choice],
+                event.tokens,
+            )
+            self.completion_tokens += new
+            self.on_tokens(new)
         self._events.append(event)
         self._news.set()
 

@@ -37,6 +37,7 @@ class Generator:
         assert spec.findings.generation
         self.spec = spec
         self.facts = spec.findings.generation
+        self._slots = 1 if self.facts.prompt_length else spec.source.settings.max_num_seqs
         self.fault = ""  # Why the child is gone.
         self._requests: dict[int, Generation] = {}
         self._ids = itertools.count()
@@ -70,6 +71,10 @@ class Generator:
     @property
     def idle(self) -> bool:
         return not self._requests
+
+    @property
+    def waiting(self) -> int:
+        return max(0, self._held() - self._slots)
 
     def close(self) -> None:
         self._child.kill()
@@ -120,9 +125,8 @@ class Generator:
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._talk and self._talk.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
-        held = sum(request.unfinished for request in self._requests.values())
-        slots = 1 if self.facts.prompt_length else settings.max_num_seqs
-        if held and held + choices > slots + settings.max_queue_size:
+        held = self._held()
+        if held and held + choices > self._slots + settings.max_queue_size:
             raise QueueFull(
                 f"Model '{name}' has {held} answers running or waiting, and its queue holds "
                 f"{settings.max_queue_size}. Try again shortly."
@@ -133,6 +137,9 @@ class Generator:
         self._send(order)
         self._requests[order.id] = request = Generation(choices, lambda: self._cancel(order.id))
         return request
+
+    def _held(self) -> int:
+        return sum(request.unfinished for request in self._requests.copy().values())
 
     def _cancel(self, order_id: int) -> None:
         if self._requests.pop(order_id, None):

@@ -84,7 +84,7 @@ class Piece(msgspec.Struct, tag=True, omit_defaults=True):
     text: str
     logprobs: list[Logprob] = []
     finish_reason: str | None = None
-    tokens: int = 0  # With the finish reason: all that the choice generated.
+    tokens: int = 0  # All that the choice has generated so far.
 
 
 class Tokens(msgspec.Struct, tag=True):

@@ -102,4 +102,4 @@ class Task:
             self.done = True
             yield Piece(self.order.id, choice, text, entries, reason, self._generated)
         elif text:
-            yield Piece(self.order.id, choice, text, entries)
+            yield Piece(self.order.id, choice, text, entries, None, self._generated)

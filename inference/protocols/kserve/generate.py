@@ -1,21 +1,21 @@
 """Triton's generate extension: one prompt, as it is, and its continuation."""
 
 from collections.abc import AsyncIterator
-from contextlib import ExitStack
 from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta
 
+from inference.engine.catalogue import Choice
 from inference.engine.errors import BadRequest
 from inference.engine.generation.generation import Generation
-from inference.engine.pool import Pool
 from inference.protocols import bodies, http, kinds
 from inference.protocols.consumer import ReplyConsumer, Stream, event
+from inference.protocols.desk import Desk
 from inference.protocols.http import Response, json_response
-from inference.protocols.metrics.calls import counted
-from inference.protocols.metrics.tally import Tally
+from inference.protocols.reply import Reply
 from inference.protocols.sampling import SamplingBody
+from registry.specs import Grant
 
 
 class _GenerateBody(SamplingBody, kw_only=True):
@@ -27,28 +27,27 @@ class _GenerateBody(SamplingBody, kw_only=True):
 
 
 async def generate(
-    pool: Pool,
-    tally: Tally,
-    max_bytes: int,
+    desk: Desk,
     request: http.Request,
     send: http.Send,
+    grant: Grant | None,
     name: str,
-    version: int | None,
+    version: Choice,
     stream: bool,
 ) -> None:
-    fields = await bodies.read_object(request, max_bytes)
-    work = partial(_answer, pool, tally, name, version, fields, stream=stream)
+    fields = await bodies.read_object(request, desk.max_request_bytes)
+    work = partial(_answer, desk, grant, name, version, fields, stream=stream)
     consumer = ReplyConsumer(work, partial(http.failure_response, request=request))
     await consumer({"type": "http"}, request.receive, send)
 
 
 async def _answer(
-    pool: Pool,
-    tally: Tally,
+    desk: Desk,
+    grant: Grant | None,
     name: str,
-    version: int | None,
+    version: Choice,
     fields: dict[str, Any],
-    cleanup: ExitStack,
+    reply: Reply,
     *,
     stream: bool,
 ) -> Response | Stream:
@@ -57,10 +56,10 @@ async def _answer(
     body = _GenerateBody.of(fields | parameters)
     if (body.n or 1) > 1:
         raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
-    async with counted(pool, tally, "KServe", stream, (name, version), cleanup) as servable:
+    async with desk.borrow(grant, "KServe", stream, name, version, reply) as servable:
         model = kinds.language_model(servable)
         generation = await model.generate([body.text_input], body.sampling(model, echo=body.echo))
-        cleanup.callback(generation.close)
+        reply.follow(generation)
         head = {"model_name": name, "model_version": str(model.spec.version)}
     if body.id:
         head["id"] = body.id

@@ -6,19 +6,21 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from importlib.metadata import version as package_version
+from random import random
 from typing import NamedTuple
 
+from inference.engine.catalogue import Choice
 from inference.engine.errors import BadRequest, ModelNotFound, NotReady, ServingError
-from inference.engine.pool import Pool
 from inference.engine.servable import Servable
 from inference.engine.validation import select_outputs
 from inference.protocols import compression, http, kinds
-from inference.protocols.access import Access
+from inference.protocols.choices import parse_choice
+from inference.protocols.desk import Desk
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply, model_metadata
-from inference.protocols.metrics.tally import Tally
 from registry import names, scopes
+from registry.specs import Grant
 
 # Up to these sizes, coding a body takes about a millisecond; larger ones go to a thread.
 _INLINE_JSON_BYTES = 1 << 17
@@ -32,32 +34,20 @@ _GENERATING = ("generate", "generate_stream")
 _SERVER_PATHS = {"/v2": "server", "/v2/health/live": "live", "/v2/health/ready": "started"}
 
 # It is handed in, because it needs Channels and so Django, and tensor routes do not.
-Generate = Callable[[Request, http.Send, str, int | None, bool], Awaitable[None]]
+Generate = Callable[[Request, http.Send, Grant | None, str, Choice, bool], Awaitable[None]]
 
 
 class _Target(NamedTuple):
     action: str
     name: str = ""
-    version: int | None = None
+    version: Choice = None
 
 
 class KServeRoutes:
-    def __init__(
-        self,
-        pool: Pool,
-        access: Access,
-        tally: Tally,
-        max_request_bytes: int,
-        generate: Generate,
-        *,
-        strict_readiness: bool = False,
-    ) -> None:
-        self._tally = tally
-        self._strict = strict_readiness
+    def __init__(self, desk: Desk, generate: Generate, *, strict_readiness: bool = False) -> None:
+        self._desk, self._pool, self._gate, self._tally = desk, desk.pool, desk.gate, desk.tally
         self._generate = generate
-        self._pool = pool
-        self._access = access
-        self._max_bytes = max_request_bytes
+        self._strict = strict_readiness
         self._hang_ups = http.HangUpWatch()
         self._metadata = json_response(
             {
@@ -74,8 +64,9 @@ class KServeRoutes:
             if action == "infer" and request.method == "POST":
                 response = await self._infer(request, name, version)
             elif action in _GENERATING and request.method == "POST":
-                self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
-                await self._generate(request, send, name, version, action == "generate_stream")
+                self._desk.admit(grant := self._gate.check(request, scopes.CAN_INFER, name))
+                stream = action == "generate_stream"
+                await self._generate(request, send, grant, name, version, stream)
                 return
             else:
                 response = self._describe(request, action, name, version)
@@ -85,7 +76,7 @@ class KServeRoutes:
             response = http.failure_response(error, request)
         await response.send(send)
 
-    def _describe(self, request: Request, action: str, name: str, version: int | None) -> Response:
+    def _describe(self, request: Request, action: str, name: str, version: Choice) -> Response:
         allowed = "POST" if action in ("infer", *_GENERATING) else "GET, HEAD"
         if refusal := http.check_method(request, allowed):
             return refusal
@@ -95,7 +86,7 @@ class KServeRoutes:
             return self._server_ready(request)
         if action == "ready":
             return self._model_ready(request, name, version)
-        self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+        self._gate.check(request, scopes.CAN_DESCRIBE, name)
         if action == "server":
             return self._metadata
         catalogue = self._pool.catalogue
@@ -109,40 +100,42 @@ class KServeRoutes:
             raise NotReady(f"Not every enabled model is serving{named}.")
         return json_response({"ready": True})
 
-    def _model_ready(self, request: Request, name: str, version: int | None) -> Response:
+    def _model_ready(self, request: Request, name: str, version: Choice) -> Response:
         try:
             self._pool.catalogue.describe(name, version)
         except ServingError as error:
-            if self._may_know(request):
+            if self._may_know(request, name):
                 raise
             kind = ModelNotFound if isinstance(error, ModelNotFound) else NotReady
             raise kind("The model is not ready.") from None
         return json_response({"name": name, "ready": True})
 
-    def _may_know(self, request: Request) -> bool:
+    def _may_know(self, request: Request, name: str = "") -> bool:
         """Probes are open to all, but only those with access learn why one fails."""
         try:
-            self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
+            grant = self._gate.check(request, scopes.CAN_DESCRIBE)
         except ServingError:
             return False
-        return True
+        return not grant or grant.covers(name)
 
-    async def _infer(self, request: Request, name: str, version: int | None) -> Response:
-        self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
-        started, served = time.monotonic(), 0
+    async def _infer(self, request: Request, name: str, version: Choice) -> Response:
+        if grant := self._gate.check(request, scopes.CAN_INFER, name):
+            self._desk.admit(grant)
+        started, served, dice, limit = time.monotonic(), 0, random(), self._desk.max_request_bytes
         try:
-            body, limit = await request.body(self._max_bytes), self._max_bytes
+            body = await request.body(limit)
             if encoding := request.headers.get(b"content-encoding"):
                 body = await asyncio.to_thread(compression.decompress, body, encoding, limit)
-            servable = self._pool.at_hand(name, version) or await http.unless_hung_up(
-                self._pool.obtain(name, version), request
+            servable = self._pool.at_hand(name, version, dice) or await http.unless_hung_up(
+                self._pool.obtain(name, version, dice), request
             )
             served = servable.spec.version
             if not isinstance(servable, Servable):
                 raise kinds.wrong_kind(servable)
             response = await self._run(request, body, servable)
-        except Exception:
-            self._tally.failed(("KServe", "ModelInfer", name, served))
+        except Exception as error:
+            hung_up = isinstance(error, http.HungUp)
+            self._tally.failed(("KServe", "ModelInfer", name, served), hung_up=hung_up)
             raise
         self._tally.succeeded(("KServe", "ModelInfer", name, served), started)
         return response
@@ -187,6 +180,4 @@ def _resolve(path: str) -> _Target:
     if not match:
         raise http.RouteNotFound(f"There is no route {path[:300]}.")
     name, version, action = match.groups()
-    if version and not re.fullmatch(r"[0-9]{1,18}", version):
-        raise ModelNotFound(f"'{version[:100]}' is not a version number.")
-    return _Target(action or "metadata", name, int(version or 0) or None)
+    return _Target(action or "metadata", name, parse_choice(version))

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
-from inference.protocols.metrics.tally import BUCKETS, Reading
+from inference.protocols.metrics.tally import Reading
+from registry.latency import BOUNDS, FINENESS
 
 _FAMILIES = {
     "ovms_requests_success": ("counter", "Inference requests that were answered."),
@@ -38,7 +39,8 @@ def _samples(reading: Reading) -> Iterator[tuple[str, str, int]]:
         yield "ovms_requests_success", call, totals[-1]
         yield "ovms_requests_fail", call, counts.failures
         if version:
-            for bound, total in zip([*BUCKETS, "+Inf"], totals, strict=True):
+            buckets = [*zip(BOUNDS, totals, strict=False)][::FINENESS]
+            for bound, total in [*buckets, ("+Inf", totals[-1])]:
                 yield "ovms_request_time_us", f'_bucket{{{model},le="{bound}"}}', total
             yield "ovms_request_time_us", f"_sum{{{model}}}", round(counts.microseconds)
             yield "ovms_request_time_us", f"_count{{{model}}}", totals[-1]

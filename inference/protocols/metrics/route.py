@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-from inference.engine.pool import Pool
+from inference.engine.errors import Forbidden
 from inference.protocols import http
-from inference.protocols.access import Access
+from inference.protocols.gate import Gate
 from inference.protocols.metrics.exposition import render
 from inference.protocols.metrics.tally import Reading
 from registry import scopes
@@ -14,9 +14,8 @@ _TEXT = ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),)
 
 
 class MetricsRoute:
-    def __init__(self, pool: Pool, access: Access, read: Callable[[], list[Reading]]) -> None:
-        self._pool = pool
-        self._access = access
+    def __init__(self, gate: Gate, read: Callable[[], list[Reading]]) -> None:
+        self._gate = gate
         self._read = read
 
     async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
@@ -28,5 +27,6 @@ class MetricsRoute:
         await response.send(send)
 
     async def _scrape(self, request: http.Request) -> http.Response:
-        self._access.check(request.headers, scopes.CAN_BROWSE, self._pool.snapshot)
+        if (grant := self._gate.check(request, scopes.CAN_BROWSE)) and grant.models:
+            raise Forbidden("Metrics cover every model, and this API key is limited to some.")
         return http.Response(await asyncio.to_thread(lambda: render(self._read())), headers=_TEXT)

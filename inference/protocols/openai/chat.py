@@ -1,6 +1,5 @@
 """POST chat/completions."""
 
-from contextlib import ExitStack
 from typing import Annotated
 
 import msgspec
@@ -19,6 +18,7 @@ from inference.protocols.openai.answers import AnswerBody, deliver
 from inference.protocols.openai.chat_choice import ChatChoice
 from inference.protocols.openai.chat_constraints import ResponseFormat, Tool, ToolChoice, ToolUse
 from inference.protocols.openai.chat_messages import Message, for_template
+from inference.protocols.reply import Reply
 from registry.specs import GenerationFacts
 
 
@@ -50,7 +50,7 @@ class _ChatBody(AnswerBody, kw_only=True):
 
 
 async def answer(
-    compiler: GrammarCompiler, servable: Loaded, fields: Json, cleanup: ExitStack
+    compiler: GrammarCompiler, servable: Loaded, fields: Json, reply: Reply
 ) -> Response | Stream:
     model, body = kinds.language_model(servable), _ChatBody.of(fields)
     form, sampling = FORMATS[model.facts.tool_format], body.sampling(model, logprobs=body.logprobs)
@@ -65,7 +65,7 @@ async def answer(
     )
 
     generation = await model.generate([chat], sampling, grammar)
-    cleanup.callback(generation.close)
+    reply.follow(generation)
     reasoning = model.spec.source.settings.reasoning_parser != "none"
 
     def new_choice(index: int) -> ChatChoice:

@@ -1,6 +1,5 @@
 """POST completions: prompts as they are, with no template."""
 
-from contextlib import ExitStack
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -12,6 +11,7 @@ from inference.protocols import bodies, kinds
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response
 from inference.protocols.openai.answers import AnswerBody, deliver
+from inference.protocols.reply import Reply
 from inference.protocols.sampling import MAX_CHOICES
 
 
@@ -43,7 +43,7 @@ class _TextChoice:
         return chunks[-1] | {"text": "".join(c["text"] for c in chunks), "logprobs": lists or None}
 
 
-async def answer(servable: Loaded, fields: Json, cleanup: ExitStack) -> Response | Stream:
+async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
     model, body = kinds.language_model(servable), _CompletionBody.of(fields)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
@@ -60,7 +60,7 @@ async def answer(servable: Loaded, fields: Json, cleanup: ExitStack) -> Response
     if len(prompts) * sampling.n > MAX_CHOICES:
         raise BadRequest(f"Prompts times n may be {MAX_CHOICES} at most.", "prompt")
     generation = await model.generate(prompts, sampling)
-    cleanup.callback(generation.close)
+    reply.follow(generation)
     return await deliver(
         body,
         generation,

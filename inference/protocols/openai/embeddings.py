@@ -1,7 +1,6 @@
 """POST embeddings."""
 
 import asyncio
-from contextlib import ExitStack
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,6 +11,7 @@ from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
+from inference.protocols.reply import Reply
 from registry.serving import EMBEDDING
 
 MAX_INPUTS = 2048
@@ -25,7 +25,7 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
+async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
     model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields)
     texts = [body.input] if isinstance(body.input, str) else body.input
     if isinstance(texts[0], int | list):
@@ -36,6 +36,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -
         )
     texts = bodies.convert(texts, Annotated[list[str], Meta(max_length=MAX_INPUTS)], "input")
     vectors, tokens = await model.embed(texts, truncate=body.truncate, dimensions=body.dimensions)
+    reply.count_tokens(tokens, 0)
     arguments = (model.spec.name, vectors, tokens, body.encoding_format == "base64")
     if vectors.size <= _INLINE_VALUES:
         return _reply(*arguments)

@@ -1,7 +1,6 @@
 """POST rerank, as OVMS and Cohere have it."""
 
 import uuid
-from contextlib import ExitStack
 from typing import Annotated, Any
 
 import msgspec
@@ -11,6 +10,7 @@ from inference.engine.catalogue import Loaded
 from inference.engine.encoders.texts import MAX_PASSAGES
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
+from inference.protocols.reply import Reply
 from registry.serving import RERANK
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -35,12 +35,13 @@ class _RerankBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
+async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
     model, body = kinds.encoder(servable, RERANK), _RerankBody.of(fields)
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(
         body.query, texts, truncate=body.truncate, max_tokens=body.max_tokens_per_doc
     )
+    reply.count_tokens(tokens, 0)
     results = [
         {"index": index, "relevance_score": float(scores[index])}
         | ({"document": {"text": texts[index]}} if body.return_documents else {})

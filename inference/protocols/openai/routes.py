@@ -2,38 +2,34 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from inference.engine.catalogue import Loaded
-from inference.engine.errors import ModelNotFound, ServingError
+from inference.engine.catalogue import Choice, Loaded
+from inference.engine.errors import ServingError
 from inference.engine.grammar.compiler import GrammarCompiler
-from inference.engine.pool import Pool
 from inference.protocols import bodies, http
-from inference.protocols.access import Access
+from inference.protocols.choices import parse_choice
 from inference.protocols.consumer import ReplyConsumer, Stream
+from inference.protocols.desk import Desk
 from inference.protocols.http import Request, Response, json_response
-from inference.protocols.metrics.calls import counted
-from inference.protocols.metrics.tally import Tally
-from inference.protocols.openai import chat, completions, embeddings, rerank, tokenize
+from inference.protocols.openai import chat, classify, completions, embeddings, rerank, tokenize
+from inference.protocols.reply import Reply
 from registry import scopes
-from registry.specs import Spec
+from registry.specs import Grant, Spec
 
-Handler = Callable[[Loaded, dict[str, Any], ExitStack], Awaitable[Response | Stream]]
+Handler = Callable[[Loaded, dict[str, Any], Reply], Awaitable[Response | Stream]]
 
 _PATH = re.compile(r"/(?:v3/v1|v3|v1)/(models/(.+?)|[a-z/]+?)/?")
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class OpenAIRoutes:
-    def __init__(self, pool: Pool, access: Access, tally: Tally, max_request_bytes: int) -> None:
-        self._tally = tally
-        self._pool = pool
-        self._access = access
-        self._max_bytes = max_request_bytes
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
         self._handlers: dict[str, Handler] = {
             "chat/completions": partial(chat.answer, GrammarCompiler()),
+            "classify": classify.answer,
             "completions": completions.answer,
             "embeddings": embeddings.answer,
             "rerank": rerank.answer,
@@ -47,9 +43,9 @@ class OpenAIRoutes:
             match = _PATH.fullmatch(request.path)
             route, name = match.groups() if match else ("", None)
             if (handler := self._handlers.get(route)) and request.method == "POST":
-                self._access.check(request.headers, scopes.CAN_INFER, self._pool.snapshot)
-                fields = await bodies.read_object(request, self._max_bytes)
-                consumer = ReplyConsumer(partial(self._work, handler, fields), on_error)
+                self._desk.admit(grant := self._desk.gate.check(request, scopes.CAN_INFER))
+                fields = await bodies.read_object(request, self._desk.max_request_bytes)
+                consumer = ReplyConsumer(partial(self._work, grant, handler, fields), on_error)
             else:
                 await self._describe(request, route, name).send(send)
                 return
@@ -61,12 +57,12 @@ class OpenAIRoutes:
         await consumer(scope, receive, send)
 
     async def _work(
-        self, handler: Handler, fields: dict[str, Any], cleanup: ExitStack
+        self, grant: Grant | None, handler: Handler, fields: dict[str, Any], reply: Reply
     ) -> Response | Stream:
         called = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
         stream = fields.get("stream") is True
-        async with counted(self._pool, self._tally, "V3", stream, called, cleanup) as servable:
-            return await handler(servable, fields, cleanup)
+        async with self._desk.borrow(grant, "V3", stream, *called, reply) as servable:
+            return await handler(servable, fields, reply)
 
     def _describe(self, request: Request, route: str, name: str | None) -> Response:
         if not (name or route == "models" or route in self._handlers):
@@ -77,11 +73,12 @@ class OpenAIRoutes:
         allowed = "POST" if route in self._handlers else "GET, HEAD"
         if refusal := http.check_method(request, allowed, error_response):
             return refusal
-        self._access.check(request.headers, scopes.CAN_DESCRIBE, self._pool.snapshot)
-        catalogue = self._pool.catalogue
+        grant = self._desk.gate.check(request, scopes.CAN_DESCRIBE, (name or "").partition("@")[0])
+        catalogue = self._desk.pool.catalogue
         if name:
             return json_response(_model_object(catalogue.describe(*_name_and_version(name))))
-        return json_response({"object": "list", "data": [*map(_model_object, catalogue.specs())]})
+        specs = (spec for spec in catalogue.specs() if not grant or grant.covers(spec.name))
+        return json_response({"object": "list", "data": [*map(_model_object, specs)]})
 
 
 class _Named(bodies.Body):
@@ -96,14 +93,12 @@ def error_response(error: ServingError, headers: http.Headers = ()) -> Response:
         "param": getattr(error, "param", None),
         "code": error.code,
     }
-    return http.refusal({"error": details}, error.status, headers)
+    return http.refusal({"error": details}, error, headers)
 
 
-def _name_and_version(called: str) -> tuple[str, int | None]:
+def _name_and_version(called: str) -> tuple[str, Choice]:
     name, marked, version = called.partition("@")
-    if marked and not re.fullmatch(r"[0-9]{1,18}", version):
-        raise ModelNotFound(f"'{version[:100]}' is not a version number.")
-    return name, int(version or 0) or None
+    return name, parse_choice(version if marked else None)
 
 
 def _model_object(spec: Spec) -> dict[str, Any]:

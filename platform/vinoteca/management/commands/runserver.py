@@ -13,4 +13,4 @@ class Command(DaphneCommand):
 
     def get_application(self, options: dict[str, Any]) -> Application:
         follower = Follower(replica_name(self.addr, int(self.port)))
-        return build_application(follower.pool, self.addr)
+        return build_application(follower, self.addr)

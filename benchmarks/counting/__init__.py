@@ -1,0 +1,1 @@
+"""What the statistics behind the dashboard and /metrics cost the smallest model."""

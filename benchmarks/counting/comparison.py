@@ -1,0 +1,56 @@
+"""Both servers are under load at once, on one core, so its changes of speed hit both alike."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from statistics import median
+
+import psutil
+
+from benchmarks import BenchmarkError, models, sample, vinoteca_server, wrk
+from benchmarks.processes import Server
+from benchmarks.workloads import WORKLOADS
+
+_TINY = WORKLOADS["tiny"]
+
+
+@dataclass
+class Counting:
+    counted: list[float] = field(default_factory=list)  # The server's CPU microseconds a request.
+    uncounted: list[float] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        costs = [100 * (a / b - 1) for a, b in zip(self.counted, self.uncounted, strict=True)]
+        return (
+            f"Statistics: {median(self.counted):.1f} against {median(self.uncounted):.1f} µs of "
+            f"CPU a request; {median(costs):+.1f}% ({min(costs):+.1f} to {max(costs):+.1f})"
+        )
+
+
+def compare(*, rounds: int, seconds: int, progress: Callable[[str], None]) -> Counting:
+    xml, result = models.prepare(_TINY.name), Counting()
+    request = sample.build(_TINY, xml)
+
+    def cost(server: Server) -> float:
+        process = psutil.Process(server.process.pid)
+        before = sum(process.cpu_times()[:2])
+        rate = wrk.load(server, request, _TINY.clients, seconds).requests_per_second
+        return float((sum(process.cpu_times()[:2]) - before) / (rate * seconds) * 1e6)
+
+    for _ in range(rounds):  # Anew each time, as one process can be a little quicker than its twin.
+        with (
+            vinoteca_server.serve(_TINY.name, xml, {}) as counted,
+            vinoteca_server.serve(_TINY.name, xml, {}, f"{__package__}.uncounted") as uncounted,
+            ThreadPoolExecutor(2) as loads,
+        ):
+            for server in (counted, uncounted):
+                os.sched_setaffinity(server.process.pid, {min(os.sched_getaffinity(0))})
+                wrk.measure(server, request, clients=_TINY.clients, seconds=1)
+            ours, theirs = loads.map(cost, (counted, uncounted))
+            if "ovms_requests_success{" in uncounted.client.get("/metrics").text:
+                raise BenchmarkError("The server without statistics has some.")
+        result.counted.append(ours)
+        result.uncounted.append(theirs)
+        progress(str(result))
+    return result

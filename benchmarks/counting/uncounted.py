@@ -1,0 +1,8 @@
+"""The `vinoteca` command, with nothing counted and so nothing recorded."""
+
+from inference.protocols.metrics.tally import Tally
+from vinoteca.cli import main
+
+if __name__ == "__main__":
+    Tally.succeeded = lambda self, call, started: None  # type: ignore[method-assign]
+    main()

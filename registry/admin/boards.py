@@ -1,0 +1,148 @@
+"""The parts of the admin's pages that follow the registry. A page shows them, then gets news."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.context_processors import PermWrapper
+from django.db.models import Exists, OuterRef
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from registry import comparison, traffic
+from registry.admin import playground
+from registry.models import Job, Model, Replica, Version, Worker
+from registry.models.traffic import EVERY_MODEL
+from registry.python_snippets import python_program
+from registry.snippets import curl_line
+from registry.status import Fleet, ModelStatus
+
+_LISTED_JOBS = 10
+_LISTED_RELEASES = 5
+
+
+class Board:
+    """`html` gives the contents of elements, by their ids, and `data` what scripts draw."""
+
+    permission = "registry.view_model"
+
+    def __init__(self, user: Any, base_url: str, csrf_token: str, pk: int = 0) -> None:
+        self.user, self.base_url, self.pk = user, base_url, pk
+        self._context = {"perms": PermWrapper(user), "csrf_token": csrf_token}
+
+    def html(self) -> dict[str, str]:
+        raise NotImplementedError
+
+    def data(self) -> dict[str, Any]:
+        return {}
+
+    def slow_data(self) -> dict[str, Any]:
+        """Asked for only when a step of traffic has ended."""
+        return {}
+
+    def _render(self, template: str, **context: Any) -> str:
+        return render_to_string(f"registry/boards/{template}.html", self._context | context)
+
+
+class Dashboard(Board):
+    def html(self) -> dict[str, str]:
+        fleet, seen = Fleet(), traffic.recent()
+        models: list[Any] = list(Model.objects.prefetch_related("versions"))
+        for model in models:
+            model.actual, model.traffic = fleet.model_status(model), seen[model.name]
+        models.sort(key=lambda model: (not model.actual.problem, -model.traffic.requests))
+        counts = {
+            "models": len(models),
+            "serving": sum(bool(model.actual.serving) for model in models),
+            "replicas": Replica.objects.live().count(),
+            "workers": Worker.objects.live().count(),
+        }
+        return {
+            "figures": self._render("figures", traffic=seen[EVERY_MODEL], counts=counts),
+            "models": self._render("models", models=models),
+            "jobs": self._render("jobs", jobs=self._jobs()),
+        }
+
+    def slow_data(self) -> dict[str, Any]:
+        return {"traffic": traffic.series()}
+
+    def _jobs(self) -> list[Job]:
+        """Those under way, and the failures that no later job or upload has dealt with."""
+        if not self.user.has_perm("registry.view_job"):
+            return []
+        later = Job.objects.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
+        open_jobs = Job.objects.unfinished() | Job.objects.filter(~Exists(later), state="failed")
+        return list(open_jobs.select_related("version__model").defer("log")[:_LISTED_JOBS])
+
+
+class ModelBoard(Board):
+    @cached_property
+    def model(self) -> Model:
+        return Model.objects.prefetch_related("versions").get(pk=self.pk)
+
+    @cached_property
+    def actual(self) -> ModelStatus:
+        return Fleet().model_status(self.model)
+
+    def html(self) -> dict[str, str]:
+        model, actual = self.model, self.actual
+        rows = [(entry, self._flag(entry.version)) for entry in actual.versions]
+        job = Job.objects.filter(version__model=model).exclude(state="succeeded").first()
+        if job and (not self.user.has_perm("registry.view_job") or not job.is_latest()):
+            job = None
+        history = model.releases.all()[:_LISTED_RELEASES]
+        return {
+            "overview": self._render("overview", model=model, actual=actual, rows=rows, job=job),
+            "releases": self._render(
+                "releases",
+                model=model,
+                plan=actual.plan,
+                aliases=actual.plan.aliases.items(),
+                history=history,
+            ),
+            "calling": self._render("calling", **self._calling()),
+            "figures": self._render("figures", traffic=traffic.recent([model.name])[model.name]),
+        }
+
+    def data(self) -> dict[str, Any]:
+        return {"playground": playground.describe(self.model, self.actual)}
+
+    def slow_data(self) -> dict[str, Any]:
+        return {"traffic": traffic.series(self.model.name)}
+
+    def _flag(self, version: Version) -> comparison.Flag | None:
+        """For the few uploads that could go live next, and for one that just has."""
+        live = self.actual.plan.live
+        ahead = version.number > max(*live, self.model.last_version - 5, 0)
+        fresh = version.number in live and timezone.now() - version.created_at < timedelta(days=1)
+        return comparison.flag(version) if ahead or fresh else None
+
+    def _calling(self) -> dict[str, Any]:
+        live = self.actual.plan.live
+        serving = [
+            e.version for e in self.actual.versions if e.serving and e.version.number in live
+        ]
+        shown = max(serving, key=lambda version: live[version.number], default=None)
+        if not (shown and (findings := shown.findings)):
+            return {}
+        writers: dict[str, Callable[..., str]] = {"curl": curl_line, "python": python_program}
+        snippets = {
+            language: write(
+                self.base_url, self.model.name, findings, needs_key=settings.KEY_REQUIRED
+            )
+            for language, write in writers.items()
+        }
+        return {"shown": shown, "base_url": self.base_url, **snippets}
+
+
+class JobBoard(Board):
+    permission = "registry.view_job"
+
+    def html(self) -> dict[str, str]:
+        job = Job.objects.select_related("version__model").get(pk=self.pk)
+        return {"job": self._render("job", job=job)}
+
+
+BOARDS: dict[str, type[Board]] = {"dashboard": Dashboard, "model": ModelBoard, "job": JobBoard}

@@ -1,0 +1,111 @@
+"""Aliases, rollback, what was live when, and two versions side by side."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from registry import comparison, scopes
+from registry.api.access import actor
+from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
+from registry.api.views import find_model
+from registry.models import Model, Release
+from registry.releases import DEFAULT
+from registry.services import releases
+
+_CHANGE = (scopes.CAN_MANAGE, "registry.change_model")
+
+
+class AliasSerializer(RefusesUnknown):
+    alias = serializers.CharField(read_only=True)
+    versions = serializers.JSONField(help_text='Each version\'s weight, as in {"1": 90, "2": 10}.')
+
+
+class ReleaseSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Release
+        fields = ["versions", "at", "by"]
+
+
+class SideSerializer(serializers.Serializer):
+    version = VersionSerializer()
+    traffic = TrafficSerializer(help_text="Over the last hour.")
+
+
+class ComparisonSerializer(serializers.Serializer):
+    sides = SideSerializer(many=True)
+    breaks = serializers.ListField(
+        child=serializers.CharField(),
+        help_text="What the second would break for the first's clients.",
+    )
+
+
+def _alias(model: Model, alias: str) -> Response:
+    if alias not in model.aliases:
+        raise Http404(f"Model '{model}' has no alias '{alias[:100]}'.")
+    return Response({"alias": alias, "versions": model.aliases[alias]})
+
+
+@extend_schema(tags=["releases"])
+class AliasDetail(generics.GenericAPIView):
+    """A name for one version, or for a weighted split. `default` takes requests that name none."""
+
+    queryset = Model.objects.all()
+    serializer_class = AliasSerializer
+    needs = {"PUT": _CHANGE, "DELETE": _CHANGE}
+
+    def get(self, request: Request, name: str, alias: str) -> Response:
+        return _alias(find_model(name), alias)
+
+    def put(self, request: Request, name: str, alias: str) -> Response:
+        form = AliasSerializer(data=request.data)
+        form.is_valid(raise_exception=True)
+        versions = form.validated_data["versions"]
+        return _alias(
+            releases.set_alias(find_model(name), alias, versions, by=actor(request)), alias
+        )
+
+    def delete(self, request: Request, name: str, alias: str) -> Response:
+        _alias(model := find_model(name), alias)
+        releases.delete_alias(model, alias, by=actor(request))
+        return Response(status=204)
+
+
+class Rollback(generics.GenericAPIView):
+    queryset = Model.objects.all()
+    serializer_class = AliasSerializer
+    needs = {"POST": _CHANGE}
+
+    @extend_schema(tags=["releases"], request=None)
+    def post(self, request: Request, name: str) -> Response:
+        """Restores the previous `default`, or else pins the previous ready version."""
+        return _alias(releases.roll_back(find_model(name), by=actor(request)), DEFAULT)
+
+
+@extend_schema(tags=["releases"])
+class ReleaseList(generics.ListAPIView):
+    """What was live when, newest first."""
+
+    queryset = Release.objects.none()
+    serializer_class = ReleaseSerializer
+
+    def get_queryset(self) -> QuerySet[Release]:
+        return find_model(self.kwargs["name"]).releases.all()
+
+
+class Comparison(generics.GenericAPIView):
+    queryset = Model.objects.all()
+    serializer_class = ComparisonSerializer
+
+    @extend_schema(
+        tags=["releases"],
+        parameters=[OpenApiParameter("version", int, many=True, description="Give it twice.")],
+    )
+    def get(self, request: Request, name: str, **_: Any) -> Response:
+        """Two versions side by side. By default, the newest and the live or previous one."""
+        found = comparison.compare(find_model(name), request.query_params.getlist("version"))
+        return Response(ComparisonSerializer(found).data)

@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class LoginAttempts(models.Model):
+    """Logins in a row that have not succeeded, for one user name from one address."""
+
+    digest = models.CharField(max_length=64, unique=True)  # People mistype passwords as names.
+    count = models.PositiveIntegerField(default=0)
+    last_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "login attempts"
+
+    def __str__(self) -> str:
+        return f"{self.count} attempts"

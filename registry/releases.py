@@ -1,0 +1,94 @@
+"""Aliases, and what they mean for which versions are loaded and which answer by default."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+DEFAULT = "default"
+ALIAS_PATTERN = r"[A-Za-z][A-Za-z0-9_.-]{0,62}"
+MAX_ALIASES, MAX_VERSIONS, MAX_WEIGHT = 50, 10, 1_000_000
+
+Weights = dict[int, int]  # Each version's share of the requests.
+Stored = Mapping[str, int]  # The same, as JSON has it.
+
+
+class Plan(NamedTuple):
+    chosen: list[int]  # By the version policy.
+    aliases: dict[str, Weights]
+    live: Weights  # What answers a request that names no version.
+    previous: Weights  # What a rollback would make live.
+    older: list[Stored]  # The past that would be left after it.
+    wanted: set[int]
+
+
+def plan(
+    *,
+    ready: Collection[int],
+    chosen: list[int],
+    aliases: Mapping[str, Stored],
+    past: Sequence[Stored],
+    been_live: Collection[int],
+    require_promotion: bool,
+    keep_previous: bool,
+) -> Plan:
+    named = {name: read(weights) for name, weights in sorted(aliases.items())}
+    automatic = {max(chosen): 100} if chosen and not require_promotion else {}
+    live = named.get(DEFAULT, automatic)
+    # Where promotion is required, a rollback is no way round it.
+    proven = [number for number in ready if number in been_live or not require_promotion]
+    previous, older = step_back(live, past, proven)
+    wanted = {*chosen, *(previous if keep_previous else ())}.union(*named.values())
+    return Plan(chosen, named, live, previous, older, wanted.intersection(ready))
+
+
+def step_back(
+    live: Weights, past: Sequence[Stored], ready: Collection[int]
+) -> tuple[Weights, list[Stored]]:
+    """The last default whose versions all remain, or else the ready version before the live one.
+
+    Also what is left of the past after that.
+    """
+    for index in reversed(range(len(past))):
+        if (weights := read(past[index])) != live and weights.keys() <= set(ready):
+            return weights, list(past[:index])
+    earlier = [number for number in ready if number < max(live, default=0)]
+    return ({max(earlier): 100} if earlier else {}), []
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(ALIAS_PATTERN, name):
+        raise ValueError(
+            f"'{name[:100]}' is not a name for an alias. Start with a letter, and use up to 63 "
+            "letters, digits, '_', '.' and '-'."
+        )
+
+
+def parse(given: object) -> Weights:
+    """Versions with a weight of 0 are left out, and a lone one gets 100."""
+    form = 'Give each version a whole weight, as in {"1": 90, "2": 10}.'
+    if not isinstance(given, dict) or not all(
+        re.fullmatch(r"[1-9][0-9]{0,8}", str(number))
+        and type(weight) is int
+        and 0 <= weight <= MAX_WEIGHT
+        for number, weight in given.items()
+    ):
+        raise ValueError(form)
+    weights = {number: weight for number, weight in read(given).items() if weight}
+    if not 0 < len(weights) <= MAX_VERSIONS:
+        raise ValueError(f"From 1 to {MAX_VERSIONS} versions must have a weight above 0.")
+    return weights if len(weights) > 1 else dict.fromkeys(weights, 100)
+
+
+def read(stored: Stored) -> Weights:
+    return dict(sorted((int(number), weight) for number, weight in stored.items()))
+
+
+def write(weights: Weights) -> dict[str, int]:
+    return {str(number): weight for number, weight in weights.items()}
+
+
+def describe(weights: Weights) -> str:
+    if len(weights) < 2:
+        return f"v{next(iter(weights))}" if weights else "nothing"
+    total = sum(weights.values())
+    return ", ".join(f"{100 * weight / total:.3g}% v{number}" for number, weight in weights.items())

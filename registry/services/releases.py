@@ -1,0 +1,97 @@
+"""Aliases, promotion and rollback."""
+
+from registry import releases
+from registry.errors import BadSetting, Rejected
+from registry.models import Model
+from registry.releases import DEFAULT, Weights
+from registry.services.changes import change, note_live, record
+from registry.services.models import current, warm_wanted
+
+_MAX_PAST = 100
+
+
+def set_alias(model: Model, alias: str, versions: object, *, by: str) -> Model:
+    """Setting `default` is a promotion. Replicas switch once they have loaded the versions."""
+    try:
+        releases.check_name(alias)
+    except ValueError as error:
+        raise BadSetting("alias", str(error)) from None
+    with change():
+        model = current(model)
+        weights = _ready_weights(model, versions)
+        _check_room(model, alias)
+        before = model.aliases.get(alias)
+        if before != releases.write(weights):
+            # What an upload made live counts too, if this moves on from it.
+            live = model.plan().live
+            if alias == DEFAULT and live and (before or max(live) < max(weights)):
+                model.past_defaults = [*model.past_defaults, releases.write(live)][-_MAX_PAST:]
+            _save(model, alias, weights, by, "promoted" if alias == DEFAULT else "set alias")
+    return model
+
+
+def delete_alias(model: Model, alias: str, *, by: str) -> Model:
+    with change():
+        model = current(model)
+        if alias not in model.aliases:
+            raise Rejected(f"'{model}' has no alias '{alias}'.")
+        if alias == DEFAULT:
+            if model.require_promotion:
+                raise Rejected(
+                    f"'{model}' requires promotion, so without this alias nothing would answer. "
+                    "Promote another version, or switch require_promotion off first."
+                )
+            model.past_defaults = []  # Uploads go live again, which those know nothing of.
+        _save(model, alias, {}, by, "deleted alias")
+    return model
+
+
+def roll_back(model: Model, *, by: str, expected: Weights | None = None) -> Model:
+    """With `expected`, it goes only to what its caller was shown, so two clicks go back once."""
+    with change():
+        model = current(model)
+        plan = model.plan()
+        live, target, model.past_defaults = plan.live, plan.previous, plan.older
+        if not target:
+            raise Rejected(f"'{model}' has no earlier ready version to roll back to.")
+        if expected is not None and expected != target:
+            raise Rejected(f"Nothing was rolled back: {releases.describe(live)} is live by now.")
+        _save(model, DEFAULT, target, by, "rolled back")
+    return model
+
+
+def _ready_weights(model: Model, versions: object) -> Weights:
+    try:
+        weights = releases.parse(versions)
+    except ValueError as error:
+        raise BadSetting("versions", str(error)) from None
+    ready = model.ready_numbers()
+    if missing := weights.keys() - set(ready):
+        listed = ", ".join(map(str, sorted(ready))) or "none"
+        raise BadSetting("versions", f"Version {min(missing)} is not ready. Ready: {listed}.")
+    return weights
+
+
+def _check_room(model: Model, alias: str) -> None:
+    known = {DEFAULT, *model.aliases}
+    if alias in known:
+        return
+    if twin := next((name for name in known if name.lower() == alias.lower()), None):
+        raise BadSetting("alias", f"'{alias}' could be mistaken for '{twin}'. Write that instead.")
+    if len(known) >= releases.MAX_ALIASES:
+        raise BadSetting("alias", f"A model has at most {releases.MAX_ALIASES} aliases.")
+
+
+def _save(model: Model, alias: str, weights: Weights, by: str, action: str) -> None:
+    before = model.aliases.pop(alias, None)
+    if weights:
+        model.aliases[alias] = releases.write(weights)
+    model.save(update_fields=["aliases", "past_defaults"])
+    record(
+        by,
+        action,
+        model,
+        **{f"alias {alias}": {"before": before, "after": model.aliases.get(alias)}},
+    )
+    warm_wanted(model, by=by)
+    note_live(model.pk, by)

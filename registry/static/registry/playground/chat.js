@@ -1,0 +1,139 @@
+// A streamed chat or, for a model with no chat template, a text to continue.
+
+import { button, element, labelled, note, problem, row, stack, textarea } from "./parts.js";
+
+const SAMPLING = [
+  ["temperature", "Temperature", { min: 0, max: 2, step: 0.1 }],
+  ["top_p", "Top p", { min: 0, max: 1, step: 0.05 }],
+  ["max_tokens", "Max tokens", { min: 1, value: 512 }],
+  ["seed", "Seed", { min: 0 }],
+];
+
+async function* events(reply) {
+  const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    for (const block of blocks.filter((each) => each.startsWith("data: "))) {
+      if (block === "data: [DONE]") return;
+      const event = JSON.parse(block.slice(6));
+      if (event.error) throw new Error(event.error.message);
+      yield event;
+    }
+  }
+  throw new Error("The answer was cut off.");
+}
+
+/** Until the end brings the true count, each piece is taken for a token. */
+class Speed {
+  started = performance.now();
+  tokens = 0;
+  exact = false;
+
+  piece() {
+    this.last = performance.now();
+    this.first ??= this.last;
+    this.tokens++;
+  }
+
+  toString() {
+    if (!this.first) return "No tokens";
+    const about = this.exact ? "" : "~";
+    const seconds = (this.last - this.first) / 1000;
+    const rate = seconds ? ` · ${about}${((this.tokens - 1) / seconds).toFixed(1)} tokens/s` : "";
+    return `First token in ${(this.first - this.started).toFixed(0)} ms${rate} · ${about}${this.tokens} tokens`;
+  }
+}
+
+export function chatPanel(client, { chat }) {
+  const transcript = element("div", { className: "vino-transcript", role: "log" });
+  const editor = textarea("", 2, { placeholder: chat ? "Ask something" : "The beginning of a text" });
+  const system = textarea("", 2);
+  const numbers = SAMPLING.map(([name, label, limits]) => {
+    const input = element("input", { className: "vino-input", type: "number", placeholder: "default", ...limits });
+    return { name, input, field: labelled(label, input) };
+  });
+  const [sendButton, stopButton] = [button("Send", send, true), button("Stop", () => running.abort())];
+  stopButton.hidden = true;
+  let messages = [];
+  let running = null;
+
+  function request(text) {
+    const given = numbers.filter(({ input }) => input.value !== "");
+    const fields = Object.fromEntries(given.map(({ name, input }) => [name, Number(input.value)]));
+    Object.assign(fields, { stream: true, stream_options: { include_usage: true } });
+    if (!chat) return ["completions", { prompt: text, ...fields }];
+    const opening = system.value.trim() ? [{ role: "system", content: system.value }] : [];
+    return ["chat/completions", { messages: [...opening, ...messages, { role: "user", content: text }], ...fields }];
+  }
+
+  function following(change) {
+    const atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
+    change();
+    if (atEnd) transcript.scrollTop = transcript.scrollHeight;
+  }
+
+  async function send() {
+    const text = editor.value;
+    if (running || !text.trim()) return;
+    const [thought, answer, figures] = [note(), element("p", { className: "vino-answer" }), note("Waiting…")];
+    const turn = element("div", { className: "vino-turn" }, thought, answer, figures);
+    transcript.append(element("p", { className: "vino-turn vino-asked" }, text), turn);
+    transcript.scrollTop = transcript.scrollHeight;
+    [editor.value, running, sendButton.hidden, stopButton.hidden] = ["", new AbortController(), true, false];
+    const history = messages;
+    let speed = new Speed();
+    let ending = "";
+    let painting = 0;
+    const whole = { said: "", reasoned: "" };
+    function paint() {
+      painting = clearTimeout(painting);
+      following(() => {
+        [thought.textContent, answer.textContent] = [whole.reasoned, whole.said];
+        if (speed.first || !running) figures.textContent = speed.first || ending ? `${speed}${ending}` : "";
+      });
+    }
+    try {
+      await client.authorize();
+      speed = new Speed();
+      for await (const { choices, usage } of events(await client.open(...request(text), running.signal))) {
+        const { delta = {}, text: more, finish_reason } = choices[0] ?? {};
+        const [said, reasoned] = [more ?? delta.content ?? "", delta.reasoning_content ?? ""];
+        if (said || reasoned) speed.piece();
+        if (usage) Object.assign(speed, { tokens: usage.completion_tokens, exact: true });
+        if (finish_reason === "length") ending = " · reached its limit";
+        whole.said += said;
+        whole.reasoned += reasoned;
+        painting ||= setTimeout(paint, 50); // A small model writes faster than a page can be laid out.
+      }
+    } catch (error) {
+      if (running.signal.aborted) ending = " · stopped";
+      else following(() => answer.after(problem(error)));
+    }
+    [running, sendButton.hidden, stopButton.hidden] = [null, false, true];
+    paint();
+    if (answer.textContent) history.push({ role: "user", content: text }, { role: "assistant", content: answer.textContent });
+    else editor.value ||= text;
+  }
+
+  function clear() {
+    running?.abort();
+    messages = [];
+    transcript.replaceChildren();
+  }
+
+  editor.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    send();
+  };
+  const fields = element("div", { className: "vino-fields" }, ...numbers.map(({ field }) => field));
+  const settings = stack(fields, chat && labelled("System message", system));
+  return stack(
+    transcript,
+    labelled(chat ? "Message" : "Prompt", editor),
+    row(sendButton, stopButton, button("Clear", clear)),
+    element("details", {}, element("summary", {}, "Sampling"), settings),
+  );
+}

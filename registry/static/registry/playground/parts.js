@@ -1,0 +1,71 @@
+// What the playground's panels are made of. Text only ever becomes text nodes.
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+export const row = (...children) => element("div", { className: "vino-actions" }, ...children);
+export const stack = (...children) => element("div", { className: "vino-panel" }, ...children);
+export const note = (text = "") => element("p", { className: "vino-subtle" }, text);
+export const lines = (text) => text.split("\n").filter((line) => line.trim());
+
+export const button = (text, onclick, primary = false) =>
+  element("button", { type: "button", className: `vino-button${primary ? " vino-primary" : ""}`, onclick }, text);
+
+export const textarea = (value, rows, more) =>
+  element("textarea", { className: "vino-input", value, rows, ...more });
+
+export const labelled = (text, control) =>
+  element("label", { className: "vino-field" }, element("span", { className: "vino-label" }, text), control);
+
+/** `entries` are a text, a share from 0 to 1, and the figure to show. */
+export function bars(entries) {
+  const bar = ([text, share, figure]) =>
+    element("li", {}, element("span", {}, text), element("b", {}, figure), element("progress", { max: 1, value: share }));
+  return element("ol", { className: "vino-bars" }, ...entries.map(bar));
+}
+
+/** Where a panel's answer or error goes. Of overlapping calls, the last one started wins. */
+export function outcome() {
+  const place = element("div", { className: "vino-outcome vino-panel", ariaLive: "polite" });
+  let turns = 0;
+  async function show(work) {
+    const turn = ++turns;
+    place.ariaBusy = true;
+    const children = await work().catch((error) => [problem(error)]);
+    if (turn !== turns) return;
+    place.replaceChildren(...children);
+    place.ariaBusy = false;
+  }
+  return { place, show };
+}
+
+export const problem = (error) =>
+  element("p", { className: "vino-note vino-note-error", role: "alert" }, error.message);
+
+export function imageDrop(onImage) {
+  const preview = element("img", { alt: "The chosen image", hidden: true });
+  // It stays out of the page, where the theme's script would take it for one of its own.
+  const picker = element("input", { type: "file", accept: "image/*" });
+  const choose = button("Choose an image", () => picker.click());
+  const zone = element("div", { className: "vino-drop" }, preview, note("Drop an image here, or"), choose);
+  function take(file) {
+    if (!file) return;
+    URL.revokeObjectURL(preview.src);
+    Object.assign(preview, { src: URL.createObjectURL(file), hidden: false });
+    preview.onerror = () => (preview.hidden = true);
+    onImage(file);
+  }
+  picker.onchange = () => {
+    take(picker.files[0]);
+    picker.value = "";
+  };
+  zone.ondragover = zone.ondragleave = zone.ondrop = (event) => {
+    event.preventDefault();
+    zone.classList.toggle("vino-over", event.type === "dragover");
+    if (event.type === "drop") take(event.dataTransfer.files[0]);
+  };
+  return zone;
+}
