@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests import models
+from tests import language_models, models
 from tests.end_to_end.test_access import X, bearer
 from tests.server import wait_for
-from tests.text.conftest import files, texts  # noqa: F401
 
 pytestmark = pytest.mark.full
 
@@ -56,8 +55,7 @@ def test_a_canary_a_promotion_and_a_rollback_fail_no_request(server, name, tmp_p
     wait_for(lambda: all(side["traffic"]["p95_ms"] for side in sides()))
 
 
-@pytest.mark.usefixtures("texts")
-def test_a_key_keeps_to_its_models_rate_and_time_and_shows_its_use(stocked):
+def test_a_key_keeps_to_its_models_rate_and_time_and_shows_its_use(stocked, tmp_path):
     def make(**limits):
         key = admin.post("/api/keys/", json={"name": "k", "scopes": ["infer"], **limits}).json()
         headers = bearer(key["key"]) | {"Host": "models.example"}
@@ -68,15 +66,17 @@ def test_a_key_keeps_to_its_models_rate_and_time_and_shows_its_use(stocked):
         body = {"model": model, "prompt": "[hello]", "temperature": 0}
         return stocked.http.post("/v1/completions", json=body, headers=headers)
 
+    parrot = language_models.parrot(tmp_path / "m.gguf", {"hello": ["Hello", "!"]}, "")
+    stocked.serve("counted", [parrot])
     admin = stocked.log_in()
-    number, headers = make(models=["plus-one", "parrot"], requests_per_minute=3)
+    number, headers = make(models=["plus-one", "counted"], requests_per_minute=3)
     listed = stocked.http.get("/v1/models", headers=headers).json()["data"]
-    assert [model["id"] for model in listed] == ["parrot", "plus-one"]
+    assert [model["id"] for model in listed] == ["counted", "plus-one"]
     assert stocked.infer("scalar", X, headers=headers).status_code == 403
     assert stocked.http.get("/v2/models/scalar", headers=headers).status_code == 403
     assert stocked.infer("plus-one", X, headers=headers).status_code == 200
-    assert chat("babbler").status_code == 403
-    used = chat("parrot").json()["usage"]["total_tokens"]
+    assert chat("scalar").status_code == 403
+    used = chat("counted").json()["usage"]["total_tokens"]
     refused = stocked.infer("plus-one", X, headers=headers)
     assert (refused.status_code, int(refused.headers["Retry-After"]) > 1) == (429, True)
     wait_for(lambda: admin.get(f"/api/keys/{number}/").json()["requests"] == 3)
