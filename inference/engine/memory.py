@@ -12,6 +12,7 @@ from registry.specs import Source
 # The rest is for Python itself, for requests, and for batches larger than the warm-up's.
 _SHARE_FOR_MODELS = 0.75
 _LEAST_BYTES = 1 << 20  # Below this a measurement is noise, and threads and queues count too.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def default_budget(replicas: int = 1) -> int:
@@ -50,6 +51,14 @@ def taken_since(before: int, source: Source, device: str) -> int:
         return taken
     # An integrated GPU or an NPU holds the weights in main memory, and no process is charged.
     return max(taken, sum(Path(source.root, name).stat().st_size for name in source.files))
+
+
+def keep_for_reuse() -> None:
+    """Left alone, glibc returns a large request's memory at once, and the next one spends half of
+    its time in page faults. This is for a whole process, so the library does not call it."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def give_back() -> None:

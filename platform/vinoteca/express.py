@@ -7,6 +7,7 @@ bytes that it has read. Both call the same ASGI application.
 """
 
 import asyncio
+import io
 import re
 from functools import lru_cache
 from http import HTTPStatus
@@ -38,7 +39,7 @@ class ExpressProtocol(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._unread = b""  # The start of a request that we have not taken on yet.
         self._scope: dict[str, Any] = {}
-        self._body: list[memoryview] | None = None  # None drops the rest of a refused one.
+        self._body: io.BytesIO | None = None  # None drops the rest of a refused one.
         self._missing = 0  # Bytes of body still to come.
         self._exchange: _Exchange | None = None
         self._used = self._closing = self._writing_paused = False
@@ -87,7 +88,7 @@ class ExpressProtocol(asyncio.Protocol):
         else:
             self._unread = b""
             self._scope, self._missing = plain
-            self._body = []
+            self._body = io.BytesIO()
             if self._missing > MAX_UNASKED_BYTES:
                 self.transport.pause_reading()
                 self._call()
@@ -97,9 +98,9 @@ class ExpressProtocol(asyncio.Protocol):
         part = data[: self._missing]
         self._missing -= len(part)
         if self._body is not None:
-            self._body.append(part)
+            self._body.write(part)  # At once, while it is in the CPU's cache.
             if not self._missing:
-                (self._exchange or self._call()).deliver(b"".join(self._body))
+                (self._exchange or self._call()).deliver(self._body.getvalue())
                 self._body = None
         if len(data) > len(part):
             self.data_received(bytes(data[len(part) :]))

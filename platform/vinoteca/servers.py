@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from inference.engine import memory
 from inference.protocols.http import Application
 
 GRACE_SECONDS = 10
@@ -31,6 +32,7 @@ def run(
     # By default the collector runs every few requests, and now and then walks all of Django.
     gc.freeze()
     gc.set_threshold(20_000)
+    memory.keep_for_reuse()
     (_run_uvicorn if server == "uvicorn" else _run_daphne)(application, listeners, beside)
 
 

@@ -68,11 +68,24 @@ def test_several_inputs_and_other_keys_named_data(datatype, arrays, extra):
     assert outcome(text, datatype, long=True) == outcome(text, datatype, long=False)
 
 
+@pytest.mark.parametrize("datatype", ["FP32", "INT8"])
+@pytest.mark.parametrize("piece_bytes", range(1, 8))
+def test_it_does_not_matter_where_an_array_is_cut_into_pieces(datatype, piece_bytes, monkeypatch):
+    monkeypatch.setattr(long_arrays, "_PIECE_BYTES", piece_bytes)
+    for odd in [*ODD, " " * 9, "300", "7"]:
+        for position in range(4):
+            values = ["1", " 22", "-3 "]
+            values.insert(position, odd)
+            for count in (3, 4):
+                text = f'{{"inputs":[{tensor("a", datatype, values, count)}]}}'
+                quick, plain = (outcome(text, datatype, long=long) for long in (True, False))
+                assert quick == plain, text
+
+
 def test_plain_numbers_do_take_the_quick_way():
     body = f'{{"inputs":[{tensor("a", "FP32", ["1", "2.5"])}]}}'.encode()
-    read = [
-        long_arrays.read(each, "FP32") for each in long_arrays.cut_out(body, len(body))[1].values()
-    ]
+    spans = long_arrays.cut_out(body, len(body))[1].values()
+    read = [long_arrays.read(body, span, "FP32") for span in spans]
     assert [each.tolist() for each in read if isinstance(each, np.ndarray)] == (
         [[1, 2.5]] if sys.version_info < (3, 14) else []
     )

@@ -7,8 +7,8 @@ unusual about one also goes that way, so that results and errors are the same.
 import re
 import secrets
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -19,20 +19,20 @@ if sys.version_info < (3, 14):  # It has no wheels for later versions.
 
 MIN_BYTES = 2000  # Below that, the general parser is as quick.
 _MAX_ARRAYS = 64
+# The parser takes many times a text's size in memory, and holds the GIL while it works.
+_PIECE_BYTES = 1 << 17
 # The quote after `data` is not escaped, and a colon follows, so this is never inside a string.
 _DATA = re.compile(rb'"data"\s{0,8}:\s{0,8}\[')
 _MARK = secrets.token_hex(8)  # No client can send it.
 _INTEGERS = {name: np.iinfo(DTYPES[name]) for name in INTEGERS}
 _FLOATS = ("FP16", "FP32", "FP64")
 
-Array = Any  # A simdjson.Array.
 
-
-def cut_out(body: bytes, length: int) -> tuple[bytes, dict[str, Array]]:
-    """The JSON in the first `length` bytes, with a string for each array, and what those mean."""
+def cut_out(body: bytes, length: int) -> tuple[bytes, dict[str, slice]]:
+    """The JSON in the first `length` bytes, with a string for each array, and where those lie."""
     view, position = memoryview(body), 0
     parts: list[bytes | memoryview] = []
-    arrays: dict[str, Array] = {}
+    arrays: dict[str, slice] = {}
     while sys.version_info < (3, 14) and len(arrays) < _MAX_ARRAYS:
         if not (found := _DATA.search(body, position, length)):
             break
@@ -40,23 +40,40 @@ def cut_out(body: bytes, length: int) -> tuple[bytes, dict[str, Array]]:
         end = body.find(b"]", start, length) + 1
         if not end or any(body.find(inner, start + 1, end) >= 0 for inner in (b"[", b'"')):
             break
-        try:
-            arrays[mark := f"{_MARK}{len(arrays)}"] = simdjson.Parser().parse(view[start:end])
-        except (ValueError, RuntimeError):
-            break
+        arrays[mark := f"{_MARK}{len(arrays)}"] = slice(start + 1, end - 1)
         parts += view[position:start], f'"{mark}"'.encode()
         position = end
     return b"".join([*parts, view[position:length]]) if arrays else b"", arrays
 
 
-def read(array: Array, datatype: str) -> Tensor | None:
+def read(body: bytes, span: slice, datatype: str) -> Tensor | None:
     """A flat tensor, if all values are plain numbers that fit."""
-    with suppress(TypeError, ValueError, FloatingPointError):
-        if datatype in _FLOATS:
-            with np.errstate(over="raise", under="ignore"):
-                return np.frombuffer(array.as_buffer(of_type="d")).astype(DTYPES[datatype])
-        if bounds := _INTEGERS.get(datatype):
-            values = np.frombuffer(array.as_buffer(of_type="i"), np.int64)
-            if bounds.min <= values.min() and values.max() <= bounds.max:
-                return values.astype(DTYPES[datatype])
-    return None  # Not `as_list`, which writes past its memory from 2**24 values on.
+    if datatype not in _FLOATS and datatype not in _INTEGERS:
+        return None
+    parser, parts = simdjson.Parser(), []
+    with suppress(TypeError, ValueError, RuntimeError, FloatingPointError):
+        for text in _pieces(body, span):
+            # Not `as_list`, which writes past its memory from 2**24 values on.
+            buffer = parser.parse(text).as_buffer(of_type="d" if datatype in _FLOATS else "i")  # type: ignore[union-attr]
+            parts.append(_narrowed(buffer, datatype))
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return None
+
+
+def _pieces(body: bytes, span: slice) -> Iterator[bytes]:
+    view, start = memoryview(body), span.start
+    while start <= span.stop:
+        comma = body.find(b",", start + _PIECE_BYTES, span.stop)
+        end = span.stop if comma < 0 else comma
+        yield b"".join((b"[", view[start:end], b"]"))
+        start = end + 1
+
+
+def _narrowed(buffer: bytes, datatype: str) -> Tensor:
+    bounds = _INTEGERS.get(datatype)
+    values = np.frombuffer(buffer, np.int64 if bounds else np.float64)
+    # An empty piece is an empty array, or hides a comma too many.
+    if not values.size or (bounds and not bounds.min <= values.min() <= values.max() <= bounds.max):
+        raise ValueError
+    with np.errstate(over="raise", under="ignore"):
+        return values.astype(DTYPES[datatype])

@@ -121,7 +121,7 @@ def _parse_long(body: bytes, length: int) -> Envelope:
             ]
             if len(cut) == len(arrays):
                 for each in cut:
-                    each.data = long_arrays.read(arrays[each.data], each.datatype)
+                    each.data = long_arrays.read(body, arrays[each.data], each.datatype)
                 if all(each.data is not None for each in cut):
                     return envelope
     return _parse(memoryview(body)[:length])
