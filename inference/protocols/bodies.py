@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Self
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.protocols import compression
+from inference.protocols import compression, json_limits
 from inference.protocols.http import Request
+from registry.limits import TEXT_BYTES, TEXTS
 
-MAX_BYTES = 16 << 20
 _INLINE_BYTES = 1 << 17
 
 Unsupported = Mapping[str, tuple[tuple[object, ...], str]]
@@ -51,19 +51,24 @@ def convert(value: Any, kind: Any, place: str = "") -> Any:
         raise BadRequest(f"'{place}' is not valid: {fault}.", place) from None
 
 
+def texts(given: str | list[Any], place: str) -> list[str]:
+    if isinstance(given, list) and len(given) > TEXTS.value:
+        raise BadRequest(f"'{place}' has {len(given):,} texts; the limit is {TEXTS}.", place)
+    return [given] if isinstance(given, str) else list(convert(given, list[str], place))
+
+
 async def read_object(request: Request, limit: int) -> dict[str, Any]:
-    limit = min(limit, MAX_BYTES)
+    limit = min(limit, TEXT_BYTES.value)
     body = await request.body(limit)
     if encoding := request.headers.get(b"content-encoding"):
-        body = await asyncio.to_thread(compression.decompress, body, encoding, limit)
+        body = await compression.decompress(body, encoding, limit)
     return _decode(body) if len(body) <= _INLINE_BYTES else await asyncio.to_thread(_decode, body)
 
 
 def _decode(body: bytes) -> dict[str, Any]:
+    json_limits.check(body)
     try:
         fields: dict[str, Any] = msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise BadRequest(f"The body must be a JSON object, in UTF-8: {error}.") from None
-    except RecursionError:
-        raise BadRequest("The body's JSON is nested too deeply.") from None
     return fields

@@ -1,12 +1,16 @@
 """gzip and deflate, over whole bodies."""
 
+import asyncio
+import io
 import zlib
 from functools import lru_cache
 
 from inference.engine.errors import BadRequest, TooLarge
+from inference.protocols import quotas
 
 # zlib's window bits, which choose the wrapper.
 _WRAPPERS = {b"gzip": 31, b"deflate": 15}
+_PIECE_BYTES = 1 << 22
 
 
 class UnsupportedEncoding(BadRequest):
@@ -14,25 +18,34 @@ class UnsupportedEncoding(BadRequest):
     code = "unsupported_encoding"
 
 
-def decompress(body: bytes, encoding: bytes, limit: int) -> bytes:
+async def decompress(body: bytes, encoding: bytes, limit: int) -> bytes:
     encoding = encoding.strip().lower()
     if encoding in (b"", b"identity"):
         return body
     name = encoding.decode("latin-1")[:100]
     if encoding not in _WRAPPERS:
         raise UnsupportedEncoding(f"Content-Encoding is '{name}'; use gzip or deflate.")
-    decoder = zlib.decompressobj(_WRAPPERS[encoding])
-    try:
-        plain = decoder.decompress(body, limit + 1)
-    except zlib.error as error:
-        raise BadRequest(f"The body is not valid {name}: {error}") from None
-    if len(plain) > limit:
-        raise TooLarge(f"The request body unpacks to more than the limit of {limit:,} bytes.")
-    if not decoder.eof:
-        raise BadRequest(f"The {name} body is cut off.")
-    if decoder.unused_data:
+    decoder, packed, plain = zlib.decompressobj(_WRAPPERS[encoding]), io.BytesIO(body), io.BytesIO()
+
+    def unpack_piece() -> int:
+        data = decoder.unconsumed_tail or packed.read(_PIECE_BYTES)
+        try:
+            size = plain.write(decoder.decompress(data, _PIECE_BYTES))
+        except zlib.error as error:
+            raise BadRequest(f"The body is not valid {name}: {error}") from None
+        if not (data or size or decoder.eof):
+            raise BadRequest(f"The {name} body is cut off.")
+        return size
+
+    while not decoder.eof:
+        size = await asyncio.to_thread(unpack_piece)
+        if plain.tell() > limit:
+            raise TooLarge(f"The request body unpacks to more than the limit of {limit:,} bytes.")
+        if plain.tell() > quotas.UNCOUNTED_BYTES:
+            quotas.BODIES.take_for_task(size)
+    if decoder.unused_data or packed.read(1):
         raise BadRequest(f"The body goes on after its {name} stream ends; send a single stream.")
-    return plain
+    return plain.getvalue()
 
 
 @lru_cache(maxsize=64)

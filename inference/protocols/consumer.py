@@ -14,9 +14,9 @@ from channels.utils import await_many_dispatch
 
 from inference.protocols.http import Receive, Response, Scope, Send
 from inference.protocols.reply import Reply
+from registry.limits import STALL_SECONDS
 
 KEEP_ALIVE_SECONDS = 5.0
-STALL_SECONDS = 60.0  # A client that reads nothing for this long is dropped.
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -103,12 +103,14 @@ class ReplyConsumer(AsyncConsumer):
 
     async def _tend(self, replying: Any) -> None:
         """Fills a long silence, and ends the reply if its client has stopped reading."""
-        while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS:
+        while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS.value or (
+            not self._writes  # The silence is the model's.
+        ):
             if quiet < KEEP_ALIVE_SECONDS or self._writes:
                 await asyncio.sleep(max(KEEP_ALIVE_SECONDS - quiet, 0.5))
                 continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._write(b": keep-alive\n\n"), STALL_SECONDS)
+                await asyncio.wait_for(self._write(b": keep-alive\n\n"), STALL_SECONDS.value)
         replying.cancel()
 
     async def _write(self, data: bytes, more: bool = True) -> None:

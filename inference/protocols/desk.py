@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from inference.engine.catalogue import Choice, Loaded
 from inference.engine.errors import Unauthorized
 from inference.engine.pool import Pool
+from inference.protocols import quotas
 from inference.protocols.gate import Gate, check_model
 from inference.protocols.metrics.reading import REST, Reading
 from inference.protocols.metrics.tally import Tally
@@ -51,6 +52,8 @@ class Desk:
         check_model(grant, name)
         request = TextRequest(self.tally, grant, api, stream, name, interface)
         reply.push(request.end)
+        if stream and interface == REST:  # A gRPC stream is counted whole.
+            reply.callback(quotas.STREAMS.take(reply))
         async with self.pool.borrow(name, choice) as servable:
             request.accept(servable.spec.version)
             reply.count_tokens, reply.count_events = request.tokens, request.events

@@ -1,6 +1,7 @@
 """Just enough HTTP over ASGI for the inference routes. A framework would cost more than a model."""
 
 import asyncio
+import io
 import logging
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from inference.engine.errors import NoResult, RateLimited, ServingError, TooLarge
+from inference.protocols import quotas
 
 logger = logging.getLogger(__name__)
 
@@ -88,19 +90,23 @@ class Request:
         self.receive = receive
 
     async def body(self, limit: int) -> bytes:
-        chunks: list[bytes] = []
-        received, declared = 0, content_length(self.headers)
-        while declared <= limit:
+        size, counted, gathered = content_length(self.headers), quotas.UNCOUNTED_BYTES, None
+        while size <= limit:
+            if size > counted:
+                quotas.BODIES.take_for_task(size - counted)
+                counted = size
             message = await self.receive()
             if message["type"] == "http.disconnect":
                 raise HungUp
-            chunk = message.get("body", b"")
-            chunks.append(chunk)
-            received += len(chunk)
-            if received > limit:
-                break
-            if not message.get("more_body"):
-                return b"".join(chunks)
+            chunk: bytes = message.get("body", b"")
+            last = not message.get("more_body")
+            if last and gathered is None and len(chunk) <= size:
+                return chunk
+            gathered = gathered or io.BytesIO()
+            gathered.write(chunk)
+            size = max(size, gathered.tell())  # A chunked body declares none.
+            if last and size <= limit:
+                return gathered.getvalue()
         raise TooLarge(f"The request body is larger than the limit of {limit:,} bytes.")
 
 

@@ -32,7 +32,7 @@ class HttpExchange(Exchange[http.Response]):
     async def receive(self, limit: int) -> None:
         self.body = await self._request.body(limit)
         if encoding := self.headers.get(b"content-encoding"):
-            self.body = await asyncio.to_thread(compression.decompress, self.body, encoding, limit)
+            self.body = await compression.decompress(self.body, encoding, limit)
 
     def slow_to_decode(self, signature: Signature) -> bool:
         return len(self.body) > _INLINE_JSON_BYTES and not self._mostly_numeric_bytes()
@@ -51,9 +51,9 @@ class HttpExchange(Exchange[http.Response]):
         self._hang_ups.discard(future)
 
 
-def parse_leniently(text: bytes | memoryview) -> Any:
+def parse_leniently(text: bytes) -> Any:
     """Python's slower parser also takes NaN, Infinity and a byte-order mark."""
-    parsed = json.loads(bytes(text), parse_float=_finite)
+    parsed = json.loads(text, parse_float=_finite)
     msgspec.json.encode(parsed)  # It takes lone surrogates too, which are not text.
     return parsed
 

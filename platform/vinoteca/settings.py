@@ -7,26 +7,27 @@ import environ
 import msgspec
 from django.core.exceptions import ImproperlyConfigured
 
+from registry import limits
 from registry.ovms.survey import Origin
 from registry.sizes import parse_size
-from vinoteca import __version__, backends, data_dir, limits
+from vinoteca import __version__, backends, data_dir
 from vinoteca.admin_theme import UNFOLD as UNFOLD
 
 env = environ.Env()
 env.prefix = "VINOTECA_"
 
 
-def _size(name: str, default: str = "") -> int:
+def _size(name: str) -> int:
     try:
-        return parse_size(text) if (text := env.str(name, "") or default) else 0
+        return parse_size(text) if (text := env.str(name, "")) else 0
     except ValueError as error:
         raise ImproperlyConfigured(f"VINOTECA_{name}: {error}") from None
 
 
 DATA_DIR = data_dir.locate()
-MAX_REQUEST_BYTES = _size("MAX_REQUEST_BYTES", limits.REQUEST_BYTES)
-MAX_UPLOAD_BYTES = _size("MAX_UPLOAD_BYTES", limits.UPLOAD_BYTES)
-MAX_CACHE_BYTES = _size("MAX_CACHE_BYTES", limits.CACHE_BYTES)
+MAX_REQUEST_BYTES = limits.REQUEST_BYTES.value
+MAX_UPLOAD_BYTES = limits.UPLOAD_BYTES.value
+MAX_CACHE_BYTES = limits.CACHE_BYTES.value
 MEMORY_BUDGET = _size("MEMORY_BUDGET")
 STRICT_READINESS = env.bool("STRICT_READINESS", False)
 ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
@@ -119,7 +120,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 # Uploads go to the store's own disk: /tmp may be memory, and a rename cannot cross disks.
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.TemporaryFileUploadHandler"]
-DATA_UPLOAD_MAX_NUMBER_FILES = DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+DATA_UPLOAD_MAX_NUMBER_FILES = DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.UPLOAD_FILES.value + 100
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

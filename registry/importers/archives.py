@@ -1,5 +1,6 @@
 """Unpacks zip and tar archives into the staging folder."""
 
+import io
 import lzma
 import posixpath
 import stat
@@ -62,9 +63,21 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
     _copy_links(links, folder, under)
 
 
+class _Zip(io.FileIO):
+    """`zipfile` reads the whole index in one call, and contents in small ones."""
+
+    def __init__(self, path: Path, folder: Folder) -> None:
+        super().__init__(path)
+        self._folder = folder
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._folder.check_index(size or 0)
+        return super().read(size)
+
+
 def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
     links = {}
-    with zipfile.ZipFile(archive) as source:
+    with _Zip(archive, folder) as file, zipfile.ZipFile(file) as source:
         for member in source.infolist():
             name = member.filename
             if name.endswith(("/", "\\")):
@@ -82,7 +95,8 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
 def _untar(archive: Path, folder: Folder, under: Path) -> Links:
     links, written = {}, set()
     with tarfile.open(archive) as source:
-        for member in source:
+        for count, member in enumerate(source):
+            folder.check_index(count * tarfile.BLOCKSIZE)
             if member.issym():
                 links[member.name] = _beside(member.name, member.linkname)
             elif member.islnk():

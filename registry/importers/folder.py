@@ -3,20 +3,22 @@
 import errno
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from registry.errors import Rejected
+from registry.limits import UPLOAD_FILES
 
 MAX_DEPTH = 32
+_INDEX_BYTES_A_FILE = 2048
 _CLUTTER = {"__macosx", "__pycache__", ".git", ".venv", "desktop.ini", "thumbs.db"}
 
 
 @dataclass(frozen=True)
 class Limits:
     max_bytes: int
-    max_files: int = 10_000
+    max_files: int = field(default_factory=lambda: UPLOAD_FILES.value)
 
 
 @dataclass(frozen=True)
@@ -81,14 +83,23 @@ class Folder:
         self._bytes -= path.stat().st_size
         return path.replace(self.root.with_name("archive"))
 
+    def check_index(self, size: int) -> None:
+        """An archive's list of members is held in memory, with folders and links in it too."""
+        if size > max(self._limits.max_files, 1000) * _INDEX_BYTES_A_FILE:
+            raise self._too_many()
+
+    def _too_many(self) -> Rejected:
+        return Rejected(
+            f"The upload has more than {self._limits.max_files:,} files. Send only the model, or "
+            "start the server with a higher --max_upload_files."
+        )
+
     def _reserve(self, under: Path, name: str, size: int) -> Path | None:
         """Counts a file against the limits and creates it empty. None for system clutter."""
         path = relative_path(name)
         self._files += 1
         if self._files > self._limits.max_files:
-            raise Rejected(
-                f"The upload has more than {self._limits.max_files:,} files. Send only the model."
-            )
+            raise self._too_many()
         if is_clutter(path):
             return None
         self._bytes += size

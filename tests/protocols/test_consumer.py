@@ -5,7 +5,7 @@ from inference.protocols import consumer
 
 def test_a_client_that_reads_nothing_is_dropped_and_its_work_ended(monkeypatch):
     monkeypatch.setattr(consumer, "KEEP_ALIVE_SECONDS", 0.01)
-    monkeypatch.setattr(consumer, "STALL_SECONDS", 0.02)
+    monkeypatch.setattr(consumer.STALL_SECONDS, "value", 0.02)
     sent, closed = [], []
 
     async def events():

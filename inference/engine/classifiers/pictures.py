@@ -15,10 +15,10 @@ from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, ServingError, TooLarge
 from inference.engine.threads import Threads
 from registry.classifier_facts import ImageRecipe
+from registry.limits import IMAGE_PIXELS
 
-MAX_PIXELS = 64_000_000
 MAX_EDGE = 20_000  # Resizing takes memory by the edge's length, however thin the image is.
-MAX_PIXELS_IN_ALL = 512_000_000
+_LARGEST_IN_A_REQUEST = 8  # So many images at the limit, or more that are smaller.
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")  # Pillow knows many more, and less well.
 _WEBP_WEIGHT = 4  # Its decoder takes so many times the memory.
@@ -74,13 +74,14 @@ def _admit(files: Iterable[bytes]) -> list[Picture]:
             channels = _channels(image)
             width, height = image.size
             pixels = width * height * (_WEBP_WEIGHT if image.format == "WEBP" else 1)
-        if pixels > MAX_PIXELS or max(width, height) > MAX_EDGE:
+        if pixels > IMAGE_PIXELS.value or max(width, height) > MAX_EDGE:
             raise _too_large(place, f"is {width:,} by {height:,} pixels")
         pictures.append(Picture(place, data, pixels, (width, height), channels))
-    if (total := sum(picture.pixels for picture in pictures)) > MAX_PIXELS_IN_ALL:
+    most = _LARGEST_IN_A_REQUEST * IMAGE_PIXELS.value
+    if (total := sum(picture.pixels for picture in pictures)) > most:
         raise TooLarge(
             f"The images have {total:,} pixels in all, and a request may have "
-            f"{MAX_PIXELS_IN_ALL:,}. Send fewer, or scale them down."
+            f"{most:,}. Send fewer, or scale them down."
         )
     return pictures
 
@@ -153,8 +154,8 @@ def _opened(data: bytes, place: int) -> Iterator[Image.Image]:
 
 def _too_large(place: int, fault: str) -> TooLarge:
     return TooLarge(
-        f"Image {place} {fault}. The limits are {MAX_PIXELS:,} pixels (a quarter of that for "
-        f"WebP), and {MAX_EDGE:,} along an edge. Scale it down."
+        f"Image {place} {fault}. The limits are {IMAGE_PIXELS} pixels, a quarter of that for "
+        f"WebP, and {MAX_EDGE:,} along an edge. Scale it down."
     )
 
 

@@ -1,13 +1,16 @@
 """Tokenizes texts to fit a model. It runs on threads, and the library releases the GIL."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokenizers import Encoding, Tokenizer
 
-from inference.engine.errors import BadRequest, TooLong
+from inference.engine.errors import BadRequest, TooLarge, TooLong
+from registry.limits import TOKENS
 
 # No token is this long, so the rest of a longer text need not be read to cut or refuse it.
 _CHARACTERS_PER_TOKEN = 100
+_CHARACTERS_AT_ONCE = 1 << 18  # While it works, the tokenizer takes some 100 bytes for each.
 
 
 class Row(NamedTuple):
@@ -44,9 +47,15 @@ class Texts:
         self._pair = _Frame(tokenizer.encode("a", "a"))
 
     def whole(self, texts: list[str], special: bool = False) -> list[list[int]]:
-        texts = [text.lower() for text in texts] if self._lower_case else texts
-        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=special)
-        return [encoding.ids for encoding in encodings]
+        rows: list[list[int]] = []
+        count = 0
+        for group in _groups(texts):
+            read = [text.lower() for text in group] if self._lower_case else group
+            for encoding in self._tokenizer.encode_batch_fast(read, add_special_tokens=special):
+                if (count := count + len(encoding)) > TOKENS.value:
+                    raise TooLarge(f"The texts have more tokens than the limit of {TOKENS}.")
+                rows.append(encoding.ids)
+        return rows
 
     def singles(self, texts: list[str], truncate: bool, param: str = "input") -> list[Row]:
         room, rows = max(0, self._limit - self._single.size), []
@@ -102,3 +111,14 @@ class Texts:
                     "documents",
                 )
         return rows, owners
+
+
+def _groups(texts: list[str]) -> Iterator[list[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        if len(text) > TOKENS.value:  # It cannot be tokenized in parts.
+            raise TooLarge(f"A text has {len(text):,} characters, and the limit is {TOKENS}.")
+        size += len(text)
+        if size >= _CHARACTERS_AT_ONCE or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0

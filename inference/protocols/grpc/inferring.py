@@ -4,7 +4,7 @@ import grpc
 
 from inference.engine.catalogue import Choice
 from inference.engine.errors import BadRequest, ServingError
-from inference.protocols import tensors
+from inference.protocols import quotas, tensors
 from inference.protocols.choices import parse_choice
 from inference.protocols.desk import Desk
 from inference.protocols.grpc import requests, text
@@ -20,6 +20,8 @@ async def infer(desk: Desk, _: object, context: Context) -> bytes:
         desk.gate.check(peer := Peer(context), scopes.CAN_INFER)
         if (data := await context.read()) is grpc.aio.EOF:
             raise BadRequest("The call has no request message.")
+        if len(data) > quotas.UNCOUNTED_BYTES:
+            quotas.BODIES.take_for_task(len(data))
         request = await requests.receive(data, desk.max_request_bytes)
         name, choice = target(request.message)
         if spec := language_model(desk, name, choice):

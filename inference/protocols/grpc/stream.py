@@ -11,14 +11,14 @@ from inference.engine import sequences
 from inference.engine.catalogue import Choice
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import NotReady, ServingError
-from inference.protocols import tensors
-from inference.protocols.consumer import STALL_SECONDS
+from inference.protocols import quotas, tensors
 from inference.protocols.desk import Desk
 from inference.protocols.grpc import requests, text, wire
 from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, explained, fail
 from inference.protocols.grpc.exchange import GrpcExchange
 from inference.protocols.grpc.inferring import language_model, target
 from registry import scopes
+from registry.limits import STALL_SECONDS
 from registry.specs import Spec
 
 # With so much unanswered, we stop reading, and HTTP/2 makes the client wait.
@@ -45,6 +45,7 @@ class _Exchange(GrpcExchange):
 async def infer(desk: Desk, stopping: asyncio.Future[None], _: object, context: Context) -> None:
     try:
         desk.gate.check(peer := Peer(context), scopes.CAN_INFER)
+        quotas.STREAMS.take_for_task()
         await _Stream(desk, peer, context).run(stopping)
     except Exception as error:
         fail(context, error)
@@ -140,7 +141,7 @@ class _Stream:
         await self._write(reply)
 
     async def _piece(self, reply: bytes) -> None:
-        async with asyncio.timeout(STALL_SECONDS):  # Or its reader could keep a model loaded.
+        async with asyncio.timeout(STALL_SECONDS.value):  # Or it could keep a model loaded.
             await self._write(reply)
 
     async def _write(self, reply: bytes, after: Task | None = None) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from inference.engine.catalogue import Choice
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
-from inference.protocols import bodies
+from inference.protocols import bodies, json_limits
 from inference.protocols.desk import Desk
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
@@ -18,6 +18,7 @@ from inference.protocols.kserve import generate
 from inference.protocols.metrics.reading import GRPC
 from inference.protocols.reply import Reply
 from registry import scopes
+from registry.limits import TEXT_BYTES
 from registry.specs import Signature, Spec
 
 OUTPUT = "text_output"
@@ -32,8 +33,8 @@ async def answer(
     """Returns the last reply. On a stream, those before it go to `write`."""
     if grant := desk.gate.check(peer, scopes.CAN_INFER, spec.name):
         desk.admit(grant)
-    if request.size > bodies.MAX_BYTES:
-        raise TooLarge(f"A text request may have at most {bodies.MAX_BYTES:,} bytes.")
+    if request.size > TEXT_BYTES.value:
+        raise TooLarge(f"A text request may have at most {TEXT_BYTES} bytes.")
     if request.slow_to_decode:
         fields = await asyncio.to_thread(_fields, request, spec.findings.signature)
     else:
@@ -71,9 +72,10 @@ def _fields(request: Received, signature: Signature) -> dict[str, Any]:
     if "exclude_input_in_output" in fields:
         fields["echo"] = not fields.pop("exclude_input_in_output")
     if text := bodies.convert(fields.pop("sampling_parameters", ""), str, "sampling_parameters"):
+        json_limits.check(text.encode())
         try:
             fields |= msgspec.json.decode(text, type=dict)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError:
             raise InvalidInput("Input 'sampling_parameters' must hold a JSON object.") from None
     fields |= {k: v for k, v in plain(message.parameters).items() if k not in _FOR_TRITON}
     return fields | {"id": message.id}  # Its length is checked, since every piece repeats it.

@@ -6,7 +6,8 @@ from collections.abc import Container
 from inference.engine import sequences
 from inference.engine.datatypes import DTYPES
 from inference.engine.encoded import takes_bytes
-from inference.engine.errors import InvalidInput
+from inference.engine.errors import InvalidInput, TooLarge
+from registry.limits import JSON_VALUES, TENSOR_ELEMENTS, Limit
 from registry.specs import Signature
 
 # An empty tensor costs its sender nothing, whatever its other sizes, but a model may allocate
@@ -23,10 +24,17 @@ def admit_input(
         raise InvalidInput(
             f"Input '{name}' has datatype '{datatype}'; expected one of {', '.join(DTYPES)}."
         )
+    # Each string is a Python object, like a value of JSON.
+    check_elements(name, shape, JSON_VALUES if datatype == "BYTES" else TENSOR_ELEMENTS)
     if datatype == "BYTES":
         _admit_strings(name, math.prod(shape), signature)
     if 0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_EXTENT:
         raise InvalidInput(f"Input '{name}' is empty, but its shape {shape} is too large.")
+
+
+def check_elements(name: str, shape: list[int], limit: Limit = TENSOR_ELEMENTS) -> None:
+    if math.prod(shape) > limit.value:
+        raise TooLarge(f"Input '{name}' has shape {shape}: more elements than the limit of {limit}.")
 
 
 def _admit_strings(name: str, count: int, signature: Signature) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
+from inference.protocols import json_limits
 
 Convert = Callable[[list[Any]], Tensor]
 _DOES_NOT_FIT = (struct.error, OverflowError)
@@ -40,6 +41,7 @@ def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
 
 
 def encode(name: str, datatype: str, tensor: Tensor) -> list[Any] | msgspec.Raw:
+    json_limits.check_output(name, tensor)
     if datatype == "BYTES":
         try:
             return [value.decode() for value in tensor.flat]

@@ -13,6 +13,8 @@ from contextlib import suppress
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, INTEGERS, Tensor
+from inference.engine.errors import TooLarge
+from registry.limits import TENSOR_ELEMENTS
 
 if sys.version_info < (3, 14):  # It has no wheels for later versions.
     import simdjson
@@ -50,12 +52,14 @@ def read(body: bytes, span: slice, datatype: str) -> Tensor | None:
     """A flat tensor, if all values are plain numbers that fit."""
     if datatype not in _FLOATS and datatype not in _INTEGERS:
         return None
-    parser, parts = simdjson.Parser(), []
+    parser, parts, count = simdjson.Parser(), [], 0
     with suppress(TypeError, ValueError, RuntimeError, FloatingPointError):
         for text in _pieces(body, span):
             # Not `as_list`, which writes past its memory from 2**24 values on.
             buffer = parser.parse(text).as_buffer(of_type="d" if datatype in _FLOATS else "i")  # type: ignore[union-attr]
             parts.append(_narrowed(buffer, datatype))
+            if (count := count + parts[-1].size) > TENSOR_ELEMENTS.value:
+                raise TooLarge(f"An input has more elements than the limit of {TENSOR_ELEMENTS}.")
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
     return None
 

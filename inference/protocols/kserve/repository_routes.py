@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.protocols import http
+from inference.protocols import http, json_limits
 from inference.protocols.desk import Desk
 from inference.protocols.kserve.repository import Repository
 
@@ -48,7 +48,8 @@ class RepositoryRoutes:
 
 
 def _parse(body: bytes, kind: type[T]) -> T:
+    json_limits.check(body)
     try:
         return msgspec.json.decode(body or b"{}", type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise BadRequest(f"This is not a request of the model repository: {error}.") from None

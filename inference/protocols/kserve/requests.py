@@ -8,6 +8,7 @@ import msgspec
 
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.errors import BadRequest, InvalidInput
+from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import binary_tensors, json_tensors, long_arrays
 from inference.protocols.kserve.classification import class_count
@@ -69,7 +70,7 @@ def decode_request(body: bytes, json_length: bytes | None, signature: Signature)
     if json_length is not None and not split:
         return InferRequest(_raw_tensor(view, signature), binary_output=True)
 
-    envelope = _parse(view[:split]) if split < long_arrays.MIN_BYTES else _parse_long(body, split)
+    envelope = _parse(body[:split]) if split < long_arrays.MIN_BYTES else _parse_long(body, split)
     parameters = envelope.parameters or _NO_PARAMETERS
     binary = parameters.binary_data_output
     return InferRequest(
@@ -92,7 +93,8 @@ def _header_length(header: bytes, available: int) -> int:
     return int(header)
 
 
-def _parse(text: bytes | memoryview) -> Envelope:
+def _parse(text: bytes) -> Envelope:
+    json_limits.check(text)
     try:
         try:
             return _decoder.decode(text)
@@ -102,8 +104,6 @@ def _parse(text: bytes | memoryview) -> Envelope:
             return msgspec.convert(parse_leniently(text), Envelope)
     except msgspec.ValidationError as error:
         raise BadRequest(f"This is not a KServe inference request: {error}.") from None
-    except RecursionError:
-        raise BadRequest("The request's JSON is nested too deeply.") from None
     except ValueError as error:
         raise BadRequest(
             f"The request is not valid JSON: {error}. If tensor bytes follow the JSON, give its "
@@ -124,7 +124,7 @@ def _parse_long(body: bytes, length: int) -> Envelope:
                     each.data = long_arrays.read(body, arrays[each.data], each.datatype)
                 if all(each.data is not None for each in cut):
                     return envelope
-    return _parse(memoryview(body)[:length])
+    return _parse(body[:length])
 
 
 def _tensors(inputs: list[Input], rest: memoryview, signature: Signature) -> dict[str, Tensor]:

@@ -15,14 +15,13 @@ from inference.protocols.http import Response, json_response
 from inference.protocols.reply import Reply
 
 MAX_IMAGES = 256
-MAX_TEXTS = 2048
 MAX_LABELS = 500_000  # In one reply.
 _INLINE_VALUES = 1 << 11
 
 
 class _ClassifyBody(bodies.Body, kw_only=True):
     images: str | Annotated[list[str], Meta(min_length=1, max_length=MAX_IMAGES)] | None = None
-    texts: str | Annotated[list[str], Meta(min_length=1, max_length=MAX_TEXTS)] | None = None
+    texts: str | Annotated[list[str], Meta(min_length=1)] | None = None
     top_k: Annotated[int, Meta(ge=1)] = 5
     truncate: bool | None = None
 
@@ -46,7 +45,8 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
             f"A reply may hold {MAX_LABELS:,} labels. Lower top_k, or send fewer {takes}.", "top_k"
         )
     if takes == "texts":
-        probabilities, tokens = await model.classify_texts(items, truncate=body.truncate)
+        texts = bodies.texts(items, takes)
+        probabilities, tokens = await model.classify_texts(texts, truncate=body.truncate)
         reply.count_tokens(tokens, 0)
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
     elif body.truncate:

@@ -14,7 +14,6 @@ from inference.protocols.http import Response, json_response
 from inference.protocols.reply import Reply
 from registry.serving import EMBEDDING
 
-MAX_INPUTS = 2048
 _INLINE_VALUES = 1 << 13
 
 
@@ -27,14 +26,13 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
     model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields)
-    texts = [body.input] if isinstance(body.input, str) else body.input
-    if isinstance(texts[0], int | list):
+    if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "
             "LangChain's OpenAIEmbeddings, pass check_embedding_ctx_length=False.",
             "input",
         )
-    texts = bodies.convert(texts, Annotated[list[str], Meta(max_length=MAX_INPUTS)], "input")
+    texts = bodies.texts(body.input, "input")
     vectors, tokens = await model.embed(texts, truncate=body.truncate, dimensions=body.dimensions)
     reply.count_tokens(tokens, 0)
     arguments = (model.spec.name, vectors, tokens, body.encoding_format == "base64")

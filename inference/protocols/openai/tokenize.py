@@ -16,7 +16,7 @@ MAX_SIZE = 1_000_000
 
 
 class _TokenizeBody(bodies.Body, kw_only=True):
-    text: str | Annotated[list[str], Meta(min_length=1, max_length=2048)]
+    text: str | Annotated[list[str], Meta(min_length=1)]
     max_length: Annotated[int, Meta(ge=1)] | None = None
     pad_to_max_length: bool = False
     padding_side: Literal["left", "right"] = "right"
@@ -26,7 +26,7 @@ class _TokenizeBody(bodies.Body, kw_only=True):
 async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
     model = servable if isinstance(servable, Encoder) else kinds.language_model(servable)
     body = _TokenizeBody.of(fields)
-    texts = [body.text] if isinstance(body.text, str) else body.text
+    texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:
         raise BadRequest(f"'text' may have {MAX_SIZE:,} characters in all.", "text")
     rows, pad = await model.tokenize(texts, body.add_special_tokens)

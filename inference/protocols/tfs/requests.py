@@ -10,8 +10,10 @@ from inference.engine.encoded import takes_bytes
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.sequences import SPECIAL_INPUTS
 from inference.engine.validation import with_hidden_axes, wrong_names
+from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import json_tensors
+from inference.protocols.kserve.inputs import check_elements
 from inference.protocols.tensors import Order
 from registry.shapes import MAX_RANK
 from registry.specs import Signature, TensorSpec
@@ -46,13 +48,12 @@ def decode_request(body: bytes, signature: Signature) -> PredictRequest:
 
 
 def _parse(body: bytes) -> Any:
+    json_limits.check(body)
     try:
         try:
             return msgspec.json.decode(body)
         except msgspec.DecodeError:
             return parse_leniently(body)
-    except RecursionError:
-        raise BadRequest("The request's JSON is nested too deeply.") from None
     except ValueError as error:
         raise BadRequest(f"The request is not valid JSON: {error}.") from None
 
@@ -101,6 +102,7 @@ def _tensor(spec: TensorSpec, data: Any) -> Tensor:
         first = first[0] if first else None
     if len(shape) > MAX_RANK:
         raise InvalidInput(f"Input '{spec.name}' is nested more than {MAX_RANK} levels deep.")
+    check_elements(spec.name, shape)
     values = json_tensors.flatten(spec.name, shape, data) if len(shape) > 1 else data
     if type(first) in (str, dict) and (takes_bytes(spec) or spec is _SPECIAL.get(spec.name)):
         items = values if shape else [values]

@@ -10,6 +10,7 @@ import numpy as np
 
 from inference.engine.datatypes import FLOATS, NAMES, Tensor
 from inference.engine.errors import BadRequest
+from inference.protocols import json_limits
 from registry.specs import Spec, TensorSpec
 
 # The others are KServe's names after DT_.
@@ -44,6 +45,7 @@ def _require_rows(outputs: dict[str, Tensor]) -> None:
 
 
 def _nested(name: str, tensor: Tensor) -> Any:
+    json_limits.check_output(name, tensor)
     if not tensor.dtype.hasobject:
         return tensor.tolist()
     items = (_string(value, binary=name.endswith("_bytes")) for value in tensor.flat)

@@ -8,19 +8,23 @@ from typing import Any
 import click
 
 from registry.errors import Rejected
+from registry.limits import Limit
 from registry.sizes import parse_size
-from vinoteca import bootstrap, data_dir, limits
+from vinoteca import bootstrap, data_dir
 
 # As OVMS has them: bare, or with true or false.
 SWITCH: dict[str, Any] = {"type": bool, "is_flag": False, "flag_value": True, "default": None}
 
 
-class Size(click.ParamType):
-    name = "size"
+class Amount(click.ParamType):
+    name = "amount"
+
+    def __init__(self, parse: Callable[[str], int] = parse_size) -> None:
+        self._parse = parse
 
     def convert(self, value: Any, param: Any, ctx: Any) -> int:
         try:
-            return parse_size(str(value))
+            return self._parse(str(value))
         except ValueError as error:
             self.fail(str(error), param, ctx)
 
@@ -36,23 +40,20 @@ def option(name: str, **attributes: Any) -> Callable[[Any], Any]:
     return click.option(f"--{name}", cls=_Option, envvar=f"VINOTECA_{name.upper()}", **attributes)
 
 
+def limit_options(*limits: Limit) -> Callable[[Any], Any]:
+    def add(command: Any) -> Any:
+        for each in reversed(limits):
+            option(each.name, type=Amount(each.parse), default=each.default, help=each.help)(command)
+        return command
+
+    return add
+
+
 data_dir_option = option(
     "data_dir",
     type=click.Path(file_okay=False),
     default=data_dir.DEFAULT,
     help="The folder for the database, the models and the compile cache.",
-)
-upload_option = option(
-    "max_upload_bytes",
-    type=Size(),
-    default=limits.UPLOAD_BYTES,
-    help="The largest upload or pull, packed or unpacked.",
-)
-cache_option = option(
-    "max_cache_bytes",
-    type=Size(),
-    default=limits.CACHE_BYTES,
-    help="The compile cache's size. Beyond it, what was used longest ago goes.",
 )
 log_level_option = option(
     "log_level",

@@ -9,19 +9,18 @@ from typing import Any
 
 import click
 
-from vinoteca import limits
+from registry import limits
 from vinoteca.cli import listening, ovms_flags, ovms_start
 from vinoteca.cli.options import (
-    Size,
+    Amount,
     cache_dir_option,
-    cache_option,
     data_dir_option,
     extension_option,
     log_level_option,
     open_registry,
     option,
     plain_errors,
-    upload_option,
+    limit_options,
 )
 
 
@@ -44,18 +43,11 @@ from vinoteca.cli.options import (
 @option("strict_readiness", is_flag=True, help="Be ready only while every enabled model serves.")
 @option(
     "memory_budget",
-    type=Size(),
+    type=Amount(),
     help="What each replica's models may take, as in 8G. By default, the replicas share three "
     "quarters of the container's or the machine's memory.",
 )
-@option(
-    "max_request_bytes",
-    type=Size(),
-    default=limits.REQUEST_BYTES,
-    help="The largest inference request, after decompression.",
-)
-@upload_option
-@cache_option
+@limit_options(*limits.OF_REQUESTS, *limits.OF_FILES)
 @cache_dir_option
 @extension_option
 @log_level_option

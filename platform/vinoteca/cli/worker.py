@@ -8,22 +8,21 @@ from typing import Any
 
 import click
 
+from registry import limits
 from vinoteca.cli.options import (
     cache_dir_option,
-    cache_option,
     data_dir_option,
     extension_option,
     log_level_option,
     open_registry,
     option,
-    upload_option,
+    limit_options,
 )
 
 
 @click.command()
 @data_dir_option
-@upload_option
-@cache_option
+@limit_options(*limits.OF_FILES)
 @cache_dir_option
 @extension_option
 @option(

@@ -21,7 +21,7 @@ from inference.protocols import tensors
 from inference.protocols.choices import parse_choice
 from inference.protocols.desk import Desk
 from inference.protocols.tfs.status import model_status
-from vinoteca import limits
+from registry import limits
 from vinoteca.embedded import arguments, ports, texts
 from vinoteca.embedded.arguments import AnyPath
 from vinoteca.embedded.callbacks import Callbacks
@@ -58,7 +58,7 @@ class Server:
         model_name: str | None = None,
         settings: Mapping[str, Any] | None = None,
         cache_dir: AnyPath | None = None,
-        max_cache_bytes: int | str = limits.CACHE_BYTES,
+        max_cache_bytes: int | str = limits.CACHE_BYTES.default,
         cpu_extension: AnyPath | None = None,
         file_system_poll_wait_seconds: float = 1,
         sequence_cleaner_poll_wait_minutes: float = 5,
@@ -70,7 +70,7 @@ class Server:
         grpc_bind_address: str = "127.0.0.1",
         api_key: str | None = None,
         allow_anonymous: bool = False,
-        max_request_bytes: int | str = limits.REQUEST_BYTES,
+        max_request_bytes: int | str = limits.REQUEST_BYTES.default,
     ) -> None:
         """The arguments are named as `vinoteca serve`'s flags. A port of 0 picks a free one."""
         origin = arguments.origin_of(config_path, model_path, model_name, settings)
