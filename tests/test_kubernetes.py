@@ -4,7 +4,6 @@ import pytest
 import yaml
 
 from vinoteca.cli import main
-from vinoteca.servers import GRACE_SECONDS
 
 FOLDER = Path(__file__).parents[1] / "deploy/kubernetes"
 
@@ -27,7 +26,8 @@ def test_a_new_server_takes_traffic_only_once_every_model_serves():
 
 def test_a_server_has_time_to_finish_its_requests():
     _, pause = pod("server")["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
-    assert pod("server")["terminationGracePeriodSeconds"] > int(pause) + GRACE_SECONDS
+    needed = int(pause) + options("server")["drain_seconds"] + options("server")["grace_seconds"]
+    assert pod("server")["terminationGracePeriodSeconds"] > needed
 
 
 @pytest.mark.parametrize("name", ["server", "worker"])

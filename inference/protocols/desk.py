@@ -1,8 +1,9 @@
 """What every protocol works with, and the one way in for a text request."""
 
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inference.engine.catalogue import Choice, Loaded
 from inference.engine.errors import Unauthorized
@@ -30,6 +31,7 @@ class Desk:
     # The readings of all replicas that share the port, where there are several. It blocks.
     read: Callable[[], list[Reading]] | None = None
     switch: Switch | None = None  # Only a server with a registry has one.
+    stopping: threading.Event = field(default_factory=threading.Event)
 
     def admit(self, grant: Grant | None) -> None:
         self.gate.spend(grant)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from inference import request_ids
 from inference.protocols.desk import Desk
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.generate import generate
@@ -43,4 +44,4 @@ class Router:
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path = scope["path"]
         handler = self._paths.get(path) or self._prefixes.get(path[:4], self._fallback)
-        return handler(scope, receive, send)
+        return handler(scope, receive, request_ids.stamping(scope, send))

@@ -61,7 +61,7 @@ def _with_cors(handler: Application) -> Application:
         allow_methods=settings.CORS["methods"],
         allow_headers=settings.CORS["headers"],
         allow_credentials=settings.ALLOW_CREDENTIALS,
-        expose_headers=["Inference-Header-Content-Length", "Retry-After"],
+        expose_headers=["Inference-Header-Content-Length", "Retry-After", "X-Request-Id"],
     )
     wrapped: Application = middleware
     return wrapped

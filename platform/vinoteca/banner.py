@@ -24,7 +24,8 @@ _EXAMPLE_BODY = '{"inputs":[{"name":"celsius","datatype":"FP32","shape":[2],"dat
 
 def greet(ports: Ports, seeded: Seeded, *, example: bool) -> None:
     rest, grpc = ports
-    url = f"http://{_address(rest)}" if rest else ""
+    scheme = "https" if settings.TLS_CERTIFICATE else "http"
+    url = settings.PUBLIC_URL or (f"{scheme}://{_address(rest)}" if rest else "")
     rows = {
         "Admin": f"{url}/admin/" if rest else "off, like all of HTTP. --rest_port turns it on",
         "User": "admin",

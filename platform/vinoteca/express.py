@@ -15,15 +15,15 @@ from typing import Any, cast
 from urllib.parse import unquote
 
 import httptools
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from inference.protocols.http import content_length
+from registry.limits import CONNECTIONS
+from vinoteca.patience import Wait, Watched, WatchedH11, WatchedHttpTools, turn_away
 
-MAX_HEAD_BYTES = 16 << 10
-# A longer body is read only once the application asks for it. So this is what a stranger can cost.
-MAX_UNASKED_BYTES = 1 << 20
-
+# A body over its connection's share of this, or over 1 MiB, is read only once the application asks
+# for it. So this is what strangers can cost.
+_UNASKED_BYTES = 256 << 20
+_PLAIN_HEAD_BYTES = 16 << 10
 _CACHED_HEAD_BYTES = 1 << 10
 _NOT_PLAIN = frozenset({b"expect", b"transfer-encoding", b"upgrade"})
 _UNFINISHED_HEAD = re.compile(rb"(?:POST|GET) /v2/(?:[^\n]*\r\n)*[^\n]*")
@@ -31,7 +31,7 @@ _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in
 _DISCONNECT = {"type": "http.disconnect"}
 
 
-class ExpressProtocol(asyncio.Protocol):
+class ExpressProtocol(asyncio.Protocol, Watched):
     def __init__(self, **uvicorn: Any) -> None:
         self._uvicorn = uvicorn
         self._application = uvicorn["config"].loaded_app
@@ -42,16 +42,17 @@ class ExpressProtocol(asyncio.Protocol):
         self._body: io.BytesIO | None = None  # None drops the rest of a refused one.
         self._missing = 0  # Bytes of body still to come.
         self._exchange: _Exchange | None = None
-        self._used = self._closing = self._writing_paused = False
+        self._closing = self._writing_paused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        self._state.connections.add(self)
-        self._close_if_unused(first=True)
+        if len(self._state.connections) < CONNECTIONS.value:
+            self._state.connections.add(self)
+        else:
+            turn_away(self.transport)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._state.connections.discard(self)
-        self._idle_timer.cancel()
         if self._exchange:
             self._exchange.end()
         self._exchange = self._body = None  # A cycle would keep an abandoned body in memory.
@@ -68,8 +69,15 @@ class ExpressProtocol(asyncio.Protocol):
         if not self._exchange and self._body is None:
             self.transport.close()
 
+    def wait(self) -> Wait:
+        if self._missing and self.transport.is_reading():
+            return Wait.FOR_THE_REST
+        if self._exchange:
+            return Wait.FOR_US
+        return Wait.FOR_THE_REST if self._unread else Wait.FOR_A_REQUEST
+
     def data_received(self, data: bytes) -> None:
-        self._used = True
+        self.received += len(data)
         if self._missing:
             self._take_body(memoryview(data))
         elif self._exchange:
@@ -79,8 +87,8 @@ class ExpressProtocol(asyncio.Protocol):
 
     def _take_head(self, data: bytes) -> None:
         self._unread = data
-        end = data.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES) + 4
-        if end < 4 and len(data) < MAX_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
+        end = data.find(b"\r\n\r\n", 0, _PLAIN_HEAD_BYTES) + 4
+        if end < 4 and len(data) < _PLAIN_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
             return  # The rest is on its way.
         read = _recall_head if end <= _CACHED_HEAD_BYTES else _read_head
         if end < 4 or self._writing_paused or not (plain := read(data[:end])):
@@ -89,7 +97,7 @@ class ExpressProtocol(asyncio.Protocol):
             self._unread = b""
             self._scope, self._missing = plain
             self._body = io.BytesIO()
-            if self._missing > MAX_UNASKED_BYTES:
+            if self._missing * max(len(self._state.connections), 256) > _UNASKED_BYTES:
                 self.transport.pause_reading()
                 self._call()
             self._take_body(memoryview(data)[end:])
@@ -138,21 +146,13 @@ class ExpressProtocol(asyncio.Protocol):
     def _hand_over(self) -> None:
         self.connection_lost(None)
         # Java's client offers an upgrade to HTTP/2, and the httptools protocol then drops its body.
-        offers_upgrade = b"\r\nupgrade: h2c" in self._unread[:MAX_HEAD_BYTES].lower()
-        protocol = (H11Protocol if offers_upgrade else HttpToolsProtocol)(**self._uvicorn)
+        offers_upgrade = b"\r\nupgrade: h2c" in self._unread[:_PLAIN_HEAD_BYTES].lower()
+        protocol = (WatchedH11 if offers_upgrade else WatchedHttpTools)(**self._uvicorn)
         self.transport.set_protocol(protocol)
         protocol.connection_made(self.transport)
         if self._writing_paused:
             protocol.pause_writing()
         protocol.data_received(self._unread)
-
-    def _close_if_unused(self, first: bool = False) -> None:
-        if not (first or self._used or (self._exchange and not self._missing)):
-            self.transport.close()
-            return
-        self._used = False
-        seconds = self._uvicorn["config"].timeout_keep_alive
-        self._idle_timer = self._loop.call_later(seconds, self._close_if_unused)
 
 
 class _Fields:

@@ -8,8 +8,8 @@ import click
 from django.conf import settings
 
 from inference.protocols.desk import Desk
-from vinoteca.ports import Port, access_on
-from vinoteca.servers import GRACE_SECONDS, Stop
+from vinoteca.ports import Port, access_on, tls
+from vinoteca.servers import Stop
 
 
 async def start(desk: Desk, port: Port | None, *, shared: bool) -> Stop:
@@ -27,11 +27,12 @@ async def start(desk: Desk, port: Port | None, *, shared: bool) -> Stop:
             shared=shared,
             strict_readiness=settings.STRICT_READINESS,
             options=settings.GRPC_CHANNEL_ARGUMENTS,
+            tls=tls(),
         )
     except OSError as error:  # It was free a moment ago.
         message = f"Cannot listen on --port {port.number}: {error.strerror}."
         raise click.ClickException(message) from None
-    return partial(running.stop, GRACE_SECONDS)
+    return partial(running.stop, settings.GRACE_SECONDS)
 
 
 async def _nothing() -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from inference.protocols.access import Access, is_loopback
-from vinoteca.servers import listen
+from vinoteca.servers import Tls, listen
 
 
 class Port(NamedTuple):
@@ -35,6 +35,10 @@ class Ports(NamedTuple):
     @property
     def need_a_key(self) -> bool:
         return any(access_on(port.most_public) is Access.KEY for port in self if port)
+
+
+def tls() -> Tls | None:
+    return Tls(settings.TLS_CERTIFICATE, settings.TLS_KEY) if settings.TLS_CERTIFICATE else None
 
 
 def access_on(bind_address: str | None) -> Access:

@@ -9,13 +9,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
+from django.conf import settings
 
 from inference.lifeline import watch_parent
+from inference.protocols.http import Application
 from vinoteca import grpc_port, servers
-from vinoteca.ports import Ports, replica_name
+from vinoteca.ports import Ports, replica_name, tls
 from vinoteca.supervisor import Supervised
+
+if TYPE_CHECKING:
+    from inference.protocols.desk import Desk
 
 
 def run_alone(
@@ -28,8 +34,7 @@ def run_alone(
         desk = build_desk(follower, ports.main.most_public)
         application = build_application(desk)
         on_start()
-        beside = partial(grpc_port.start, desk, ports.grpc, shared=False)
-        servers.run(server, application, listeners, beside)
+        servers.run(server, _service(application, desk, ports, listeners, shared=False))
 
 
 def run_several(ports: Ports, listeners: list[socket.socket], server: str, count: int) -> None:
@@ -43,7 +48,7 @@ def run_several(ports: Ports, listeners: list[socket.socket], server: str, count
             Supervised(
                 f"Replica {number}",
                 *map(str, ("replica", encoded, server, number, count, folder)),
-                stop_seconds=servers.GRACE_SECONDS + 5,
+                stop_seconds=settings.DRAIN_SECONDS + settings.GRACE_SECONDS + 5,
             )
             for number in range(1, count + 1)
         ]
@@ -67,8 +72,21 @@ def run_sibling(encoded: str, server: str, number: int, count: int, metrics_fold
         while not follower.pool.ready:  # Until then, connections go to those that are.
             time.sleep(0.05)
         listeners = ports.rest.listen(shared=True) if ports.rest else []
-        beside = partial(grpc_port.start, desk, ports.grpc, shared=True)
-        servers.run(server, application, listeners, beside)
+        servers.run(server, _service(application, desk, ports, listeners, shared=True))
+
+
+def _service(
+    application: Application, desk: "Desk", ports: Ports, listeners: list[socket.socket], shared: bool
+) -> servers.Service:
+    return servers.Service(
+        application,
+        listeners,
+        beside=partial(grpc_port.start, desk, ports.grpc, shared=shared),
+        on_signal=desk.stopping.set,
+        drain_seconds=settings.DRAIN_SECONDS,
+        grace_seconds=settings.GRACE_SECONDS,
+        tls=tls(),
+    )
 
 
 def _name(ports: Ports) -> str:

@@ -1,5 +1,6 @@
 """Django's settings. What an operator may change comes from variables."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from registry import limits
 from registry.ovms.survey import Origin
 from registry.sizes import parse_size
-from vinoteca import __version__, backends, data_dir
+from vinoteca import __version__, backends, data_dir, logs
 from vinoteca.admin_theme import UNFOLD as UNFOLD
 
 env = environ.Env()
@@ -24,6 +25,16 @@ def _size(name: str) -> int:
         raise ImproperlyConfigured(f"VINOTECA_{name}: {error}") from None
 
 
+def _public_url() -> str:
+    """As a browser writes it in `Origin`."""
+    url = env.str("PUBLIC_URL", "").strip().lower().removesuffix("/")
+    if url and not re.fullmatch(r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
+        raise ImproperlyConfigured(
+            "--public_url must look like https://models.example.com, with no path."
+        )
+    return url.removesuffix(":443" if url.startswith("https") else ":80")
+
+
 DATA_DIR = data_dir.locate()
 MAX_REQUEST_BYTES = limits.REQUEST_BYTES.value
 MAX_UPLOAD_BYTES = limits.UPLOAD_BYTES.value
@@ -31,7 +42,12 @@ MAX_CACHE_BYTES = limits.CACHE_BYTES.value
 MEMORY_BUDGET = _size("MEMORY_BUDGET")
 STRICT_READINESS = env.bool("STRICT_READINESS", False)
 ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
-REQUIRE_KEY = env.bool("REQUIRE_KEY", False)
+PUBLIC_URL = _public_url()
+# A proxy that adds no forwarding header looks like a local client.
+REQUIRE_KEY = env.bool("REQUIRE_KEY", False) or bool(PUBLIC_URL and not ALLOW_ANONYMOUS)
+TLS_CERTIFICATE = env.str("TLS_CERTIFICATE", "")
+TLS_KEY = env.str("TLS_KEY", "") or TLS_CERTIFICATE
+DRAIN_SECONDS, GRACE_SECONDS = env.float("DRAIN_SECONDS", 0), env.float("GRACE_SECONDS", 10)
 FILE_KEY_DIGEST = env.str("FILE_KEY_DIGEST", "")  # Of OVMS's one key. `serve` sets it.
 ORIGIN = msgspec.json.decode(env.bytes("ORIGIN", b"{}"), type=Origin)  # And this.
 CACHE_DIR = (_cache := env.str("CACHE_DIR", "")) and Path(_cache, "vinoteca-cache")
@@ -50,7 +66,16 @@ SECRET_KEY = ""  # It comes from the database, at start-up. Django signs nothing
 DEBUG = False
 # Every page needs a login, and no link that leaves the browser is built from the Host header.
 ALLOWED_HOSTS = ["*"]
-CSRF_TRUSTED_ORIGINS = env.list("CSRF_TRUSTED_ORIGINS", default=[])
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+_https = PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https or bool(TLS_CERTIFICATE)
+if _https:
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = ["^api/"]  # Programs may call it from behind the proxy.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    # HSTS for subdomains, and its preload list: these bind a whole domain, which is not ours.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore ports, so the usual names would collide with other Django sites on localhost.
 SESSION_COOKIE_NAME = "vinoteca_session"
 CSRF_COOKIE_NAME = "vinoteca_csrf"
@@ -163,17 +188,16 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 
 LOG_LEVEL = env.str("LOG_LEVEL", "INFO").upper().replace("TRACE", "DEBUG")
-_HANDLERS = {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}}
+_json = env.str("LOG_FORMAT", "").lower() == "json"
+_HANDLERS = {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}}
 if _log_path := env.str("LOG_PATH", ""):
     # It follows a rotation, and several processes may append to one file.
     _watched = "logging.handlers.WatchedFileHandler"
-    _HANDLERS["file"] = {"class": _watched, "formatter": "plain", "filename": _log_path}
+    _HANDLERS["file"] = {"class": _watched, "formatter": "ours", "filename": _log_path}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%Y-%m-%d %H:%M:%S"}
-    },
+    "formatters": {"ours": {"()": logs.Json if _json else logs.Text}},
     "handlers": _HANDLERS,
     "root": {"handlers": [*_HANDLERS], "level": "ERROR" if LOG_LEVEL == "ERROR" else "WARNING"},
     "loggers": {

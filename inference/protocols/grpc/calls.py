@@ -6,6 +6,7 @@ from typing import Any
 
 from grpc import StatusCode
 
+from inference import request_ids
 from inference.engine.errors import QueueFull, RateLimited, ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Peer:
             for key, value in context.invocation_metadata()
             if isinstance(value, str)
         }
+        request_ids.begin(self.headers.items())
 
 
 def check_size(data: bytes, limit: int) -> None:
@@ -63,6 +65,8 @@ def fail(context: Context, cause: Exception) -> bytes:
     """Sets the call's status. The handler returns the result, which is not sent."""
     error = explained(cause)
     trailers = [(ERROR_CODE, error.code)]
+    if request_id := request_ids.current.get():
+        trailers.append((request_ids.HEADER.decode(), request_id.decode()))
     if isinstance(error, QueueFull):
         seconds = math.ceil(error.seconds) if isinstance(error, RateLimited) else 1
         trailers.append(("retry-after", str(seconds)))

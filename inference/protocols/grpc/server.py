@@ -7,6 +7,7 @@ import ipaddress
 import socket
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import grpc
 from grpc_reflection.v1alpha import reflection
@@ -15,6 +16,7 @@ from inference.protocols.desk import Desk
 from inference.protocols.grpc import health, inferring, service, stream
 from inference.protocols.kserve.inquiries import Inquiries
 from inference.protocols.metrics.reading import GRPC
+from registry import limits
 
 _MAX_MESSAGE_BYTES = 2**31 - 1
 # gRPC refuses a message past its own limit without asking us, and so without our error code.
@@ -45,10 +47,12 @@ async def start(
     shared: bool = False,
     strict_readiness: bool = False,
     options: Mapping[str, int | str] | None = None,
+    tls: tuple[str, str] | None = None,
 ) -> Running:
     """Port 0 picks a free one. Raises `OSError` if it cannot listen.
 
     With `shared`, other processes may listen on the port too, and Linux spreads the connections.
+    `tls` is the paths of a certificate chain and its key.
     """
     addresses = [address] if isinstance(address, str) else address
     hosts = [_probe(each, port, shared) for each in addresses]
@@ -58,20 +62,28 @@ async def start(
     chosen = {
         "grpc.max_receive_message_length": limit,
         "grpc.http2.max_ping_strikes": 0,  # Or it hangs up on clients that keep a channel alive.
+        "grpc.max_connection_idle_ms": limits.IDLE_SECONDS.value * 1000,
         **(options or {}),
         "grpc.so_reuseport": int(shared),
     }
     server = grpc.aio.server(options=list(chosen.items()))
     stopping = asyncio.get_running_loop().create_future()
     _add_services(server, desk, Inquiries(desk, GRPC, strict_readiness=strict_readiness), stopping)
+    add_port = server.add_insecure_port
+    if tls:
+        add_port = partial(server.add_secure_port, server_credentials=_credentials(*tls))
     try:
         for host in hosts:
-            port = server.add_insecure_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+            port = add_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
     except RuntimeError:
         raise OSError(errno.EADDRINUSE, "Address already in use") from None
     await server.start()
     desk.tally.interfaces |= {GRPC}
     return Running(server, port, stopping)
+
+
+def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
+    return grpc.ssl_server_credentials([(Path(key).read_bytes(), Path(certificate).read_bytes())])
 
 
 def _add_services(

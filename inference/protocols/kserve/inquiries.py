@@ -57,6 +57,7 @@ class Inquiries:
         return {"model_stats": await asyncio.to_thread(lambda: model_statistics(keys, read()))}
 
     def require_ready(self, caller: Caller) -> None:
+        self._require_staying()
         if not self._pool.ready:
             raise NotReady("The server is loading its models.")
         if self._strict and (silent := self._pool.catalogue.silent()):
@@ -64,6 +65,7 @@ class Inquiries:
             raise NotReady(f"Not every enabled model is serving{named}.")
 
     def require_model_ready(self, caller: Caller, name: str, choice: Choice) -> None:
+        self._require_staying()
         try:
             with questions.counted(self._desk, "KServe", "ModelReady", name, self._interface):
                 self._pool.catalogue.describe(name, choice)
@@ -72,6 +74,10 @@ class Inquiries:
                 raise
             kind = ModelNotFound if isinstance(error, ModelNotFound) else NotReady
             raise kind("The model is not ready.") from None
+
+    def _require_staying(self) -> None:
+        if self._desk.stopping.is_set():
+            raise NotReady("The server is stopping.")
 
     def _may_know(self, caller: Caller, name: str = "") -> bool:
         """Probes are open to all, but only those with access learn why one fails."""

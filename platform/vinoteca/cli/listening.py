@@ -1,17 +1,16 @@
 """The flags that say where `serve` listens."""
 
 import socket
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from vinoteca.cli.options import option
+from vinoteca.cli.options import all_of, option
 
 if TYPE_CHECKING:
     from vinoteca.ports import Port, Ports
 
-_OPTIONS = [
+options = all_of(
     option(
         "rest_port",
         type=click.IntRange(0, 65535),
@@ -26,19 +25,13 @@ _OPTIONS = [
     ),
     option("port", type=click.IntRange(0, 65535), default=0, help="The gRPC port. 0 is none."),
     option("grpc_bind_address", help="The same for gRPC. By default, --rest_bind_address."),
-]
+)
 
 
 class Reserved(NamedTuple):
     ports: "Ports"
     listeners: list[socket.socket]  # For HTTP. gRPC opens its own.
     claims: list[object]
-
-
-def options(command: Callable[..., None]) -> Callable[..., None]:
-    for each in reversed(_OPTIONS):
-        command = each(command)
-    return command
 
 
 def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import click
@@ -40,13 +41,14 @@ def option(name: str, **attributes: Any) -> Callable[[Any], Any]:
     return click.option(f"--{name}", cls=_Option, envvar=f"VINOTECA_{name.upper()}", **attributes)
 
 
-def limit_options(*limits: Limit) -> Callable[[Any], Any]:
-    def add(command: Any) -> Any:
-        for each in reversed(limits):
-            option(each.name, type=Amount(each.parse), default=each.default, help=each.help)(command)
-        return command
+def all_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda so_far, each: each(so_far), reversed(options), command)
 
-    return add
+
+def limit_options(*limits: Limit) -> Callable[[Any], Any]:
+    return all_of(
+        *(option(x.name, type=Amount(x.parse), default=x.default, help=x.help) for x in limits)
+    )
 
 
 data_dir_option = option(
@@ -55,11 +57,19 @@ data_dir_option = option(
     default=data_dir.DEFAULT,
     help="The folder for the database, the models and the compile cache.",
 )
-log_level_option = option(
-    "log_level",
-    type=click.Choice(["TRACE", "DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False),
-    default="INFO",
-    help="The least severity to log.",
+log_options = all_of(
+    option(
+        "log_level",
+        type=click.Choice(["TRACE", "DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False),
+        default="INFO",
+        help="The least severity to log. DEBUG adds a line for each HTTP request.",
+    ),
+    option(
+        "log_format",
+        type=click.Choice(["text", "json"], case_sensitive=False),
+        default="text",
+        help="With json, each line of the log is an object.",
+    ),
 )
 cache_dir_option = option(
     "cache_dir",

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import click
 
 from registry import scopes
 from vinoteca.cli import task_flags
-from vinoteca.cli.options import SWITCH, export, option, plain_errors
+from vinoteca.cli.options import SWITCH, all_of, export, option, plain_errors
 
 if TYPE_CHECKING:
     from registry.ovms.survey import Origin
@@ -32,7 +31,7 @@ _IGNORED = {
     "allowed_media_domains": "a request never makes the server fetch a URL",
     "grpc_workers": "it counts threads; for more processes, use --replicas",
     "grpc_max_threads": "a gRPC call takes no thread of its own",
-    "grpc_memory_quota": "--max_request_bytes and each model's queue bound the memory",
+    "grpc_memory_quota": "--max_pending_bytes and each model's queue bound the memory",
 }
 _PULL = "Run `vinoteca pull` first, or name the model's folder with --model_path."
 _REFUSED = {
@@ -43,7 +42,7 @@ _REFUSED = {
         ("configure", "add_to_config", "remove_from_config"), "Edit the config file itself."
     ),
 }
-_OPTIONS = [
+options = all_of(
     option("config_path", metavar="FILE", help="Serve the models of an OVMS config.json."),
     option("model_name", help="Serve one model under this name. It takes OVMS's per-model flags."),
     option("model_path", metavar="PATH", help="That model's folder of versions, or its URL."),
@@ -73,13 +72,7 @@ _OPTIONS = [
         click.option(f"--{name}", hidden=True, is_flag=False, flag_value="true", default=None)
         for name in (*_IGNORED, *_REFUSED)
     ),
-]
-
-
-def options(command: Callable[..., None]) -> Callable[..., None]:
-    for each in reversed(_OPTIONS):
-        command = each(command)
-    return command
+)
 
 
 def take(flags: dict[str, Any]) -> tuple["Origin", float]:

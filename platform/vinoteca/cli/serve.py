@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 from registry import limits
-from vinoteca.cli import listening, ovms_flags, ovms_start
+from vinoteca.cli import exposure, listening, ovms_flags, ovms_start
 from vinoteca.cli.options import (
     Amount,
     cache_dir_option,
     data_dir_option,
     extension_option,
-    log_level_option,
+    log_options,
     open_registry,
     option,
     plain_errors,
@@ -27,6 +27,7 @@ from vinoteca.cli.options import (
 @click.command()
 @data_dir_option
 @listening.options
+@exposure.options
 @option("allow_anonymous", is_flag=True, help="Let anyone call models, on any address.")
 @option("require_key", is_flag=True, help="Ask for an API key on loopback too.")
 @option("example", is_flag=True, help="On a first start, register a small example model.")
@@ -47,15 +48,28 @@ from vinoteca.cli.options import (
     help="What each replica's models may take, as in 8G. By default, the replicas share three "
     "quarters of the container's or the machine's memory.",
 )
+@option(
+    "drain_seconds",
+    type=click.FloatRange(0, 1e6),
+    default=0,
+    help="After SIGTERM, how long to go on serving while not ready, for a load balancer to notice.",
+)
+@option(
+    "grace_seconds",
+    type=click.FloatRange(0, 1e6),
+    default=10,
+    help="How long running requests and streams then have to finish.",
+)
 @limit_options(*limits.OF_REQUESTS, *limits.OF_FILES)
 @cache_dir_option
 @extension_option
-@log_level_option
+@log_options
 @ovms_flags.options
 def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) -> None:
     """Start the server, its admin, and a worker. It takes OpenVINO Model Server's flags too."""
     if rest["allow_anonymous"] and rest["require_key"]:
         raise click.UsageError("Give either --allow_anonymous or --require_key, not both.")
+    exposure.check(rest)
     origin, poll_seconds = ovms_flags.take(rest)
     if origin:
         ovms_start.find_room(rest)

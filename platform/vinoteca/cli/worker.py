@@ -13,7 +13,7 @@ from vinoteca.cli.options import (
     cache_dir_option,
     data_dir_option,
     extension_option,
-    log_level_option,
+    log_options,
     open_registry,
     option,
     limit_options,
@@ -30,7 +30,7 @@ from vinoteca.cli.options import (
     type=click.Path(dir_okay=False, path_type=Path),
     help="A file to touch at each heartbeat, for a container's health check.",
 )
-@log_level_option
+@log_options
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     """Run a Celery worker for this machine's devices. `serve` starts one by itself."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.protocols.access import Access
-from registry import json_files
+from registry import json_files, limits
 from registry.errors import Rejected
 from registry.names import check_name
 from registry.ovms.paths import resolve
@@ -78,3 +78,12 @@ def logging_to(path: AnyPath | None, level: str | int | None) -> Iterator[None]:
                 logger.addHandler(handler)
                 undo.callback(logger.removeHandler, handler)
         yield
+
+
+def check_limits() -> None:
+    """Or a mistyped variable would fail each request."""
+    try:
+        for limit in limits.OF_REQUESTS:
+            _ = limit.value
+    except Rejected as error:
+        raise ValueError(str(error)) from None

@@ -8,23 +8,21 @@ from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 
 from inference.protocols.desk import Desk
 from inference.protocols.tfs.reload import Reloader
-from vinoteca.servers import listen, uvicorn_config
+from vinoteca.servers import listen
 
 
 @asynccontextmanager
 async def rest(desk: Desk, reload: Reloader, address: str, port: int) -> AsyncIterator[int]:
-    import uvicorn
-
     from inference.protocols.router import Router
+    from vinoteca.uvicorn_server import Server
 
     router = Router(desk, reload)
     with closing(router.openai), listen(address, port) as listener, _out_of_uvicorns_log():
         access = logging.getLogger("uvicorn.access")
         theirs = access.handlers, access.propagate
-        config = uvicorn_config(router)  # It switches the access log off for the whole process.
+        server = Server(router)  # It switches the access log off for the whole process.
         access.handlers, access.propagate = theirs
-        config.ws = "none"
-        server = uvicorn.Server(config)
+        server.config.ws = "none"
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield listener.getsockname()[1]

@@ -78,6 +78,7 @@ class Server:
             raise ValueError("A time between two looks cannot be negative. 0 is never.")
         if not all(0 <= (number or 0) <= 65535 for number in (rest_port, port)):
             raise ValueError("A port is a number from 0 to 65535.")
+        arguments.check_limits()
         rest_access, grpc_access = (
             None
             if number is None

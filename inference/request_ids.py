@@ -1,0 +1,49 @@
+"""Each request has an id, which its reply and its lines in the log carry."""
+
+import itertools
+import logging
+import re
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+Send = Callable[[dict[str, Any]], Awaitable[None]]
+
+HEADER = b"x-request-id"
+
+current = ContextVar("request_id", default=b"")
+access_log = logging.getLogger("vinoteca.access")
+
+_is_harmless = re.compile(rb"[\w.:=+/@-]{1,128}").fullmatch
+_OURS, _numbers = secrets.token_hex(6).encode(), itertools.count(1)
+
+
+def begin(headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """The caller's own id, or a new one. Call it in the request's task."""
+    for name, value in headers:
+        if name == HEADER and _is_harmless(value):
+            break
+    else:
+        value = b"%b-%x" % (_OURS, next(_numbers))
+    current.set(value)
+    return value
+
+
+def stamping(scope: dict[str, Any], send: Send) -> Send:
+    header, started = (HEADER, begin(scope["headers"])), time.monotonic()
+
+    def stamped(message: dict[str, Any]) -> Awaitable[None]:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], header]
+            if access_log.isEnabledFor(logging.DEBUG):
+                _log(scope["method"], scope["path"], message["status"], time.monotonic() - started)
+        return send(message)
+
+    return stamped
+
+
+def _log(method: str, path: str, status: int, seconds: float) -> None:
+    """Never the query, which may hold what someone searched for."""
+    access_log.debug("%s %r %d %.1f ms", method, path[:300], status, seconds * 1000)

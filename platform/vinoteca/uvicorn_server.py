@@ -1,0 +1,65 @@
+"""uvicorn, with our protocol, our limits on connections, and our way of stopping."""
+
+import asyncio
+import socket
+import time
+from typing import Any
+
+import uvicorn
+
+from inference.protocols.http import Application
+from registry import limits
+from vinoteca.express import ExpressProtocol
+from vinoteca.patience import Patience
+from vinoteca.servers import GRACE_SECONDS, Service, Tls
+
+
+class Server(uvicorn.Server):
+    def __init__(
+        self, application: Application, grace: float = GRACE_SECONDS, tls: Tls | None = None
+    ) -> None:
+        seconds: Any = grace  # It takes a fraction too.
+        config = uvicorn.Config(
+            application,
+            interface="asgi3",
+            http=ExpressProtocol,
+            lifespan="off",
+            ws="wsproto",
+            ws_max_size=1 << 12,  # The admin's pages only listen.
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.
+            server_header=False,
+            timeout_keep_alive=limits.IDLE_SECONDS.value,
+            timeout_graceful_shutdown=seconds,
+            ssl_certfile=tls.certificate if tls else None,
+            ssl_keyfile=tls.key if tls else None,
+        )
+        super().__init__(config)
+        self._patience = Patience()
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # Once a second.
+            self._patience.enforce(self.server_state.connections)
+        return await super().on_tick(counter)
+
+
+class _OfService(Server):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service.application, service.grace_seconds, service.tls)
+        self._service = service
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stop_beside = await self._service.beside()
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.on_signal()
+        closing_time = time.monotonic() + self._service.drain_seconds
+        while time.monotonic() < closing_time and not self.force_exit:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        await asyncio.gather(super().shutdown(sockets), self._stop_beside())
+
+
+def serve(service: Service) -> None:
+    _OfService(service).run(service.listeners)
