@@ -6,7 +6,7 @@ from typing import Protocol
 
 import click
 
-from benchmarks import BenchmarkError, in_process, report, scaling
+from benchmarks import BenchmarkError, in_process, overload, report, scaling
 from benchmarks.comparison import Comparison
 from benchmarks.counting import comparison as counting
 from benchmarks.embeddings import comparison as embeddings
@@ -30,6 +30,7 @@ SUITES: dict[str, Suite] = {
     "generation": generation,
     "prompt-lookup": prompt_lookup,
     "scaling": scaling,
+    "overload": overload,
     "loading": loading,
     "statistics": counting,
 }

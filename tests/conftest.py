@@ -23,6 +23,8 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if "default_server" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("default"))
+        elif "tight" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("tight"))
         elif "asgi_server" in parameters:
             item.add_marker(pytest.mark.xdist_group(parameters["asgi_server"]))
 

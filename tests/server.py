@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import deque
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -139,6 +141,17 @@ class Server:
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    @contextmanager
+    def capped(self, more_bytes):
+        """Meanwhile, the server's process can allocate only so much more."""
+        process = psutil.Process(self.process.pid)
+        _, hard = before = process.rlimit(resource.RLIMIT_DATA)
+        process.rlimit(resource.RLIMIT_DATA, (process.memory_info().data + more_bytes, hard))
+        try:
+            yield
+        finally:
+            process.rlimit(resource.RLIMIT_DATA, before)
 
     def upload(self, name, files, **fields):
         """Takes a list of files, or a folder."""

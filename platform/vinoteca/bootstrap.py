@@ -27,7 +27,21 @@ def run_django_command(argv: list[str]) -> None:
     from django.core.management import execute_from_command_line
 
     setup(migrate=argv[1:2] == ["runserver"])
+    if "--deploy" in argv:
+        _read_secret_key()
     execute_from_command_line(argv)
+
+
+def _read_secret_key() -> None:
+    """For the checks, which must not migrate. Before a first start, they get one like its own."""
+    from django.conf import settings
+    from django.core.management.utils import get_random_secret_key
+    from django.db import connection
+
+    from registry.models import SecretKey
+
+    started = SecretKey._meta.db_table in connection.introspection.table_names()
+    settings.SECRET_KEY = SecretKey.current() if started else get_random_secret_key()
 
 
 def _migrate() -> None:

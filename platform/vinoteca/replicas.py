@@ -76,7 +76,11 @@ def run_sibling(encoded: str, server: str, number: int, count: int, metrics_fold
 
 
 def _service(
-    application: Application, desk: "Desk", ports: Ports, listeners: list[socket.socket], shared: bool
+    application: Application,
+    desk: "Desk",
+    ports: Ports,
+    listeners: list[socket.socket],
+    shared: bool,
 ) -> servers.Service:
     return servers.Service(
         application,

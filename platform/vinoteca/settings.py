@@ -27,7 +27,7 @@ def _size(name: str) -> int:
 
 def _public_url() -> str:
     """As a browser writes it in `Origin`."""
-    url = env.str("PUBLIC_URL", "").strip().lower().removesuffix("/")
+    url: str = env.str("PUBLIC_URL", "").strip().lower().removesuffix("/")
     if url and not re.fullmatch(r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
         raise ImproperlyConfigured(
             "--public_url must look like https://models.example.com, with no path."

@@ -1,9 +1,10 @@
 """uvicorn, with our protocol, our limits on connections, and our way of stopping."""
 
 import asyncio
+import logging
+import math
 import socket
 import time
-from typing import Any
 
 import uvicorn
 
@@ -13,12 +14,13 @@ from vinoteca.express import ExpressProtocol
 from vinoteca.patience import Patience
 from vinoteca.servers import GRACE_SECONDS, Service, Tls
 
+logger = logging.getLogger(__name__)
+
 
 class Server(uvicorn.Server):
     def __init__(
         self, application: Application, grace: float = GRACE_SECONDS, tls: Tls | None = None
     ) -> None:
-        seconds: Any = grace  # It takes a fraction too.
         config = uvicorn.Config(
             application,
             interface="asgi3",
@@ -31,17 +33,29 @@ class Server(uvicorn.Server):
             proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.
             server_header=False,
             timeout_keep_alive=limits.IDLE_SECONDS.value,
-            timeout_graceful_shutdown=seconds,
+            timeout_graceful_shutdown=math.ceil(grace) + 2,
             ssl_certfile=tls.certificate if tls else None,
             ssl_keyfile=tls.key if tls else None,
         )
         super().__init__(config)
-        self._patience = Patience()
+        self._patience, self._grace = Patience(), grace
 
     async def on_tick(self, counter: int) -> bool:
         if counter % 10 == 0:  # Once a second.
             self._patience.enforce(self.server_state.connections)
         return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        timer = asyncio.get_running_loop().call_later(self._grace, self._hang_up)
+        await super().shutdown(sockets)
+        timer.cancel()
+
+    def _hang_up(self) -> None:
+        """Handlers end on this by themselves. Cancelled by uvicorn, each would log a traceback."""
+        if connections := list(self.server_state.connections):
+            logger.warning("The grace period is over. Requests cut off: %d", len(connections))
+        for connection in connections:
+            connection.transport.abort()
 
 
 class _OfService(Server):

@@ -33,7 +33,7 @@ JSON_CASES = [
     ("plus-one", [X | {"shape": "1,4"}], "$.inputs[0].shape"),
     ("plus-one", [X | {"shape": [1] * 99}], "$.inputs[0].shape"),
     ("plus-one", [X | {"shape": [2**60, 0], "data": []}], "is too large"),
-    ("plus-one", [X | {"shape": [2**40, 4], "data": [1]}], "has 1 values, but its shape"),
+    ("plus-one", [X | {"shape": [2**26, 4], "data": [1]}], "has 1 values, but its shape"),
     ("plus-one", [tensor("x", [[1, 2, 3]])], "has shape [1, 3]; expected [-1, 4]"),
     ("plus-one", [X | {"data": [[1, 2], [3, 4]]}], "does not have its shape, [1, 4]"),
     ("plus-one", [X | {"data": [1, [2], 3, 4]}], "does not have its shape"),

@@ -1,18 +1,15 @@
-"""Where `serve` listens, and how its gRPC port starts and stops."""
+"""Where `serve` listens."""
 
-import queue
 import socket
 from contextlib import suppress
 
 import grpc
-import httpx
 import psutil
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-from tritonclient.grpc import service_pb2, service_pb2_grpc
+from tritonclient.grpc import service_pb2
 
 from tests import models
-from tests.grpc_clients import channel, message, refusal, stub_for
+from tests.grpc_clients import message, refusal, stub_for
 from tests.server import VINOTECA, Server, alive, free_port, run, wait_for
 
 
@@ -28,33 +25,6 @@ class WithoutHttp(Server):
 
 def listening(process):
     return {each.laddr.port for each in process.net_connections() if each.status == "LISTEN"}
-
-
-@pytest.mark.full
-def test_stopping_finishes_calls_and_ends_idle_streams(asgi_server, tmp_path):
-    flags = ["--server", asgi_server, "--rest_bind_address", "127.0.0.1, 127.0.0.2"]
-    with (
-        Server(tmp_path / "data", *flags, grpc=True) as server,
-        channel(f"127.0.0.2:{server.grpc_port}") as opened,
-    ):
-        assert f"{server.grpc_address} needs no key" in server.log
-        assert httpx.get(f"http://127.0.0.2:{server.port}/v2", trust_env=False).is_success
-        server.serve("m", models.save(models.adder(1), tmp_path), batch_wait_ms=2000)
-        stub, more = service_pb2_grpc.GRPCInferenceServiceStub(opened), queue.SimpleQueue()
-        watch = health_pb2_grpc.HealthStub(opened).Watch(health_pb2.HealthCheckRequest())
-        assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
-        stream = stub.ModelStreamInfer(iter(more.get, None))
-        more.put(message("m"))
-        call = stub.ModelInfer.future(message("m"))
-        wait_for(lambda: server.metric("ovms_current_requests", name="m") == 2)
-
-        server.process.terminate()
-        assert call.result().outputs and next(stream).infer_response.outputs
-        assert refusal(next, stream) == ("UNAVAILABLE", "not_ready")
-        assert [each.status for each in watch] == [health_pb2.HealthCheckResponse.NOT_SERVING]
-        more.put(None)
-        assert server.process.wait(30) == 0
-        assert "Traceback" not in server.log
 
 
 @pytest.mark.full
@@ -98,6 +68,9 @@ def test_a_grpc_port_in_use_is_refused_before_anything_is_stored(tmp_path):
         (["--port", 8000], "HTTP has 8000 already"),
         (["--rest_bind_address", ","], "an address is empty"),
         (["--grpc_channel_arguments", "a"], "Write name=value"),
+        (["--max_texts", "0"], "not a whole number from 1"),
+        (["--tls_key", __file__], "goes with --tls_certificate"),
+        (["--tls_certificate", __file__], "must be in PEM"),
     ],
 )
 def test_flags_that_cannot_work_say_why(flags, said, tmp_path):

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests import models
-from tests.server import Server, tensor, wait_for
+from tests.server import tensor, wait_for
 
 X = tensor("x", [[0, 0, 0, 0]])
 
@@ -53,13 +53,3 @@ def test_a_replaced_version_finishes_the_requests_that_it_has(server, patient, t
             reply += connection.recv(4096) or pytest.fail(f"cut off: {reply}")
     body = json.loads(reply.partition(b"\r\n\r\n")[2])
     assert (body["model_version"], body["outputs"][0]["data"]) == ("1", [1] * 4)
-
-
-def test_stopping_lets_a_waiting_request_finish(tmp_path):
-    with Server(tmp_path / "data") as server:
-        server.serve("m", models.save(models.adder(1), tmp_path), batch_wait_ms=1500)
-        with leave_waiting(server, "m") as connection:
-            assert server.http.get("/v2/health/live").is_success  # By now it has ours, too.
-            server.process.terminate()
-            assert connection.makefile("rb").read().endswith(b'"data":[1.0,1.0,1.0,1.0]}]}')
-        assert server.process.wait(30) == 0

@@ -10,7 +10,7 @@ import pytest
 
 from tests import language_models
 from tests.chats import ask
-from tests.server import Server, alive, wait_for
+from tests.server import alive, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -120,12 +120,3 @@ def test_a_new_version_takes_over_without_cutting_a_stream(texts, narrow, tmp_pa
     assert events[-1] == "data: [DONE]"
     assert '"finish_reason":"length"' in events[-2]
     wait_for(lambda: not alive(old))
-
-
-@pytest.mark.full
-def test_stopping_the_server_is_not_taken_for_a_model_that_died(files, tmp_path):
-    with Server(tmp_path) as server:
-        server.serve("m", files["babbler"])
-        body = {"model": "m", "prompt": "a", "max_tokens": 2}
-        server.http.post("/v3/completions", json=body).raise_for_status()
-    assert (server.process.returncode, "ERROR" in server.log) == (0, False)

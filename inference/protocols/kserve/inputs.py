@@ -34,7 +34,9 @@ def admit_input(
 
 def check_elements(name: str, shape: list[int], limit: Limit = TENSOR_ELEMENTS) -> None:
     if math.prod(shape) > limit.value:
-        raise TooLarge(f"Input '{name}' has shape {shape}: more elements than the limit of {limit}.")
+        raise TooLarge(
+            f"Input '{name}' has shape {shape}: more elements than the limit of {limit}."
+        )
 
 
 def _admit_strings(name: str, count: int, signature: Signature) -> None:

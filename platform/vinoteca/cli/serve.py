@@ -16,11 +16,11 @@ from vinoteca.cli.options import (
     cache_dir_option,
     data_dir_option,
     extension_option,
+    limit_options,
     log_options,
     open_registry,
     option,
     plain_errors,
-    limit_options,
 )
 
 

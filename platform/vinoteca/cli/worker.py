@@ -13,10 +13,10 @@ from vinoteca.cli.options import (
     cache_dir_option,
     data_dir_option,
     extension_option,
+    limit_options,
     log_options,
     open_registry,
     option,
-    limit_options,
 )
 
 
