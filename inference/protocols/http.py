@@ -90,8 +90,9 @@ class Request:
         self.receive = receive
 
     async def body(self, limit: int) -> bytes:
-        size, counted, gathered = content_length(self.headers), quotas.UNCOUNTED_BYTES, None
-        while size <= limit:
+        declared, counted, gathered = content_length(self.headers), quotas.UNCOUNTED_BYTES, None
+        size = min(declared, quotas.TRUSTED_BYTES)
+        while declared <= limit and size <= limit:
             if size > counted:
                 quotas.BODIES.take_for_task(size - counted)
                 counted = size
@@ -104,7 +105,7 @@ class Request:
                 return chunk
             gathered = gathered or io.BytesIO()
             gathered.write(chunk)
-            size = max(size, gathered.tell())  # A chunked body declares none.
+            size = max(size, gathered.tell())
             if last and size <= limit:
                 return gathered.getvalue()
         raise TooLarge(f"The request body is larger than the limit of {limit:,} bytes.")

@@ -10,7 +10,7 @@ import msgspec
 
 from inference.engine.catalogue import Loaded
 from inference.engine.slot import Outputs
-from inference.protocols import compression, http
+from inference.protocols import compression, http, json_limits
 from inference.protocols.tensors import Exchange
 from registry.specs import Signature
 
@@ -52,8 +52,10 @@ class HttpExchange(Exchange[http.Response]):
 
 
 def parse_leniently(text: bytes) -> Any:
-    """Python's slower parser also takes NaN, Infinity and a byte-order mark."""
-    parsed = json.loads(text, parse_float=_finite)
+    """Python's slower parser also takes NaN, Infinity, a byte-order mark and UTF-16."""
+    decoded = text.decode(json.detect_encoding(text))
+    json_limits.check(decoded.encode())  # In UTF-16, half of a letter may look like a quote.
+    parsed = json.loads(decoded, parse_float=_finite)
     msgspec.json.encode(parsed)  # It takes lone surrogates too, which are not text.
     return parsed
 

@@ -25,7 +25,7 @@ class Quota:
                 )
             self._held[holder] = own + amount
             self._total += amount
-        return lambda: self._give_back(holder)
+        return lambda: self.give_back(holder)
 
     def take_for_task(self, amount: int = 1) -> None:
         """Each request runs in a task of its own, and holds this until that ends."""
@@ -35,7 +35,7 @@ class Quota:
         if first:
             task.add_done_callback(lambda _: give_back())
 
-    def _give_back(self, holder: object) -> None:
+    def give_back(self, holder: object) -> None:
         with self._lock:
             self._total -= self._held.pop(holder, 0)
 
@@ -43,3 +43,5 @@ class Quota:
 BODIES = Quota(limits.PENDING_BYTES, "bytes in requests under way")
 STREAMS = Quota(limits.STREAMS, "open streams")
 UNCOUNTED_BYTES = 1 << 14  # The limit on connections bounds bodies as small as this.
+# So much of a declared size counts at once. If all did, two slow callers could shut out the rest.
+TRUSTED_BYTES = 64 << 20

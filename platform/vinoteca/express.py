@@ -17,6 +17,7 @@ from urllib.parse import unquote
 import httptools
 
 from inference.protocols.http import content_length
+from inference.protocols.quotas import TRUSTED_BYTES
 from registry.limits import CONNECTIONS
 from vinoteca.patience import Wait, Watched, WatchedH11, WatchedHttpTools, turn_away
 
@@ -179,6 +180,7 @@ def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
     if not (
         (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
         and url.startswith(b"/v2/")
+        and length <= TRUSTED_BYTES  # It is delivered whole, and so counted before it comes.
         and url.isascii()
         and b"?" not in url
         and _NOT_PLAIN.isdisjoint(headers)

@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import select
 import time
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -70,6 +71,17 @@ def _drop(transport: asyncio.Transport, wait: Wait) -> None:
         text = f"The request came too slowly. Seconds allowed for each 16 KiB: {STALL_SECONDS}."
         _refuse(transport, HTTPStatus.REQUEST_TIMEOUT, "too_slow", text)
     transport.close()
+
+
+def abort_idle(connections: Iterable[object]) -> None:
+    """To close TLS is to wait for the client's word, and one that is idle does not listen."""
+    for connection in list(connections):
+        if not isinstance(connection, Watched) or connection.wait() is not Wait.FOR_A_REQUEST:
+            continue
+        if (raw := connection.transport.get_extra_info("socket")) and raw.fileno() >= 0:
+            (poll := select.poll()).register(raw, select.POLLOUT)
+            if poll.poll(0):  # Or a reply is still going out, which TLS does not show.
+                connection.transport.abort()
 
 
 def turn_away(transport: asyncio.Transport) -> None:

@@ -11,7 +11,7 @@ import uvicorn
 from inference.protocols.http import Application
 from registry import limits
 from vinoteca.express import ExpressProtocol
-from vinoteca.patience import Patience
+from vinoteca.patience import Patience, abort_idle
 from vinoteca.servers import GRACE_SECONDS, Service, Tls
 
 logger = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.config.is_ssl:
+            abort_idle(self.server_state.connections)
         timer = asyncio.get_running_loop().call_later(self._grace, self._hang_up)
         await super().shutdown(sockets)
         timer.cancel()

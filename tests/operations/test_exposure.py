@@ -75,7 +75,9 @@ def test_every_port_speaks_tls(asgi_server, pem):
         assert stub.ServerReady(service_pb2.ServerReadyRequest()).ready
         with pytest.raises(httpx.TransportError):
             httpx.get(f"{server.url}/v2", trust_env=False)
-    assert (server.process.returncode, "Traceback" in server.log) == (0, False)
+        server.process.terminate()  # While a connection is idle.
+        assert server.process.wait(30) == 0
+    assert not re.search("Traceback|cut off", server.log)
 
 
 def test_a_key_that_is_not_the_certificates_is_named(pem):

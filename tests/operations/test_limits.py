@@ -81,6 +81,12 @@ def test_json_is_measured_before_it_is_parsed(capped, path, data, status, says):
     assert_refused(capped.http.post(path, content=body), status, says)
 
 
+@pytest.mark.parametrize("path", [INFER, PREDICT])
+def test_utf_16_hides_no_depth(capped, path):
+    body = ('{"id": "\u2200", "inputs": ' + "[" * 100_000).encode("utf-16")
+    assert_refused(capped.http.post(path, content=body), 400, "--max_json_depth")
+
+
 def test_a_tensor_has_a_limit_however_it_comes(capped):
     says, zeros = "--max_tensor_elements", np.zeros((1, 1_000_001), np.float32)
     assert_refused(capped.infer("m", tensor("x", [0]) | {"shape": [2**40, 4]}), 413, says)
@@ -149,6 +155,11 @@ def test_large_bodies_share_a_limit_that_spares_small_ones(capped):
     with wire.connect(capped, head) as first, wire.connect(capped, head) as second:
         assert all(each.recv(100).startswith(b"HTTP/1.1 100") for each in (first, second))
         assert_refused(large(), 429, "--max_pending_bytes")
+        with stub_for(capped) as stub:
+            request = message("m", np.zeros((1, 3 << 20), np.float32))
+            assert refusal(stub.ModelInfer, request)[1] == "queue_full"
+            (streamed,) = stub.ModelStreamInfer(iter([request]))
+            assert "--max_pending_bytes" in streamed.error_message
         assert capped.predict("m", [[1]]) == [2]
     wait_for(lambda: large().status_code == 200)
 

@@ -78,25 +78,28 @@ class _Stream:
 
     async def _read(self) -> None:
         while (data := await self._context.read()) is not grpc.aio.EOF:
-            task = await self._begin(data)
+            task = await self._begin(data, holder := object())
             self._requests += 1
             self._bytes += len(data)
-            task.add_done_callback(partial(self._release, len(data)))
+            task.add_done_callback(partial(self._release, holder, len(data)))
             while self._requests >= MAX_REQUESTS or self._bytes >= MAX_BYTES:
                 self._room.clear()
                 await self._room.wait()
 
-    def _release(self, size: int, _: Task) -> None:
+    def _release(self, holder: object, size: int, _: Task) -> None:
+        quotas.BODIES.give_back(holder)
         self._requests -= 1
         self._bytes -= size
         self._room.set()
 
-    async def _begin(self, data: bytes) -> Task:
+    async def _begin(self, data: bytes, holder: object) -> Task:
         start, request_id = self._tasks.create_task, ""
         try:
             request = await requests.receive(data, self._desk.max_request_bytes)
             request_id = request.message.id
             name, choice = target(request.message)
+            if len(data) > quotas.UNCOUNTED_BYTES:
+                quotas.BODIES.take(holder, len(data))
         except ServingError as error:
             self._latest = start(self._write(_refusal(request_id, error), self._latest))
             return self._latest
