@@ -32,16 +32,12 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_serves_outside_the_checkout(repository, tmp_path, source):
+def test_a_wheel_built_from_a_git_url_serves_outside_the_checkout(repository, tmp_path):
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     pip = [tmp_path / "venv/bin/pip", "--quiet"]
-    install = [*pip, "install", "--no-compile"]  # Compiling what is never imported takes a while.
-    if source == "wheel":  # With the newest dependencies that its bounds allow.
-        call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-        call(*install, *tmp_path.glob("*.whl"))
-    else:
-        call(*install, "-c", ROOT / "requirements/serve.txt", f"git+{repository.as_uri()}")
+    call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{repository.as_uri()}")
+    # With the newest dependencies that its bounds allow. Every other test has the pinned ones.
+    call(*pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
     shutil.rmtree(repository)
 
     elsewhere = tmp_path / "elsewhere"
