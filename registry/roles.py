@@ -30,4 +30,7 @@ def provide_groups(**_: Any) -> None:
     ids = {f"{app}.{codename}": pk for app, codename, pk in known}
     for name, permissions in ROLES.items():
         group, _created = Group.objects.get_or_create(name=name)
-        group.permissions.add(*(ids[each] for each in permissions if each in ids))
+        wanted = {ids[each] for each in permissions if each in ids}
+        # Even adding nothing takes the write lock, which a restart must not need.
+        if missing := wanted.difference(group.permissions.values_list("pk", flat=True)):
+            group.permissions.add(*missing)
