@@ -16,7 +16,7 @@ from inference.engine.pool import Pool
 from inference.protocols.metrics.tally import Tally
 from inference.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
-from registry import copies
+from registry import copies, leftovers
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
 from registry.services import processes
@@ -49,7 +49,7 @@ class Follower:
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
             repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
-            repeat(copies.drop_deleted, copies.TIDY_SECONDS, self._stopping, what="tidy the disk"),
+            repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
         ]
 
     def close(self) -> None:

@@ -4,25 +4,19 @@ import logging
 import shutil
 import uuid
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
 
-from registry import store
+from registry import checksums, store
 from registry.errors import Rejected
 from registry.importers import checksum_of
 from registry.importers.folder import files_in
 from registry.locks import lock_beside
-from registry.models import Version
 from registry.ovms import remote
 from registry.specs import Compiled, Source, Spec
 
 logger = logging.getLogger(__name__)
-
-TIDY_SECONDS = 60
-
-_verified: set[Path] = set()  # A copy is read through once in each process.
 
 
 def fetch(source: Source) -> None:
@@ -37,11 +31,12 @@ def fetch(source: Source) -> None:
                 f"The version's files are not in {root}. Every server and worker needs the same "
                 "data folder, or the same VINOTECA_STORAGE."
             )
+        if not _is_intact(source):
+            raise _damaged(str(root))
         return
     with lock_beside(root):
-        if not (root.is_dir() and (root in _verified or checksum_of(root) == source.checksum)):
+        if not _is_intact(source):
             _download(root.name, source.files, source.checksum, root)
-        _verified.add(root)
 
 
 def fetch_for_loading(spec: Spec) -> None:
@@ -76,16 +71,16 @@ def share_compiled(source: Source, name: str) -> Compiled | None:
         return None
 
 
-def drop_deleted() -> None:
-    """Whoever deleted a version could free only their own machine's disk."""
-    places = [Path(settings.DATA_DIR, name) for name in (store.COPIES, store.CACHE)]
-    # Listed before the versions are, so that one which is added meanwhile is not touched.
-    found = [path for place in places for path in place.glob("*")]
-    known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
-    for path in found:
-        if path.stem not in known:
-            with suppress(OSError):  # Another process on this folder may be doing the same.
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _is_intact(source: Source) -> bool:
+    note = Path(source.cache_dir, "last-read")
+    return checksums.recent(Path(source.root), source.files, note) == source.checksum
+
+
+def _damaged(place: str) -> Rejected:
+    return Rejected(
+        f"The files under {place}/ do not match their checksum. Restore them, or delete the "
+        "version and upload it again."
+    )
 
 
 def _fetch_from_place(source: Source) -> None:
@@ -108,10 +103,7 @@ def _download(prefix: str, names: Iterable[str], checksum: str, target: Path) ->
     with store.staging() as scratch:
         bucket.get(prefix, names, draft := scratch / "files")
         if checksum_of(draft) != checksum:
-            raise Rejected(
-                f"The files under {settings.STORAGE.rstrip('/')}/{prefix}/ do not match their "
-                "checksum. Restore them, or delete the version and upload it again."
-            )
+            raise _damaged(f"{settings.STORAGE.rstrip('/')}/{prefix}")
         store.seal(draft)
         shutil.rmtree(target, ignore_errors=True)
         draft.rename(target)

@@ -1,12 +1,13 @@
 """Where versions' files lie. Folders are named by id, never by anything that a user typed."""
 
+import fcntl
 import logging
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from django.conf import settings
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 # Copies of what a bucket holds lie apart from originals, so that only they are ever tidied away.
 ORIGINALS, COPIES, CACHE = "models", "copies", "cache"
+STAGING, IN_DOUBT = ".staging", ".in-doubt"  # The endings of names in tmp/.
 
 
 def files_dir(folder: uuid.UUID) -> Path:
@@ -37,6 +39,22 @@ def compiled_prefix(folder: uuid.UUID) -> str:
     return f"compiled/{folder.hex}"
 
 
+def doubt_mark(folder: uuid.UUID) -> Path:
+    """It is there while the folder may have no version. No other original is ever swept away,
+    so that a start on the wrong database cannot cost anyone their models."""
+    return Path(settings.FILE_UPLOAD_TEMP_DIR, folder.hex + IN_DOUBT)
+
+
+def writing() -> AbstractContextManager[None]:
+    """Any number of processes may hold this. While one does, tmp/ is not swept."""
+    return _locked(fcntl.LOCK_SH)
+
+
+def nobody_writing() -> AbstractContextManager[None]:
+    """Raises `BlockingIOError` if somebody is."""
+    return _locked(fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 @contextmanager
 def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
     """A scratch folder on the store's own disk, so that keeping it is one rename.
@@ -46,7 +64,7 @@ def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
     if owner:
         _clear_staging(owner)
     place, prefix = settings.FILE_UPLOAD_TEMP_DIR, owner.hex if owner else None
-    with tempfile.TemporaryDirectory(dir=place, prefix=prefix) as scratch:
+    with writing(), tempfile.TemporaryDirectory(STAGING, prefix, place) as scratch:
         yield Path(scratch)
 
 
@@ -60,9 +78,13 @@ def seal(source: Path) -> None:
 
 
 def keep(source: Path) -> uuid.UUID:
-    """Moves a staged folder into the store. It is on disk before any row can name it."""
+    """Moves a staged folder into the store. It is on disk before any row can name it.
+
+    It is in doubt until `leftovers.settle`, which must come before the staging ends.
+    """
     seal(source)
-    folder = uuid.uuid4()
+    (mark := doubt_mark(folder := uuid.uuid4())).touch()
+    _flush(mark.parent)
     if settings.STORAGE:
         from registry import bucket  # It needs the s3 extra.
 
@@ -92,6 +114,16 @@ def discard(folder: uuid.UUID) -> None:
             bucket.remove(compiled_prefix(folder))
         except StorageFailed as error:
             logger.warning("The folder %s is unused, but stays. %s", folder.hex, error)
+            if error.passing:
+                return  # With its mark, so that a sweep tries again.
+    doubt_mark(folder).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(mode: int) -> Iterator[None]:
+    with Path(settings.DATA_DIR, "tmp.lock").open("a+b") as file:
+        fcntl.flock(file, mode)
+        yield
 
 
 def _clear_staging(owner: uuid.UUID) -> None:

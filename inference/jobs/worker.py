@@ -20,7 +20,7 @@ from inference.jobs.importing import run_import_job
 from inference.jobs.tuning.job import run_tune_job
 from inference.jobs.warm import run_warm_job
 from inference.routines import repeat
-from registry import copies, models
+from registry import leftovers, models
 from registry.models.processes import HEARTBEAT
 from registry.services import jobs, processes
 
@@ -57,11 +57,12 @@ class Worker:
             if heartbeat_file:
                 heartbeat_file.touch()
 
-        beat()  # Here, so that a heartbeat file that cannot be written stops the start.
+        with suppress(Error):  # A database that is locked or full is waited for.
+            beat()  # Here, so that a heartbeat file that cannot be written stops the start.
         self._routines = [
             repeat(beat, HEARTBEAT.total_seconds(), self._stopping, what="report to the registry"),
             repeat(self._sweep, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
-            repeat(copies.drop_deleted, copies.TIDY_SECONDS, self._stopping, what="tidy the disk"),
+            repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
         ]
 
     def stop(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import tempfile
+from contextlib import suppress
 from typing import IO, Any
 
 from asgiref.sync import sync_to_async
@@ -51,7 +52,8 @@ class GuardedHandler(ASGIHandler):
                     body.seek(0)
                     return body
         except BaseException as error:
-            await asyncio.to_thread(body.close)
+            with suppress(OSError):  # It tries once more to write what did not fit.
+                await asyncio.to_thread(body.close)
             if isinstance(error, OSError):
                 raise _CannotStore(f"The server cannot store this: {error.strerror}.") from None
             raise

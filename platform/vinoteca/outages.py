@@ -1,5 +1,6 @@
-"""What the admin and the API answer when the database cannot do as they ask."""
+"""What the admin and the API answer when the database or the disk cannot do as they ask."""
 
+import errno
 import logging
 
 from django.db import DataError, OperationalError
@@ -9,17 +10,25 @@ from django.utils.deprecation import MiddlewareMixin
 logger = logging.getLogger(__name__)
 
 UNAVAILABLE = "The registry's database is not answering. Inference goes on; try this again later."
+_LOCKED = "Another process keeps the database locked. Inference goes on; try this again later."
+_FULL = "The server's disk is full. Free some space, then try again."
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class DatabaseErrors(MiddlewareMixin):
+class Outages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, OperationalError):
-            logger.warning("The database failed a request: %s", " ".join(str(error).split()))
-            status, code, text = 503, "not_ready", UNAVAILABLE
+        sqlite = getattr(error.__cause__, "sqlite_errorname", "")
+        if sqlite == "SQLITE_FULL" or (isinstance(error, OSError) and error.errno in _NO_ROOM):
+            status, code, text = 507, "disk_full", _FULL
+        elif isinstance(error, OperationalError):
+            status, code = 503, "not_ready"
+            text = _LOCKED if sqlite.startswith("SQLITE_BUSY") else UNAVAILABLE
         elif isinstance(error, DataError):  # PostgreSQL refuses a NUL even in a search.
             status, code, text = 400, "invalid", f"The database refused a value: {error}"
         else:
             return None
+        if status > 500:
+            logger.warning("A change could not be stored: %s", " ".join(str(error).split()))
         if request.path.startswith("/api/"):
             return JsonResponse({"error": text, "code": code}, status=status)
         return HttpResponse(text, content_type="text/plain; charset=utf-8", status=status)

@@ -109,7 +109,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "vinoteca.outages.DatabaseErrors",
+    "vinoteca.outages.Outages",
+    "vinoteca.uploads.temporary_files",
 ]
 ROOT_URLCONF = "vinoteca.urls"
 ASGI_APPLICATION = "vinoteca.asgi.application"

@@ -1,6 +1,5 @@
 """Every refusal is `{"error": text, "code": word}`, as on the inference routes."""
 
-import errno
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
@@ -13,9 +12,6 @@ from registry.errors import BadSetting, Rejected, StorageFailed
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        text = "The server's disk is full. Free some space, then try again."
-        return Response({"error": text, "code": "disk_full"}, status=507)
     if isinstance(error, StorageFailed):
         return Response({"error": str(error), "code": "not_ready"}, status=503)
     if isinstance(error, BadSetting):

@@ -1,10 +1,10 @@
 """Turns what people upload into one tidy folder that holds one model."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from registry import checksums
 from registry.importers import archives, formats
 from registry.importers.folder import Folder, Incoming, Limits, files_in
 
@@ -48,9 +48,4 @@ def _without_wrapping(root: Path) -> Path:
 
 
 def checksum_of(root: Path) -> str:
-    """Covers names and contents only, so it is the same however the files were packed."""
-    total = hashlib.sha256()
-    for name, path in sorted((p.relative_to(root).as_posix(), p) for p in files_in(root)):
-        with path.open("rb") as file:
-            total.update(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode())
-    return total.hexdigest()
+    return checksums.of_files(root, [path.relative_to(root).as_posix() for path in files_in(root)])

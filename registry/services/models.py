@@ -1,10 +1,8 @@
-from functools import partial
 from typing import Any
 
-from django.db import transaction
 from django.db.models import F
 
-from registry import releases, store
+from registry import leftovers, releases
 from registry.errors import BadSetting, Rejected
 from registry.models import ConfigFile, Job, Model, Traffic, Version
 from registry.services import jobs
@@ -79,7 +77,7 @@ def delete_model(model: Model, *, by: str) -> None:
         if is_listed(current(model)):
             refuse_if_from_file(model, "be deleted while its entry is there")
         for folder in model.versions.values_list("folder", flat=True):
-            transaction.on_commit(partial(store.discard, folder))
+            leftovers.discard_on_commit(folder)
         Model.objects.filter(pk=model.pk).delete()
         Traffic.objects.filter(name=model.name).delete()
         record(by, "deleted", model)

@@ -1,13 +1,11 @@
 import hashlib
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
-from django.db import transaction
 
-from registry import policy, store
+from registry import leftovers, policy, store
 from registry.errors import Rejected
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
@@ -39,23 +37,18 @@ def add_version(
             raise Rejected(
                 f"A weight format applies only to safetensors, and this is {package.format}."
             )
+        origin = origin_of(package.checksum, order) if order else ""
         folder = store.keep(package.root)
-    origin = origin_of(package.checksum, order) if order else ""
-    try:
-        with change():
-            columns = file_columns(package)
-            upload = enter_version(
-                name, by=by, order=order, origin=origin, folder=folder, **columns
-            )
-            if upload.created:
-                record(by, "uploaded", upload.version, checksum=package.checksum)
-            else:
-                transaction.on_commit(partial(store.discard, folder))
-            return upload
-    except Exception:
-        if not Version.objects.filter(folder=folder).exists():
-            store.discard(folder)
-        raise
+        try:
+            with change():
+                upload = enter_version(
+                    name, by=by, order=order, origin=origin, folder=folder, **file_columns(package)
+                )
+                if upload.created:
+                    record(by, "uploaded", upload.version, checksum=package.checksum)
+                return upload
+        finally:
+            leftovers.settle(folder)
 
 
 def enter_version(
@@ -114,7 +107,7 @@ def delete_version(version: Version, *, by: str) -> None:
                 "policy first, so that another version takes over."
             )
         Version.objects.filter(pk=version.pk).delete()
-        transaction.on_commit(partial(store.discard, version.folder))
+        leftovers.discard_on_commit(version.folder)
         record(by, "deleted", version)
         warm_wanted(model, by=by)
         note_live(model.pk, by)

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from registry import copies, snapshots, store
+from registry import copies, leftovers, snapshots, store
 from registry.errors import Rejected
 from registry.serving import DEFAULTS
 
@@ -21,5 +21,5 @@ def test_tidying_takes_what_deleted_versions_left_and_never_an_original(upload, 
     folders = [settings.DATA_DIR / place / name for name in (known, gone) for place in places]
     for folder in folders:
         folder.mkdir(exist_ok=True)
-    copies.drop_deleted()
+    leftovers.sweep()
     assert [folder.exists() for folder in folders] == [True, True, True, False, False, True]
