@@ -33,6 +33,7 @@ class Job(models.Model):
         RUNNING = "running"
         SUCCEEDED = "succeeded"
         FAILED = "failed"
+        STOPPED = "stopped"
 
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.WARM)
     version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")

@@ -43,11 +43,8 @@ def start_tuning(model: Model, *, by: str, **wishes: Any) -> Tuning:
         version = tunable_version(model := current(model))
         assert version.findings
         order = make_order(version.findings, **wishes)
-        if (
-            other := Job.objects.under_way()
-            .filter(kind=Job.Kind.TUNE, version__model=model)
-            .first()
-        ):
+        tunings = Job.objects.filter(kind=Job.Kind.TUNE, version__model=model)
+        if other := tunings.under_way().first():
             raise Rejected(f"'{model}' is being tuned, in job {other.pk}. Wait for it, or stop it.")
         job = Job.objects.create(kind=Job.Kind.TUNE, version=version, created_by=by)
         record(by, "started tuning", version, goal=order.goal)
@@ -62,12 +59,9 @@ def start_tuning(model: Model, *, by: str, **wishes: Any) -> Tuning:
 
 def stop_tuning(tuning: Tuning, *, by: str) -> Tuning:
     """Its worker notices when it next renews the lease. The trials so far stay."""
-    ending = {"state": Job.State.FAILED, "error": f"Stopped by {by}.", "step": "", "progress": None}
-    if (
-        not Job.objects.under_way()
-        .filter(pk=tuning.pk)
-        .update(finished_at=timezone.now(), **ending)
-    ):
+    job = Job.objects.under_way().filter(pk=tuning.pk)
+    ending = {"error": f"Stopped by {by}.", "step": "", "progress": None}
+    if not job.update(state=Job.State.STOPPED, finished_at=timezone.now(), **ending):
         raise Rejected(f"{tuning} has ended already.")
     return _fresh(tuning)
 

@@ -96,7 +96,7 @@ def test_a_tuning_leaves_its_version_alone(model):
 
 def test_a_stopped_tuning_gets_no_verdict(model):
     job = jobs.claim((tuning := start_tuning(model, by="test")).pk, worker="w")
-    stop_tuning(tuning, by="Ada")
+    assert stop_tuning(tuning, by="Ada").job.state == "stopped"
     assert not save_trials(job, TRIALS, Verdict("Faster.", WINNER))
     with pytest.raises(Rejected, match=r"no winner\. Stopped by Ada"):
         apply_tuning(tuning, by="test")

@@ -56,7 +56,7 @@ def tune(
             with suppress(Rejected):
                 registry.stop_tuning(number)
             raise
-        if tuning["state"] == "failed":
+        if tuning["state"] != "succeeded":
             raise Rejected(tuning["error"])
         click.echo(f"\n{tuning['summary']}")
         if not tuning["winner"]:
@@ -87,7 +87,7 @@ def _follow(registry: Registry, number: int) -> Json:
             for place, trial in enumerate(tuning["trials"][shown:], shown + 1):
                 click.echo(_row(place, trial))
             shown = len(tuning["trials"])
-            if tuning["state"] in ("succeeded", "failed"):
+            if tuning["state"] not in ("queued", "running"):
                 return tuning
         time.sleep(0.5)
 
