@@ -57,7 +57,8 @@ class Pool:
         return +queues
 
     def at_hand(self, name: str, choice: Choice, dice: float) -> Loaded | None:
-        """What `obtain` gives for the same dice, or None if that would have to wait."""
+        """None if it has to be loaded first. A tensor model stays usable for as long as the
+        caller holds it, even if it is replaced. A language model has to be borrowed."""
         try:
             servable = self._keeper.catalogue.find(name, choice, dice)
         except Unloaded:
@@ -66,8 +67,10 @@ class Pool:
         return servable
 
     async def obtain(self, name: str, choice: Choice = None, dice: float | None = None) -> Loaded:
-        """A tensor model stays usable for as long as the caller holds it, even if it is replaced.
-        A language model has to be borrowed."""
+        """What is at hand, or will be after a load."""
+        dice = random() if dice is None else dice
+        if servable := self.at_hand(name, choice, dice):
+            return servable
         async with self.borrow(name, choice, dice) as servable:
             return servable
 

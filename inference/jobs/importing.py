@@ -64,7 +64,8 @@ def _import(lease: Lease, scratch: str) -> Package:
 
 
 def _run(lease: Lease, module: str, request: object) -> Package:
-    outcome = run_child(lease, module, request, seconds=TIME_LIMIT_SECONDS)
+    lease.job.step = "Starting"
+    outcome = run_child(lease, module, request, noun=lease.job.noun, seconds=TIME_LIMIT_SECONDS)
     if not outcome.package:
         raise Rejected(outcome.error)
     return outcome.package

@@ -32,7 +32,8 @@ def run_warm_job(job: Job, stopping: threading.Event) -> None:
     source = replace(source, keep_cache=bool(listing) and job.version.jobs.count() == 1)
     try:
         fetch(source, lease)
-        outcome = run_child(lease, "inspector", source, seconds=TIME_LIMIT_SECONDS)
+        job.step = "Starting"
+        outcome = run_child(lease, "inspector", source, noun=job.noun, seconds=TIME_LIMIT_SECONDS)
         if outcome.findings:
             compiled = share(source, outcome.cache_entry, lease)
             outcome.findings = replace(outcome.findings, compiled=compiled)

@@ -159,8 +159,7 @@ def _refuse_if_homeless(job_id: int) -> bool:
 
 def _blame_version(job: Job, error: str) -> None:
     """A version that was ready stays so, under its last good settings."""
-    later = Job.objects.preparing().filter(version_id=job.version_id, pk__gt=job.pk)
-    if job.kind != Job.Kind.TUNE and not later.exists():
+    if Job.objects.preparing().filter(version_id=job.version_id).first() == job:  # The latest.
         version = Version.objects.filter(pk=job.version_id)
         version.update(error=error)
         version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)

@@ -85,7 +85,8 @@ def _try(lease: Lease, space: Space, source: Source, plan: Plan, scratch: Path) 
             point_seconds=budget / (300 if len(plan.clients) > 2 else 120),
             reference=str(scratch / "reference"),
         )
-        outcome = run_child(lease, "tuning.trial", experiment, seconds=budget + LOAD_SECONDS)
+        limit = budget + LOAD_SECONDS
+        outcome = run_child(lease, "tuning.trial", experiment, noun="trial", seconds=limit)
     return Trial(
         changes=plan.changes,
         recheck=plan.recheck,
