@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from inference.engine import memory
@@ -20,7 +21,7 @@ from inference.engine.pipeline import Obtain, Pipeline
 from inference.engine.reconcile import Key, Load, Refuse, Resident, State, Unload, Wait, next_step
 from inference.engine.servable import Servable
 from inference.engine.stateful import Stateful
-from inference.engine.threads import Lasting
+from inference.engine.threads import Detached, Lasting
 from registry.errors import Rejected
 from registry.specs import Snapshot, Spec
 
@@ -59,6 +60,8 @@ class Keeper:
         self._draining: list[Loaded] = []
         self._back_off = BackOff()
         self._loaders = Lasting(LOADS_AT_ONCE, "vinoteca-load")
+        # A pipeline imports the operator's own code, and that may hang.
+        self._pipeline_loaders = Detached(LOADS_AT_ONCE, "node")
         self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
         self._news = threading.Event()
         self._closed = False
@@ -115,7 +118,8 @@ class Keeper:
     def _step(self) -> bool:
         match next_step(self._state()):
             case Load(spec) if len(self._loading) < LOADS_AT_ONCE:
-                load = self._loaders.submit(self._build, spec)
+                loaders = self._pipeline_loaders if spec.findings.pipeline else self._loaders
+                load = loaders.submit(self._build, spec)
                 self._loading[load] = spec
                 load.add_done_callback(lambda _: self.wake())
             case Unload() as unload:
@@ -178,7 +182,7 @@ class Keeper:
         """Runs on a loader's thread."""
         started = time.monotonic()
         self._options.fetch(spec)
-        with self._compiling:
+        with nullcontext() if spec.findings.pipeline else self._compiling:
             if self._closed:
                 raise LoadError("The server is stopping.")
             servable = self._open(spec)

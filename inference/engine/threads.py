@@ -2,8 +2,10 @@
 
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -47,6 +49,50 @@ class Threads(Executor):
         with self._lock:
             old, self._executor = self._executor, Lasting(*self._arguments)
         old.shutdown()
+
+
+class Detached(Executor):
+    """For work that may never return. Nothing waits for its threads, not even the program's exit,
+    and each ends once it has had no work for `idle_seconds`."""
+
+    def __init__(self, count: int, name: str, idle_seconds: float = 0) -> None:
+        self._name, self._idle_seconds = f"vinoteca-{name}", idle_seconds
+        self._spare, self._idle = count, 0
+        self._queue: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+        self._news = threading.Condition()
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        with self._news:
+            # Calls that hang keep their threads, and those who gave up would pile up behind them.
+            while self._queue and self._queue[0][0].cancelled():
+                self._queue.popleft()
+            if self._spare and len(self._queue) >= self._idle:
+                threading.Thread(target=self._work, name=self._name, daemon=True).start()
+                self._spare -= 1
+            self._queue.append((future, partial(fn, *args, **kwargs)))
+            self._news.notify()
+        return future
+
+    def _work(self) -> None:
+        while self._run_next():
+            pass
+
+    def _run_next(self) -> bool:
+        with self._news:
+            self._idle += 1
+            self._news.wait_for(lambda: self._queue, self._idle_seconds)
+            self._idle -= 1
+            if not self._queue:
+                self._spare += 1
+                return False
+            future, work = self._queue.popleft()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+        return True
 
 
 def end_all() -> None:

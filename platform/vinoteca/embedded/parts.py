@@ -86,5 +86,7 @@ def _among_servers() -> Iterator[None]:
             if not _open:
                 threads.end_all()
                 for thread in threading.enumerate():  # These are on their way out already.
-                    if thread.name.startswith(("vinoteca-slot", "vinoteca-node", "vinoteca-child")):
+                    if thread.name.startswith(("vinoteca-slot", "vinoteca-child")):
                         thread.join()
+                    elif thread.name == "vinoteca-node":
+                        thread.join(1)  # Unless its function hangs.
