@@ -1,13 +1,15 @@
 """The compile cache: in each version's folder, one entry for each way of compiling it.
 
-An entry is used under its lock, because OpenVINO has none and would read a half-written file.
+An entry is used under its lock, because OpenVINO has none and would read a half-written file. It
+carries a checksum, because OpenVINO loads damaged weights without a word.
 """
 
 import hashlib
+import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,9 +17,13 @@ import msgspec
 from filelock import Timeout
 
 from inference.engine.runtime import ov
+from registry import checksums
 from registry.locks import lock_beside
 from registry.specs import Source
 
+logger = logging.getLogger(__name__)
+
+_SEAL, _NOTE = "checksum", "last-read"
 # The cache may lie in a folder that the operator chose, so nothing else there is ours to remove.
 _ENTRIES = f"{'[0-9a-f]' * 32}/{'[0-9a-f]' * 8}-*"
 
@@ -31,16 +37,17 @@ class _Entry(NamedTuple):
 @contextmanager
 def entry(source: Source, device: str) -> Iterator[Path | Literal[""]]:
     """The folder for OpenVINO's CACHE_DIR. If it grows, others go until the cache is in bounds."""
-    if not source.settings.allow_cache:
-        yield ""  # OpenVINO's way to say none.
-        return
-    path = _path(source, device)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with lock_beside(path):
-        path.mkdir(exist_ok=True)
-        os.utime(path)
+    with ExitStack() as held:
+        if not (path := source.settings.allow_cache and _open(_path(source, device), held)):
+            yield ""  # OpenVINO's way to say none.
+            return
         before = _size(path)
-        yield path
+        try:
+            yield path
+        except BaseException:
+            shutil.rmtree(path, ignore_errors=True)
+            raise
+        _seal(path)
         # An entry for any other device may have just come from the bucket.
         if source.cache_limit and (_size(path) > before or device != "CPU"):
             _prune(path.parents[1], source.cache_limit, spared=path)
@@ -67,6 +74,52 @@ def drop_others(source: Source) -> None:
     for path in _folders(Path(source.cache_dir), f"{_runtime()}-*"):
         if not path.name.startswith(_key(source)):
             _remove_if_unused(path)
+
+
+def _open(path: Path, held: ExitStack) -> Path | None:
+    """Locks the entry, and empties it unless it is whole. A model loads without one too."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held.enter_context(lock_beside(path))
+        if _blobs(path) and not _is_whole(path):
+            logger.warning("The compile cache's entry %s is damaged, and is made anew", path)
+            shutil.rmtree(path)
+        path.mkdir(exist_ok=True)
+        os.utime(path)
+    except OSError as error:
+        logger.warning("The compile cache cannot be used: %s", error)
+        return None
+    return path
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        return (path / _SEAL).read_bytes() == _checksum(path)
+    except OSError:
+        return False
+
+
+def _seal(path: Path) -> None:
+    try:
+        if not (blobs := _blobs(path)) or _is_whole(path):
+            return
+        for name in blobs:  # Or, after a power cut, the seal could vouch for what never arrived.
+            with (path / name).open("rb") as blob:
+                os.fsync(blob.fileno())
+        (path / _SEAL).unlink(missing_ok=True)  # One that came from a bucket is read-only.
+        (path / _SEAL).write_bytes(_checksum(path))
+    except OSError as error:
+        logger.warning("The compile cache cannot be written: %s", error)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _checksum(path: Path) -> bytes:
+    return checksums.recent(path, _blobs(path), path / _NOTE).encode()
+
+
+def _blobs(path: Path) -> list[str]:
+    """Not the kernels that a GPU adds to the folder while the model runs."""
+    return [blob.name for blob in path.glob("*.blob")]
 
 
 def _prune(root: Path, limit: int, spared: Path) -> None:
@@ -100,7 +153,7 @@ def _size(path: Path) -> int:
     size = 0
     for file in path.glob("*"):
         with suppress(FileNotFoundError):
-            size += file.stat().st_size
+            size += 0 if file.name in (_SEAL, _NOTE) else file.stat().st_size
     return size
 
 
