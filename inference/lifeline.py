@@ -3,7 +3,9 @@
 The parent holds the other end of the child's standard input, and the system closes it.
 """
 
+import fcntl
 import os
+import signal
 import threading
 from collections.abc import Callable
 
@@ -16,3 +18,11 @@ def watch_parent(on_death: Callable[[], None]) -> None:
         on_death()
 
     threading.Thread(target=wait, name="vinoteca-lifeline", daemon=True).start()
+
+
+def die_with_parent() -> None:
+    """On Linux, even while native code holds the GIL. The parent must write nothing to us."""
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+    watch_parent(lambda: os._exit(0))

@@ -25,7 +25,8 @@ def database(root: Path) -> dict[str, Any]:
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": root / data_dir.DATABASE,
             "OPTIONS": {
-                "init_command": "PRAGMA journal_mode=WAL",
+                # Builds differ in whether a commit waits for the disk.
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
                 # A transaction that reads and then writes would otherwise fail instead of waiting.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
@@ -48,7 +49,6 @@ def broker(root: Path) -> tuple[str, str | None, dict[str, Any]]:
         return url, None, {"global_keyprefix": "vinoteca:", "socket_keepalive": True, **patience}
     folder = str(root / "broker")
     options = {"data_folder_in": folder, "data_folder_out": folder, "polling_interval": 0.1}
-    options["control_folder"] = f"{folder}/control"
     return "filesystem://", "vinoteca.broker:Transport", options
 
 

@@ -1,22 +1,41 @@
-"""Celery's filesystem broker, with messages that appear whole.
+"""Celery's filesystem broker, made to outlive a kill or a full disk.
 
-The stock one creates a message's file and then writes it. A worker that reads in between dies.
+The stock one writes messages and its table of queues in place. A worker dies of a message that is
+half written, and no worker can start again after a table that is.
 """
 
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
-from kombu.transport import filesystem
-from kombu.utils.json import dumps
+from kombu.transport import filesystem, virtual
+from kombu.utils.json import dumps, loads
 
 
 class Channel(filesystem.Channel):
+    # Each message names its queue, so the table can stay in memory.
+    supports_fanout = False
+    get_table = virtual.Channel.get_table
+
     def _put(self, queue: str, payload: Any, **_: Any) -> None:
-        draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}")
-        draft.write_text(dumps(payload))
-        draft.rename(f"{draft}.{queue}.msg")  # Workers take only names that end like this.
+        draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}.draft")
+        try:
+            draft.write_text(dumps(payload))
+            draft.rename(draft.with_suffix(f".{queue}.msg"))
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _get(self, queue: str) -> Any:
+        """It writes nothing. A message that a power cut has emptied is lost, as any may be."""
+        for path in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
+            with suppress(OSError, ValueError):
+                content = path.read_bytes()
+                path.unlink()  # Of several workers, one succeeds.
+                return loads(content)
+        raise Empty
 
 
 class Transport(filesystem.Transport):

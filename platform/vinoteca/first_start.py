@@ -26,6 +26,8 @@ class Seeded(NamedTuple):
 
 
 def seed(*, example: bool) -> Seeded:
+    if User.objects.exists():  # No write, so that a full disk or a lock does not stop a restart.
+        return Seeded(first_start=False)
     with change():  # Several servers may start at once.
         if User.objects.exists():
             return Seeded(first_start=False)

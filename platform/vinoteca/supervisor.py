@@ -32,14 +32,16 @@ class Supervised:
         delay = 0.5
         while not self._stopping.is_set():
             started = time.monotonic()
-            code = self._run_once()
-            if code is not None:
+            try:
+                ending = f"exited with code {self._run_once()}"
+            except OSError as error:  # As when memory or descriptors have run out.
+                ending = f"could not start ({error.strerror})"
+            if not self._stopping.is_set():
                 delay = 1 if time.monotonic() - started > 60 else min(2 * delay, 30)
-                logger.error("%s exited with code %d; it restarts in %g s", self._name, code, delay)
+                logger.error("%s %s; it restarts in %g s", self._name, ending, delay)
                 self._stopping.wait(delay)
 
-    def _run_once(self) -> int | None:
-        """Returns the exit code, or None if we stopped it."""
+    def _run_once(self) -> int:
         # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
         with subprocess.Popen(
             self._command, stdin=subprocess.PIPE, start_new_session=True
@@ -53,4 +55,4 @@ class Supervised:
                 child.wait(self._stop_seconds)
             except subprocess.TimeoutExpired:
                 child.kill()
-        return None
+        return child.returncode

@@ -16,7 +16,7 @@ from inference.engine.errors import ServingError
 from inference.engine.generation.messages import Order, Started
 from inference.engine.generation.scheduler import Scheduler
 from inference.engine.generation.vocabulary import load_vocabulary
-from inference.lifeline import watch_parent
+from inference.lifeline import die_with_parent
 from registry.specs import Spec
 
 
@@ -67,7 +67,7 @@ def _serve(channel: _Channel) -> None:
 
 
 def main() -> None:
-    watch_parent(lambda: os._exit(0))
+    die_with_parent()
     try:
         _serve(_Channel(int(sys.argv[1])))
     except ConnectionError:
