@@ -210,8 +210,19 @@ def test_files_that_do_not_match_their_checksum_are_never_served(stack, one, nam
     )
 
 
-def test_simultaneous_uploads_to_both_replicas_get_a_number_each(stack, name, adder):
+def test_simultaneous_uploads_and_promotions_on_both_replicas_take_turns(stack, one, name, adder):
     uploads = [(stack.servers[number % 2], adder(number)) for number in range(4)]
     with ThreadPoolExecutor(4) as clients:
         replies = clients.map(lambda each: each[0].upload(name, each[1]).json(), uploads)
         assert sorted(reply["version"] for reply in replies) == [1, 2, 3, 4]
+        for number in (1, 2):
+            one.settled(f"models/{name}/versions/{number}/")
+
+        def promote(server, number):
+            route = f"models/{name}/aliases/default/"
+            server.api.put(route, json={"versions": {number: 1}}).raise_for_status()
+
+        list(clients.map(promote, stack.servers * 6, [1, 2] * 6))
+    history = one.api.get("history/").json()["results"][::-1]
+    steps = [e["details"]["alias default"] for e in history if e["action"] == "promoted"]
+    assert [step["before"] for step in steps] == [None, *(step["after"] for step in steps[:-1])]

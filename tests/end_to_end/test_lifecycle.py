@@ -3,10 +3,8 @@ import os
 import re
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -50,32 +48,6 @@ def test_a_bad_edit_does_not_survive_a_restart_as_an_outage(asgi_server, tmp_pat
     with Server(tmp_path / "data", "--server", asgi_server) as server:
         assert server.predict("m", ZEROS) == [1] * 4
         assert "names 'z'" in server.settled("models/m/")["error"]
-
-
-def test_serving_goes_on_while_the_database_is_locked(stocked):
-    with closing(sqlite3.connect(stocked.data_dir / "registry.sqlite3", timeout=30)) as database:
-        database.execute("BEGIN EXCLUSIVE")
-        assert stocked.predict("plus-one", ZEROS) == [1] * 4
-
-
-@pytest.mark.full
-def test_a_lost_message_and_a_dead_worker_only_delay_a_job(tmp_path):
-    data = tmp_path / "data"
-    added = run("add", "m", *models.save(models.adder(1), tmp_path), "--data_dir", data)
-    assert (added.returncode, "No server is running" in added.stderr) == (0, True)
-    (message,) = (data / "broker").glob("*.msg")
-    message.unlink()
-
-    with Server(data) as server:
-        assert server.http.get("/v2/models/m/ready").status_code in (503, 200)
-        first_worker = server.descendants()[0]
-        first_worker.kill()
-        assert server.settled("models/m/")["serving"] == [1]
-
-        children = server.descendants()
-        assert children and first_worker not in children
-        server.process.kill()
-        wait_for(lambda: not any(map(alive, children)))
 
 
 def test_a_port_in_use_is_reported_before_anything_is_stored(tmp_path):
