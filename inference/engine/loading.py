@@ -79,6 +79,10 @@ def plugin_properties(settings: Settings, device: str) -> dict[str, str]:
 
 def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
     properties = plugin_properties(settings, device)
+    if device == "CPU":
+        # The plugin keeps a kernel for each shape of each layer. Its own limit, 5,000, lets even a
+        # tiny model grow by a gigabyte.
+        properties.setdefault("CPU_RUNTIME_CACHE_CAPACITY", "1000")
     if properties.keys().isdisjoint({"NUM_STREAMS", "PERFORMANCE_HINT"}):
         properties["PERFORMANCE_HINT"] = "LATENCY"
         if device == "CPU":

@@ -28,7 +28,10 @@ def test_while_the_database_is_locked_only_changes_fail_and_a_second_server_star
             assert admin.get("/admin/").status_code == 200
             assert victim.api.get(f"models/{name}/").status_code == 200
             for change in changes:
-                assert (change.result().status_code, "locked" in change.result().text) == (503, True)
+                assert (change.result().status_code, "locked" in change.result().text) == (
+                    503,
+                    True,
+                )
             assert set((victim.data_dir / "models").iterdir()) == stored
 
             database.rollback()

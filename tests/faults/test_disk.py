@@ -57,8 +57,9 @@ def test_a_full_disk_refuses_changes_and_leaves_serving_alone(tmp_path):
     assert "Traceback" not in server.log
 
 
-def test_damaged_files_are_compiled_anew_or_refused_and_never_answer(victim, name, adder):
-    victim.serve(name, adder(7.25))
+def test_damaged_files_are_compiled_anew_or_refused_and_never_answer(victim, name, tmp_path):
+    answer = [7.25, 1, 2, 3]
+    victim.serve(name, models.save(models.adder(answer), tmp_path))
     folder = folder_of(victim, name)
     for damage in (lambda blob: blob.replace(SEVEN, EIGHT), lambda blob: blob[: len(blob) // 2]):
         unload(victim, name)
@@ -66,15 +67,17 @@ def test_damaged_files_are_compiled_anew_or_refused_and_never_answer(victim, nam
         assert SEVEN in blob.read_bytes()
         rewrite(blob, damage(blob.read_bytes()))
         victim.change(name, enabled=True)
-        assert victim.predict(name, ZEROS) == [7.25] * 4
+        assert victim.predict(name, ZEROS) == answer
         assert not victim.servables(name)[0]["from_cache"]
 
     unload(victim, name)
-    rewrite(weights := victim.data_dir / "models" / folder / "model.bin", EIGHT)
+    good = (weights := victim.data_dir / "models" / folder / "model.bin").read_bytes()
+    rewrite(weights, good.replace(SEVEN, EIGHT))
     assert "do not match their checksum" in victim.change(name, enabled=True)["error"]
     refused = victim.infer(name, tensor("x", ZEROS))
     assert (refused.status_code, "do not match their checksum" in refused.text) == (503, True)
 
-    rewrite(weights, SEVEN)
+    rewrite(weights, good)
     victim.api.post(f"models/{name}/reload/").raise_for_status()
-    wait_for(lambda: gives(victim, name, 7.25))
+    wait_for(lambda: victim.api.get(f"models/{name}/").json()["serving"])
+    assert victim.predict(name, ZEROS) == answer

@@ -1,5 +1,7 @@
 """Memory levels off."""
 
+from itertools import product
+
 import numpy as np
 import psutil
 import pytest
@@ -40,18 +42,22 @@ def test_200_reloads_keep_neither_memory_nor_threads_nor_files(victim, name, tmp
         return np.array([megabytes(victim), process.num_threads(), process.num_fds()])
 
     early, late = reload(40), reload(160)
-    print(early, late)
     assert (late - early < [40, 40, 20]).all()  # A copy takes 4 MiB, and has a thread.
 
 
 def test_ever_changing_shapes_do_not_take_ever_more_memory(victim, name, tmp_path):
-    kernel = np.ones((8, 8, 3, 3), np.float32)
-
     def convolve(x):
-        for _ in range(2):
+        for channels in range(2, 6):
+            kernel = np.ones((channels + 1, channels, 3, 3), np.float32)
             x = ops.relu(ops.convolution(x, kernel, [1, 1], [1, 1], [1, 1], [1, 1]))
         return ops.reduce_mean(x, np.int64([2, 3]))
 
-    victim.serve(name, models.save(models.unary(convolve, (1, 8, -1, -1)), tmp_path))
-    sizes = np.random.default_rng(0).permutation(np.indices((64, 64)).reshape(2, -1).T + 1)
-    raise NotImplementedError
+    def send(sizes):
+        for size in sizes:
+            assert victim.predict(name, np.zeros((1, 2, *size)).tolist()) == [0] * 6
+        return megabytes(victim)
+
+    victim.serve(name, models.save(models.unary(convolve, (1, 2, -1, -1)), tmp_path))
+    sizes = np.random.default_rng(0).permutation(list(product(range(4, 34), repeat=2)))
+    early, late = send(sizes[:400]), send(sizes[400:])
+    assert late - early < 40
