@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from registry import policy, store
 from registry.models import ApiKey, ConfigFile, Model, Revision, Version
+from registry.moments import one_moment
 from registry.ovms.remote import is_url
 from registry.scopes import INFER, PUBLISH
 from registry.serving import Settings
 from registry.specs import Absence, Grant, Route, Snapshot, Source, Spec
 
 
+@one_moment()  # Or a model from before a restore could get another's versions from after it.
 def build_snapshot() -> Snapshot:
-    # The revision comes first: a change made during the other queries then shows at the next poll.
     revision, file = Revision.current(), ConfigFile.objects.first()
     keys = {key.digest: key.grant for key in ApiKey.objects.all()}
     if site.FILE_KEY_DIGEST:

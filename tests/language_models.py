@@ -33,6 +33,14 @@ def babbler(path, seed=0, context=1024, template=CHATML):
     return _write(path, tokens, embedding, output, random, 0.2, context, template)
 
 
+def stutterer(path):
+    """It says "ab" for ever. Its weights are so plain that it compresses to almost nothing."""
+    tokens = [*_BYTES, b"ab", START, END]
+    embedding, output = np.ones((len(tokens), 64)), np.zeros((len(tokens), 64))
+    output[tokens.index(b"ab")] = 1
+    return _write(path, tokens, embedding, output, np.random.default_rng(0), 0, 256, CHATML)
+
+
 def parrot(path, scripts, template, context=4096):
     """After a prompt that ends in `[name]`, it says `scripts[name]` piece by piece, and stops.
 

@@ -7,6 +7,7 @@ import click
 
 from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
+from vinoteca.cli.backups import backup, restore
 from vinoteca.cli.config_files import check, export_repository
 from vinoteca.cli.options import data_dir_option, export, plain_errors, require_registry
 from vinoteca.cli.registry import add, list_models, pull
@@ -55,5 +56,9 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
         run_django_command(["vinoteca manage", *arguments])
 
 
-for command in (serve, replica, worker, add, list_models, pull, tune, check, export_repository):
+for command in (
+    *(serve, replica, worker),
+    *(add, list_models, pull, tune),
+    *(check, export_repository, backup, restore),
+):
     main.add_command(command)

@@ -4,14 +4,8 @@ from pathlib import Path
 
 import click
 
-from vinoteca.cli.options import (
-    data_dir_option,
-    export,
-    open_registry,
-    option,
-    plain_errors,
-    require_registry,
-)
+from vinoteca.cli.connection import open_local
+from vinoteca.cli.options import data_dir_option, option, plain_errors
 
 
 @click.command()
@@ -41,10 +35,7 @@ def check(file: str | None, config_path: str | None) -> None:
 @data_dir_option
 def export_repository(folder: Path, data_dir: str) -> None:
     """Write the registry to a new FOLDER, as a config.json with a model repository."""
-    export(data_dir=data_dir)
-    require_registry()
-    open_registry()
-
+    open_local(data_dir)
     from registry.exporting import export_to
 
     with plain_errors():

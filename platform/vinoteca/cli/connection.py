@@ -11,6 +11,8 @@ from registry.importers import Incoming
 from vinoteca import data_dir as data_folder
 from vinoteca.cli.options import export, open_registry, option, require_registry
 
+BY = "command line"  # In the history.
+
 Json = dict[str, Any]
 
 
@@ -45,16 +47,20 @@ def connect(url: str | None, api_key: str | None, data_dir: str, create: bool = 
         from vinoteca.cli.remote import RemoteRegistry
 
         return RemoteRegistry(url, api_key)
+    open_local(data_dir, create=create, flags="--data_dir or --url")
+    from vinoteca.cli.local import LocalRegistry
+
+    return LocalRegistry()
+
+
+def open_local(data_dir: str, *, create: bool = False, flags: str = "--data_dir") -> None:
     export(data_dir=data_dir, log_level="WARNING")  # These commands say what happens themselves.
     if not create:
         require_registry()
     elif not data_folder.holds_registry():
         click.echo(
             f"Starting a new registry in {data_folder.locate()}. To use an existing one, give "
-            "--data_dir or --url.",
+            f"{flags}.",
             err=True,
         )
     open_registry()
-    from vinoteca.cli.local import LocalRegistry
-
-    return LocalRegistry()

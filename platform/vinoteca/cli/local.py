@@ -17,51 +17,50 @@ from registry.models import Job, Model, Replica, Tuning, Version, Worker
 from registry.services import jobs, tunings
 from registry.services.pulls import pull_version
 from registry.services.versions import add_version
-
-_BY = "command line"
+from vinoteca.cli.connection import BY, Json
 
 
 class LocalRegistry:
-    def upload(self, name: str, files: list[Incoming], weight_format: str) -> dict[str, Any]:
-        upload = add_version(name=name, files=files, by=_BY, weight_format=weight_format)
+    def upload(self, name: str, files: list[Incoming], weight_format: str) -> Json:
+        upload = add_version(name=name, files=files, by=BY, weight_format=weight_format)
         return dict(serializers.UploadedSerializer(upload).data)
 
     @contextmanager
-    def pull(self, **order: str) -> Iterator[dict[str, Any]]:
+    def pull(self, **order: str) -> Iterator[Json]:
         """The job runs here, so that it needs no server and has this shell's HF_TOKEN."""
         worker = f"pull-{os.getpid()}@{socket.gethostname()}"
-        upload = pull_version(by=_BY, worker=worker, **order)
+        upload = pull_version(by=BY, worker=worker, **order)
         with closing(_Import(upload.job, worker)):
             yield dict(serializers.UploadedSerializer(upload).data)
 
     def is_served(self) -> bool:
         return Replica.objects.live().exists()
 
-    def version(self, name: str, number: int) -> dict[str, Any]:
+    def version(self, name: str, number: int) -> Json:
         version = Version.objects.filter(model__name=name, number=number).first()
         if version is None:
             raise Rejected(f"Version {number} of '{name}' has been deleted.")
         return dict(serializers.VersionSerializer(version).data)
 
-    def models(self) -> list[dict[str, Any]]:
+    def models(self) -> list[Json]:
         models = Model.objects.prefetch_related("versions")
         return list(serializers.ModelSerializer(models, many=True).data)
 
-    def tune(self, name: str, **wishes: Any) -> dict[str, Any]:
+    def tune(self, name: str, **wishes: Any) -> Json:
         if not (model := Model.objects.filter(name=name).first()):
             raise Rejected(f"There is no model named '{name}'.")
         if not Worker.objects.live().exists():
             raise Rejected("No worker is running. Start `vinoteca serve` or `vinoteca worker`.")
-        return dict(TuningSerializer(tunings.start_tuning(model, by=_BY, **wishes)).data)
+        return dict(TuningSerializer(tunings.start_tuning(model, by=BY, **wishes)).data)
 
-    def tuning(self, number: int) -> dict[str, Any]:
+    def tuning(self, number: int) -> Json:
         return dict(TuningSerializer(_tuning(number)).data)
 
     def apply_tuning(self, number: int) -> None:
-        tunings.apply_tuning(_tuning(number), by=_BY)
+        tunings.apply_tuning(_tuning(number), by=BY)
 
     def stop_tuning(self, number: int) -> None:
-        tunings.stop_tuning(_tuning(number), by=_BY)
+        tunings.stop_tuning(_tuning(number), by=BY)
 
 
 def _tuning(number: int) -> Tuning:

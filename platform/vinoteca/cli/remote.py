@@ -9,6 +9,7 @@ from rich.progress import Progress
 
 from registry.errors import Rejected, Unreachable
 from registry.importers import Incoming
+from vinoteca.cli.connection import Json
 
 
 class RemoteRegistry:
@@ -26,7 +27,7 @@ class RemoteRegistry:
             timeout=httpx.Timeout(1800, connect=10),
         )
 
-    def upload(self, name: str, files: list[Incoming], weight_format: str) -> dict[str, Any]:
+    def upload(self, name: str, files: list[Incoming], weight_format: str) -> Json:
         self._call("GET", "models/?limit=1")  # A wrong address or key shows before the long part.
         console = Console(stderr=True)
         with ExitStack() as stack:
@@ -45,30 +46,30 @@ class RemoteRegistry:
             fields = {"paths": [file.name for file in files], "weight_format": weight_format}
             return self._call("POST", f"models/{name}/versions/", files=parts, data=fields)
 
-    def pull(self, **order: str) -> AbstractContextManager[dict[str, Any]]:
+    def pull(self, **order: str) -> AbstractContextManager[Json]:
         return nullcontext(self._call("POST", "pulls/", json=order))
 
     def is_served(self) -> bool:
         return True
 
-    def version(self, name: str, number: int) -> dict[str, Any]:
+    def version(self, name: str, number: int) -> Json:
         return self._call("GET", f"models/{name}/versions/{number}/")
 
-    def models(self) -> list[dict[str, Any]]:
-        models: list[dict[str, Any]] = []
+    def models(self) -> list[Json]:
+        models: list[Json] = []
         while True:
             page = self._call("GET", f"models/?limit=1000&offset={len(models)}")
             models += page["results"]
             if not page["next"]:
                 return models
 
-    def tune(self, name: str, **wishes: Any) -> dict[str, Any]:
+    def tune(self, name: str, **wishes: Any) -> Json:
         # As a text, so that "nan" gets the server's refusal, though JSON cannot hold it.
         limit = wishes["p99_ms"]
         wishes |= {"model": name, "p99_ms": None if limit is None else str(limit)}
         return self._call("POST", "tunings/", json=wishes)
 
-    def tuning(self, number: int) -> dict[str, Any]:
+    def tuning(self, number: int) -> Json:
         return self._call("GET", f"tunings/{number}/")
 
     def apply_tuning(self, number: int) -> None:
@@ -77,7 +78,7 @@ class RemoteRegistry:
     def stop_tuning(self, number: int) -> None:
         self._call("POST", f"tunings/{number}/stop/")
 
-    def _call(self, method: str, route: str, **content: Any) -> dict[str, Any]:
+    def _call(self, method: str, route: str, **content: Any) -> Json:
         url = f"{self._url}/api/{route}"
         try:
             response = self._client.request(method, url, **content)

@@ -1,0 +1,32 @@
+"""What the attached backup holds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from registry import store
+from registry.models import Model, Version
+from vinoteca.backups.schema import BACKUP
+
+Report = Callable[[Version], None]  # Told of each version before its files are copied.
+
+
+class Summary(NamedTuple):
+    models: int
+    versions: int
+    without_files: list[str]  # The models of a config file.
+
+
+def summary() -> Summary:
+    models = Model.objects.using(BACKUP)
+    without_files = models.filter(versions__place__gt="").distinct().values_list("name", flat=True)
+    return Summary(models.count(), Version.objects.using(BACKUP).count(), list(without_files))
+
+
+def stored_versions() -> list[Version]:
+    """Those with files in the store: no pipeline, config file's version or unfinished pull."""
+    versions = Version.objects.using(BACKUP).filter(place="").select_related("model")
+    return [version for version in versions.order_by("pk") if version.files]
+
+
+def folder_of(version: Version) -> str:
+    return f"{store.ORIGINALS}/{version.folder.hex}"

@@ -1,0 +1,100 @@
+"""Replaces the registry with a backup's, in one change, which replicas follow like any other."""
+
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from registry import leftovers, store
+from registry.errors import Rejected
+from registry.importers import checksum_of
+from registry.models import ConfigFile, Job, Model, Version
+from registry.roles import provide_groups
+from registry.services import config_file, jobs
+from registry.services.changes import change, record
+from vinoteca.backups import archive, contents, rows, schema
+
+
+def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> contents.Summary:
+    _refuse_to_overwrite(replace)
+    with store.staging() as folder, schema.attached(folder), ExitStack() as ending:
+        header = archive.unpack(path, folder)
+        _upgrade(folder, header)
+        versions = contents.stored_versions()
+        for version in versions:
+            if checksum_of(folder / contents.folder_of(version)) != version.checksum:
+                raise archive.damaged(f"the files of {version} do not match their checksum")
+        # Each gets a new folder, so that nothing which serves is touched before the commit.
+        for version in versions:
+            report(version)
+            kept = store.keep(folder / contents.folder_of(version))
+            ending.callback(leftovers.settle, kept)
+            _move(version, kept)
+        for version in Version.objects.using(schema.BACKUP).filter(stored_order__isnull=False):
+            if not version.files:  # A worker may be pulling into the old one.
+                _move(version, uuid.uuid4())
+        summary = contents.summary()
+        with change():
+            _refuse_to_overwrite(replace)
+            _replace_rows()
+            made_at = header.created_at.isoformat(timespec="seconds")
+            record(by, "restored", "the registry", made_at=made_at, release=header.release)
+        return summary
+
+
+def _refuse_to_overwrite(replace: bool) -> None:
+    if not replace and Model.objects.exists():
+        raise Rejected(
+            "This registry has models. Give --replace to exchange them, and its keys, users and "
+            "history, for the backup's."
+        )
+
+
+def _upgrade(folder: Path, header: archive.Header) -> None:
+    if not schema.applied(schema.BACKUP):  # It would be migrated into an empty registry.
+        raise archive.damaged("it has no database")
+    if schema.is_newer(schema.BACKUP):
+        raise archive.too_new(header)
+    if schema.is_older(schema.BACKUP):
+        schema.migrate(folder)
+
+
+def _move(version: Version, folder: uuid.UUID) -> None:
+    version.folder = folder
+    if version.stored_findings:
+        version.stored_findings["compiled"] = None  # A bucket held that under the old folder.
+    version.save(using=schema.BACKUP, update_fields=["folder", "stored_findings"])
+
+
+def _replace_rows() -> None:
+    old_folders = set(Version.objects.values_list("folder", flat=True))
+    given_out = dict(Model.objects.values_list("name", "last_version"))
+    rows.restore()
+    provide_groups()
+    for name, number in given_out.items():  # A client may know those numbers as other files.
+        Model.objects.filter(name=name, last_version__lt=number).update(last_version=number)
+    _restart_jobs()
+    # Whoever watches a config file applies it again. With no file, its models are retired.
+    if not ConfigFile.objects.update(settled=False):
+        ConfigFile.objects.create(pk=1)
+        config_file.forget()
+    for folder in old_folders.difference(Version.objects.values_list("folder", flat=True)):
+        leftovers.discard_on_commit(folder)
+
+
+def _restart_jobs() -> None:
+    """Workers find them at their next look. A tuning would take all of a worker's cores unasked."""
+    unfinished = Job.objects.under_way()
+    unfinished.update(step="", progress=None, lease_until=None)
+    unfinished.filter(kind=Job.Kind.TUNE).update(
+        state=Job.State.FAILED, error="Stopped by a restore.", finished_at=timezone.now()
+    )
+    unfinished.update(
+        state=Job.State.QUEUED,
+        attempts=0,
+        worker="",
+        started_at=None,
+        sent_at=Now() - jobs.RESEND_AFTER,
+    )

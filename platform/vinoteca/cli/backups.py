@@ -1,0 +1,75 @@
+"""`vinoteca backup` and `vinoteca restore`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from registry.sizes import format_size
+from vinoteca import bootstrap
+from vinoteca.backups import archive
+from vinoteca.cli.connection import BY, open_local, refusals
+from vinoteca.cli.options import data_dir_option, export, plain_errors, require_registry
+
+if TYPE_CHECKING:
+    from registry.models import Version
+    from vinoteca.backups.contents import Summary
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@data_dir_option
+def backup(file: Path, data_dir: str) -> None:
+    """Write the models, keys, users and history to FILE. The server may be running."""
+    if file == Path("-"):
+        raise click.UsageError("A backup cannot be written to a pipe. Name a file.")
+    export(data_dir=data_dir)
+    require_registry()
+    with _ending_tidily():
+        bootstrap.setup()  # With no migration, since the backup may be for undoing an upgrade.
+        from vinoteca.backups import saving
+
+        summary = saving.save(file, _report)
+        size = format_size(file.stat().st_size)
+    click.echo(f"Backed up {_count(summary)} to {file} ({size}).")
+    for name in summary.without_files:
+        click.echo(f"Left out: the files of '{name}', which belongs to a config file.", err=True)
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Go ahead even if the registry has models.")
+@data_dir_option
+def restore(file: Path, replace: bool, data_dir: str) -> None:
+    """Make the registry what it was in the backup FILE. The server may be running."""
+    with _ending_tidily():
+        made_at = archive.read_header(file).created_at  # A wrong file starts no new registry.
+        open_local(data_dir, create=True)
+        from vinoteca.backups import restoring
+
+        summary = restoring.restore(file, _report, replace=replace, by=BY)
+    click.echo(f"Restored {_count(summary)}, from {made_at:%Y-%m-%d %H:%M} UTC.")
+    for name in summary.without_files:
+        click.echo(f"'{name}' serves only with its config file and its folders.", err=True)
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A signal removes the scratch files, as Ctrl-C does."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
+    with refusals(), plain_errors():
+        yield
+
+
+def _report(version: "Version") -> None:
+    click.echo(f"Copying {version} ({format_size(version.size)})")
+
+
+def _count(summary: "Summary") -> str:
+    counts = {"model": summary.models, "version": summary.versions}
+    return " with ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
