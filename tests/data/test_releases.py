@@ -54,7 +54,8 @@ def test_a_releases_backup_replaces_a_serving_registry_with_no_request_dropped(r
                 done.set()
             assert admin.get("/api/models/").status_code == 401
         answers = calling.result()
-        assert (answers[0], set(answers)) == (100, {100, 2})
+        # Until version 2 is loaded, the default stays with version 1, whose files are exchanged.
+        assert [*dict.fromkeys(answers)] in ([100, 2], [100, 1, 2])
         assert server.predict("adder/versions/1", ZEROS) == [1] * 4
         refused = server.http.get("/api/models/", headers={"Authorization": f"Bearer {key}"})
         assert (refused.status_code, old_folder.exists()) == (401, False)
