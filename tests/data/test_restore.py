@@ -93,7 +93,7 @@ def test_unfinished_jobs_start_again_and_their_old_holders_lose_them(upload, tmp
     assert (queued.version.model.name, queued.attempts) == ("m", 0)
     assert queued.sent_at <= timezone.now() - jobs.RESEND_AFTER
     stopped = Tuning.objects.get().job
-    assert (stopped.state, stopped.error) == ("failed", "Stopped by a restore.")
+    assert (stopped.state, stopped.error) == ("stopped", "Stopped by a restore.")
 
 
 def test_a_config_files_watcher_keeps_its_lease_and_applies_the_file_again(upload, tmp_path):

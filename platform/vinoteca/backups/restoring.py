@@ -89,7 +89,7 @@ def _restart_jobs() -> None:
     unfinished = Job.objects.under_way()
     unfinished.update(step="", progress=None, lease_until=None)
     unfinished.filter(kind=Job.Kind.TUNE).update(
-        state=Job.State.FAILED, error="Stopped by a restore.", finished_at=timezone.now()
+        state=Job.State.STOPPED, error="Stopped by a restore.", finished_at=timezone.now()
     )
     unfinished.update(
         state=Job.State.QUEUED,
