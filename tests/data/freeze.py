@@ -34,15 +34,20 @@ def freeze(root):
         add_other_kinds(server, hub, work)
         (kept / "facts.json").write_text(json.dumps(add_people(server, database)))
     late = models.save(models.adder(9), work)  # With no worker, its job stays queued.
-    run("add", "late", *late, "--data_dir", data).check_returncode()
+    command(data, "add", "late", *late)
 
     anonymise(database, root)
-    run("backup", kept / "backup.zip", "--data_dir", data).check_returncode()
+    command(data, "backup", kept / "backup.zip")
     for name in ("cache", "broker"):  # They are large, and hold this machine's names.
         shutil.rmtree(data / name)
     with tarfile.open(target := FOLDER / f"{__version__}.tar.xz", "w:xz") as archive:
         archive.add(kept, ".", filter=lambda each: each.replace(uid=0, gid=0, uname="", gname=""))
     print(f"Wrote {target}, of {target.stat().st_size:,} bytes.")
+
+
+def command(data, *arguments):
+    result = run(*arguments, "--data_dir", data)
+    assert result.returncode == 0, result.stderr
 
 
 def add_releases(server, work):
@@ -83,7 +88,11 @@ def add_people(server, database):
         assert admin.post("/admin/auth/group/add/", data=group).status_code == 302
         user = {"username": "auditor", "password": PASSWORD, "groups": ["auditors"]}
         admin.post("/api/users/", json=user).raise_for_status()
-        limits = {"models": ["adder"], "requests_per_minute": 600, "expires_at": "2999-01-01T00:00Z"}
+        limits = {
+            "models": ["adder"],
+            "requests_per_minute": 600,
+            "expires_at": "2999-01-01T00:00Z",
+        }
         key = admin.post("/api/keys/", json={"name": "limited", "scopes": ["infer"], **limits})
     created_at = server.api.get("models/adder/").json()["created_at"]
     return {"limited_key": key.raise_for_status().json()["key"], "created_at": created_at}

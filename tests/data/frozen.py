@@ -67,7 +67,9 @@ def _assert_records(server):
 
 def _assert_access(server, facts):
     limited = {"Authorization": f"Bearer {facts['limited_key']}"}
-    replies = [server.infer(name, tensor("x", ZEROS), headers=limited) for name in ("adder", "twice")]
+    replies = [
+        server.infer(name, tensor("x", ZEROS), headers=limited) for name in ("adder", "twice")
+    ]
     assert [reply.status_code for reply in replies] == [200, 403]
     with closing(server.log_in(username="auditor")) as auditor:
         assert auditor.get("/api/models/").status_code == 403

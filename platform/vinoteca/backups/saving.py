@@ -72,7 +72,8 @@ def _save_files(version: Version, draft: archive.Draft) -> bool:
         shutil.rmtree(scratch)
     if Version.objects.filter(folder=version.folder).exists():
         raise Rejected(
-            f"The files of {version} cannot be backed up. {reason} Mend that, or delete the version."
+            f"The files of {version} cannot be backed up. {reason} Mend that, or delete the "
+            "version."
         )
     return False
 
