@@ -41,7 +41,8 @@ def freeze(root):
     for name in ("cache", "broker"):  # They are large, and hold this machine's names.
         shutil.rmtree(data / name)
     with tarfile.open(target := FOLDER / f"{__version__}.tar.xz", "w:xz") as archive:
-        archive.add(kept, ".", filter=lambda each: each.replace(uid=0, gid=0, uname="", gname=""))
+        nobody = {"uid": 0, "gid": 0, "uname": "", "gname": ""}
+        archive.add(kept, ".", filter=lambda each: each.replace(**nobody, deep=False))
     print(f"Wrote {target}, of {target.stat().st_size:,} bytes.")
 
 

@@ -1,6 +1,7 @@
 """Copies rows between the registry and a backup. A new table or column needs no change here."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import Any
 
 from django.apps import apps
@@ -73,10 +74,11 @@ def _copy(table: Table, source: str, target: str, new_ids: NewIds) -> None:
     columns = ", ".join(database.ops.quote_name(str(field.column)) for field in fields)
     blanks = ", ".join(["%s"] * len(fields))
     rows = table._base_manager.using(source).values_list(*(field.attname for field in fields))
-    with database.cursor() as cursor:
+    stream: Any = rows.order_by("pk").iterator()
+    with closing(stream), database.cursor() as cursor:
         cursor.executemany(
             f"INSERT INTO {_quoted(table)} ({columns}) VALUES ({blanks})",
-            ([*map(prepare, fields, owners, row)] for row in rows.order_by("pk").iterator()),
+            ([*map(prepare, fields, owners, row)] for row in stream),
         )
 
 
