@@ -1,5 +1,6 @@
 """Unpacks zip and tar archives into the staging folder."""
 
+import errno
 import io
 import lzma
 import posixpath
@@ -13,9 +14,13 @@ from registry.errors import Rejected
 from registry.importers.checkpoints import is_checkpoint
 from registry.importers.folder import Folder, files_in, is_clutter, relative_path
 from registry.importers.lfs import refuse_pointer
+from registry.importers.tar import Tar
 
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, UnicodeError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError),
+    *(ValueError, IndexError, OverflowError),  # From a header's names and numbers.
+)
 _MAX_LINK_BYTES = 4096
 
 Links = dict[str, str]  # A link's name, and the member that it stands for.
@@ -48,8 +53,9 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
     try:
         links = unpack(archive, folder, under)
     except (*_DAMAGE, OSError) as error:
-        # The gzip and bzip2 readers report damage as an OSError with no number.
-        if isinstance(error, OSError) and error.errno:
+        # The gzip and bzip2 readers report damage as an OSError with no number, and a wrong
+        # size leads to a seek that is invalid.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         raise Rejected(
             f"'{name}' is cut off or damaged, or is not a zip or tar archive. Copy or pack it "
@@ -94,9 +100,9 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
 
 def _untar(archive: Path, folder: Folder, under: Path) -> Links:
     links, written = {}, set()
-    with tarfile.open(archive) as source:
-        for count, member in enumerate(source):
-            folder.check_index(count * tarfile.BLOCKSIZE)
+    with Tar.open(archive) as source:
+        for member in source:
+            folder.check_index(source.header_bytes)
             if member.issym():
                 links[member.name] = _beside(member.name, member.linkname)
             elif member.islnk():
