@@ -2,20 +2,24 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from inference.engine.errors import LoadError
 from inference.engine.extensions import core_for
 from inference.engine.runtime import explain, ov
+from registry.importers.folder import mentions
 from registry.specs import Source
 
 _WITH_TOKENIZERS = "vinoteca_tokenizers"  # Marks a graph for the core that can compile it.
 _UNKNOWN_OPERATION = re.compile(r"conversion|unsupported", re.I)
 _WEIGHTS = {".xml": ".bin", ".pdmodel": ".pdiparams"}
+_IN_MEMORY = "*/_ORT_MEM_ADDR_/*"  # As the location of ONNX external data.
 
 
 def read_graph(source: Source) -> ov.Model:
     """By path, never from bytes: only then is ONNX external data kept inside the folder."""
+    refuse_addresses(Path(source.path))
     for tokenizers in (False, True):  # Few models need that library, so it is the second try.
         core = core_for(source, tokenizers=tokenizers)
         try:
@@ -28,6 +32,17 @@ def read_graph(source: Source) -> ov.Model:
                 model.set_rt_info("yes", _WITH_TOKENIZERS)
             return model
     raise LoadError(_unreadable(Path(source.path), reason))
+
+
+def refuse_addresses(path: Path) -> None:
+    """OpenVINO would copy such weights out of this process's memory, from any address. It knows
+    ONNX by its content, so the file's name proves nothing."""
+    with suppress(OSError):  # It is a folder, or OpenVINO cannot read it either.
+        if mentions(path, _IN_MEMORY):
+            raise LoadError(
+                f"'{path.name}' gives a memory address as the place of its weights. Export it "
+                "again, with its weights inside it or in a file beside it."
+            )
 
 
 def core_that_read(model: ov.Model, source: Source) -> ov.Core:

@@ -32,6 +32,16 @@ def files_in(root: Path) -> list[Path]:
     return sorted(path for path in root.rglob("*") if path.is_file())
 
 
+def mentions(path: Path, text: str) -> bool:
+    wanted, tail = text.encode(), b""
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            if wanted in tail + piece:
+                return True
+            tail = piece[-len(wanted) :]
+    return False
+
+
 def is_clutter(path: PurePath) -> bool:
     """What systems and tools leave in a folder. Hidden files count, and may hold secrets."""
     hub_bookkeeping = ".cache" in path.parts and path.suffix in (".lock", ".metadata")

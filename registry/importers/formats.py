@@ -8,7 +8,7 @@ from typing import NamedTuple
 from registry.errors import Rejected
 from registry.importers import ir, text_files
 from registry.importers.checkpoints import is_checkpoint, pretrained_configs
-from registry.importers.folder import files_in
+from registry.importers.folder import files_in, mentions
 from registry.importers.lfs import is_pointer, refuse_pointer
 
 IR, ONNX, TFLITE, PADDLE = "OpenVINO IR", "ONNX", "TFLite", "Paddle"
@@ -84,7 +84,7 @@ def identify(root: Path) -> ModelFile:
         return ModelFile(path.parent, kind)
     elif kind == ONNX:
         for other in files_in(path.parent):
-            if is_pointer(other) and _refers_to(path, other):
+            if is_pointer(other) and mentions(path, other.name):
                 refuse_pointer(other)
     return ModelFile(path, kind)
 
@@ -106,18 +106,8 @@ def _accompanies(path: Path, owner: ModelFile) -> bool:
         return False
     if owner.format == SAVED_MODEL:
         return name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb")
-    return name.startswith(("input_", "output_")) or _refers_to(owner.path, path)
-
-
-def _refers_to(onnx: Path, other: Path) -> bool:
-    """ONNX names its external data files in plain text."""
-    name, tail = other.name.encode(), b""
-    with onnx.open("rb") as file:
-        while piece := file.read(1 << 20):
-            if name in tail + piece:
-                return True
-            tail = piece[-len(name) :]
-    return False
+    # ONNX names its external data files in plain text.
+    return name.startswith(("input_", "output_")) or mentions(owner.path, path.name)
 
 
 def _pair(path: Path, suffix: str) -> Path | None:

@@ -1,6 +1,7 @@
 """A warm job's check of a language model: it loads, its template runs, and it generates."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from inference.engine import cache, memory
 from inference.engine.errors import LoadError, ServingError
@@ -10,6 +11,7 @@ from inference.engine.generation.messages import Chat
 from inference.engine.generation.prompts import prepare
 from inference.engine.generation.scheduler import Scheduler
 from inference.engine.generation.vocabulary import load_vocabulary
+from inference.engine.reading import refuse_addresses
 from inference.engine.runtime import explain
 from registry.serving import GENERATION
 from registry.shapes import parse_shape
@@ -25,6 +27,8 @@ _SIGNATURE = Signature(
 def inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
     report("Reading the tokenizer and the configuration")
     pipeline.require_files(source)
+    for graph in Path(source.path).parent.glob("openvino_*.xml"):  # GenAI reads these by itself.
+        refuse_addresses(graph)
     try:
         vocabulary = load_vocabulary(source)
         facts, warning = read_facts(source, vocabulary)
