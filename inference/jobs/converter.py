@@ -7,7 +7,6 @@ remote code switched off, so nothing that came with the model can run.
 import os
 import shutil
 import sys
-from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,15 +15,16 @@ from inference.jobs.messages import Conversion, Message
 from inference.jobs.packing import pack
 from inference.jobs.reporting import Report, serve
 from registry.errors import Rejected
-from registry.importers import checkpoints, text_files
-from registry.importers.folder import files_in
+from registry.importers import checkpoints, clean_copy, text_files
 
 _NEVER_RUN = "Code that comes with a model is never run; export it yourself, and upload the result."
 
 
 def convert(order: Conversion, report: Report) -> Message:
     clean, output = Path(order.scratch, "clean"), Path(order.scratch, "converted")
-    names = _copy_harmless(Path(order.folder), clean)
+    names = clean_copy.make(Path(order.folder), clean)
+    (empty := Path(order.scratch, "empty")).mkdir()
+    os.chdir(empty)  # So that a relative path in the model's files finds nothing.
     config = checkpoints.read_config(clean / "config.json")
     modules = (clean / "modules.json").read_text() if "modules.json" in names else ""
     task = checkpoints.require_task(config, modules)
@@ -87,25 +87,6 @@ def _require_known_model(folder: Path, config: dict[str, Any], task: str) -> Non
             f"The files lack {len(missing)} of the weights of a {family} model, such as "
             f"'{missing[0]}'. It may be a variant with code of its own. {_NEVER_RUN}"
         )
-
-
-def _copy_harmless(folder: Path, clean: Path) -> list[str]:
-    names = [path.relative_to(folder).as_posix() for path in files_in(folder)]
-    names = [name for name in names if text_files.is_needed_to_convert(name)]
-    for name in names:
-        (clean / name).parent.mkdir(parents=True, exist_ok=True)
-        if name.endswith((".safetensors", ".model")):
-            (clean / name).symlink_to(folder / name)
-        else:
-            (clean / name).write_bytes((folder / name).read_bytes().removeprefix(BOM_UTF8))
-    if (index := "model.safetensors.index.json") in names:
-        shards = checkpoints.read_config(clean / index).get("weight_map")
-        for shard in shards.values() if isinstance(shards, dict) else ():
-            if shard not in names or not shard.endswith(".safetensors"):
-                raise Rejected(f"'{index}' names '{str(shard)[:200]}', which did not come with it.")
-    elif "model.safetensors" not in names:
-        raise Rejected(f"The folder needs model.safetensors, or its parts and {index}.")
-    return names
 
 
 if __name__ == "__main__":
