@@ -16,7 +16,6 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
 from django.core.handlers.asgi import ASGIRequest
 from django.db import Error
-from django.utils.http import is_same_domain
 
 from registry import traffic
 from registry.admin.boards import BOARDS
@@ -51,12 +50,9 @@ class LiveConsumer(AsyncWebsocketConsumer):
     def _is_our_page(self) -> bool:
         """Any site's page can open a WebSocket with our cookies, but cannot hide its origin."""
         origin, host = (self._request.headers.get(name, "") for name in ("Origin", "Host"))
-        same = bool(host) and origin in (f"http://{host}", f"https://{host}")
-        scheme, _, place = origin.partition("://")
-        trusted = (each.partition("://") for each in settings.CSRF_TRUSTED_ORIGINS)
-        return same or any(
-            s == scheme and is_same_domain(place, p.lstrip("*")) for s, _, p in trusted
-        )
+        schemes = ("https",) if settings.SESSION_COOKIE_SECURE else ("https", "http")
+        ours = [f"{scheme}://{host}" for scheme in schemes if host]
+        return origin in (*ours, *settings.CSRF_TRUSTED_ORIGINS)
 
     async def _follow(self) -> None:
         while True:

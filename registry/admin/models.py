@@ -145,6 +145,8 @@ class ModelsAdmin(OneButtonAdmin):
 
     def uploaded_view(self, request: HttpRequest) -> HttpResponse:
         """Where the upload page goes next; it knows the model's name, but not its id."""
+        if not self.has_view_permission(request):
+            raise PermissionDenied
         model = get_object_or_404(Model, name=request.GET.get("name", ""))
         if "repeated" in request.GET:
             messages.info(request, "These are the latest version's files, so no version was added.")

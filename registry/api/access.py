@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from registry import scopes
 from registry.models import ApiKey
 
-_VERBS = {"POST": "add", "PATCH": "change", "DELETE": "delete"}
+_VERBS = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
 
 
 def find_key(request: HttpRequest | Request) -> ApiKey | None:
