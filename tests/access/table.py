@@ -1,0 +1,269 @@
+"""Who may do what, where keys are required. The walks fail on a route that is not listed here."""
+
+from registry.scopes import ALL as SCOPES
+
+GROUPS = ("viewer", "operator", "administrator")
+# `limited` is a manage key for another model than the one asked for, `token` the playground's
+# token for that very one, and `ungrouped` a login that is in no group.
+KEYS, LOGINS = {*SCOPES, "limited"}, {*GROUPS, "ungrouped"}
+ANYONE = {"nobody", "unknown key", "token", *KEYS, *LOGINS}
+
+MANAGE = {"manage"}
+PUBLISH = {"publish", *MANAGE}
+BROWSE = {"read", *PUBLISH}
+INFER = {"infer", "token", *MANAGE}
+DESCRIBE = {*SCOPES, "token"}
+ITS_OWN = {"limited"}  # It is let in, and shown only its own models.
+
+ADMINISTRATORS = {"administrator"}
+OPERATORS = {"operator", *ADMINISTRATORS}
+VIEWERS = {"viewer", *OPERATORS}
+
+
+def _table(*rows):
+    """A line is a route, after its methods if it has any."""
+    table = {}
+    for callers, lines in rows:
+        for line in lines.strip().splitlines():
+            *methods, route = line.split()
+            table |= {f"{method} {route}".strip(): callers for method in methods or [""]}
+    return table
+
+
+INFERENCE = _table(
+    (
+        ANYONE,
+        """
+        GET /v2/health/live
+        GET /v2/health/ready
+        GET /v2/models/m/ready
+        """,
+    ),
+    (
+        ANYONE,  # Each is told that this is not offered.
+        """
+        GET /v2/systemsharedmemory/status
+        GET /v2/cudasharedmemory/status
+        GET /v2/trace/setting
+        GET /v2/logging
+        """,
+    ),
+    (
+        DESCRIBE,
+        """
+        GET /v2/models/m
+        GET /v2/models/m/versions/1
+        GET /v2/models/m/config
+        GET /v1/models/m
+        GET /v1/models/m/versions/1
+        GET /v1/models/m/labels/default/metadata
+        GET /v3/models/m
+        """,
+    ),
+    (
+        DESCRIBE | ITS_OWN,
+        """
+        GET /v2
+        POST /v2/repository/index
+        GET /v1/config
+        GET /v1/models
+        GET /v3/models
+        """,
+    ),
+    (
+        INFER,
+        """
+        POST /v2/models/m/infer
+        POST /v2/models/m/generate
+        POST /v2/models/m/generate_stream
+        POST /v1/models/m:predict
+        """
+        + "\n".join(
+            f"POST /{prefix}/{route}"
+            for prefix in ("v1", "v3", "v3/v1")
+            for route in "chat/completions completions embeddings rerank classify tokenize".split()  # noqa: SIM905
+        ),
+    ),
+    (BROWSE, "GET /metrics \n GET /v2/models/m/stats"),
+    (BROWSE | ITS_OWN, "GET /v2/models/stats"),
+    (PUBLISH, "POST /v1/config/reload"),
+    (MANAGE, "POST /v2/repository/models/m/load \n POST /v2/repository/models/absent/unload"),
+    (set(), "POST /v1/models/m:classify \n POST /v1/models/m:regress"),
+)
+
+GRPC = _table(
+    (
+        ANYONE,
+        """
+        GRPCInferenceService.ServerLive
+        GRPCInferenceService.ServerReady
+        GRPCInferenceService.ModelReady
+        Health.Check
+        Health.Watch
+        ServerReflection.ServerReflectionInfo
+        """,
+    ),
+    (
+        ANYONE,  # Each is told that this is not offered.
+        """
+        GRPCInferenceService.SystemSharedMemoryStatus
+        GRPCInferenceService.SystemSharedMemoryRegister
+        GRPCInferenceService.SystemSharedMemoryUnregister
+        GRPCInferenceService.CudaSharedMemoryStatus
+        GRPCInferenceService.CudaSharedMemoryRegister
+        GRPCInferenceService.CudaSharedMemoryUnregister
+        GRPCInferenceService.TraceSetting
+        GRPCInferenceService.LogSettings
+        Health.List
+        """,
+    ),
+    (DESCRIBE, "GRPCInferenceService.ModelMetadata \n GRPCInferenceService.ModelConfig"),
+    (
+        DESCRIBE | ITS_OWN,
+        "GRPCInferenceService.ServerMetadata \n GRPCInferenceService.RepositoryIndex",
+    ),
+    (INFER, "GRPCInferenceService.ModelInfer \n GRPCInferenceService.ModelStreamInfer"),
+    (BROWSE, "GRPCInferenceService.ModelStatistics"),
+    (
+        MANAGE,
+        "GRPCInferenceService.RepositoryModelLoad \n GRPCInferenceService.RepositoryModelUnload",
+    ),
+)
+
+WEBSOCKETS = _table((VIEWERS, "dashboard \n model \n job \n tuning"))
+
+API = _table(
+    (LOGINS, "GET POST /api/"),
+    (KEYS | LOGINS, "GET /api/schema/"),
+    (
+        BROWSE | VIEWERS,
+        """
+        GET /api/models/{name}/
+        GET /api/models/{name}/versions/
+        GET /api/models/{name}/versions/{number}/
+        GET /api/models/{name}/aliases/{alias}/
+        GET /api/models/{name}/releases/
+        GET /api/models/{name}/comparison/
+        GET /api/models/{name}/traffic/
+        GET /api/jobs/{pk}/
+        GET /api/tunings/{pk}/
+        GET /api/traffic/
+        GET /api/history/
+        GET /api/workers/
+        GET /api/replicas/
+        """,
+    ),
+    (BROWSE | VIEWERS | ITS_OWN, "GET /api/models/ \n GET /api/jobs/ \n GET /api/tunings/"),
+    (
+        PUBLISH | OPERATORS,
+        """
+        POST /api/models/{name}/versions/
+        POST /api/pulls/
+        POST /api/jobs/{pk}/retry/
+        """,
+    ),
+    (
+        MANAGE | OPERATORS,
+        """
+        POST /api/models/
+        PATCH /api/models/{name}/
+        DELETE /api/models/{name}/versions/{number}/
+        PUT DELETE /api/models/{name}/aliases/{alias}/
+        POST /api/models/{name}/reload/
+        POST /api/models/{name}/rollback/
+        PUT /api/pipelines/{name}/
+        POST /api/tunings/
+        POST /api/tunings/{pk}/apply/
+        POST /api/tunings/{pk}/stop/
+        """,
+    ),
+    (MANAGE | ADMINISTRATORS, "DELETE /api/models/{name}/"),
+    (OPERATORS, "POST /api/models/{name}/token/"),
+    (
+        ADMINISTRATORS,
+        """
+        GET POST /api/keys/
+        GET DELETE /api/keys/{pk}/
+        GET POST /api/users/
+        GET PATCH DELETE /api/users/{pk}/
+        """,
+    ),
+    (set(), "GET POST /api/{other}"),
+)
+
+
+def _pages(model, *, view, add=frozenset(), change=frozenset(), delete=frozenset()):
+    """Those that Django gives every model."""
+    page = f"/admin/{model}/{{pk}}/"
+    return [
+        (view, f"GET POST /admin/{model}/ \n GET POST {page}history/ \n GET {page}change/"),
+        (add, f"GET POST /admin/{model}/add/"),
+        (change, f"POST {page}change/"),
+        (delete, f"GET POST {page}delete/"),
+        (LOGINS, f"GET POST {page}"),  # It only leads on to change/.
+    ]
+
+
+_ALL_OF_IT = dict.fromkeys(("view", "add", "change", "delete"), ADMINISTRATORS)
+
+ADMIN = _table(
+    (ANYONE, "GET POST / \n GET POST /admin/login/"),
+    (
+        LOGINS,
+        """
+        GET POST /admin/
+        POST /admin/logout/
+        GET POST /admin/password_change/
+        GET /admin/password_change/done/
+        GET /admin/jsi18n/
+        GET POST /admin/search/
+        """,
+    ),
+    *_pages("registry/model", view=VIEWERS, add=OPERATORS, change=OPERATORS, delete=ADMINISTRATORS),
+    *_pages("registry/version", view=VIEWERS, delete=OPERATORS),
+    *_pages("registry/job", view=VIEWERS, change=VIEWERS),  # That page takes no form.
+    *_pages("registry/release", view=VIEWERS),
+    *_pages("registry/auditentry", view=VIEWERS),
+    *_pages("registry/apikey", **_ALL_OF_IT | {"change": set()}),
+    *_pages("auth/user", **_ALL_OF_IT),
+    *_pages("auth/group", **_ALL_OF_IT),
+    (
+        VIEWERS,
+        """
+        GET POST /admin/{app}/
+        GET POST /admin/registry/replica/
+        GET POST /admin/registry/model/uploaded/
+        GET POST /admin/registry/model/{pk}/compare/
+        GET /admin/registry/model/{pk}/tune/
+        """,
+    ),
+    (
+        OPERATORS,
+        """
+        GET POST /admin/registry/model/pull/
+        GET POST /admin/registry/model/pipeline/
+        GET POST /admin/registry/model/{pk}/alias/
+        POST /admin/registry/model/{pk}/reload/
+        POST /admin/registry/model/{pk}/unload-first/
+        POST /admin/registry/model/{pk}/rollback/
+        POST /admin/registry/model/{pk}/tune/
+        POST /admin/registry/job/{pk}/retry/
+        """,
+    ),
+    (ADMINISTRATORS, "GET POST /admin/auth/user/{pk}/password/"),
+    (
+        set(),
+        """
+        GET /admin/logout/
+        POST /admin/password_change/done/
+        POST /admin/jsi18n/
+        GET POST /admin/autocomplete/
+        GET POST /admin/r/{content_type_id}/{pk}/
+        GET /admin/registry/model/{pk}/reload/
+        GET /admin/registry/model/{pk}/unload-first/
+        GET /admin/registry/model/{pk}/rollback/
+        GET /admin/registry/job/{pk}/retry/
+        GET POST /admin/{other}
+        """,
+    ),
+)

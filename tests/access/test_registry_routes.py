@@ -1,0 +1,121 @@
+"""Walks Django's routes, the admin's and the API's, as every kind of caller."""
+
+import json
+import re
+
+import pytest
+from django.conf import settings
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, resolve
+
+from registry import tokens
+from registry.importers import Incoming
+from registry.models import AuditEntry, Release
+from registry.services.keys import create_key
+from registry.services.releases import set_alias
+from registry.services.tunings import start_tuning
+from registry.services.versions import add_version
+from tests import models
+from tests.access import table
+from tests.registry.conftest import pass_job
+
+_REGEXES = {"^.+": "{other}", "(?P<url>.*)$": "{other}"}
+# Where the body names the model. The source is no repository's id, so nothing is fetched.
+_BODIES = {
+    "/api/models/": {"name": "new"},
+    "/api/pulls/": {"source": "no id", "name": "m"},
+    "/api/tunings/": {"model": "m"},
+}
+
+
+def routes(patterns, prefix="/"):
+    for pattern in patterns:
+        route = str(pattern.pattern)
+        route = "{app}/" if "app_label" in route else _REGEXES.get(route, route)
+        route = prefix + re.sub(r"<\w*:?(?:object_id|id)>", "{pk}", route)
+        route = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route)
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, route)
+        else:
+            yield route, pattern.callback
+
+
+def methods(view):
+    if not hasattr(view, "cls") or hasattr(view, "__wrapped__") and "Swagger" in view.cls.__name__:
+        return ["GET", "POST"]
+    return [method for method in view.cls().allowed_methods if method not in ("HEAD", "OPTIONS")]
+
+
+@pytest.fixture
+def ids(db, tmp_path):
+    """A row of each kind, by the word that its routes have before the id."""
+    files = [Incoming(path.name, path) for path in models.save(models.adder(1), tmp_path)]
+    version, job, _ = add_version(name="m", files=files, by="test")
+    pass_job(job)
+    for alias in ("default", "a"):
+        model = set_alias(version.model, alias, {"1": 100}, by="test")
+    key, user = create_key(name="k", scopes=["read"], by="test")[0], User.objects.create_user("u")
+    rows = {
+        **{"model": model, "version": version, "job": job, "jobs": job, "r": model},
+        **{"apikey": key, "keys": key, "user": user, "users": user},
+        "group": Group.objects.create(name="g"),
+        "tunings": start_tuning(model, by="test"),
+        "release": Release.objects.first(),
+        "auditentry": AuditEntry.objects.last(),
+    }
+    return {word: row.pk for word, row in rows.items()}
+
+
+@pytest.fixture
+def callers(db):
+    def key(scope, **limits):
+        return create_key(name=f"{scope}{limits}", scopes=[scope], by="test", **limits)[1]
+
+    def login(name):
+        user = User.objects.create_user(name, is_staff=True)
+        user.groups.set(Group.objects.filter(name=name))
+        (client := Client()).force_login(user)
+        return {"Cookie": f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"}
+
+    secrets = {scope: key(scope) for scope in table.SCOPES} | {
+        "limited": key("manage", model_names=["other"]),
+        "token": tokens.issue(settings.SECRET_KEY, "m"),
+        "unknown key": "unknown",
+    }
+    keys = {name: {"Authorization": f"Bearer {secret}"} for name, secret in secrets.items()}
+    return {"nobody": {}} | keys | {name: login(name) for name in table.LOGINS}
+
+
+def lets_in(client, method, path, headers):
+    body = json.dumps(_BODIES.get(path, {}))
+    with transaction.atomic():
+        reply = client.generic(
+            method, f"{path}?name=m", body, "application/json", headers={"Cookie": ""} | headers
+        )
+        transaction.set_rollback(True)  # So that every caller finds the same rows.
+    assert reply.status_code < 500
+    sent_away = reply.status_code == 302 and (
+        reply.url.startswith("/admin/login/") or path == "/admin/logout/"
+    )
+    return reply.status_code not in (401, 403, 404, 405) and not sent_away
+
+
+def test_every_route_of_the_admin_and_the_api_lets_in_just_whom_the_table_says(
+    client, ids, callers
+):
+    assert callers.keys() == table.ANYONE
+    found = {}
+    for route, view in dict(routes(get_resolver().url_patterns)).items():
+        word = re.search(r"(\w+)/({content_type_id}/)?{pk}", route)
+        path = route.format(
+            **{"name": "m", "number": 1, "alias": "a", "app": "registry", "other": "no/such/"},
+            **{"content_type_id": 1, "pk": word and ids[word[1]]},
+        )
+        assert path == "/admin/" or resolve(path).func is view, route
+        for method in methods(view):
+            found[f"{method} {route}"] = {
+                name for name, headers in callers.items() if lets_in(client, method, path, headers)
+            }
+    assert found == table.API | table.ADMIN
