@@ -16,6 +16,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_PROGRESS_BAR
 import huggingface_hub
 from huggingface_hub import errors
 
+from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.importers import checkpoints, hub_files
 from registry.importers.folder import relative_path
@@ -95,7 +96,8 @@ def _refusals(repository: str, revision: str) -> Iterator[None]:
     except errors.HFValidationError as error:
         raise Rejected(str(error)) from None
     except (httpx.HTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
+        reason = without_credentials(error.__cause__ or error)
         raise Rejected(
-            f"Cannot fetch '{repository}' from the hub: {error.__cause__ or error}. Check the "
-            "network, and HF_ENDPOINT if it is set."
+            f"Cannot fetch '{repository}' from the hub: {reason}. Check the network, and "
+            "HF_ENDPOINT if it is set."
         ) from None
