@@ -15,6 +15,7 @@ from django.core.files import File
 from s3transfer.exceptions import RetriesExceededError
 from storages.backends.s3 import S3Storage
 
+from registry.credentials import without_credentials
 from registry.errors import StorageFailed
 from registry.importers.folder import files_in
 
@@ -65,7 +66,7 @@ def _storage() -> Iterator[Any]:
     try:
         yield _connect(settings.STORAGE)
     except (NoConnection, HTTPClientError, RetriesExceededError) as error:
-        raise StorageFailed(f"{failed}: {error}", passing=True) from None
+        raise StorageFailed(f"{failed}: {without_credentials(error)}", passing=True) from None
     except ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         if status == 404 and error.operation_name == "HeadObject":
@@ -74,6 +75,7 @@ def _storage() -> Iterator[Any]:
                 "needs the same VINOTECA_STORAGE.",
                 passing=False,
             ) from None
-        raise StorageFailed(f"{failed}: {error}", passing=status >= 500) from None
+        reason = without_credentials(error)
+        raise StorageFailed(f"{failed}: {reason}", passing=status >= 500) from None
     except (BotoCoreError, ValueError) as error:  # The second is for a malformed endpoint.
-        raise StorageFailed(f"{failed}: {error}", passing=False) from None
+        raise StorageFailed(f"{failed}: {without_credentials(error)}", passing=False) from None

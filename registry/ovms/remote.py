@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.importers.folder import relative_path
 from registry.locks import lock_beside
@@ -98,7 +99,8 @@ def _opened(url: str) -> Iterator[tuple[Any, str]]:
     except Rejected:
         raise
     except Exception as error:  # Each cloud's library raises types of its own.
-        reason = " ".join(str(error).partition("\n")[0].split()) or type(error).__name__
+        line = without_credentials(error).partition("\n")[0]
+        reason = " ".join(line.split()) or type(error).__name__
         raise Rejected(f"Cannot read {url}: {reason[:500]}") from None
 
 
