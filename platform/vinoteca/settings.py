@@ -140,6 +140,7 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
+WHITENOISE_ALLOW_ALL_ORIGINS = False
 # Django reads such a response into memory, which suits the admin's small files.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 
