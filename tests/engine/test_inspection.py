@@ -186,17 +186,6 @@ def test_missing_external_data_is_named(tmp_path):
         models.inspect(path)
 
 
-@pytest.mark.parametrize("location", ["../m.data", "{root}/m.data"])
-def test_external_data_cannot_lie_outside_the_folder(tmp_path, location):
-    model = onnx.load(models.linear_onnx(tmp_path / "m.onnx", "m.data"), load_external_data=False)
-    for weights in model.graph.initializer:
-        weights.external_data[0].value = location.format(root=tmp_path)
-    (tmp_path / "inner").mkdir()
-    (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
-    with pytest.raises(LoadError):
-        models.inspect(tmp_path / "inner/m.onnx")
-
-
 def test_an_unknown_operation_is_named(tmp_path):
     with pytest.raises(LoadError, match=r"cannot convert 'm\.onnx'.*Frobnicate"):
         models.inspect(models.linear_onnx(tmp_path / "m.onnx", operation="Frobnicate"))

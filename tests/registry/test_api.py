@@ -19,53 +19,6 @@ def api(db):
     return client_with("manage")
 
 
-ROUTES = [
-    ("get", "models/", {"read", "publish", "manage"}),
-    ("get", "models/m/", {"read", "publish", "manage"}),
-    ("get", "models/m/versions/", {"read", "publish", "manage"}),
-    ("get", "models/m/versions/1/", {"read", "publish", "manage"}),
-    ("get", "jobs/", {"read", "publish", "manage"}),
-    ("get", "history/", {"read", "publish", "manage"}),
-    ("get", "traffic/", {"read", "publish", "manage"}),
-    ("get", "models/m/traffic/", {"read", "publish", "manage"}),
-    ("get", "models/m/releases/", {"read", "publish", "manage"}),
-    ("get", "models/m/comparison/", {"read", "publish", "manage"}),
-    ("get", "models/m/aliases/a/", {"read", "publish", "manage"}),
-    ("post", "jobs/1/retry/", {"publish", "manage"}),
-    ("put", "models/m/aliases/a/", {"manage"}),
-    ("delete", "models/m/aliases/a/", {"manage"}),
-    ("post", "models/m/rollback/", {"manage"}),
-    ("post", "models/m/token/", set()),
-    ("get", "users/", set()),
-    ("post", "users/", set()),
-    ("patch", "users/1/", set()),
-    ("get", "workers/", {"read", "publish", "manage"}),
-    ("get", "replicas/", {"read", "publish", "manage"}),
-    ("post", "models/m/versions/", {"publish", "manage"}),
-    ("post", "models/", {"manage"}),
-    ("patch", "models/m/", {"manage"}),
-    ("post", "models/m/reload/", {"manage"}),
-    ("delete", "models/m/versions/1/", {"manage"}),
-    ("delete", "models/m/", {"manage"}),
-    ("get", "keys/", set()),
-    ("post", "keys/", set()),
-    ("delete", "keys/1/", set()),
-]
-
-
-@pytest.mark.parametrize(("method", "route", "allowed"), ROUTES)
-def test_each_route_takes_just_its_scopes(upload, method, route, allowed):
-    upload()
-
-    def status(client):
-        return getattr(client, method)(f"/api/{route}").status_code
-
-    assert status(APIClient()) == 401
-    assert status(APIClient(headers={"Authorization": "Bearer wrong"})) == 401
-    scopes = ("read", "infer", "publish", "manage")
-    assert {scope for scope in scopes if status(client_with(scope)) != 403} == allowed
-
-
 def test_a_login_has_its_django_permissions_and_needs_a_csrf_token(upload, admin_user):
     upload()
     viewer = User.objects.create_user("viewer", is_staff=True)

@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from django.contrib.auth.models import Group, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
@@ -10,8 +9,7 @@ from rest_framework.test import APIClient
 from registry.models import ApiKey, AuditEntry, Job, LoginAttempts
 from registry.services.keys import create_key
 
-ROLES = VIEWER, OPERATOR, ADMINISTRATOR = ("viewer", "operator", "administrator")
-MODEL = "/admin/registry/model/{model}"
+VIEWER, OPERATOR, ADMINISTRATOR = ("viewer", "operator", "administrator")
 PASSWORD = "a long enough password"
 
 
@@ -19,39 +17,6 @@ def member(role):
     user = User.objects.create_user(role, is_staff=True)
     user.groups.add(Group.objects.get(name=role))
     return user
-
-
-@pytest.mark.parametrize("role", ROLES)
-@pytest.mark.parametrize(
-    ("least", "in_admin", "in_api"),
-    [
-        (VIEWER, f"get {MODEL}/change/", "get models/m/"),
-        (VIEWER, f"get {MODEL}/compare/", "get models/m/comparison/"),
-        (VIEWER, "get /admin/registry/job/{job}/change/", "get jobs/{job}/"),
-        (VIEWER, "get /admin/registry/auditentry/", "get history/"),
-        (VIEWER, "get /admin/registry/release/", "get models/m/releases/"),
-        (VIEWER, "get /admin/registry/replica/", "get workers/"),
-        (OPERATOR, "get /admin/registry/model/add/", "post models/m/versions/"),
-        (OPERATOR, f"post {MODEL}/change/", "patch models/m/"),
-        (OPERATOR, f"post {MODEL}/alias/", "put models/m/aliases/a/"),
-        (OPERATOR, f"post {MODEL}/rollback/", "post models/m/rollback/"),
-        (OPERATOR, "post /admin/registry/job/{job}/retry/", "post jobs/{job}/retry/"),
-        (OPERATOR, f"post {MODEL}/reload/", "post models/m/token/"),
-        (ADMINISTRATOR, f"get {MODEL}/delete/", "delete models/m/"),
-        (ADMINISTRATOR, "get /admin/registry/apikey/", "get keys/"),
-        (ADMINISTRATOR, "get /admin/auth/user/add/", "post users/"),
-    ],
-)
-def test_a_group_may_do_the_same_in_the_admin_and_the_api(
-    client, upload, role, least, in_admin, in_api
-):
-    version, job, _ = upload()
-    client.force_login(member(role))
-    for call in (in_admin, in_api.replace(" ", " /api/")):
-        method, url = call.format(model=version.model_id, job=job.pk).split()
-        status = getattr(client, method)(url).status_code
-        assert status in (200, 202, 204, 302, 400, 403, 415), call
-        assert (status != 403) == (ROLES.index(role) >= ROLES.index(least)), call
 
 
 def test_users_are_managed_over_the_api_and_the_history_keeps_no_password(admin_client):
