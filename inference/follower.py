@@ -17,6 +17,7 @@ from inference.protocols.metrics.tally import Tally
 from inference.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from registry import copies, leftovers
+from inference.vitals import READ_SECONDS, VitalsReader
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
 from registry.services import processes
@@ -42,7 +43,8 @@ class Follower:
             fetch=copies.fetch_for_loading,
         )
         self.pool = Pool(options)
-        self.tally = Tally(self.pool)
+        vitals = VitalsReader(self.pool)
+        self.tally = Tally(self.pool, vitals.latest)
         self._recorder = Recorder(self.pool, self.tally)
         # Apart, so that a report waiting for a write lock cannot delay a revoked key.
         self._threads = [
@@ -50,12 +52,15 @@ class Follower:
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
             repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
             repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
+            repeat(vitals.read_registry, READ_SECONDS, self._stopping, what="count jobs"),
+            repeat(vitals.read_disks, READ_SECONDS, self._stopping, what="measure the disk"),
         ]
 
     def close(self) -> None:
         self._stopping.set()
+        deadline = time.monotonic() + 2  # They may be waiting for a database that has frozen.
         for thread in self._threads:
-            thread.join(1)  # It may be waiting for a database that has frozen.
+            thread.join(max(0, deadline - time.monotonic()))
         connection.close()  # A new one has a time limit.
         with suppress(Error):  # Its heartbeat lapses by itself.
             processes.leave(Replica, self._name)

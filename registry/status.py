@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from registry import releases, snapshots
@@ -11,14 +12,8 @@ from registry.models import Job, Model, Replica, Version, Worker
 from registry.specs import Route, ServableReport
 
 SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
-IMPORTING, STANDBY = "importing", "standby"
-FAILED, UNLOADED, DISABLED, NO_SERVER, EMPTY = (
-    "failed",
-    "unloaded",
-    "disabled",
-    "no server",
-    "no versions",
-)
+IMPORTING, STANDBY, FAILED, UNLOADED = "importing", "standby", "failed", "unloaded"
+DISABLED, NO_SERVER, EMPTY = "disabled", "no server", "no versions"
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,15 @@ class ModelStatus:
         return sorted({device for version in self.versions for device in version.devices})
 
 
+def open_jobs() -> QuerySet[Job]:
+    """Those under way, and the failures that nobody has dealt with: by a later job or upload, by
+    disabling the model, or by removing the version."""
+    jobs = Job.objects.preparing()
+    later = jobs.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
+    failed = jobs.filter(~Exists(later), state=Job.State.FAILED, version__model__enabled=True)
+    return Job.objects.under_way() | failed.exclude(version__state=Version.State.REMOVED)
+
+
 class Fleet:
     """The live replicas and unfinished jobs, read once for any number of models."""
 
@@ -77,9 +81,8 @@ class Fleet:
         wanted = [entry for entry in versions if entry.version.number in route.specs]
         # Old uploads that failed are history; the newest, or a wanted version's, need attention.
         troubled = [entry for entry in versions[:1] + wanted if entry.problem]
-        if (
-            model.enabled and not route.specs and not model.from_file
-        ):  # The policy may be passing over ready versions.
+        if model.enabled and not route.specs and not model.from_file:
+            # The policy may be passing over ready versions.
             troubled += [entry for entry in versions if entry.status == UNLOADED]
         if not model.enabled:
             status = DISABLED

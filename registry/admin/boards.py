@@ -7,7 +7,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.context_processors import PermWrapper
-from django.db.models import Exists, OuterRef
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -18,7 +17,7 @@ from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
 from registry.python_snippets import python_program
 from registry.snippets import curl_line
-from registry.status import Fleet, ModelStatus
+from registry.status import Fleet, ModelStatus, open_jobs
 
 _LISTED_JOBS = 10
 _LISTED_RELEASES = 5
@@ -72,13 +71,9 @@ class Dashboard(Board):
         return {"traffic": traffic.series()}
 
     def _jobs(self) -> list[Job]:
-        """Those under way, and the failures that no later job or upload has dealt with."""
         if not self.user.has_perm("registry.view_job"):
             return []
-        jobs = Job.objects.preparing()
-        later = jobs.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
-        open_jobs = Job.objects.under_way() | jobs.filter(~Exists(later), state="failed")
-        return list(open_jobs.select_related("version__model").defer("log")[:_LISTED_JOBS])
+        return list(open_jobs().select_related("version__model").defer("log")[:_LISTED_JOBS])
 
 
 class ModelBoard(Board):

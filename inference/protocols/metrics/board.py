@@ -27,22 +27,25 @@ class Board:
         threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
 
     def read(self) -> list[Reading]:
-        """It blocks. Ours is first, and from its file too, or the next scrape might see less."""
-        self._post()
-        readings = []
+        """It blocks. Ours is first, and as it was posted, or the next scrape might see less."""
+        try:
+            readings = [msgspec.json.decode(self._post(), type=Reading)]
+        except OSError:  # A full disk is when a scrape matters most.
+            readings = [self._tally.read()]
         paths = sorted(self._own.parent.glob("*.json"))
         latest = {path.name.partition(".")[0]: path for path in paths}.values()
-        for path in sorted(paths, key=lambda path: path != self._own):
+        for path in (path for path in paths if path != self._own):
             reading = msgspec.json.decode(path.read_bytes(), type=Reading)
             gone = path not in latest or time.time() - path.stat().st_mtime > _GONE_SECONDS
             readings.append(reading.remains() if gone else reading)
         return readings
 
-    def _post(self) -> None:
+    def _post(self) -> bytes:
         with self._posting:
             draft = self._own.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(self._tally.read()))
+            draft.write_bytes(posted := msgspec.json.encode(self._tally.read()))
             draft.replace(self._own)
+        return posted
 
     def _keep_posting(self) -> None:
         failing = False

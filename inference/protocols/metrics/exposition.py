@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from inference.protocols.metrics.families import FAMILIES
+from inference.protocols.metrics.families import FAMILIES, SHARED
 from inference.protocols.metrics.reading import Reading
 from inference.protocols.metrics.samples import samples
 from registry.ovms.metrics import NAMES
@@ -11,13 +11,14 @@ from registry.ovms.metrics import NAMES
 
 def render(readings: list[Reading], chosen: Collection[str] | None = None) -> bytes:
     """`chosen` picks among OVMS's families. Ours are always shown."""
-    sums: dict[str, defaultdict[str, float]] = {family: defaultdict(int) for family in FAMILIES}
+    values: dict[str, dict[str, list[float]]] = {family: defaultdict(list) for family in FAMILIES}
     for reading in readings:
         for family, series, value in samples(reading):
-            sums[family][series] += value
+            values[family][series].append(value)
     lines = []
     for family, (kind, text) in FAMILIES.items():
         if chosen is None or family in chosen or family not in NAMES:
             lines += [f"# HELP {family} {text}", f"# TYPE {family} {kind}"]
-            lines += [f"{family}{series} {value}" for series, value in sums[family].items()]
+            merge = SHARED.get(family, sum)
+            lines += [f"{family}{series} {merge(each)}" for series, each in values[family].items()]
     return "\n".join([*lines, ""]).encode()

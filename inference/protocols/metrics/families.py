@@ -1,5 +1,7 @@
 """Every metric's type and help text, in the order of a scrape."""
 
+from collections.abc import Callable
+
 _COUNTERS = {
     "ovms_requests_success": "Requests that were answered.",
     "ovms_requests_fail": "Requests to a known model that failed.",
@@ -32,9 +34,26 @@ _GAUGES = {
     "vinoteca_replicas": "Replicas on this port.",
     "vinoteca_memory_used_bytes": "What the loaded models took in their checks.",
     "vinoteca_memory_budget_bytes": "What loaded models may take.",
+    "vinoteca_wanted_versions": "Versions that should be loaded.",
+    "vinoteca_loaded_versions": "Wanted versions that are loaded, with their last good settings.",
+    "vinoteca_database_up": "1 if every replica on this port can read the database.",
+    "vinoteca_revision_lag": "Changes to the registry that the slowest replica has not read.",
+    "vinoteca_workers": "Workers whose heartbeat is live, or was lost in the last five minutes.",
+    "vinoteca_jobs": "Jobs under way, and failed ones that nothing has taken the place of.",
+    "vinoteca_disk_free_bytes": "What can still be written to a folder's disk.",
+    "vinoteca_disk_size_bytes": "The size of a folder's disk.",
 }
 FAMILIES = {
     name: (kind, text)
     for kind, texts in {"counter": _COUNTERS, "histogram": _HISTOGRAMS, "gauge": _GAUGES}.items()
     for name, text in texts.items()
+}
+# Replicas' values are added up. But these are views of one thing, so one view is picked.
+SHARED: dict[str, Callable[[list[float]], float]] = {
+    "vinoteca_database_up": min,
+    "vinoteca_revision_lag": max,
+    "vinoteca_workers": max,
+    "vinoteca_jobs": max,
+    "vinoteca_disk_free_bytes": min,
+    "vinoteca_disk_size_bytes": min,
 }

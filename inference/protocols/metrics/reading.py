@@ -46,6 +46,31 @@ class Presence(msgspec.Struct):
     gauges: dict[str, int]  # By family.
 
 
+class Coverage(msgspec.Struct):
+    """Counts of one model's versions."""
+
+    wanted: int
+    loaded: int  # Among the wanted.
+
+
+class Census(msgspec.Struct):
+    """What the database says."""
+
+    revision_lag: int
+    workers: dict[str, int]  # By status.
+    jobs: dict[str, int]  # By state.
+
+
+class Disk(msgspec.Struct):
+    free: int
+    size: int
+
+
+class Vitals(msgspec.Struct):
+    census: Census | None  # None while the database cannot be read.
+    disks: dict[str, Disk]  # By folder.
+
+
 class Reading(msgspec.Struct, kw_only=True):
     calls: list[tuple[Call, Counts]] = []
     texts: list[tuple[Call, TextCounts]] = []
@@ -54,6 +79,8 @@ class Reading(msgspec.Struct, kw_only=True):
     live: bool = False
     loaded: list[Presence] = []
     open_texts: dict[str, int] = {}  # Accepted requests that have not ended, by model.
+    models: dict[str, Coverage] = {}
+    vitals: Vitals | None = None  # Only a replica with a registry has them.
     memory_used: int = 0
     memory_budget: int = 0
     monitoring: Monitoring = Monitoring()

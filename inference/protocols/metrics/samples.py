@@ -1,4 +1,4 @@
-"""Turns one replica's reading into samples. Those of the same series are later added up."""
+"""Turns one replica's reading into samples. Those of the same series are later made one."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,7 @@ from inference.protocols.metrics.reading import (
     Presence,
     Reading,
     TextCounts,
+    Vitals,
 )
 from registry.latency import BOUNDS, FINENESS
 
@@ -36,9 +37,27 @@ def samples(reading: Reading) -> Samples:
         yield _one("ovms_current_graphs", _labels(name=name), count)
     for presence in reading.loaded:
         yield from _of_presence(presence)
-    yield "vinoteca_replicas", "", reading.live
+    for name, versions in reading.models.items():
+        yield _one("vinoteca_wanted_versions", _labels(name=name), versions.wanted)
+        yield _one("vinoteca_loaded_versions", _labels(name=name), versions.loaded)
+    if reading.vitals:
+        yield from _of_vitals(reading.vitals)
+    yield "vinoteca_replicas", "", int(reading.live)
     yield "vinoteca_memory_used_bytes", "", reading.memory_used
     yield "vinoteca_memory_budget_bytes", "", reading.memory_budget
+
+
+def _of_vitals(vitals: Vitals) -> Samples:
+    for folder, disk in vitals.disks.items():
+        yield _one("vinoteca_disk_free_bytes", _labels(folder=folder), disk.free)
+        yield _one("vinoteca_disk_size_bytes", _labels(folder=folder), disk.size)
+    yield "vinoteca_database_up", "", int(vitals.census is not None)
+    if census := vitals.census:
+        yield "vinoteca_revision_lag", "", census.revision_lag
+        for status, count in census.workers.items():
+            yield _one("vinoteca_workers", _labels(status=status), count)
+        for state, count in census.jobs.items():
+            yield _one("vinoteca_jobs", _labels(state=state), count)
 
 
 def _of_presence(presence: Presence) -> Samples:

@@ -3,12 +3,14 @@
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 import msgspec
 
 from inference.engine.pool import Pool
+from inference.protocols.metrics.coverage import coverage
 from inference.protocols.metrics.presence import presence
-from inference.protocols.metrics.reading import REST, Call, Counts, Reading, TextCounts
+from inference.protocols.metrics.reading import REST, Call, Counts, Reading, TextCounts, Vitals
 from registry.latency import BOUNDS
 from registry.specs import Grant
 
@@ -23,8 +25,8 @@ class KeyUse(msgspec.Struct):
 class Tally:
     """Only the event loop counts. Any thread may read."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Pool, vitals: Callable[[], Vitals | None] = lambda: None) -> None:
+        self._pool, self._vitals = pool, vitals
         self.interfaces = frozenset({REST})  # Those whose series are shown from zero on.
         self.calls: defaultdict[Call, Counts] = defaultdict(Counts)
         self.texts: defaultdict[Call, TextCounts] = defaultdict(TextCounts)
@@ -59,7 +61,8 @@ class Tally:
             self.keys[grant.key_id].tokens += read + generated
 
     def read(self) -> Reading:
-        servables = list(self._pool.catalogue.servables())
+        catalogue = self._pool.catalogue
+        servables = list(catalogue.servables())
         return Reading(
             calls=list(self.calls.copy().items()),
             texts=list(self.texts.copy().items()),
@@ -67,6 +70,8 @@ class Tally:
             live=True,
             loaded=[presence(each, self.interfaces) for each in servables],
             open_texts=dict(self.open_texts),
+            models=coverage(catalogue),
+            vitals=self._vitals(),
             memory_used=sum(each.spec.findings.memory for each in servables),
             memory_budget=self._pool.options.memory_budget,
             monitoring=self._pool.snapshot.monitoring,
