@@ -173,8 +173,12 @@ class ModelsAdmin(OneButtonAdmin):
         return redirect("admin:registry_model_change", model.pk)
 
     def unload_first_view(self, request: HttpRequest, model: Model) -> HttpResponse:
-        services.update_model(model, by=who(request), unload_first=True)
-        messages.success(request, "From now on, the old copy goes first when two do not fit.")
+        try:
+            services.update_model(model, by=who(request), unload_first=True)
+        except Rejected as error:
+            messages.error(request, str(error))
+        else:
+            messages.success(request, "From now on, the old copy goes first when two do not fit.")
         return redirect("admin:registry_model_change", model.pk)
 
     @admin.action(description="Reload selected models", permissions=["change"])

@@ -3,16 +3,15 @@
 from typing import Any
 
 from registry.models import Model
-from registry.models.model import LOADING, RELEASING, SEQUENCES
+from registry.models.model import FOR_PIPELINES, LOADING, RELEASING, SEQUENCES
 from registry.serving import EMBEDDING, GENERATION, KINDS, PIPELINE, RERANK, TENSOR
 
 _GRAPHS = (TENSOR, EMBEDDING, RERANK)
-_ALL = (*KINDS, PIPELINE)
 _TEXT_CLASSIFIER = "text classifier"  # Its kind is tensor.
 _ENCODERS = (EMBEDDING, RERANK, _TEXT_CLASSIFIER)
 _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Settings": {"enabled": _ALL, "description": _ALL, "kind": KINDS},
-    "Releasing": dict.fromkeys(RELEASING, _ALL),
+    "Settings": dict.fromkeys(("enabled", "description", "kind"), KINDS),
+    "Releasing": dict.fromkeys(RELEASING, KINDS),
     "Text": {
         "context_length": (GENERATION, *_ENCODERS),
         "truncate": _ENCODERS,
@@ -38,7 +37,7 @@ _SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         **dict.fromkeys(("dynamic_batching", "max_batch_size", "batch_wait_ms"), _GRAPHS),
         **dict.fromkeys(("max_num_seqs", "max_num_batched_tokens"), (GENERATION,)),
         **dict.fromkeys(("cache_size", "enable_prefix_caching"), (GENERATION,)),
-        **dict.fromkeys(("max_queue_size", "timeout_seconds"), _ALL),
+        **dict.fromkeys(("max_queue_size", "timeout_seconds"), KINDS),
     },
 }
 
@@ -57,8 +56,11 @@ def kinds_of(model: Model) -> list[str]:
 
 
 def fieldsets(kinds: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    def bears(name: str, its_kinds: tuple[str, ...]) -> bool:
+        return name in FOR_PIPELINES if PIPELINE in kinds else not set(kinds).isdisjoint(its_kinds)
+
     sections = {
-        title: [name for name, its_kinds in fields.items() if set(kinds).intersection(its_kinds)]
+        title: [name for name, its_kinds in fields.items() if bears(name, its_kinds)]
         for title, fields in _SECTIONS.items()
     }
     return [(title, {"fields": names}) for title, names in sections.items() if names]

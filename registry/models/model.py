@@ -15,6 +15,8 @@ SEQUENCES = (
     "idle_sequence_cleanup",
 )
 EDITABLE = ("description", "enabled", *RELEASING, *LOADING, *serving.FIELDS)
+# The rest say how files are loaded and run, and a pipeline has none.
+FOR_PIPELINES = ("description", "enabled", *RELEASING, "max_queue_size", "timeout_seconds")
 
 
 def _choices(words: tuple[str, ...], empty: str) -> list[tuple[str, str]]:
@@ -319,6 +321,17 @@ class Model(models.Model):
             keep_previous=self.keep_previous,
             pinned=self.pinned,
         )
+
+    def check_for_pipeline(self) -> None:
+        """Raises `BadSetting` for a setting that would do nothing in a pipeline."""
+        plain = Model()
+        for field in (each for each in EDITABLE if each not in FOR_PIPELINES):
+            if getattr(self, field) != getattr(plain, field):
+                raise BadSetting(
+                    field,
+                    f"A pipeline takes no {field}; set it on the models that it calls. Its own "
+                    f"settings are {', '.join(FOR_PIPELINES)}.",
+                )
 
     def validate(self) -> None:
         """Normalises what people type, and raises `BadSetting` for what is wrong."""

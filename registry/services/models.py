@@ -27,6 +27,9 @@ def update_model(model: Model, *, by: str, **values: Any) -> Model:
         for field in model.file_fields:
             if values.get(field, getattr(model, field)) != getattr(model, field):
                 raise BadSetting(field, "The config file sets this. Change it there.")
+        if model.is_pipeline:  # What it was given while it had files may stay, or be reset.
+            news = {field: new for field, new in values.items() if new != getattr(model, field)}
+            Model(**news).check_for_pipeline()
         return apply_values(model, values, by=by)
 
 

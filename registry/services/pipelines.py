@@ -47,6 +47,8 @@ def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
         latest = model.versions.first()
         if latest and not latest.blueprint:
             raise Rejected(f"'{name}' is a model with files. Give the pipeline another name.")
+        if not latest:  # It may have been created empty, with settings.
+            model.check_for_pipeline()
         if latest and latest.blueprint == blueprint:
             return latest
         model.last_version += 1

@@ -5,8 +5,9 @@ import pytest
 from django.urls import reverse
 
 from registry import snapshots
-from registry.errors import Rejected
+from registry.errors import BadSetting, Rejected
 from registry.models import Job, Model
+from registry.models.model import FOR_PIPELINES
 from registry.pipelines.definition import Definition
 from registry.services import jobs, models, releases, versions
 from registry.services.keys import create_key
@@ -88,6 +89,28 @@ def test_what_cannot_be_a_node_or_a_name_is_refused(upload):
     with pytest.raises(Rejected, match="takes no files"):
         upload(name="p")
     assert not Model.objects.filter(name="q").exists()
+
+
+def test_a_pipeline_refuses_the_settings_that_only_a_model_has(upload, admin_client):
+    upload(passes=True)
+    pk = save(ONE).model_id
+
+    def patch(**settings):
+        return admin_client.patch("/api/models/p/", settings, "application/json")
+
+    foreign = {"nireq": 2, "target_device": "GPU", "load_on_demand": True, "kind": "generation"}
+    for field, value in foreign.items():
+        refused = patch(**{field: value})
+        assert (refused.status_code, f"takes no {field}" in refused.text) == (400, True)
+    assert patch(nireq=0, max_queue_size=7).json()["max_queue_size"] == 7
+    form = admin_client.get(f"/admin/registry/model/{pk}/change/").context["adminform"]
+    assert {name for _, each in form.fieldsets for name in each["fields"]} == set(FOR_PIPELINES)
+    page = admin_client.post(f"/admin/registry/model/{pk}/unload-first/", follow=True)
+    assert "takes no unload_first" in page.text
+
+    models.create_model(name="q", stateful=True, by="test")
+    with pytest.raises(BadSetting, match="takes no stateful"):
+        save(ONE, name="q")
 
 
 def test_a_stateful_model_is_neither_split_nor_unloaded_when_idle(upload):
