@@ -1,13 +1,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
@@ -22,13 +20,15 @@ from registry.admin.forms import SettingsForm
 from registry.admin.pipelines import pipeline_page
 from registry.admin.pulls import pull_page
 from registry.admin.tuning import tuning_page
+from registry.admin.uploads import upload_page, uploaded
 from registry.errors import Rejected
-from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import Model
 from registry.releases import DEFAULT, describe
 from registry.services import models as services
 from registry.status import Fleet
 from registry.templatetags.vinoteca import figure
+
+View = Callable[..., HttpResponse]
 
 
 class ListWithStatus(ChangeList):
@@ -48,8 +48,7 @@ class ModelsAdmin(OneButtonAdmin):
     actions = ["reload_selected"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        # A form is read as it was shown, though a check may since have found the model's kind.
-        return sections.fieldsets(request.POST.getlist("shown_kinds") or sections.kinds_of(obj))
+        return sections.fieldsets(_shown_kinds(request, obj))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
         return Model.objects.prefetch_related("versions")
@@ -58,11 +57,10 @@ class ModelsAdmin(OneButtonAdmin):
         return ListWithStatus
 
     def get_urls(self) -> list[URLPattern]:
-        guard = self.admin_site.admin_view
         return [
-            path("pull/", guard(self.pull_view), name="registry_model_pull"),
-            path("pipeline/", guard(self.pipeline_view), name="registry_model_pipeline"),
-            path("uploaded/", guard(self.uploaded_view), name="registry_model_uploaded"),
+            path("pull/", self._for_adding(pull_page), name="registry_model_pull"),
+            path("pipeline/", self._for_adding(pipeline_page), name="registry_model_pipeline"),
+            path("uploaded/", self._for_adding(uploaded), name="registry_model_uploaded"),
             self._route("reload", "change", require_POST(self.reload_view)),
             self._route("unload-first", "change", require_POST(self.unload_first_view)),
             self._route("alias", "change", releases.alias_page),
@@ -72,7 +70,16 @@ class ModelsAdmin(OneButtonAdmin):
             *super().get_urls(),
         ]
 
-    def _route(self, word: str, verb: str, view: Callable[..., HttpResponse]) -> URLPattern:
+    def _for_adding(self, view: View) -> View:
+        def checked(request: HttpRequest) -> HttpResponse:
+            if not self.has_add_permission(request):
+                raise PermissionDenied
+            return view(request)
+
+        guarded: View = self.admin_site.admin_view(checked)
+        return guarded
+
+    def _route(self, word: str, verb: str, view: View) -> URLPattern:
         """A page under one model, for those who may `verb` models."""
 
         def checked(request: HttpRequest, pk: int) -> HttpResponse:
@@ -119,44 +126,23 @@ class ModelsAdmin(OneButtonAdmin):
         return request.user.has_perm("registry.add_version")
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """A model begins with its first upload. The page sends the files to the REST API."""
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        name = request.GET.get("name", "")
-        context = {
-            **self.admin_site.each_context(request),
-            "title": f"Upload a version of {name}" if name else "Upload a model",
-            "opts": self.opts,
-            "name": name,
-            "max_bytes": settings.MAX_UPLOAD_BYTES,
-            "weight_formats": WEIGHT_FORMATS,
-        }
-        return TemplateResponse(request, "admin/registry/model/upload.html", context)
+        """A model begins with its first upload."""
+        return self._for_adding(upload_page)(request)
 
-    def pull_view(self, request: HttpRequest) -> HttpResponse:
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        return pull_page(request, {**self.admin_site.each_context(request), "opts": self.opts})
-
-    def pipeline_view(self, request: HttpRequest) -> HttpResponse:
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        return pipeline_page(request)
-
-    def uploaded_view(self, request: HttpRequest) -> HttpResponse:
-        """Where the upload page goes next; it knows the model's name, but not its id."""
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        model = get_object_or_404(Model, name=request.GET.get("name", ""))
-        if "repeated" in request.GET:
-            messages.info(request, "These are the latest version's files, so no version was added.")
-        return redirect("admin:registry_model_change", model.pk)
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        if "_saveasnew" in request.POST:  # Django acts on it even where it shows no such button.
+            return HttpResponseBadRequest("A model cannot be saved as new. Upload one instead.")
+        try:
+            return super().change_view(request, object_id, *args, **kwargs)
+        except Rejected as error:  # The service knows more than the form, and knows it later.
+            messages.error(request, str(error))
+            return redirect("admin:registry_model_change", object_id)
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
         context |= board_context(request, ModelBoard, kwargs["obj"].pk)
-        context["kinds"] = request.POST.getlist("shown_kinds") or sections.kinds_of(kwargs["obj"])
+        context["kinds"] = _shown_kinds(request, kwargs["obj"])
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
@@ -211,3 +197,8 @@ class ModelsAdmin(OneButtonAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Model]) -> None:
         for model in queryset:
             self.delete_model(request, model)
+
+
+def _shown_kinds(request: HttpRequest, model: Model) -> list[str]:
+    """A form is read as it was shown, though a check may since have found the model's kind."""
+    return request.POST.getlist("shown_kinds") or sections.kinds_of(model)

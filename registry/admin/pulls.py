@@ -6,11 +6,11 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 
-from registry.admin.base import who
+from registry.admin.base import page, who
 from registry.errors import Rejected
 from registry.importers.checkpoints import WEIGHT_FORMATS
+from registry.models import Model
 from registry.services.pulls import pull_version
 
 
@@ -43,7 +43,7 @@ class PullForm(forms.Form):
             field.widget.attrs |= {"class": "vino-input", "autocomplete": "off"}
 
 
-def pull_page(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+def pull_page(request: HttpRequest) -> HttpResponse:
     form = PullForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
     if form.is_valid():
         try:
@@ -54,5 +54,5 @@ def pull_page(request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
             if not upload.created:
                 messages.info(request, "The latest version is this revision, so none was added.")
             return redirect("admin:registry_model_change", upload.version.model_id)
-    context |= {"title": "Pull from Hugging Face", "form": form}
-    return TemplateResponse(request, "admin/registry/model/pull.html", context)
+    context = {"form": form, "opts": Model._meta}
+    return page(request, "admin/registry/model/pull.html", "Pull from Hugging Face", context)

@@ -232,7 +232,6 @@ ADMIN = _table(
         """
         GET POST /admin/{app}/
         GET POST /admin/registry/replica/
-        GET POST /admin/registry/model/uploaded/
         GET POST /admin/registry/model/{pk}/compare/
         GET /admin/registry/model/{pk}/tune/
         """,
@@ -241,6 +240,7 @@ ADMIN = _table(
         OPERATORS,
         """
         GET POST /admin/registry/model/pull/
+        GET POST /admin/registry/model/uploaded/
         GET POST /admin/registry/model/pipeline/
         GET POST /admin/registry/model/{pk}/alias/
         POST /admin/registry/model/{pk}/reload/

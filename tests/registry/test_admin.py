@@ -2,12 +2,12 @@ import re
 import uuid
 
 import pytest
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import Group, Permission, User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from registry.admin.forms import SettingsForm
-from registry.models import ApiKey, AuditEntry, Job, Model, Version
+from registry.models import ApiKey, AuditEntry, Job, Model, Release, Version
 from registry.services import jobs
 from registry.services.keys import create_key
 from registry.services.models import update_model
@@ -124,6 +124,23 @@ def test_models_and_versions_can_be_deleted(admin_client, upload):
     assert list(Version.objects.all()) == [first]
     admin_client.post(f"/admin/registry/model/{first.model_id}/delete/", {"post": "yes"})
     assert not Model.objects.exists()
+
+
+@pytest.mark.parametrize("field", ["_saveasnew", "_addanother", "_popup", "shown_kinds"])
+def test_no_change_form_fails_on_a_field_that_it_did_not_offer(admin_client, upload, field):
+    version, job, _ = upload(passes=True)
+    key = create_key(name="k", scopes=["read"], by="t")[0]
+    others = [each.objects.first() for each in (AuditEntry, Release, User, Group)]
+    for item in (version.model, version, job, key, *others):
+        url = f"/admin/{item._meta.app_label}/{item._meta.model_name}/{item.pk}/change/"
+        for form in ({}, form_as_shown(version.model)):
+            assert admin_client.post(url, form | {field: "1"}).status_code < 500
+    assert Model.objects.get() == version.model
+
+
+def test_a_model_cannot_be_saved_as_new(admin_client, upload):
+    refused = save(admin_client, upload(passes=True).version.model, _saveasnew="1")
+    assert (refused.status_code, "Upload one instead" in refused.text) == (400, True)
 
 
 def test_a_new_key_is_shown_once(admin_client):
