@@ -147,6 +147,8 @@ def test_without_postgresql_inference_goes_on_and_changes_follow_its_return(
     stack, one, name, adder
 ):
     one.serve(f"{name}-lazy", adder(6), load_on_demand=True)
+    for server in stack.servers:
+        wait_for(lambda: server.metric("vinoteca_workers", status="live") == 2)  # noqa: B023
     with steady_traffic(stack):
         one.upload(name, adder(4)).raise_for_status()  # Its job is under way as the database goes.
         with stopped(stack.postgres):
@@ -155,9 +157,11 @@ def test_without_postgresql_inference_goes_on_and_changes_follow_its_return(
             assert (refused.status_code, refused.json()["code"]) == (503, "not_ready")
             assert one.http.get("/v2/health/ready").status_code == 200
             assert answers(stack, f"{name}-lazy", 6)
+            wait_for(lambda: "\nvinoteca_database_up 0\n" in one.api.get(f"{one.url}/metrics").text)
         wait_for(lambda: answers(stack, name, 4))
         one.serve(name, adder(5))
         assert answers(stack, name, 5)
+        wait_for(lambda: one.metric("vinoteca_database_up") == 1)
     assert "Traceback" not in "".join(server.log for server in stack.servers)
 
 

@@ -10,17 +10,19 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from inference.engine.errors import NotReady
 from inference.engine.pool import Pool
 from inference.protocols.access import Access
 from inference.protocols.gate import Gate
 from inference.protocols.metrics.board import Board
 from inference.protocols.metrics.exposition import render
+from inference.protocols.metrics.reading import Census, Disk, Vitals
 from inference.protocols.metrics.route import MetricsRoute
 from inference.protocols.metrics.tally import Tally
 from inference.recorder import Recorder
 from registry.models import Traffic
 from registry.ovms.metrics import NAMES
-from registry.specs import Monitoring, Route, Snapshot
+from registry.specs import Absence, Monitoring, Route, Snapshot
 from tests import models
 from tests.server import wait_for
 
@@ -150,6 +152,62 @@ def test_replicas_add_up_and_a_dead_one_keeps_only_its_counters(pool, tmp_path):
     assert scrape("ovms_inference_time_us_count", **MODEL) == 3
     assert scrape("ovms_streams", **MODEL) == scrape("vinoteca_replicas") == 2
     assert [reading.live for reading in readings] == [True, True, False]
+
+
+def test_replicas_show_the_registry_and_the_disk_once_and_the_worst_of_their_views(pool, tmp_path):
+    def read(number, census, free):
+        vitals = Vitals(census, {"data": Disk(free, 100)})
+        return Board(tmp_path / str(number), Tally(pool, lambda: vitals)).read()
+
+    read(0, Census(3, {"live": 1}, {"failed": 1}), free=40)
+    scrape = Scrape(*read(1, Census(0, {"live": 1}, {"failed": 1}), free=50))
+    assert (scrape("vinoteca_database_up"), scrape("vinoteca_revision_lag")) == (1, 3)
+    assert scrape("vinoteca_workers", status="live") == scrape("vinoteca_jobs", state="failed") == 1
+    disk = [scrape(f"vinoteca_disk_{word}_bytes", folder="data") for word in ("free", "size")]
+    assert (disk, scrape("vinoteca_wanted_versions", name="m")) == ([40, 100], 2)
+    assert Scrape(*read(2, None, free=50))("vinoteca_database_up") == 0
+
+
+def test_a_replica_that_cannot_post_still_answers_a_scrape(pool, tmp_path):
+    assert Scrape(*Board(tmp_path / "gone" / "0", Tally(pool)).read())("vinoteca_replicas") == 1
+
+
+def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
+    def unreadable(name, version=1):
+        source = replace(spec.source, path="gone.xml", cache_dir=f"{spec.source.cache_dir}-gone")
+        return replace(spec, name=name, version=version, source=source, version_id=2)
+
+    def versions():
+        return {name: (v.wanted, v.loaded) for name, v in Tally(pool).read().models.items()}
+
+    def follow(revision, **routes):
+        pool.apply(Snapshot(revision, routes))
+        wait_for(lambda: pool.settled_revision == revision)
+
+    assert versions() == {"m": (1, 1)}
+    follow(2, m=Route({2: unreadable("m", 2)}))  # The outgoing version goes on answering.
+    assert versions() == {"m": (1, 0)}
+    follow(3, m=Route({1: unreadable("m")}))  # And so does the copy with older settings.
+    assert versions() == {"m": (1, 0)}
+    assert Scrape(Tally(pool).read())("vinoteca_model_replicas", device="CPU", **MODEL) == 1
+
+    follow(
+        4,
+        lazy=Route({1: replace(spec, name="lazy")}, on_demand=True),
+        lame=Route({1: unreadable("lame")}, on_demand=True),
+        empty=Route({}),
+        new=Route({}, {1: Absence("Checking.", pending=True)}),
+        failed=Route({}, {1: Absence("Failed.", failed=True)}),
+        misspelt=Route({}, problem="No such folder."),
+        off=Route({}, {1: Absence("Disabled.")}, enabled=False),
+    )
+    resting = dict.fromkeys(("lazy", "lame", "empty", "new"), (0, 0))
+    broken = dict.fromkeys(("failed", "misspelt"), (1, 0))
+    assert versions() == resting | broken
+    asyncio.run(pool.obtain("lazy"))
+    with pytest.raises(NotReady):
+        asyncio.run(pool.obtain("lame"))
+    assert versions() == resting | broken | {"lazy": (1, 1), "lame": (1, 0)}
 
 
 def test_any_name_survives_as_a_label(pool):
