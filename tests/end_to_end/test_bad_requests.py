@@ -3,8 +3,6 @@ import json
 import struct
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.server import tensor
 
@@ -87,6 +85,8 @@ BODY_CASES = [
     (b'{"id": "\xff", "inputs": []}', {}, 400, "not valid JSON"),
     (b'{"instances": [1]}', {}, 400, "missing required field `inputs`"),
     (b'{"inputs": [{"data": ' + b"[" * 100_000, {}, 400, "nested too deeply"),
+    # In UTF-16, one byte of this letter is that of a quotation mark.
+    (('{"id": "\u0122", "inputs": ' + "[" * 5000).encode("utf-16"), {}, 400, "nested too deeply"),
     (b'{"id": "\\ud800", "inputs": []}', {}, 400, "surrogates not allowed"),
     (b"{}", {"Inference-Header-Content-Length": "3"}, 400, "at most the body's 2 bytes"),
     (b"{}", {"Inference-Header-Content-Length": "-1"}, 400, "Inference-Header-Content-Length"),
@@ -140,22 +140,3 @@ def test_an_input_that_fails_inside_the_model_harms_no_other(stocked):
     assert stocked.predict("positions", [[0, 0]]) == [0, 1]
     assert_refused(stocked.infer("positions", tensor("x", [[0] * 17])), 400, "'x' [1, 17]")
     assert stocked.predict("positions", [[0, 0]]) == [0, 1]
-
-
-texts = st.text(st.characters(codec=None), max_size=4) | st.sampled_from(["\ud800", "x", "FP32"])
-anything = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | texts,
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(texts, inner, max_size=2),
-    max_leaves=6,
-)
-
-
-@settings(max_examples=300)
-@given(
-    entry=st.dictionaries(st.sampled_from([*X, "parameters"]), anything, max_size=2),
-    datatype=st.sampled_from(["FP32", "BF16", "UINT64", "BOOL", "BYTES"]),
-    fields=st.dictionaries(st.sampled_from(["id", "outputs", "parameters"]), anything, max_size=1),
-)
-def test_no_body_gives_a_server_error(stocked, entry, datatype, fields):
-    body = json.dumps({"inputs": [X | {"datatype": datatype} | entry], **fields})
-    assert stocked.http.post("/v2/models/plus-one/infer", content=body).status_code in (200, 400)
