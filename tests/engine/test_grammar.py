@@ -123,7 +123,8 @@ def test_a_count_that_spans_rounds_is_exact(write):
 def test_older_drafts_spellings_are_understood(write):
     pair = {"items": [{"type": "integer", "minimum": 0, "exclusiveMinimum": True, "maximum": 1}]}
     pair["items"].append({"pattern": "^(?<name>a)$"})
-    assert write(pair, 5) == [[1, "a"]] * 5
+    pair["items"].append({"pattern": "^(?<name>b)$", "enum": ["a", "b"]})
+    assert write(pair, 5) == [[1, "a", "b"]] * 5
 
 
 def test_optional_properties_come_in_every_combination(write):
@@ -147,7 +148,11 @@ def test_optional_properties_come_in_every_combination(write):
         ({"$ref": "#"}, "back to itself"),
         ({"anyOf": [FLAG, {"$ref": "#"}]}, "back to itself"),
         ({"$ref": "other.json"}, "not a place"),
+        ({"$ref": "#/default", "default": {"type": "letter"}}, "At #/default.type: 'letter'"),
+        ({"$ref": "#/properties", "properties": {"anyOf": {}}}, "At #/properties.anyOf"),
         ({"pattern": "("}, "regular expression"),
+        ({"enum": ["a"], "pattern": r"\p{L}"}, "regular expression"),
+        ({"enum": [10**400], "multipleOf": 0.5}, "too large"),
         ({"pattern": r"(?=a)\w"}, "look-around"),
         ({"pattern": "a*", "minLength": 1}, "allows an empty string"),
         ({"enum": [{}], "required": ["a"]}, "beside 'enum'"),

@@ -29,8 +29,7 @@ def main() -> None:
             answer = Compiled(fault="It is nested too deeply.")
         except RuntimeError as error:
             answer, trial = Compiled(fault=explain(error)), Trial()
-        except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
-            # A reference may lead to a place that was not checked as a schema.
+        except (ValueError, TypeError) as error:  # The engine takes no lone surrogate.
             answer = Compiled(fault=f"It is malformed: {str(error)[:300]}.")
         signal.setitimer(signal.ITIMER_PROF, 0)
         send(answer)

@@ -35,14 +35,19 @@ _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _ESCAPED = '"\\\n\r\t'
 
 
-def matching(rules: Rules, pattern: str, least: int) -> str:
-    """Anchored at neither end, a pattern is taken to describe the whole string."""
+def in_python(pattern: str) -> str:
+    """Schemas spell named groups as JavaScript does."""
     try:
-        items = _parser.parse(re.sub(r"\(\?<(?=\w)", "(?P<", pattern))  # JavaScript's named groups.
+        return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", pattern)).pattern
     except (re.error, OverflowError) as error:
         raise ValueError(
             f"'pattern' is not a regular expression that can be used: {error}"
         ) from None
+
+
+def matching(rules: Rules, pattern: str, least: int) -> str:
+    """Anchored at neither end, a pattern is taken to describe the whole string."""
+    items = _parser.parse(in_python(pattern))
     if items.state.flags & ~re.UNICODE:
         raise ValueError("a flag in 'pattern' cannot be enforced")
     if least and not items.getwidth()[0]:

@@ -1,6 +1,7 @@
 """A JSON schema as a grammar. What cannot be enforced is refused, never passed over."""
 
 import json
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,12 +18,15 @@ class SchemaError(Exception):
 
 
 def expression(rules: Rules, schema: Json) -> str:
-    schema = keywords.modern(schema)
+    _check(schema := keywords.modern(schema), "$")
+    return _Translation(rules, schema).value(schema, "$")
+
+
+def _check(schema: Any, place: str) -> None:
     try:
         jsonschema.Draft202012Validator.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
-        raise SchemaError(error.json_path, error.message) from None
-    return _Translation(rules, schema).value(schema, "$")
+        raise SchemaError(place + error.json_path.removeprefix("$"), error.message) from None
 
 
 class _Translation:
@@ -38,7 +42,7 @@ class _Translation:
             if node.keys() & keywords.COMBINING:
                 return self._combined(node, place, followed)
             return self._rules.name(self._plain(node, place))
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise SchemaError(place, error) from None
 
     def _combined(self, node: Json, place: str, followed: tuple[str, ...]) -> str:
@@ -73,6 +77,8 @@ class _Translation:
             target = next((member for name, member in found if str(name) == key), None)
         if not isinstance(target, dict | bool):
             raise ValueError(f"'{reference}' is not a place in this schema")
+        if not re.fullmatch(r"#(/(\$defs|definitions)/[^/]*)?", reference):
+            _check(target, reference)  # The root's check may have taken it for plain data.
         return target
 
     def _plain(self, node: Json, place: str) -> str:
@@ -86,6 +92,8 @@ class _Translation:
             simple = node.keys() - keywords.BY_TYPE["object"] - keywords.BY_TYPE["array"]
             if simple != node.keys() and any(isinstance(v, dict | list) for v in values):
                 raise ValueError("limits on members cannot be enforced beside 'enum' or 'const'")
+            if "pattern" in node:
+                node["pattern"] = patterns.in_python(node["pattern"])
             fits = jsonschema.Draft202012Validator({key: node[key] for key in simple}).is_valid
             return either(literal(json.dumps(v, ensure_ascii=False)) for v in values if fits(v))
         kinds = keywords.listed(node.get("type", implied or "value"))
