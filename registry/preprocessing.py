@@ -20,7 +20,7 @@ PRECISIONS = {
     **{f"INT{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
     **{f"UINT{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
 }
-_LARGEST_FP32 = 3.4e38
+_SMALLEST_FP32, _LARGEST_FP32 = 1.2e-38, 3.4e38
 
 
 class Conversion(NamedTuple):
@@ -49,8 +49,9 @@ def parse_mean(text: str) -> tuple[float, ...]:
 
 
 def parse_scale(text: str) -> tuple[float, ...]:
-    if 0 in (numbers := parse_mean(text)):
-        raise ValueError("The input is divided by the scale, so it cannot be 0.")
+    numbers = parse_mean(text)
+    if any(abs(number) < _SMALLEST_FP32 for number in numbers):
+        raise ValueError("The input is divided by the scale, so it cannot be 0, or next to it.")
     return numbers
 
 

@@ -1,5 +1,6 @@
 """A model's serving settings: their names, defaults and rules."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,12 @@ PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into i
 TOOL_PARSERS = ("hermes3", "llama3")
 REASONING_PARSERS = ("qwen3", "none")
 POOLINGS = ("CLS", "MEAN", "LAST")
-MAX_TEMPLATE_CHARACTERS = 100_000
+# PostgreSQL refuses a text that is longer than its column.
+_MAX_CHARACTERS = {
+    "target_device": 100,
+    **dict.fromkeys(("batch_size", "color_format", "precision"), 30),
+    **dict.fromkeys(("mean", "scale", "chat_template"), 100_000),
+}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -115,7 +121,7 @@ def check_settings(settings: Settings, *, from_file: bool = False) -> None:
         "max_sequence_number": _between(1, 2**31 - 1),
         "kind": _one_of(KINDS),
         "context_length": _between(0, 100_000_000),
-        "chat_template": _check_template,
+        "chat_template": lambda template: None,  # Its syntax is for the warm job.
         "tool_parser": _one_of(TOOL_PARSERS),
         "reasoning_parser": _one_of(REASONING_PARSERS),
         "max_num_seqs": _between(1, 4096),
@@ -133,6 +139,8 @@ def check_settings(settings: Settings, *, from_file: bool = False) -> None:
         try:
             value = getattr(settings, field)
             check_storable(value)
+            if (most := _MAX_CHARACTERS.get(field)) and len(value) > most:
+                raise ValueError(f"Give at most {most:,} characters.")
             rule(value)
         except ValueError as error:
             raise BadSetting(field, str(error)) from None
@@ -197,16 +205,11 @@ def _one_of(words: tuple[str, ...]) -> Callable[[str], None]:
     return check
 
 
-def _check_template(template: str) -> None:
-    if len(template) > MAX_TEMPLATE_CHARACTERS:
-        raise ValueError(f"A template has at most {MAX_TEMPLATE_CHARACTERS:,} characters.")
-
-
 def _check_plugin_config(config: object, *, any_name: bool) -> None:
     if not isinstance(config, dict):
         raise ValueError('Give an object, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.')
     for name, value in config.items():
         if name not in PLUGIN_PROPERTIES and not any_name:
             raise ValueError(f"'{name}' cannot be set here. Use {', '.join(PLUGIN_PROPERTIES)}.")
-        if not isinstance(value, str | int | float):
+        if not (math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)):
             raise ValueError(f"The value of {name} must be a text, a number, true or false.")

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 MAX_RANK = 32
 _DIMENSION = re.compile(r"(\d{1,9})(?:\s*:\s*(\d{1,9}))?", re.ASCII)
-_LAYOUT = re.compile(r"[NCHWD?]*(?:\.\.\.)?[NCHWD?]*")
+_LAYOUT = re.compile(r"[NCHWD?]*(?:\.\.\.[NCHWD?]*)?")
 
 
 class Dimension(NamedTuple):
@@ -85,6 +85,8 @@ def parse_layout(text: str) -> Layout:
             "to an NCHW model. The symbols are N, C, H, W, D, ? and '...'."
         )
     for side in sides:
+        if len(side.replace("...", "")) > MAX_RANK:
+            raise ValueError(f"A layout has at most {MAX_RANK} axes.")
         if repeated := [axis for axis in "NCHWD" if side.count(axis) > 1]:
             raise ValueError(f"The layout '{side}' names axis {repeated[0]} twice.")
     return Layout(client=sides[0], model=sides[-1])

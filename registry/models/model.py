@@ -130,13 +130,13 @@ class Model(models.Model):
         help_text="BGR:RGB lets clients send BGR to an RGB model. JPEG and PNG decode to BGR.",
     )
     mean = models.CharField(
-        max_length=200,
+        max_length=100_000,
         blank=True,
         help_text="Taken from the input: one number, or one for each channel, as in "
         "[123.675,116.28,103.53].",
     )
     scale = models.CharField(
-        max_length=200,
+        max_length=100_000,
         blank=True,
         help_text="The input is then divided by this: 255, or [58.395,57.12,57.375].",
     )
