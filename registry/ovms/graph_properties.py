@@ -1,9 +1,8 @@
 """A calculator's `plugin_config`: JSON text that mixes the device's properties with GenAI's own."""
 
-import json
 from typing import Any
 
-from registry import devices
+from registry import devices, json_files
 from registry.errors import Rejected
 
 _NPU_TOKENS = 1024  # The default room on an NPU, for the prompt and for the answer alike.
@@ -11,11 +10,8 @@ _NPU_TOKENS = 1024  # The default room on an NPU, for the prompt and for the ans
 
 def read_properties(text: str, target: str, warnings: list[str]) -> dict[str, Any]:
     """The settings that the text comes to."""
-    try:
-        config = json.loads(text.strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise Rejected(f"The graph's plugin_config is not valid JSON: {error}.") from None
-    config = _object(config, "plugin_config")
+    parsed = json_files.parse(text.strip() or "{}", "The graph's plugin_config")
+    config = _object(parsed, "plugin_config")
     for device, own in _object(config.pop("DEVICE_PROPERTIES", {}), "DEVICE_PROPERTIES").items():
         if target == "AUTO" or devices.device_type(device) in devices.types(target):
             config |= _object(own, f"DEVICE_PROPERTIES.{device}")

@@ -40,6 +40,9 @@ class _Parser(text_format._Parser):
 
     def _MergeField(self, tokenizer: Any, message: Any) -> None:
         self.allow_unknown_field = message.DESCRIPTOR.name in _LOOSE
+        if message.DESCRIPTOR.name == "Any" and not tokenizer.LookingAt("["):
+            # As bytes, they would be read by our field numbers, which are not MediaPipe's.
+            raise tokenizer.ParseError("Expected options as text, in [type.googleapis.com/…] { }.")
         try:
             super()._MergeField(tokenizer, message)
         except text_format.ParseError as error:

@@ -40,6 +40,8 @@ def read_graph(text: str) -> Graph:
             f'The graph\'s {name} has no models_path. Add models_path: "./" to its '
             f"{calculator.message}."
         )
+    if "\0" in path:
+        raise Rejected("The graph's models_path holds a NUL character, which no path can.")
     properties = options.pop("plugin_config", "")
     warnings: list[str] = []
     settings = calculator.defaults | _settings(options, warnings)

@@ -1,6 +1,7 @@
 """Reads a config file, and looks at all that it names. A bad entry fails alone."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -137,9 +138,11 @@ def _attempt(read: Callable[[], Entry]) -> Entry:
     try:
         return read()
     except Rejected as error:
-        return Entry(problem=str(error))
+        problem = str(error)
     except OSError as error:
-        return Entry(problem=f"Cannot read {error.filename}: {error.strerror}.")
+        problem = f"Cannot read {error.filename}: {error.strerror}."
+    # It may quote a damaged file, and a text that cannot be stored would fail every entry.
+    return Entry(problem=re.sub("[\0\ud800-\udfff]", "?", problem))
 
 
 def _base(config: ModelConfig, home: Path) -> str:

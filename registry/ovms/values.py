@@ -35,7 +35,7 @@ def values_of(config: ModelConfig, overrides: dict[str, Any]) -> dict[str, Any]:
     stated = {key: value for key in SETTINGS if (value := getattr(config, key)) is not None}
     values = {key: default_of(key) for key in SETTINGS} | stated | overrides
     for key in ("batch_size", "mean", "scale"):
-        values[key] = str(values[key]).replace(" ", "")
+        values[key] = str(values[key]).replace(", ", ",").strip()
     if values["shape"] or values["batch_size"] == "0":
         values["batch_size"] = ""
     values["plugin_config"] = _properties(values["plugin_config"])

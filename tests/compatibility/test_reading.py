@@ -63,6 +63,8 @@ def test_a_file_that_does_not_parse_gives_its_line_or_key(root, content, fault):
         ({"shape": "1,2"}, "Its shape is not valid"),
         ({"layout": "XY"}, "not a layout"),
         ({"batch_size": "many"}, "not a size"),
+        ({"batch_size": "1 6"}, "not a size"),
+        ({"mean": "[1 2 3]"}, "not a number or a list"),
         ({"target_device": "MYRIAD"}, "not a device"),
         ({"model_version_policy": {"newest": {}}}, "version policy"),
         ({"base_path": "nowhere"}, "nowhere: No such file"),
@@ -77,6 +79,12 @@ def test_a_bad_entry_fails_alone(root, keys, problem):
     entries = look(root, GOOD | {"name": "bad"} | keys, GOOD).entries
     assert problem in entries["bad"].problem
     assert not entries["good"].problem and list(entries["good"].versions) == [1]
+
+
+def test_a_graph_that_a_crash_has_zeroed_gives_a_problem_that_can_be_stored(root):
+    (root / "models/good/graph.pbtxt").write_bytes(bytes(100))
+    problem = look(root, GOOD).entries["good"].problem
+    assert problem.startswith("Line 1, column 1") and problem.isprintable()
 
 
 @pytest.mark.full

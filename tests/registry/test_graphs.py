@@ -153,6 +153,8 @@ def test_what_changes_only_the_speed_is_one_warning_each():
         (properties([]), "must be a JSON object"),
         (properties({"MAX_PROMPT_LEN": "long"}), "number of tokens"),
         (properties({"NUM_STREAMS": [1]}), "The value of NUM_STREAMS"),
+        (graph(path=r'models_path: "a\0"'), "NUL character"),
+        ("node { calculator: 'HttpLLMCalculator' node_options { value: 'x' } }", "as text"),
         (graph(path=""), "has no models_path"),
         (graph().replace(LLM, RERANK), "to its RerankCalculatorOVOptions"),
         ("", "no node"),
