@@ -1,8 +1,8 @@
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from registry import json_files, scopes
 from registry.api.access import actor, require_model
@@ -12,12 +12,11 @@ from registry.pipelines.definition import Definition
 from registry.services.pipelines import save_pipeline
 
 
-class Pipeline(generics.GenericAPIView):
+class Pipeline(APIView):
     queryset = Version.objects.none()
-    serializer_class = VersionSerializer
     needs = {"PUT": (scopes.CAN_MANAGE, "registry.add_version")}
 
-    @extend_schema(tags=["models"], request=OpenApiTypes.OBJECT)
+    @extend_schema(tags=["models"], request=OpenApiTypes.OBJECT, responses=VersionSerializer)
     def put(self, request: Request, name: str) -> Response:
         """Takes an entry of `pipeline_config_list`, and adds it as the pipeline's next version."""
         definition = json_files.convert(request.data, Definition, "The definition")

@@ -58,19 +58,21 @@ class AliasDetail(generics.GenericAPIView):
     serializer_class = AliasSerializer
     needs = {"PUT": _CHANGE, "DELETE": _CHANGE}
 
+    def get_object(self) -> Model:
+        """The answer to OPTIONS calls this too."""
+        return find_model(self.kwargs["name"])
+
     def get(self, request: Request, name: str, alias: str) -> Response:
-        return _alias(find_model(name), alias)
+        return _alias(self.get_object(), alias)
 
     def put(self, request: Request, name: str, alias: str) -> Response:
         form = AliasSerializer(data=request.data)
         form.is_valid(raise_exception=True)
-        versions = form.validated_data["versions"]
-        return _alias(
-            releases.set_alias(find_model(name), alias, versions, by=actor(request)), alias
-        )
+        model, versions = self.get_object(), form.validated_data["versions"]
+        return _alias(releases.set_alias(model, alias, versions, by=actor(request)), alias)
 
     def delete(self, request: Request, name: str, alias: str) -> Response:
-        _alias(model := find_model(name), alias)
+        _alias(model := self.get_object(), alias)
         releases.delete_alias(model, alias, by=actor(request))
         return Response(status=204)
 

@@ -64,6 +64,7 @@ def test_settings_take_the_forms_of_config_json(api, upload):
         "batch_size": 8,
         "target_device": "auto: gpu, cpu",
         "plugin_config": {"NUM_STREAMS": 2},
+        "mean": str([0.123456789] * 500),
         "model_version_policy": {"all": {}},
     }
     body = api.patch("/api/models/m/", settings, format="json").json()
@@ -90,6 +91,8 @@ def test_settings_take_the_forms_of_config_json(api, upload):
         ("post", "models/", '{"name": "a b"}', 400, "not a valid name"),
         ("post", "models/m/versions/", "{}", 415, "Unsupported media type"),
         ("post", "models/m/versions", "", 404, "Routes end with '/'"),
+        ("options", "models/m/aliases/a/", "", 200, ""),
+        ("options", "pipelines/p/", "", 200, ""),
         ("get", "models/other/", "", 404, "no model named 'other'"),
         ("get", f"models/m/versions/{'9' * 30}/", "", 404, "has no version 999"),
         ("get", f"jobs/{'9' * 30}/", "", 404, "No Job"),
