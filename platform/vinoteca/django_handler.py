@@ -13,6 +13,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.db import OperationalError, close_old_connections
+from django.utils.http import parse_header_parameters
 from rest_framework.exceptions import APIException, PermissionDenied
 
 from inference.engine.errors import Forbidden, NotReady, ServingError, TooLarge, Unauthorized
@@ -28,11 +29,17 @@ class _CannotStore(ServingError):
     code = "disk_full"
 
 
+class _UnknownCharset(ServingError):
+    status = 415
+    code = "unsupported_media_type"
+
+
 class GuardedHandler(ASGIHandler):
     """A large body must be an upload, from someone who may upload, and within the limit."""
 
     async def handle(self, scope: Any, receive: Any, send: Any) -> None:
         try:
+            _check_charset(scope)
             await super().handle(scope, _metered(scope, receive), send)
         except ServingError as error:
             await error_response(error).send(send)
@@ -57,6 +64,16 @@ class GuardedHandler(ASGIHandler):
             if isinstance(error, OSError):
                 raise _CannotStore(f"The server cannot store this: {error.strerror}.") from None
             raise
+
+
+def _check_charset(scope: Scope) -> None:
+    """Django decodes with any codec that a request names, and fails on those not made for text."""
+    header = b",".join(value for name, value in scope["headers"] if name == b"content-type")
+    try:
+        parameters = parse_header_parameters(header.decode("latin-1"))[1]
+        b"a".decode(parameters.get("charset") or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise _UnknownCharset("The charset in Content-Type is not known. Send UTF-8.") from None
 
 
 def _metered(scope: Scope, receive: Receive) -> Any:

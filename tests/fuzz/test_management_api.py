@@ -73,6 +73,13 @@ def test_a_spoiled_body_is_taken_or_refused_in_our_words(stocked, call, data):
     assert response.is_success or (response.json()["error"] and response.json()["code"])
 
 
+@pytest.mark.parametrize("parameter", ["charset=hex", "charset=idna", "charset*=none''%41"])
+def test_a_charset_that_is_none_is_refused(admin, parameter):
+    headers = {"Content-Type": f"application/json; {parameter}"}
+    response = admin.get("/api/models/?limit=%31", headers=headers)
+    assert response.status_code == 415 and "charset" in response.json()["error"]
+
+
 def test_schemathesis_finds_no_fault(stocked, tmp_path):
     schema = stocked.get("/api/schema/?format=json").json()
     (tmp_path / "schema.json").write_text(json.dumps(schema))
