@@ -16,8 +16,8 @@ from inference.engine.pool import Pool
 from inference.protocols.metrics.tally import Tally
 from inference.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
-from registry import copies, leftovers
 from inference.vitals import READ_SECONDS, VitalsReader
+from registry import copies, leftovers
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
 from registry.services import processes

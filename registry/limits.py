@@ -9,6 +9,8 @@ from functools import cached_property
 from registry.errors import Rejected
 from registry.sizes import parse_size
 
+GRACE_SECONDS = 10  # By default, for running requests to end once a server stops.
+
 
 @dataclass
 class Limit:

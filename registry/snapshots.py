@@ -9,9 +9,8 @@ from registry import policy, store
 from registry.models import ApiKey, ConfigFile, Model, Revision, Version
 from registry.moments import one_moment
 from registry.ovms.remote import is_url
-from registry.scopes import INFER, PUBLISH
 from registry.serving import Settings
-from registry.specs import Absence, Grant, Route, Snapshot, Source, Spec
+from registry.specs import FILE_KEY, Absence, Route, Snapshot, Source, Spec
 
 
 @one_moment()  # Or a model from before a restore could get another's versions from after it.
@@ -19,7 +18,7 @@ def build_snapshot() -> Snapshot:
     revision, file = Revision.current(), ConfigFile.objects.first()
     keys = {key.digest: key.grant for key in ApiKey.objects.all()}
     if site.FILE_KEY_DIGEST:
-        keys.setdefault(site.FILE_KEY_DIGEST, Grant(scopes=frozenset({INFER, PUBLISH})))
+        keys.setdefault(site.FILE_KEY_DIGEST, FILE_KEY)
     return Snapshot(
         revision=revision,
         routes={model.name: route(model) for model in Model.objects.prefetch_related("versions")},

@@ -8,8 +8,11 @@ import msgspec
 from registry.classifier_facts import ClassifierFacts
 from registry.pipelines.definition import Blueprint
 from registry.releases import DEFAULT, Weights
+from registry.scopes import INFER, PUBLISH
 from registry.serving import TENSOR, Settings
 from registry.shapes import Shape, format_shape
+
+CACHE_FOLDER = "vinoteca-cache"  # Under the folder that `--cache_dir` names.
 
 
 class TensorSpec(msgspec.Struct, frozen=True):
@@ -198,6 +201,9 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True):
 
     def covers(self, model: str) -> bool:
         return not self.models or model in self.models
+
+
+FILE_KEY = Grant(scopes=frozenset({INFER, PUBLISH}))  # OVMS's one key, which is not stored.
 
 
 class Monitoring(msgspec.Struct, frozen=True):

@@ -47,7 +47,11 @@ CASES = [
     ({REFUSED: "0+12"}, {}, ["RequestsFailing"]),
     ({REFUSED.replace("ModelInfer", "ModelReady"): "0+500"}, {}, []),
     (*[{ANSWERED: 0, REFUSED: 0}] * 2, []),
-    (dict.fromkeys([LAG, LIVE, LOST, QUEUED, RUNNING, FAILED]) | {DATABASE: 0}, {}, ["DatabaseDown"]),
+    (
+        dict.fromkeys([LAG, LIVE, LOST, QUEUED, RUNNING, FAILED]) | {DATABASE: 0},
+        {},
+        ["DatabaseDown"],
+    ),
     ({LAG: 3}, {}, ["RevisionLag"]),
     (*[{LIVE: 0, QUEUED: 1}] * 2, ["NoWorker"]),
     (*[{LOST: 1}] * 2, ["WorkerLost"]),

@@ -164,10 +164,8 @@ def _path(source: Source, device: str) -> Path:
 def _key(source: Source) -> str:
     s = source.settings
     facts = [source.checksum, s.target_device, s.shape, s.batch_size, s.layout, s.plugin_config]
-    facts += [s.context_length, s.max_prompt_len]
-    rare = [s.mean, s.scale, s.color_format, s.precision, s.low_latency_transformation]
-    if any(rare) or source.extension:  # Only then, as stored findings name entries by their keys.
-        facts += [*rare, source.extension]
+    facts += [s.context_length, s.max_prompt_len, s.low_latency_transformation, source.extension]
+    facts += [s.mean, s.scale, s.color_format, s.precision]
     return f"{_runtime()}-{_digest(facts)[:24]}"
 
 

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 from inference.engine import memory
 from inference.protocols.http import Application
 
-GRACE_SECONDS = 10
-
 Stop = Callable[[], Coroutine[Any, Any, None]]
 
 

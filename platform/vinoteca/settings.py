@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from registry import limits
 from registry.ovms.survey import Origin
 from registry.sizes import parse_size
+from registry.specs import CACHE_FOLDER
 from vinoteca import __version__, backends, data_dir, logs
 from vinoteca.admin_theme import UNFOLD as UNFOLD
 
@@ -47,10 +48,11 @@ PUBLIC_URL = _public_url()
 REQUIRE_KEY = env.bool("REQUIRE_KEY", False) or bool(PUBLIC_URL and not ALLOW_ANONYMOUS)
 TLS_CERTIFICATE = env.str("TLS_CERTIFICATE", "")
 TLS_KEY = env.str("TLS_KEY", "") or TLS_CERTIFICATE
-DRAIN_SECONDS, GRACE_SECONDS = env.float("DRAIN_SECONDS", 0), env.float("GRACE_SECONDS", 10)
+DRAIN_SECONDS = env.float("DRAIN_SECONDS", 0)
+GRACE_SECONDS = env.float("GRACE_SECONDS", limits.GRACE_SECONDS)
 FILE_KEY_DIGEST = env.str("FILE_KEY_DIGEST", "")  # Of OVMS's one key. `serve` sets it.
 ORIGIN = msgspec.json.decode(env.bytes("ORIGIN", b"{}"), type=Origin)  # And this.
-CACHE_DIR = (_cache := env.str("CACHE_DIR", "")) and Path(_cache, "vinoteca-cache")
+CACHE_DIR = (_cache := env.str("CACHE_DIR", "")) and Path(_cache, CACHE_FOLDER)
 COMPILE_CACHE = env.bool("COMPILE_CACHE", True)  # `serve` clears it where the disk is memory.
 CPU_EXTENSION = env.str("CPU_EXTENSION", "")
 SEQUENCE_CLEANER_POLL_WAIT_MINUTES = env.float("SEQUENCE_CLEANER_POLL_WAIT_MINUTES", 5)

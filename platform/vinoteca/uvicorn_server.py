@@ -10,9 +10,10 @@ import uvicorn
 
 from inference.protocols.http import Application
 from registry import limits
+from registry.limits import GRACE_SECONDS
 from vinoteca.express import ExpressProtocol
 from vinoteca.patience import Patience, abort_idle
-from vinoteca.servers import GRACE_SECONDS, Service, Tls
+from vinoteca.servers import Service, Tls
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,8 @@ from rest_framework.response import Response
 
 from registry.errors import BadSetting, Rejected, StorageFailed
 
+_CODES = {401: "unauthorized", 403: "forbidden"}  # As the inference routes have them.
+
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, StorageFailed):
@@ -32,7 +34,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         response.data = {"error": text, "code": "invalid", "fields": fields}
     else:
         detail = response.data["detail"]
-        response.data = {"error": _text(detail), "code": detail.code}
+        code = _CODES.get(response.status_code, detail.code)
+        response.data = {"error": _text(detail), "code": code}
     return response
 
 

@@ -22,6 +22,8 @@ _DAMAGE = (
     *(ValueError, IndexError, OverflowError),  # From a header's names and numbers.
 )
 _MAX_LINK_BYTES = 4096
+# With bzip2 or LZMA, `zipfile` unpacks all that it has read at once, whatever that comes to.
+_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 Links = dict[str, str]  # A link's name, and the member that it stands for.
 
@@ -63,7 +65,7 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
         ) from None
     except NotImplementedError:
         raise Rejected(
-            f"'{name}' uses a compression method that cannot be read here, such as Deflate64. "
+            f"'{name}' is a zip with another compression than Deflate, such as Deflate64 or LZMA. "
             "Pack it as a .tar, or upload the files as they are."
         ) from None
     _copy_links(links, folder, under)
@@ -90,6 +92,8 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
                 continue
             if member.flag_bits & 1:
                 raise Rejected(f"'{name}' is encrypted. Pack it again without a password.")
+            if member.compress_type not in _BOUNDED:
+                raise NotImplementedError
             with source.open(member) as content:
                 if stat.S_ISLNK(member.external_attr >> 16):
                     links[name] = _beside(name, content.read(_MAX_LINK_BYTES).decode())

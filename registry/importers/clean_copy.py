@@ -70,7 +70,9 @@ def _check_weights(clean: Path, names: list[str]) -> None:
         shards = read_config(clean / _INDEX).get("weight_map")
         for shard in shards.values() if isinstance(shards, dict) else ():
             if shard not in names or not shard.endswith(".safetensors"):
-                raise Rejected(f"'{_INDEX}' names '{str(shard)[:200]}', which did not come with it.")
+                raise Rejected(
+                    f"'{_INDEX}' names '{str(shard)[:200]}', which did not come with it."
+                )
     elif "model.safetensors" not in names:
         raise Rejected(f"The folder needs model.safetensors, or its parts and {_INDEX}.")
 

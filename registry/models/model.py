@@ -163,7 +163,7 @@ class Model(models.Model):
 
     dynamic_batching = models.BooleanField(
         default=DEFAULTS.dynamic_batching,
-        help_text="Run waiting requests together, if the warm job finds the rows independent.",
+        help_text="Run waiting requests together, if the check finds the rows independent.",
     )
     max_batch_size = models.PositiveIntegerField(
         default=DEFAULTS.max_batch_size, help_text="The most rows to join into one batch."

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from registry.importers.folder import is_clutter
 from registry.ovms.remote import Stats
+from registry.specs import CACHE_FOLDER
 
 MAX_FILES = 10_000
 
@@ -63,4 +64,4 @@ def _walk(root: Path, subfolders: str | re.Pattern[str]) -> Iterator[str]:
 def _is_a_servers(folder: Path) -> bool:
     """A compile cache, or a data folder."""
     inner = (os.access(folder / name, os.F_OK) for name in ("broker", "copies"))
-    return folder.name == "vinoteca-cache" or all(inner)
+    return folder.name == CACHE_FOLDER or all(inner)

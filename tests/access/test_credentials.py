@@ -9,7 +9,7 @@ import pytest
 from registry import bucket
 from registry.errors import Rejected
 from registry.ovms import remote
-from tests.server import VINOTECA, environment, run, wait_for
+from tests.server import VINOTECA, environment, wait_for
 
 SECRET = "not-for-the-log"
 
@@ -43,7 +43,9 @@ def test_an_s3_error_holds_no_credentials(monkeypatch, settings, refusing, reade
     }
     for name, value in (variables | mistake).items():
         monkeypatch.setenv(name, value.replace("ADDRESS", refusing))
-    monkeypatch.setenv("S3_ENDPOINT", (variables | mistake)["AWS_ENDPOINT_URL"].replace("ADDRESS", refusing))
+    monkeypatch.setenv(
+        "S3_ENDPOINT", (variables | mistake)["AWS_ENDPOINT_URL"].replace("ADDRESS", refusing)
+    )
     settings.STORAGE = f"s3://{uuid.uuid4().hex}"  # A client is kept for each.
     with pytest.raises(Rejected) as refusal:
         bucket.check() if reader == "storage" else remote.folders(settings.STORAGE)

@@ -50,7 +50,9 @@ def test_no_key_password_or_token_is_logged(guarded, admin):
     token = admin.post("/api/models/m/token/").json()["token"]
     for secret in (made, token, WRONG):
         for path in ("/v2/models/absent/infer", "/api/keys/", "/admin/"):
-            assert not guarded.http.post(path, headers={"authorization": f"Bearer {secret}"}).is_success
+            assert not guarded.http.post(
+                path, headers={"authorization": f"Bearer {secret}"}
+            ).is_success
     form = {"username": WRONG, "password": WRONG}
     assert guarded.http.post("/admin/login/", data=form).status_code == 403  # With no CSRF token.
     with pytest.raises(AssertionError):

@@ -92,7 +92,9 @@ def test_an_ir_constant_cannot_lie_past_its_weights(tmp_path):
 @pytest.mark.parametrize("module", ["Pooling", "Dense"])
 @pytest.mark.parametrize("place", ["../outside", "{outer}/outside"])
 def test_an_encoders_module_cannot_lie_outside(tmp_path, module, place):
-    folder = encoders.embedder(tmp_path / "inner", modules=("Pooling", "Dense")[: 1 + (module == "Dense")])
+    folder = encoders.embedder(
+        tmp_path / "inner", modules=("Pooling", "Dense")[: 1 + (module == "Dense")]
+    )
     write_json(tmp_path / "outside/config.json", {"pooling_mode_cls_token": True})
     layer = {"linear.weight": np.eye(8, dtype=np.float32)}
     safetensors.numpy.save_file(layer, tmp_path / "outside/model.safetensors")

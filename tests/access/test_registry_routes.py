@@ -43,7 +43,9 @@ def routes(patterns, prefix="/"):
 
 
 def methods(view):
-    if not hasattr(view, "cls") or hasattr(view, "__wrapped__") and "Swagger" in view.cls.__name__:
+    if not hasattr(view, "cls") or (
+        hasattr(view, "__wrapped__") and "Swagger" in view.cls.__name__
+    ):
         return ["GET", "POST"]
     return [method for method in view.cls().allowed_methods if method not in ("HEAD", "OPTIONS")]
 

@@ -31,7 +31,7 @@ def cookie(client):
 
 @pytest.fixture(scope="module")
 def callers(guarded, admin):
-    """Gives each caller's name and headers in turn. One user joins each group, as logins are slow."""
+    """Each caller's name and headers, in turn. One user joins each group, as logins are slow."""
 
     def key(name, **fields):
         return admin.post("/api/keys/", json={"name": name, **fields}).json()["key"]
@@ -78,7 +78,9 @@ def test_the_table_has_every_inference_route():
         if isinstance(node.value, str)
     }
     texts |= {f"/v1/{route}" for route in OpenAIRoutes(desk=None)._handlers}
-    assert {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)} <= paths | {"/v1"}
+    assert {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)} <= paths | {
+        "/v1"
+    }
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words
 
 

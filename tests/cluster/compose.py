@@ -14,7 +14,7 @@ PATH = os.pathsep.join([str(ROOT / ".cache/services/bin"), os.environ["PATH"]])
 
 def program(name):
     if not (found := shutil.which(name, path=PATH)):
-        pytest.skip(f"needs {name}, which `make test-all` installs")
+        pytest.skip(f"needs {name}; see CONTRIBUTING.md")
     return found
 
 

@@ -180,6 +180,15 @@ def test_a_public_address_with_no_way_in_says_what_to_add(tmp_path):
     assert "Password" not in server.log
 
 
+@pytest.mark.full
+def test_a_key_that_only_a_first_start_takes_is_no_way_in_later(tmp_path):
+    with Server(tmp_path / "data", "--no_worker", seed=False):
+        pass
+    flags = ["--config_path", write(tmp_path), "--rest_bind_address", "0.0.0.0"]
+    server = Bare(tmp_path / "data", *flags, program=["unshare", "-rn", *VINOTECA])
+    assert (server.process.wait(60), "there is none yet" in server.log) == (1, True)
+
+
 def test_graphs_and_the_example_pipeline_are_served(tmp_path):
     root = shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns("models"))
     (root / "models/sst2").mkdir(parents=True)

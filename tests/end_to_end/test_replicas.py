@@ -47,7 +47,10 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
         talker = server.add("talker", [language_models.babbler(tmp_path / "talker.gguf")])
         assert (talker["status"], "--replicas 1" in talker["detail"]) == ("failed", True)
         wait_for(lambda: server.metric("vinoteca_wanted_versions", name="talker") == 2)
-        assert [server.metric("vinoteca_loaded_versions", name=n) for n in ("m", "talker")] == [2, 0]
+        assert [server.metric("vinoteca_loaded_versions", name=n) for n in ("m", "talker")] == [
+            2,
+            0,
+        ]
         assert server.metric("vinoteca_workers", status="live") == 1
 
         server.api = httpx.Client(headers=server.api.headers, limits=ANEW, trust_env=False)

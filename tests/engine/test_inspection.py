@@ -1,7 +1,6 @@
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 
 from inference.engine import quickness

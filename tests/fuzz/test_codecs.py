@@ -1,4 +1,4 @@
-"""A tensor comes out of each reader as it went in, and a reader takes nothing for something else."""
+"""A tensor comes out of each reader as it went in, and nothing is taken for something else."""
 
 import json
 from unittest.mock import patch
@@ -71,7 +71,9 @@ def outcome(read, data):
 
 
 MESSAGE = service_pb2.ModelInferRequest(
-    model_name="m", inputs=[{"name": "t", "shape": [3]}], raw_input_contents=[b"abc", b"", b":" * 130]
+    model_name="m",
+    inputs=[{"name": "t", "shape": [3]}],
+    raw_input_contents=[b"abc", b"", b":" * 130],
 ).SerializeToString()
 # Tags of each wire type, and lengths that are padded, too long or beyond 32 bits.
 WIRE = (b":", b":\0", b"\2\0", b"\10\1", b";", b"<", b"\xba\0", b"\x80", b":\x81\x80\x80\x80\0")

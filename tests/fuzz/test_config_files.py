@@ -27,7 +27,8 @@ GRAPHS = [
         plugin_config: '{"DEVICE_PROPERTIES": {"NPU": {"MAX_PROMPT_LEN": 9}}, "A": 1.5}' """,
     ),
     """input_stream: ["a", 'b']  # Comment
-    node < calculator: "EmbeddingsCalculatorOV" options { [mediapipe.EmbeddingsCalculatorOVOptions.ext]
+    node < calculator: "EmbeddingsCalculatorOV"
+    options { [mediapipe.EmbeddingsCalculatorOVOptions.ext]
     { models_path: "." pooling: CLS truncate: true } } handler { [a.b] { c: -0.5 } } >""",
 ]
 TOKENS = (*"{}<>[]:,;#'-9", "\\0", "\\xff", "\\\\ud800", "e999", "9" * 30, 'value: "a"', "node {}")

@@ -1,4 +1,4 @@
-"""The management API of a running server, under Schemathesis and with bodies that are nearly right."""
+"""A running server's management API, under Schemathesis and with bodies that are nearly right."""
 
 import json
 import subprocess

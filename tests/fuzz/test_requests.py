@@ -191,7 +191,9 @@ def test_json_tensors(post, request_, data):
 def test_binary_tensors(post, request_, data):
     model, inputs, content = request_
     body = {"inputs": inputs, "parameters": {"binary_data_output": True}}
-    head = data.draw(st.sampled_from([b"", json.dumps(body).encode()]) | spoiled_json(body, *DTYPES))
+    head = data.draw(
+        st.sampled_from([b"", json.dumps(body).encode()]) | spoiled_json(body, *DTYPES)
+    )
     content = data.draw(st.just(content) | damaged(content))
     length = len(head) + data.draw(st.sampled_from([0, 0, 0, 0, -1, 1]))
     post(f"/v2/models/{model}/infer", head + content, str(length))

@@ -26,7 +26,8 @@ def test_a_login_has_its_django_permissions_and_needs_a_csrf_token(upload, admin
     client = APIClient()
     client.force_login(viewer)
     assert client.get("/api/models/m/").status_code == 200
-    assert client.delete("/api/models/m/").status_code == 403
+    assert client.delete("/api/models/m/").json()["code"] == "forbidden"
+    assert APIClient().get("/api/models/m/").json()["code"] == "unauthorized"
 
     strict = APIClient(enforce_csrf_checks=True)
     strict.force_login(admin_user)

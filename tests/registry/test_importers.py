@@ -206,6 +206,12 @@ def test_a_link_is_never_written_through(package, ir, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_that_cannot_be_unpacked_piece_by_piece_is_refused(package, ir, method):
+    with pytest.raises(Rejected, match="another compression than Deflate"):
+        package({"m.zip": zipped(ir, method)})
+
+
 def test_limits_stop_an_archive_before_it_is_unpacked(package, ir, tmp_path):
     with pytest.raises(Rejected, match="more than 100,000 bytes"):
         package({"m.zip": zipped(ir | {"zeros": bytes(5_000_000)})}, max_bytes=100_000)

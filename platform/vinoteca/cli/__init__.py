@@ -9,7 +9,8 @@ from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
 from vinoteca.cli.backups import backup, restore
 from vinoteca.cli.config_files import check, export_repository
-from vinoteca.cli.options import data_dir_option, export, plain_errors, require_registry
+from vinoteca.cli.opening import export, plain_errors, require_registry
+from vinoteca.cli.options import data_dir_option
 from vinoteca.cli.registry import add, list_models, pull
 from vinoteca.cli.serve import replica, serve
 from vinoteca.cli.tune import tune

@@ -12,7 +12,8 @@ from registry.sizes import format_size
 from vinoteca import bootstrap
 from vinoteca.backups import archive
 from vinoteca.cli.connection import BY, open_local, refusals
-from vinoteca.cli.options import data_dir_option, export, plain_errors, require_registry
+from vinoteca.cli.opening import export, plain_errors, require_registry
+from vinoteca.cli.options import data_dir_option
 
 if TYPE_CHECKING:
     from registry.models import Version

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from vinoteca.cli.connection import open_local
-from vinoteca.cli.options import data_dir_option, option, plain_errors
+from vinoteca.cli.opening import plain_errors
+from vinoteca.cli.options import data_dir_option, option
 
 
 @click.command()

@@ -9,7 +9,8 @@ import click
 from registry.errors import Rejected
 from registry.importers import Incoming
 from vinoteca import data_dir as data_folder
-from vinoteca.cli.options import export, open_registry, option, require_registry
+from vinoteca.cli.opening import export, open_registry, require_registry
+from vinoteca.cli.options import option
 
 BY = "command line"  # In the history.
 

@@ -9,7 +9,8 @@ import click
 
 from registry import scopes
 from vinoteca.cli import task_flags
-from vinoteca.cli.options import SWITCH, all_of, export, option, plain_errors
+from vinoteca.cli.opening import export, plain_errors
+from vinoteca.cli.options import SWITCH, all_of, option
 
 if TYPE_CHECKING:
     from registry.ovms.survey import Origin

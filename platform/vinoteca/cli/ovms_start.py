@@ -86,11 +86,14 @@ def watching(origin: "Origin", poll_seconds: float, ports: "Ports") -> Iterator[
 def _require_a_way_in() -> None:
     """OVMS's clients send no key. A server that looked healthy would refuse them all."""
     from django.conf import settings
+    from django.contrib.auth.models import User
 
     from registry.models import ApiKey
 
-    has_key = settings.FILE_KEY_DIGEST or os.environ.get("VINOTECA_API_KEY")
-    if not (settings.REQUIRE_KEY or has_key or ApiKey.objects.exists()):
+    seeds_one = os.environ.get("VINOTECA_API_KEY", "").strip() and not User.objects.exists()
+    if not (
+        settings.REQUIRE_KEY or settings.FILE_KEY_DIGEST or seeds_one or ApiKey.objects.exists()
+    ):
         raise click.ClickException(
             "On this address a request needs an API key, and there is none yet. Add one of:\n"
             "  --allow_anonymous    to let anyone call the models, as OVMS does\n"

@@ -15,7 +15,7 @@ from registry.importers.folder import is_clutter
 from registry.names import check_name
 from vinoteca import data_dir as data_folder
 from vinoteca.cli.connection import Registry, connect, key_option, refusals, url_option
-from vinoteca.cli.options import data_dir_option, option
+from vinoteca.cli.options import data_dir_option
 from vinoteca.cli.progress import await_serving, follow
 
 weight_format_option = click.option(
@@ -33,8 +33,10 @@ weight_format_option = click.option(
 @url_option
 @key_option
 @weight_format_option
-@option("wait", is_flag=True, help="Wait until the version serves, and fail if it does not.")
-@option("timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait.")
+@click.option(
+    "--wait", is_flag=True, help="Wait until the version serves, and fail if it does not."
+)
+@click.option("--timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait.")
 def add(
     name: str, paths: tuple[Path, ...], weight_format: str, wait: bool, timeout: float, **where: Any
 ) -> None:
@@ -60,8 +62,8 @@ def add(
 @data_dir_option
 @url_option
 @key_option
-@option(
-    "timeout",
+@click.option(
+    "--timeout",
     type=click.FloatRange(0),
     default=600,
     help="The most seconds to wait for it to serve, once it is fetched.",

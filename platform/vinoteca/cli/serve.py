@@ -11,6 +11,7 @@ import click
 
 from registry import limits
 from vinoteca.cli import exposure, listening, ovms_flags, ovms_start
+from vinoteca.cli.opening import open_registry, plain_errors
 from vinoteca.cli.options import (
     Amount,
     cache_dir_option,
@@ -18,9 +19,7 @@ from vinoteca.cli.options import (
     extension_option,
     limit_options,
     log_options,
-    open_registry,
     option,
-    plain_errors,
 )
 
 
@@ -57,7 +56,7 @@ from vinoteca.cli.options import (
 @option(
     "grace_seconds",
     type=click.FloatRange(0, 1e6),
-    default=10,
+    default=limits.GRACE_SECONDS,
     help="How long running requests and streams then have to finish.",
 )
 @limit_options(*limits.OF_REQUESTS, *limits.OF_FILES)

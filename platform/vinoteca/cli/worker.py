@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from registry import limits
+from vinoteca.cli.opening import open_registry
 from vinoteca.cli.options import (
     cache_dir_option,
     data_dir_option,
     extension_option,
     limit_options,
     log_options,
-    open_registry,
     option,
 )
 

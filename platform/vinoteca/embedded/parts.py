@@ -18,12 +18,12 @@ from inference.protocols.gate import Gate
 from inference.protocols.metrics.tally import Tally
 from inference.protocols.tfs.reload import Reloader, ReloadFailed
 from registry import scopes
+from registry.limits import GRACE_SECONDS
 from registry.ovms.survey import Origin
-from registry.specs import Grant
+from registry.specs import FILE_KEY
 from vinoteca.embedded.checks import Checks
 from vinoteca.embedded.follower import FileFollower
 from vinoteca.embedded.loop import LoopThread
-from vinoteca.servers import GRACE_SECONDS
 
 _open: set[object] = set()
 _counting = threading.Lock()
@@ -45,10 +45,9 @@ class Parts:
         self, origin: Origin, cache: Path | None, limit: int, extension: str, key: str, poll: float
     ) -> None:
         """Returns once all has loaded that can. Of a config file, a bad entry fails alone."""
-        grant = Grant(scopes=frozenset({scopes.INFER, scopes.PUBLISH}))
         checks = Checks(self._scratch, cache, extension, limit)
         follower = FileFollower(
-            origin, self.pool, checks, {scopes.digest(key): grant} if key else {}
+            origin, self.pool, checks, {scopes.digest(key): FILE_KEY} if key else {}
         )
         self._stack.callback(follower.close)
         self.reload = Reloader(self.pool, follower.reload)

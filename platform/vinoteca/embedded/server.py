@@ -22,6 +22,8 @@ from inference.protocols.choices import parse_choice
 from inference.protocols.desk import Desk
 from inference.protocols.tfs.status import model_status
 from registry import limits
+from registry.limits import GRACE_SECONDS
+from registry.specs import CACHE_FOLDER
 from vinoteca.embedded import arguments, ports, texts
 from vinoteca.embedded.arguments import AnyPath
 from vinoteca.embedded.callbacks import Callbacks
@@ -36,7 +38,6 @@ from vinoteca.embedded.exchange import CallExchange, Outputs
 from vinoteca.embedded.loop import CLOSED
 from vinoteca.embedded.parts import Parts
 from vinoteca.embedded.texts import Messages, TextStream
-from vinoteca.servers import GRACE_SECONDS
 
 Version = int | str | None
 
@@ -92,7 +93,7 @@ class Server:
             self._parts = parts = Parts(stack, options, arguments.size_of(max_request_bytes))
             parts.follow(
                 origin,
-                Path(cache_dir, "vinoteca-cache").absolute() if cache_dir else None,
+                Path(cache_dir, CACHE_FOLDER).absolute() if cache_dir else None,
                 arguments.size_of(max_cache_bytes),
                 os.fspath(cpu_extension or ""),
                 api_key or "",

@@ -1,0 +1,58 @@
+"""From a command's options to an open registry, with errors that need no traceback."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from registry.errors import Rejected
+from vinoteca import bootstrap, data_dir
+
+
+def export(**options: object) -> None:
+    """The settings read variables, and so do child processes."""
+    for name, value in options.items():
+        if value is not None:
+            os.environ[f"VINOTECA_{name.upper()}"] = str(value)
+
+
+def open_registry(**options: object) -> None:
+    from django.conf import settings
+
+    export(**options)
+    try:
+        with plain_errors():
+            bootstrap.setup(migrate=True)
+            if settings.STORAGE:
+                from registry import bucket
+
+                bucket.check()
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot use the data folder {data_dir.locate()}: {error.strerror}. Choose another "
+            "with --data_dir."
+        ) from None
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """A bad setting, or a service that is not there, needs no traceback."""
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    try:
+        yield
+    except (ImproperlyConfigured, Rejected) as error:
+        raise click.ClickException(str(error)) from None
+    except Error as error:
+        reason = " ".join(str(error).split())
+        raise click.ClickException(f"Cannot use the database: {reason}") from None
+
+
+def require_registry() -> None:
+    if not data_dir.holds_registry():
+        raise click.ClickException(
+            f"There is no registry in {data_dir.locate()}. Name its folder with --data_dir, or "
+            "start a new one with `vinoteca serve`."
+        )
