@@ -75,11 +75,9 @@ def _copy(table: Table, source: str, target: str, new_ids: NewIds) -> None:
     blanks = ", ".join(["%s"] * len(fields))
     rows = table._base_manager.using(source).values_list(*(field.attname for field in fields))
     stream: Any = rows.order_by("pk").iterator()
+    values: Any = ([*map(prepare, fields, owners, row)] for row in stream)
     with closing(stream), database.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {_quoted(table)} ({columns}) VALUES ({blanks})",
-            ([*map(prepare, fields, owners, row)] for row in stream),
-        )
+        cursor.executemany(f"INSERT INTO {_quoted(table)} ({columns}) VALUES ({blanks})", values)
 
 
 def _match(table: Table, names: tuple[str, ...]) -> dict[int, int]:
