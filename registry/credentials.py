@@ -5,7 +5,7 @@ import re
 
 _VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
 _SHORTEST = 8  # Anything shorter could be part of an ordinary word.
-_IN_A_REQUEST = re.compile(r"(?<=://)[^/\s]+(?=@)|(?:(?<=sig=)|(?<=Signature=))[^&;\s'\"]+")
+_IN_A_REQUEST = re.compile(r"(?<=://)[^\s'\"]+(?=@)|(?:(?<=sig=)|(?<=Signature=))[^&;\s'\"]+")
 
 
 def without_credentials(error: object) -> str:

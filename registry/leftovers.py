@@ -11,15 +11,18 @@ from django.db import Error, transaction
 
 from registry import store
 from registry.models import Version
+from registry.services.changes import await_changes
 
 SWEEP_SECONDS = 60
-# Only names of our own: where /tmp cannot be written, tmp/ stands in for it.
+# Only names of our own: the data folder may hold others' files, and tmp/ may stand in for /tmp.
+_ID = "[0-9a-f]" * 32
 _SCRATCH = (f"tmp/*{store.STAGING}", "tmp/tmp*.upload*", "broker/*.draft")
 
 
 def settle(folder: uuid.UUID) -> None:
     """A folder in doubt stays if a version has it. Without the database, a sweep decides later."""
     with suppress(Error):
+        await_changes()
         if Version.objects.filter(folder=folder).exists():
             store.doubt_mark(folder).unlink(missing_ok=True)
         else:
@@ -42,19 +45,20 @@ def _drop_abandoned() -> None:
     try:
         with store.nobody_writing():
             scratch = [path for pattern in _SCRATCH for path in settings.DATA_DIR.glob(pattern)]
-            marks = list(settings.DATA_DIR.glob(f"tmp/{'[0-9a-f]' * 32}{store.IN_DOUBT}"))
+            marks = list(settings.DATA_DIR.glob(f"tmp/{_ID}.*{store.IN_DOUBT}"))
     except BlockingIOError:
         return
     _remove(scratch)
     for mark in marks:
-        settle(uuid.UUID(mark.stem))
+        if mark == store.doubt_mark(folder := uuid.UUID(mark.name.partition(".")[0])):
+            settle(folder)
 
 
 def _drop_deleted() -> None:
     """Whoever deleted a version could free only their own machine's disk."""
-    places = [settings.DATA_DIR / name for name in (store.COPIES, store.CACHE)]
+    patterns = [f"{top}/{_ID}{end}" for top in (store.COPIES, store.CACHE) for end in ("", ".lock")]
     # Listed before the versions are, so that one which is added meanwhile is not touched.
-    found = [path for place in places for path in place.glob("*")]
+    found = [path for pattern in patterns for path in settings.DATA_DIR.glob(pattern)]
     known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
     _remove([path for path in found if path.stem not in known])
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from registry import releases, snapshots
@@ -55,7 +55,12 @@ def open_jobs() -> QuerySet[Job]:
     disabling the model, or by removing the version."""
     jobs = Job.objects.preparing()
     later = jobs.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
-    failed = jobs.filter(~Exists(later), state=Job.State.FAILED, version__model__enabled=True)
+    # One change queues a check of each wanted version, and those do not make up for each other.
+    remedy = later.filter(
+        Q(version=OuterRef("version")) | Q(created_at__gt=OuterRef("finished_at"))
+    )
+    unmended = ~Exists(later) | (Q(version__state=Version.State.READY) & ~Exists(remedy))
+    failed = jobs.filter(unmended, state=Job.State.FAILED, version__model__enabled=True)
     return Job.objects.under_way() | failed.exclude(version__state=Version.State.REMOVED)
 
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import os
 import shutil
 import tempfile
 import uuid
@@ -11,7 +10,9 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from django.conf import settings
+from django.utils.crypto import salted_hmac
 
+from registry.disks import flush
 from registry.errors import StorageFailed
 
 logger = logging.getLogger(__name__)
@@ -40,9 +41,10 @@ def compiled_prefix(folder: uuid.UUID) -> str:
 
 
 def doubt_mark(folder: uuid.UUID) -> Path:
-    """It is there while the folder may have no version. No other original is ever swept away,
-    so that a start on the wrong database cannot cost anyone their models."""
-    return Path(settings.FILE_UPLOAD_TEMP_DIR, folder.hex + IN_DOUBT)
+    """It is there while the folder may have no version. No other original is ever swept away, and
+    each registry signs its own marks, so a start on the wrong database costs nobody a model."""
+    signature = salted_hmac(IN_DOUBT, folder.hex, algorithm="sha256").hexdigest()[:16]
+    return Path(settings.FILE_UPLOAD_TEMP_DIR, f"{folder.hex}.{signature}{IN_DOUBT}")
 
 
 def writing() -> AbstractContextManager[None]:
@@ -74,7 +76,7 @@ def seal(source: Path) -> None:
         # GenAI opens a GGUF file for writing, though it only reads.
         if path.is_file() and path.suffix.lower() != ".gguf":
             path.chmod(0o444)
-        _flush(path)
+        flush(path)
 
 
 def keep(source: Path) -> uuid.UUID:
@@ -84,7 +86,7 @@ def keep(source: Path) -> uuid.UUID:
     """
     seal(source)
     (mark := doubt_mark(folder := uuid.uuid4())).touch()
-    _flush(mark.parent)
+    flush(mark.parent)
     if settings.STORAGE:
         from registry import bucket  # It needs the s3 extra.
 
@@ -95,8 +97,8 @@ def keep(source: Path) -> uuid.UUID:
                 discard(folder)
             raise
     target = source.rename(files_dir(folder))
-    _flush(target)
-    _flush(target.parent)
+    flush(target)
+    flush(target.parent)
     return folder
 
 
@@ -129,11 +131,3 @@ def _locked(mode: int) -> Iterator[None]:
 def _clear_staging(owner: uuid.UUID) -> None:
     for scratch in Path(settings.FILE_UPLOAD_TEMP_DIR).glob(f"{owner.hex}*"):
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

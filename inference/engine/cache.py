@@ -18,6 +18,7 @@ from filelock import Timeout
 
 from inference.engine.runtime import ov
 from registry import checksums
+from registry.disks import flush
 from registry.locks import lock_beside
 from registry.specs import Source
 
@@ -104,8 +105,7 @@ def _seal(path: Path) -> None:
         if not (blobs := _blobs(path)) or _is_whole(path):
             return
         for name in blobs:  # Or, after a power cut, the seal could vouch for what never arrived.
-            with (path / name).open("rb") as blob:
-                os.fsync(blob.fileno())
+            flush(path / name)
         (path / _SEAL).unlink(missing_ok=True)  # One that came from a bucket is read-only.
         (path / _SEAL).write_bytes(_checksum(path))
     except OSError as error:

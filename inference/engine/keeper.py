@@ -237,6 +237,8 @@ class Keeper:
             logger.error("Could not load '%s' version %d: %s", *key, failure.reason)
         self._failures[key] = failure
         self._owed.pop(key, None)
+        if (old := self._loaded.get(key)) and _is_another_version(old.spec, spec):
+            self._unload(key, "since that number now stands for other files", None)
         self._publish(spec.name)
 
     def _note_deaths(self) -> None:
@@ -260,3 +262,8 @@ class Keeper:
             self._snapshot, self._loaded, self._failures, self._owed, self.catalogue
         )
         self._lending.announce(name)
+
+
+def _is_another_version(old: Spec, new: Spec) -> bool:
+    """As after a restore. A copy with other settings may stand in for one that fails; this not."""
+    return old.version_id != new.version_id and old.source.checksum != new.source.checksum

@@ -19,6 +19,7 @@ from rest_framework.exceptions import APIException, PermissionDenied
 from inference.engine.errors import Forbidden, NotReady, ServingError, TooLarge, Unauthorized
 from inference.protocols.http import Receive, Scope, content_length, error_response
 from registry.api.access import require_uploader
+from registry.api.parsers import readable_parts
 from vinoteca import outages
 
 SMALL_BODY_BYTES = 2 << 20
@@ -34,8 +35,16 @@ class _UnknownCharset(ServingError):
     code = "unsupported_media_type"
 
 
+class _Request(ASGIRequest):
+    def parse_file_upload(self, *args: Any) -> Any:
+        with readable_parts():
+            return super().parse_file_upload(*args)
+
+
 class GuardedHandler(ASGIHandler):
     """A large body must be an upload, from someone who may upload, and within the limit."""
+
+    request_class = _Request
 
     async def handle(self, scope: Any, receive: Any, send: Any) -> None:
         try:
@@ -72,7 +81,7 @@ def _check_charset(scope: Scope) -> None:
     try:
         parameters = parse_header_parameters(header.decode("latin-1"))[1]
         b"a".decode(parameters.get("charset") or "utf-8", "replace")
-    except (LookupError, ValueError):
+    except (LookupError, TypeError, ValueError):
         raise _UnknownCharset("The charset in Content-Type is not known. Send UTF-8.") from None
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, views
@@ -18,7 +18,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         return Response({"error": str(error), "code": "not_ready"}, status=503)
     if isinstance(error, BadSetting):
         error = exceptions.ValidationError({error.field: [str(error)]})
-    elif isinstance(error, Rejected | SuspiciousOperation):
+    elif isinstance(error, Rejected | BadRequest | SuspiciousOperation):
         error = exceptions.ParseError(str(error), code="rejected")
     elif isinstance(error, RecursionError):
         error = exceptions.ParseError("The request's JSON is nested too deeply.")

@@ -122,6 +122,13 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
         stored = self.instance.aliases if self.instance else {}
         if self.initial_data.get("aliases", stored) != stored:
             raise serializers.ValidationError({"aliases": "Set one with PUT aliases/{alias}/."})
+        if self.initial_data.get("base_path") not in (
+            None,
+            getattr(self.instance, "base_path", ""),
+        ):
+            raise serializers.ValidationError(
+                {"base_path": "Only a config file can name a folder."}
+            )
         return attrs
 
     def validate_name(self, name: str) -> str:

@@ -5,7 +5,6 @@ from django.db.models import QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics
-from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
@@ -13,6 +12,7 @@ from rest_framework.serializers import BaseSerializer
 from registry import scopes
 from registry.api import serializers
 from registry.api.access import actor, require_model
+from registry.api.parsers import FormParser
 from registry.importers import Incoming
 from registry.models import ApiKey, Job, Model, Version
 from registry.services import keys, models, pulls, versions
@@ -78,7 +78,7 @@ class VersionList(generics.ListAPIView):
 
     queryset = Version.objects.none()
     serializer_class = serializers.VersionSerializer
-    parser_classes = [MultiPartParser]
+    parser_classes = [FormParser]
     needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
 
     def get_queryset(self) -> QuerySet[Version]:

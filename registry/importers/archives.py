@@ -21,6 +21,8 @@ _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError),
     *(ValueError, IndexError, OverflowError),  # From a header's names and numbers.
 )
+# The gzip and bzip2 readers give damage no number, and a wrong size leads to an invalid seek.
+_NUMBERS_OF_DAMAGE = (None, errno.EINVAL, errno.ENAMETOOLONG)
 _MAX_LINK_BYTES = 4096
 # With bzip2 or LZMA, `zipfile` unpacks all that it has read at once, whatever that comes to.
 _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -53,11 +55,9 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
     with archive.open("rb") as file:
         unpack = _unzip if file.read(4) in (b"PK\3\4", b"PK\5\6") else _untar
     try:
-        links = unpack(archive, folder, under)
+        _copy_links(unpack(archive, folder, under), folder, under)
     except (*_DAMAGE, OSError) as error:
-        # The gzip and bzip2 readers report damage as an OSError with no number, and a wrong
-        # size leads to a seek that is invalid.
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        if isinstance(error, OSError) and error.errno not in _NUMBERS_OF_DAMAGE:
             raise
         raise Rejected(
             f"'{name}' is cut off or damaged, or is not a zip or tar archive. Copy or pack it "
@@ -68,7 +68,6 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
             f"'{name}' is a zip with another compression than Deflate, such as Deflate64 or LZMA. "
             "Pack it as a .tar, or upload the files as they are."
         ) from None
-    _copy_links(links, folder, under)
 
 
 class _Zip(io.FileIO):

@@ -16,7 +16,9 @@ from registry.importers.text_files import is_needed_to_convert
 
 _INDEX = "model.safetensors.index.json"
 _CONFIGURATIONS = ("config.json", "special_tokens_map.json", "chat_template.json")  # Endings.
-_TEXT_KEY = re.compile(r".*_tokens?|added_tokens_decoder|id2label|chat_template")
+_TEXT_KEY = re.compile(
+    r".*_(tokens?|prompt)|added_tokens_decoder|id2label|labels|chat_template|stop_strings|never_split"
+)
 _ELSEWHERE = re.compile(r"^[/~]|://|(^|/)\.\.(/|$)")
 
 

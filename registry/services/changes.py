@@ -40,6 +40,14 @@ def change() -> Iterator[None]:
             _inside.reset(token)
 
 
+def await_changes() -> None:
+    """On PostgreSQL, a commit can still land after its connection has been lost."""
+    if connection.vendor == "postgresql":
+        with transaction.atomic():
+            connection.cursor().execute(_PATIENCE)
+            Revision.objects.select_for_update().first()
+
+
 def note_live(model_id: int, by: str) -> None:
     """Call it at the end of any change that may alter what answers by default."""
     model = Model.objects.get(pk=model_id)

@@ -133,7 +133,7 @@ GRPC = _table(
 WEBSOCKETS = _table((VIEWERS, "dashboard \n model \n job \n tuning"))
 
 API = _table(
-    (LOGINS, "GET POST /api/"),
+    (LOGINS, "GET /api/"),
     (KEYS | LOGINS, "GET /api/schema/"),
     (
         BROWSE | VIEWERS,
@@ -188,7 +188,7 @@ API = _table(
         GET PATCH DELETE /api/users/{pk}/
         """,
     ),
-    (set(), "GET POST /api/{other}"),
+    (set(), "POST /api/ \n GET POST /api/{other}"),
 )
 
 

@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 from registry import bucket
+from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.ovms import remote
 from tests.server import VINOTECA, environment, wait_for
@@ -49,8 +50,12 @@ def test_an_s3_error_holds_no_credentials(monkeypatch, settings, refusing, reade
     settings.STORAGE = f"s3://{uuid.uuid4().hex}"  # A client is kept for each.
     with pytest.raises(Rejected) as refusal:
         bucket.check() if reader == "storage" else remote.folders(settings.STORAGE)
-    print(refusal.value)
     assert SECRET not in str(refusal.value)
+
+
+def test_a_password_in_a_url_is_taken_out_even_if_it_has_a_slash():
+    error = f"Invalid endpoint: http://me:a/{SECRET}@store:9000 for me@home"
+    assert without_credentials(error) == "Invalid endpoint: http://***@store:9000 for me@home"
 
 
 @pytest.mark.full

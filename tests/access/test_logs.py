@@ -64,6 +64,6 @@ def test_no_key_password_or_token_is_logged(guarded, admin):
         assert b" 400 " in raw.recv(100)
 
     log, jobs = guarded.log, guarded.api.get("jobs/").text
-    assert "m v1 is imported" in log  # With the hub's token.
+    assert "m version 1 is imported" in log  # With the hub's token.
     for secret in (KEY, PASSWORD, TOKEN, WRONG, made, token, *admin.cookies.values()):
         assert secret not in log + jobs

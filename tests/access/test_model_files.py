@@ -137,6 +137,7 @@ def test_a_conversion_takes_no_vocabulary_from_outside(saved, tmp_path, file):
 
 def test_a_conversion_sees_no_path_and_every_text(saved, tmp_path):
     texts = {"id2label": {"0": "/m/09x0r"}, "sep_token": "/", "chat_template": "https://a/../b"}
+    texts |= {"stop_strings": ["/end", "~~~"], "default_system_prompt": "See https://a.example"}
     paths = {
         "transformers_weights": "../other.safetensors",
         "tokenizer_file": "OUTER/outside.txt",

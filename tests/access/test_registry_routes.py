@@ -98,9 +98,9 @@ def lets_in(client, method, path, headers):
         )
         transaction.set_rollback(True)  # So that every caller finds the same rows.
     assert reply.status_code < 500
-    sent_away = reply.status_code == 302 and (
-        reply.url.startswith("/admin/login/") or path == "/admin/logout/"
-    )
+    if path == "/admin/logout/":  # It sends everyone away, but only a login loses its cookie.
+        return settings.SESSION_COOKIE_NAME in reply.cookies
+    sent_away = reply.status_code == 302 and reply.url.startswith("/admin/login/")
     return reply.status_code not in (401, 403, 404, 405) and not sent_away
 
 
@@ -120,4 +120,6 @@ def test_every_route_of_the_admin_and_the_api_lets_in_just_whom_the_table_says(
             found[f"{method} {route}"] = {
                 name for name, headers in callers.items() if lets_in(client, method, path, headers)
             }
-    assert found == table.API | table.ADMIN
+    expected = table.API | table.ADMIN
+    assert found.keys() == expected.keys()
+    assert {route: who for route, who in found.items() if who != expected[route]} == {}

@@ -75,12 +75,11 @@ def test_the_table_has_every_inference_route():
         for file in Path(protocols.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
-        if isinstance(node.value, str)
+        if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
     texts |= {f"/v1/{route}" for route in OpenAIRoutes(desk=None)._handlers}
-    assert {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)} <= paths | {
-        "/v1"
-    }
+    whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
+    assert whole - {"/v1"} <= paths
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words
 
 
@@ -101,7 +100,7 @@ def test_every_grpc_method_lets_in_just_whom_the_table_says(guarded, callers, mo
     def lets_in(route, headers):
         method = methods[route]
         name = "absent" if route.endswith("Unload") else model
-        named = method.input_type.fields_by_name.keys() & {"name", "model_name"}
+        named = set(method.input_type.fields_by_name) & {"name", "model_name"}
         request = GetMessageClass(method.input_type)(**dict.fromkeys(named, name))
         # On the wire, every call is a stream each way.
         call = opened.stream_stream(f"/{method.containing_service.full_name}/{method.name}")

@@ -17,11 +17,17 @@ def header(kind=tarfile.REGTYPE, size=0, name="m.onnx", **pax):
     return member.tobuf(tarfile.PAX_FORMAT if pax else tarfile.GNU_FORMAT)
 
 
+def link(target):
+    member = tarfile.TarInfo("link")
+    member.type, member.linkname = tarfile.SYMTYPE, target
+    return member.tobuf()
+
+
 @pytest.fixture
 def unpack(tmp_path):
     def build(content, **limits):
         (path := tmp_path / "m.tar").write_bytes(content)
-        return build_package([Incoming(path.name, path)], tmp_path, Limits(1 << 20, **limits))
+        return build_package([Incoming(path.name, path)], tmp_path, Limits(8 << 20, **limits))
 
     return build
 
@@ -50,6 +56,8 @@ FAULTS = {
     "a file of negative size": (header(**{"GNU.sparse.realsize": "-9999999"}), "damaged"),
     "a size past any disk": (header(size=2**62, name=".hidden"), "damaged"),
     "a size past any number": (header(size=2**70, name=".hidden"), "damaged"),
+    "a link to a name that is too long": (link("a" * 300), "damaged"),
+    "a long hidden name, twice": (header(name=".a" * 200) * 2, "damaged"),
     "many long names": (header(tarfile.DIRTYPE, name="a" * 30_000) * 100, "more than 5 files"),
 }
 

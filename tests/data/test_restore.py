@@ -6,6 +6,7 @@ from zipfile import ZipFile
 import pytest
 from django.contrib.auth.models import Group, Permission, User
 from django.db import IntegrityError, connection
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from registry import leftovers
@@ -130,6 +131,30 @@ def test_a_restore_that_fails_among_its_rows_loses_nothing(backup):
         finally:
             cursor.execute("DROP INDEX obstacle")
     assert (contents(), on_disk()) == before
+
+
+def test_a_restore_that_fails_at_its_very_end_leaves_no_folder_in_doubt(backup):
+    before = contents(), on_disk()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "CREATE TRIGGER obstacle BEFORE INSERT ON registry_auditentry "
+            "WHEN NEW.action = 'restored' BEGIN SELECT RAISE(ABORT, 'full'); END"
+        )
+        try:
+            with pytest.raises(IntegrityError):
+                restore(backup[0])
+        finally:
+            cursor.execute("DROP TRIGGER obstacle")
+    assert (contents(), on_disk()) == before
+
+
+def test_a_registry_that_a_later_release_has_migrated_is_not_restored_into(backup):
+    (recorder := MigrationRecorder(connection)).record_applied("registry", "9999_later")
+    try:
+        with pytest.raises(Rejected, match="A later release has migrated"):
+            restore(backup[0])
+    finally:
+        recorder.record_unapplied("registry", "9999_later")
 
 
 def test_a_backup_that_is_cut_off_or_has_a_wrong_byte_never_restores_wrongly(backup):

@@ -55,6 +55,17 @@ def test_a_new_version_takes_traffic_only_once_it_is_warm(pool, version, monkeyp
     assert answer(pool.catalogue.find("model")) == 2
 
 
+def test_other_files_never_stand_in_for_a_version_that_took_their_number(pool, version):
+    want(pool, old := version(1))
+    wait_for(lambda: pool.ready)
+    replace, cache = msgspec.structs.replace, f"{old.source.cache_dir}-other"
+    source = replace(old.source, path="gone.xml", checksum="other", cache_dir=cache)
+    want(pool, replace(old, source=source, version_id=old.version_id + 1))
+    wait_for(lambda: not pool.catalogue.versions("model"))
+    with pytest.raises(NotReady, match="gone"):
+        pool.catalogue.find("model")
+
+
 def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
     want(pool, version(1))
     wait_for(lambda: pool.ready)

@@ -52,7 +52,8 @@ def mutated(draw, document, *words):
         places = list(_places(root))
         parent, key = draw(st.sampled_from(places[::-1]))
         old, edit = parent[key], draw(_EDITS)
-        values = [*words, *itertools.chain(*_EDGES.values()), *(p[k] for p, k in places)]
+        edges = (_EDGES[kind] for kind in _EDGES if kind is not bytes or type(old) is bytes)
+        values = [*words, *itertools.chain(*edges), *(p[k] for p, k in places)]
         fitting = [value for value in values if edit != "alike" or type(value) is type(old)]
         new = copy.deepcopy(draw(st.sampled_from(fitting)))
         if edit == "drop" and parent is not root:

@@ -13,6 +13,7 @@ from tests import models
 from tests.compatibility import files
 from tests.fuzz.strategies import TIMES, examples, spoiled_json
 from tests.hub import Hub
+from tests.server import KEY as MANAGE_KEY
 from tests.server import Server, environment
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("fuzz-api")]
@@ -73,11 +74,22 @@ def test_a_spoiled_body_is_taken_or_refused_in_our_words(stocked, call, data):
     assert response.is_success or (response.json()["error"] and response.json()["code"])
 
 
-@pytest.mark.parametrize("parameter", ["charset=hex", "charset=idna", "charset*=none''%41"])
+@pytest.mark.parametrize(
+    "parameter", ["charset=hex", "charset=idna", "charset*=none''%41", "a*=x; a*0=y"]
+)
 def test_a_charset_that_is_none_is_refused(admin, parameter):
     headers = {"Content-Type": f"application/json; {parameter}"}
     response = admin.get("/api/models/?limit=%31", headers=headers)
     assert response.status_code == 415 and "charset" in response.json()["error"]
+
+
+@pytest.mark.parametrize("path", ["/api/models/kept/versions/", "/admin/login/"])
+@pytest.mark.parametrize("parameter", ["filename*=a; filename*0=b", "filename*=none''%41"])
+def test_a_part_whose_header_cannot_be_read_is_refused(admin, path, parameter):
+    body = f'--b\r\nContent-Disposition: form-data; name="files"; {parameter}\r\n\r\n1\r\n--b--\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    for key in ({}, {"Authorization": f"Bearer {MANAGE_KEY}"}):
+        assert admin.post(path, content=body, headers=headers | key).status_code in (200, 400)
 
 
 def test_schemathesis_finds_no_fault(stocked, tmp_path):

@@ -89,6 +89,7 @@ def test_settings_take_the_forms_of_config_json(api, upload):
         ("patch", "models/m/", "{", 400, "JSON parse error"),
         pytest.param("patch", "models/m/", "[" * 100_000, 400, "nested too deeply", id="deep"),
         ("post", "models/", '{"name": "m"}', 400, "exists already"),
+        ("post", "models/", '{"name": "n", "base_path": "/models/n"}', 400, "Only a config file"),
         ("post", "models/", '{"name": "a b"}', 400, "not a valid name"),
         ("post", "models/m/versions/", "{}", 415, "Unsupported media type"),
         ("post", "models/m/versions", "", 404, "Routes end with '/'"),

@@ -33,6 +33,8 @@ def test_an_upload_commits_its_rows_history_and_revision_together(upload):
 
 def test_a_refused_upload_leaves_nothing(db, tmp_path, settings):
     (tmp_path / "a.pt").write_bytes(b"1")
+    settings.FILE_UPLOAD_TEMP_DIR = tmp_path / "tmp"  # Tests that never commit leave their marks.
+    settings.FILE_UPLOAD_TEMP_DIR.mkdir()
     with pytest.raises(Rejected):
         add_version(name="m", files=[Incoming("a.pt", tmp_path / "a.pt")], by="test")
     assert not Model.objects.exists()

@@ -11,13 +11,14 @@ from django.utils import timezone
 from inference import vitals
 from inference.engine.pool import Pool
 from inference.protocols.metrics.tally import Tally
-from registry.models import Revision, Version, Worker
+from registry.models import Job, Revision, Version, Worker
 from registry.services import jobs, processes
 from registry.services.keys import create_key
-from registry.services.models import update_model
+from registry.services.models import create_model, update_model
 from registry.services.versions import delete_version
 from registry.snapshots import build_snapshot
 from tests.protocols.test_metrics import Scrape
+from tests.registry.conftest import pass_job
 
 
 @pytest.fixture
@@ -80,6 +81,19 @@ def test_a_failed_job_counts_until_somebody_deals_with_it(scrape, upload, remedy
         "remove": lambda: Version.objects.filter(pk=version.pk).update(state="removed"),
     }[remedy]()
     assert counts()[2] == 0
+
+
+def test_one_versions_check_does_not_make_up_for_anothers_of_the_same_change(scrape, upload):
+    model = create_model(name="m", model_version_policy={"all": {}}, by="t")
+    for amount in (1, 2):
+        upload(amount, passes=True)
+    update_model(model, by="t", batch_size="4")
+    first, second = Job.objects.under_way().order_by("pk")
+    jobs.fail(jobs.claim(first.pk, worker="w"), error="It has no batch axis.")
+    pass_job(second)
+    assert scrape()("vinoteca_jobs", state="failed") == 1
+    upload(3)
+    assert scrape()("vinoteca_jobs", state="failed") == 0
 
 
 def test_a_database_that_fails_or_falls_silent_is_down_and_leaves_no_old_figures(

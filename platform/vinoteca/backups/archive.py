@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import msgspec
 
+from registry.disks import flush
 from registry.errors import Rejected
 from vinoteca import __version__
 
@@ -54,9 +55,9 @@ def writing(path: Path) -> Iterator[Draft]:
             header = Header(FORMAT, __version__, datetime.now(UTC))
             file.writestr(_HEADER, msgspec.json.encode(header))
             yield Draft(file, Path(scratch))
-        _flush(draft)
+        flush(draft)
         draft.replace(path)
-    _flush(path.parent)
+    flush(path.parent)
 
 
 def read_header(path: Path) -> Header:
@@ -104,11 +105,3 @@ def _is_backup(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(_FIRST_NAME_AT)
         return file.read(len(_HEADER)) == _HEADER.encode()
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -18,6 +18,11 @@ from vinoteca.backups import archive, contents, rows, schema
 
 
 def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> contents.Summary:
+    if schema.is_newer(schema.LIVE):  # Its migrations would not run again on the older rows.
+        raise Rejected(
+            "A later release has migrated this registry. Restore into a new --data_dir, or a new "
+            "database."
+        )
     _refuse_to_overwrite(replace)
     with store.staging() as folder, schema.attached(folder), ExitStack() as ending:
         header = archive.unpack(path, folder)
@@ -38,7 +43,11 @@ def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> c
         summary = contents.summary()
         with change():
             _refuse_to_overwrite(replace)
+            old_folders = set(Version.objects.values_list("folder", flat=True))
             _replace_rows()
+            for old in old_folders.difference(Version.objects.values_list("folder", flat=True)):
+                leftovers.discard_on_commit(old)
+                ending.callback(leftovers.settle, old)
             made_at = header.created_at.isoformat(timespec="seconds")
             record(by, "restored", "the registry", made_at=made_at, release=header.release)
         return summary
@@ -69,7 +78,6 @@ def _move(version: Version, folder: uuid.UUID) -> None:
 
 
 def _replace_rows() -> None:
-    old_folders = set(Version.objects.values_list("folder", flat=True))
     given_out = dict(Model.objects.values_list("name", "last_version"))
     rows.restore()
     provide_groups()
@@ -80,8 +88,6 @@ def _replace_rows() -> None:
     if not ConfigFile.objects.update(settled=False):
         ConfigFile.objects.create(pk=1)
         config_file.forget()
-    for folder in old_folders.difference(Version.objects.values_list("folder", flat=True)):
-        leftovers.discard_on_commit(folder)
 
 
 def _restart_jobs() -> None:
