@@ -98,7 +98,7 @@ class _TuningView(generics.GenericAPIView):
     )
     serializer_class = TuningSerializer
     # Not "pk": Django checks a number's range for an integer column, but not for a relation.
-    lookup_field, lookup_url_kwarg = "job__id", "pk"
+    lookup_field, lookup_url_kwarg = "job__id", "id"
     model_path = "job__version__model__name"
     needs = {
         "GET": (scopes.CAN_BROWSE, "registry.view_model"),
@@ -132,7 +132,7 @@ class TuningDetail(_TuningView, generics.RetrieveAPIView):
 
 class Apply(_TuningView):
     @extend_schema(request=None)
-    def post(self, request: Request, pk: int) -> Response:
+    def post(self, request: Request, id: int) -> Response:
         """Gives the model the winner's settings, which are then checked and loaded as any are."""
         tuning = tunings.apply_tuning(self.get_object(), by=actor(request))
         return Response(TuningSerializer(tuning).data)
@@ -140,7 +140,7 @@ class Apply(_TuningView):
 
 class Stop(_TuningView):
     @extend_schema(request=None)
-    def post(self, request: Request, pk: int) -> Response:
+    def post(self, request: Request, id: int) -> Response:
         """Ends a tuning that is queued or running, with no verdict."""
         tuning = tunings.stop_tuning(self.get_object(), by=actor(request))
         return Response(TuningSerializer(tuning).data)

@@ -71,7 +71,7 @@ def test_the_table_has_every_inference_route():
     paths = {route.split()[1] for route in table.INFERENCE}
     words = set(re.findall(r"\w+", " ".join(paths)))
     texts = {
-        node.value
+        node.value.replace("{name}", "m")
         for file in Path(protocols.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
@@ -106,7 +106,10 @@ def test_every_grpc_method_lets_in_just_whom_the_table_says(guarded, callers, mo
         call = opened.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
         replies = call(iter([request.SerializeToString()]), metadata=[*headers.items()], timeout=60)
         try:
-            return b"forbidden" not in next(replies)  # A stream refuses one request in a reply.
+            # A stream refuses one request in a reply. Another call has its status at its end.
+            return b"forbidden" not in (
+                next(replies) if method.server_streaming else b"".join(replies)
+            )
         except grpc.RpcError as error:
             assert error.code().name not in ("INTERNAL", "UNAVAILABLE", "UNKNOWN"), error
             return error.code().name not in ("UNAUTHENTICATED", "PERMISSION_DENIED")

@@ -31,7 +31,8 @@ def click(page, name, role="button"):
 
 def open_model(page, server, name, files, **settings):
     server.serve(name, files, **settings)
-    page.goto(f"/admin/registry/model/uploaded/?name={name}")
+    page.goto(f"/admin/registry/model/?q={name}")
+    page.locator("#result_list").get_by_role("link", name=name, exact=True).click()
 
 
 def pasted(page):

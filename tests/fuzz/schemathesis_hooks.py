@@ -19,7 +19,7 @@ def before_call(context, case, kwargs):
         if spares and str(value) == str(KEPT[key]):
             places[key] = 2
         elif known and not spares:
-            places[key] = KEPT[key]
+            places[key] = 2 if "/tunings/" in case.path else KEPT[key]  # Job 1 is a check.
 
 
 @schemathesis.check

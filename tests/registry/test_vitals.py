@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from inference import vitals
@@ -108,7 +108,7 @@ def test_a_database_that_fails_or_falls_silent_is_down_and_leaves_no_old_figures
 
     assert scrape()("vinoteca_database_up") == 1
     rename(Revision._meta.db_table, "gone")
-    with pytest.raises(OperationalError):
+    with pytest.raises(DatabaseError), transaction.atomic():
         reader.read_registry()
     assert shown() == [("vinoteca_database_up", 0)]
     rename("gone", Revision._meta.db_table)

@@ -62,7 +62,7 @@ def explained(error: Exception) -> ServingError:
 
 
 def fail(context: Context, cause: Exception) -> bytes:
-    """Sets the call's status. The handler returns the result, which is not sent."""
+    """Sets the call's status. The handler returns the result, which clients pass over."""
     error = explained(cause)
     trailers = [(ERROR_CODE, error.code)]
     if request_id := request_ids.current.get():
