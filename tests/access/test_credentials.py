@@ -6,7 +6,6 @@ import uuid
 
 import pytest
 
-from registry import bucket
 from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.ovms import remote
@@ -35,6 +34,8 @@ def refusing():
     ids=lambda mistake: next(iter(mistake)),
 )
 def test_an_s3_error_holds_no_credentials(monkeypatch, settings, refusing, reader, mistake):
+    from registry import bucket  # It needs the extra `s3`.
+
     variables = {
         "AWS_ENDPOINT_URL": "http://ADDRESS",
         "AWS_ACCESS_KEY_ID": "an-id",

@@ -6,7 +6,7 @@ import re
 import pytest
 from django.db import transaction
 from google.protobuf.text_encoding import CEscape
-from hypothesis import assume, given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
 from registry.errors import Rejected
@@ -69,8 +69,8 @@ def root(tmp_path_factory):
 
 
 def read(root, content):
-    # No entry may lead out of this test's folder.
-    assume(not re.search(rb'"(/|\\\\)|://|\.\.', content))
+    if re.search(rb'"(/|\\\\)|://|\.\.', content):
+        reject()  # No entry may lead out of this test's folder.
     (root / "config.json").write_bytes(content)
     return survey(Origin(path=str(root / "config.json")))
 
@@ -108,7 +108,7 @@ def test_the_registry_takes_any_file_that_is_read_and_then_rests(root, content):
     try:
         found = read(root, content)
     except Rejected:
-        assume(False)
+        reject()
     with transaction.atomic():
         config_file.take_lease("file", "test")
         config_file.apply(found)
