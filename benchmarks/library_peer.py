@@ -42,7 +42,9 @@ class LibraryPeer:
 def start(module: str, *arguments: str) -> Iterator[LibraryPeer]:
     command = [sys.executable, "-m", module, *arguments]
     pipe, env = subprocess.PIPE, processes.environment()
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=ROOT, env=env) as child:
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, encoding="utf-8", cwd=ROOT, env=env
+    ) as child:
         try:
             yield LibraryPeer(module, child)
         finally:

@@ -19,7 +19,7 @@ _VENV = CACHE / "mlserver"
 def install() -> None:
     wheels = ["mlserver==1.7.1", "uvloop==0.21.0", "httptools", f"openvino=={version('openvino')}"]
     receipt, what = _VENV / "installed.txt", "Installing MLServer"
-    if not (receipt.exists() and receipt.read_text().split() == wheels):
+    if not (receipt.exists() and receipt.read_text("utf-8").split() == wheels):
         processes.run([sys.executable, "-m", "venv", "--clear", _VENV], what=what, timeout=300)
         processes.run([_VENV / "bin" / "pip", "install", *wheels], what=what, timeout=1800)
         receipt.write_text("\n".join(wheels))

@@ -41,7 +41,7 @@ def run(command: Command, *, what: str, timeout: float) -> str:
             cwd=ROOT,
             env=environment(),
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=timeout,
             check=False,
         )

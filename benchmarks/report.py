@@ -36,11 +36,11 @@ class Record:
     def add(self, tables: list[Table]) -> None:
         self._tables += tables
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "tables.md").write_text(self.markdown() + "\n")
+        (self.folder / "tables.md").write_text(self.markdown() + "\n", "utf-8")
         content = {"conditions": dict(self._conditions), "tables": self._tables}
         (self.folder / "rounds.json").write_bytes(msgspec.json.encode(content))
         if ratios := [ratio for table in self._tables for ratio in table.ratios]:
-            (self.folder / "ratios.svg").write_text(chart.draw(ratios))
+            (self.folder / "ratios.svg").write_text(chart.draw(ratios), "utf-8")
 
     def markdown(self) -> str:
         conditions = Table("Conditions", ("", ""), self._conditions)

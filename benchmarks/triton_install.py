@@ -21,7 +21,7 @@ def install() -> None:
     wheels = [WHEEL, f"openvino=={version('openvino')}", "numpy==1.26.4"]
     receipt = VENV / "installed.txt"
     wanted = "\n".join([f"python=={PYTHON}", *wheels])
-    if receipt.exists() and receipt.read_text() == wanted:
+    if receipt.exists() and receipt.read_text("utf-8") == wanted:
         return
     what = "Installing Triton"
     processes.run([sys.executable, "-m", "venv", "--clear", VENV], what=what, timeout=300)

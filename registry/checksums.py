@@ -31,12 +31,12 @@ def recent(root: Path, names: Collection[str], note: Path) -> str:
     facts = [(name, each.st_ino, each.st_size, each.st_ctime_ns) for name, each in stats]
     state = hashlib.sha256(repr(facts).encode()).hexdigest()
     with suppress(OSError, ValueError):
-        checksum, noted = note.read_text().split()
+        checksum, noted = note.read_text("utf-8").split()
         if noted == state and time.time() - note.stat().st_mtime < TRUSTED_SECONDS:
             return checksum
     checksum = of_files(root, names)
     with suppress(OSError):  # On a full disk, they are read every time.
         note.parent.mkdir(parents=True, exist_ok=True)
         note.unlink(missing_ok=True)  # One that came from a bucket is read-only.
-        note.write_text(f"{checksum} {state}")
+        note.write_text(f"{checksum} {state}", "utf-8")
     return checksum

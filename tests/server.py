@@ -42,7 +42,7 @@ def run(*arguments, cwd=None, seconds=120, **variables):
     return subprocess.run(
         command,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=seconds,
         cwd=cwd,
         env=environment(**variables),
@@ -137,7 +137,7 @@ class Server:
 
     @property
     def log(self):
-        return Path(self._log.name).read_text()
+        return Path(self._log.name).read_text("utf-8")
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 FILE = ROOT / "deploy/prometheus/alerts.yml"
 RULES = {
     rule["alert"]: rule
-    for group in yaml.safe_load(FILE.read_text())["groups"]
+    for group in yaml.safe_load(FILE.read_text("utf-8"))["groups"]
     for rule in group["rules"]
 }
 
@@ -64,7 +64,7 @@ CASES = [
 
 
 def promtool(*arguments):
-    done = subprocess.run([program("promtool"), *arguments], capture_output=True, text=True)
+    done = subprocess.run([program("promtool"), *arguments], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -103,7 +103,7 @@ def test_each_fault_fires_its_own_alert_once_and_health_fires_none(tmp_path):
 
 def test_every_rule_has_advice_and_is_in_the_manual():
     row = r"^\| `(Vinoteca\w+)` \| (\w+) \|.*\| (\d+) min \|$"
-    listed = re.findall(row, (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
+    listed = re.findall(row, (ROOT / "docs/metrics.md").read_text("utf-8"), re.MULTILINE)
     assert listed == [
         (name, rule["labels"]["severity"], rule["for"].removesuffix("m"))
         for name, rule in RULES.items()

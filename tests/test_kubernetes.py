@@ -9,7 +9,7 @@ FOLDER = Path(__file__).parents[1] / "deploy/kubernetes"
 
 
 def pod(name):
-    deployment = next(yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text()))
+    deployment = next(yaml.safe_load_all((FOLDER / f"{name}.yaml").read_text("utf-8")))
     return deployment["spec"]["template"]["spec"]
 
 

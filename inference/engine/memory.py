@@ -24,7 +24,7 @@ def cgroup_limits(root: Path = Path("/")) -> list[int]:
     """Those of this process's group and of every group above it, in either cgroup version."""
     membership, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
     limits = []
-    for line in membership.read_text().splitlines() if membership.exists() else ():
+    for line in membership.read_text("utf-8").splitlines() if membership.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
@@ -33,7 +33,7 @@ def cgroup_limits(root: Path = Path("/")) -> list[int]:
         for level in (path, *path.parents):
             # A container sees only its own group, at the top. "max" is no limit.
             with suppress(OSError, ValueError):
-                limits.append(int((mount / controllers / level / name).read_text()))
+                limits.append(int((mount / controllers / level / name).read_text("utf-8")))
     return limits
 
 

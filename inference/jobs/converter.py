@@ -26,7 +26,7 @@ def convert(order: Conversion, report: Report) -> Message:
     (empty := Path(order.scratch, "empty")).mkdir()
     os.chdir(empty)  # So that a relative path in the model's files finds nothing.
     config = checkpoints.read_config(clean / "config.json")
-    modules = (clean / "modules.json").read_text() if "modules.json" in names else ""
+    modules = (clean / "modules.json").read_text("utf-8") if "modules.json" in names else ""
     task = checkpoints.require_task(config, modules)
     weights = order.weight_format or ("int8" if task == checkpoints.GENERATION_TASK else "fp16")
 

@@ -196,8 +196,12 @@ _json = env.str("LOG_FORMAT", "").lower() == "json"
 _HANDLERS = {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}}
 if _log_path := env.str("LOG_PATH", ""):
     # It follows a rotation, and several processes may append to one file.
-    _watched = "logging.handlers.WatchedFileHandler"
-    _HANDLERS["file"] = {"class": _watched, "formatter": "ours", "filename": _log_path}
+    _HANDLERS["file"] = {
+        "class": "logging.handlers.WatchedFileHandler",
+        "formatter": "ours",
+        "filename": _log_path,
+        "encoding": "utf-8",  # OpenVINO's cache may leave the process in the C locale.
+    }
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

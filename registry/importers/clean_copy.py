@@ -33,7 +33,7 @@ def make(folder: Path, clean: Path) -> list[str]:
         elif name.endswith(_CONFIGURATIONS):
             config = read_config(folder / name)
             _check_template_names(name, config.get("chat_template"))
-            copy.write_text(json.dumps(_without_paths(config), indent=2))
+            copy.write_text(json.dumps(_without_paths(config), indent=2), "utf-8")
         else:
             copy.write_bytes((folder / name).read_bytes().removeprefix(BOM_UTF8))
     _check_weights(clean, names)

@@ -68,7 +68,7 @@ def test_a_worker_without_its_redis_logs_no_password(refusing, tmp_path):
         subprocess.Popen(command, env=variables, stdout=file, stderr=file) as worker,
     ):
         try:
-            wait_for(lambda: "Cannot connect to redis://" in log.read_text())
+            wait_for(lambda: "Cannot connect to redis://" in log.read_text("utf-8"))
         finally:
             worker.terminate()
-    assert SECRET not in log.read_text()
+    assert SECRET not in log.read_text("utf-8")

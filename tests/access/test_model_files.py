@@ -74,7 +74,7 @@ def test_an_ir_graph_takes_in_no_other_file(tmp_path):
     graph, _ = models.save(models.adder(1), tmp_path)
     (tmp_path / "marker").write_text(MARKER)
     entity = f'<!DOCTYPE net [<!ENTITY outside SYSTEM "{(tmp_path / "marker").as_uri()}">]>'
-    text = graph.read_text().replace("<net ", f"{entity}<net ").replace('"y"', '"&outside;"')
+    text = graph.read_text("utf-8").replace("<net ", f"{entity}<net ").replace('"y"', '"&outside;"')
     graph.write_text(text)
     assert read_graph(models.source(graph)).output().names == {"&outside;"}
 
@@ -84,7 +84,7 @@ def test_an_ir_constant_cannot_lie_past_its_weights(tmp_path):
     for offset in (4, 2**64 - 2):
         graph.with_name("moved.bin").write_bytes(bytes(4))
         moved = graph.with_name("moved.xml")
-        moved.write_text(graph.read_text().replace('offset="0"', f'offset="{offset}"'))
+        moved.write_text(graph.read_text("utf-8").replace('offset="0"', f'offset="{offset}"'))
         with pytest.raises(LoadError):
             read_graph(models.source(moved))
 
@@ -98,7 +98,7 @@ def test_an_encoders_module_cannot_lie_outside(tmp_path, module, place):
     write_json(tmp_path / "outside/config.json", {"pooling_mode_cls_token": True})
     layer = {"linear.weight": np.eye(8, dtype=np.float32)}
     safetensors.numpy.save_file(layer, tmp_path / "outside/model.safetensors")
-    modules = json.loads((folder / "modules.json").read_text())
+    modules = json.loads((folder / "modules.json").read_text("utf-8"))
     modules[-1]["path"] = place.format(outer=tmp_path)
     write_json(folder / "modules.json", modules)
     with pytest.raises(LoadError, match=r"outside/\S+ is missing"):
@@ -147,7 +147,7 @@ def test_a_conversion_sees_no_path_and_every_text(saved, tmp_path):
     kept = texts | {"name_or_path": "team/model", "size": [1, 2]}
     nested = {"inner": paths | {"a": None}, "configuration_files": ["config./../../a.json"]}
     clean_copy.make(saved({"config.json": kept | paths | nested}), tmp_path / "clean")
-    seen = json.loads((tmp_path / "clean/config.json").read_text())
+    seen = json.loads((tmp_path / "clean/config.json").read_text("utf-8"))
     assert seen == kept | {"inner": {"a": None}, "configuration_files": []}
 
 

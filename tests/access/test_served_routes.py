@@ -73,7 +73,7 @@ def test_the_table_has_every_inference_route():
     texts = {
         node.value.replace("{name}", "m")
         for file in Path(protocols.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_text()))
+        for node in ast.walk(ast.parse(file.read_text("utf-8")))
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }

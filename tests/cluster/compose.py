@@ -22,7 +22,11 @@ def read(*overrides, **variables):
     files = [part for name in ("docker-compose.yml", *overrides) for part in ("-f", name)]
     command = [program("docker-compose"), "--env-file", os.devnull, *files, "config"]
     done = subprocess.run(
-        [*command, "--format", "json"], cwd=ROOT, env=variables, capture_output=True, text=True
+        [*command, "--format", "json"],
+        cwd=ROOT,
+        env=variables,
+        capture_output=True,
+        encoding="utf-8",
     )
     if done.returncode or done.stderr:
         raise ValueError(done.stderr)

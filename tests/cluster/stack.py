@@ -53,7 +53,7 @@ class Process:
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self._log.read_text("utf-8")
 
     def children(self):
         with suppress(psutil.NoSuchProcess):
@@ -120,12 +120,14 @@ class Stack(ExitStack):
         return not subprocess.run(check, shell=True, env=variables, capture_output=True).returncode
 
     def database_url(self, database="vinoteca"):
-        url = (self.root / "secrets/database_url").read_text().strip()
+        url = (self.root / "secrets/database_url").read_text("utf-8").strip()
         return f"{url.rpartition('/')[0]}/{database}"
 
     def sql(self, query, database="vinoteca"):
         command = [compose.program("psql"), "-XAt", self.database_url(database), "-c", query]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+        return subprocess.run(
+            command, check=True, capture_output=True, encoding="utf-8"
+        ).stdout.split()
 
     def _local(self, text, name=""):
         text = re.sub(r"(?<!\S)/tmp/", f"{self.root / name}/tmp/", text)

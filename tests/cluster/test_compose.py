@@ -31,7 +31,9 @@ def test_it_needs_no_setting_and_publishes_on_loopback_only():
 )
 def test_overrides_give_the_server_and_the_worker_their_devices(overrides, devices):
     services = compose.read(*overrides, RENDER_GID="109")["services"]
-    declared = set(re.findall(r"^ARG (\w+)", (compose.ROOT / "Dockerfile").read_text(), re.M))
+    declared = set(
+        re.findall(r"^ARG (\w+)", (compose.ROOT / "Dockerfile").read_text("utf-8"), re.M)
+    )
     for service in (services["server"], services["worker"]):
         assert [device["source"] for device in service["devices"]] == devices
         assert service["group_add"] == ["109"]
@@ -70,9 +72,11 @@ def test_a_first_start_migrates_once_and_its_log_says_how_to_get_in(stack):
     assert loads == [True, True]
     assert len(admin.get("/api/workers/").json()["results"]) == 2
 
-    secrets = {path.name: path.read_text() for path in (stack.root / "secrets").iterdir()}
+    secrets = {path.name: path.read_text("utf-8") for path in (stack.root / "secrets").iterdir()}
     stack.write_secrets()  # As every later start does.
-    assert secrets == {path.name: path.read_text() for path in (stack.root / "secrets").iterdir()}
+    assert secrets == {
+        path.name: path.read_text("utf-8") for path in (stack.root / "secrets").iterdir()
+    }
     logs = "".join(each.log for each in servers + workers)
     assert not re.search(f"Traceback|WARNING|ERROR|{secrets['postgres_password']}", logs)
     assert [worker.stop() for worker in workers] == [0, 0]
@@ -90,7 +94,9 @@ def test_the_registrys_own_tests_pass_on_postgresql(stack):
         "tests/registry",
     ]
     variables = environment(TEST_DATABASE_URL=stack.database_url("postgres"))
-    done = subprocess.run(command, cwd=compose.ROOT, env=variables, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=compose.ROOT, env=variables, capture_output=True, encoding="utf-8"
+    )
     assert done.returncode == 0, done.stdout[-5000:]
     query = "SELECT count(*) FROM pg_database WHERE datname LIKE 'test%'"
     assert stack.sql(query, "postgres") == ["1"]  # So that is where they ran.

@@ -16,7 +16,9 @@ pytestmark = pytest.mark.image
 
 
 def call(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, encoding="utf-8"
+    ).stdout.strip()
 
 
 @pytest.fixture
@@ -62,11 +64,11 @@ def test_the_image_serves_the_example_as_a_user_other_than_root(buildah, base, t
         command = [*inside, *config["Entrypoint"], *config["Cmd"], *flags]
         server = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
     try:
-        curl = wait_for(lambda: re.search(r"curl .*'\n", Path(log).read_text()))[0]
+        curl = wait_for(lambda: re.search(r"curl .*'\n", Path(log).read_text("utf-8")))[0]
         assert json.loads(call("sh", "-c", curl))["outputs"][0]["data"] == [32, 212]
         _, check = compose.read()["services"]["server"]["healthcheck"]["test"]
         assert call(*inside, "sh", "-c", check) == '{"ready":true}'
     finally:
         os.killpg(server.pid, signal.SIGTERM)
         server.wait(30)
-        print(log.read_text())
+        print(log.read_text("utf-8"))

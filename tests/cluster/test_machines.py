@@ -190,7 +190,7 @@ def test_a_pull_outwaits_an_outage_of_the_bucket(stack, one, hub, name, tmp_path
 
 
 def test_a_worker_that_redis_refuses_says_so_and_exits(stack, tmp_path):
-    url = (stack.root / "secrets/redis_url").read_text().replace("//:", "//:wrong")
+    url = (stack.root / "secrets/redis_url").read_text("utf-8").replace("//:", "//:wrong")
     result = run("worker", "--data_dir", tmp_path, REDIS_URL=url)
     assert (result.returncode, "Redis refuses REDIS_URL" in result.stderr) == (1, True)
 

@@ -204,7 +204,7 @@ def test_graphs_and_the_example_pipeline_are_served(tmp_path):
     }
     for name, (*kinds, options) in graphs.items():
         (root / name / "graph.pbtxt").write_text(graph(*kinds, f'models_path: "./" {options}'))
-    content = json.loads((root / "config.json").read_text())
+    content = json.loads((root / "config.json").read_text("utf-8"))
     content["mediapipe_config_list"] = [{"name": name} for name in graphs]
     (root / "config.json").write_text(json.dumps(content))
     flags = ["--config_path", "config.json", "--log_path", "log", "--cache_dir", "compiled"]
@@ -226,10 +226,12 @@ def test_graphs_and_the_example_pipeline_are_served(tmp_path):
         assert vector == pytest.approx(encoders.unit(encoders.token_vectors("a b").mean(0)), 1e-4)
         assert post("/v3/rerank", model="rerank", query="a", documents=["a"]).status_code == 200
         assert list((root / "compiled").rglob("*.blob"))
-        assert "sst2 version 1 is ready" in (root / "log").read_text()
+        assert "sst2 version 1 is ready" in (root / "log").read_text("utf-8")
 
         nodes = root / "nodes.py"
-        nodes.write_text(nodes.read_text().replace("names[str(index)]", "names[str(index)] * 2"))
+        nodes.write_text(
+            nodes.read_text("utf-8").replace("names[str(index)]", "names[str(index)] * 2")
+        )
         wait_for(lambda: '"bb"' in post("/v1/models/sentiment:predict", instances=["b"]).text)
 
 

@@ -19,7 +19,7 @@ def thaw(release, folder):
     """Puts `data/` and `backup.zip` in the folder. Returns what only their maker could know."""
     with tarfile.open(FOLDER / f"{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
-    return json.loads((folder / "facts.json").read_text())
+    return json.loads((folder / "facts.json").read_text("utf-8"))
 
 
 def assert_all_is_there(server, facts):

@@ -26,7 +26,7 @@ def test_a_backup_is_private_and_replaces_only_a_backup(upload, tmp_path):
     path.write_text("Somebody's notes")
     with pytest.raises(Rejected, match="exists and is no backup"):
         back_up(path)
-    assert path.read_text() == "Somebody's notes"
+    assert path.read_text("utf-8") == "Somebody's notes"
     with pytest.raises(Rejected, match="not a folder that can be written to"):
         back_up(tmp_path / "missing" / "backup")
 

@@ -91,5 +91,5 @@ def test_runserver_serves_with_a_separate_worker(tmp_path):
 )
 def test_imports_stay_light_and_send_no_telemetry(module, absent):
     script = f"import sys, {module}; print([name for name in {absent} if sys.modules.get(name)])"
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
     assert result.stdout == "[]\n", result.stderr

@@ -18,7 +18,9 @@ CLIENTS = HERE.parents[1] / ".cache/clients"
 def run(program, *arguments, **variables):
     command = [CLIENTS / "bin" / program, *arguments]
     variables = environment(no_proxy="127.0.0.1", **variables)
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=variables)
+    done = subprocess.run(
+        command, capture_output=True, encoding="utf-8", timeout=120, env=variables
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -44,5 +46,5 @@ def test_perf_analyzer_completes_a_run(stocked, protocol, tmp_path):
         *("--measurement-interval", "250", "--stability-percentage", "100000"),
         LD_LIBRARY_PATH=str(next(CLIENTS.glob("lib/*/site-packages/nvidia/cuda_runtime/lib"))),
     )
-    (row,) = csv.DictReader((tmp_path / "report.csv").read_text().splitlines())
+    (row,) = csv.DictReader((tmp_path / "report.csv").read_text("utf-8").splitlines())
     assert float(row["Inferences/Second"]) > 0 and int(row["Server Compute Infer"]) > 0

@@ -70,7 +70,7 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="module")
 def triton_server(root):
     put(root / "filed" / "1", models.adder(0))
-    (root / "filed" / "1" / "labels.txt").write_text("red\nwhite\nrosé\norange\n")
+    (root / "filed" / "1" / "labels.txt").write_text("red\nwhite\nrosé\norange\n", "utf-8")
     flags = "--config_path", write(root, FILED), "--file_system_poll_wait_seconds", 0
     with Server(root / "data", *flags, grpc=True) as server:
         server.serve("team/plain", models.save(models.adder(1), root))

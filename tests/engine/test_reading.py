@@ -47,7 +47,7 @@ def test_weights_in_a_users_folder_can_be_overwritten_and_cut(tmp_path, kind, al
     with weights.open("r+b", buffering=0) as file:
         file.write(bytes(weights.stat().st_size))
         np.testing.assert_allclose(run(runner, x), wanted, rtol=1e-2)
-        assert str(weights) not in Path("/proc/self/maps").read_text()
+        assert str(weights) not in Path("/proc/self/maps").read_text("utf-8")
         file.truncate(0)
         np.testing.assert_allclose(run(runner, x), wanted, rtol=1e-2)
 

@@ -59,7 +59,7 @@ def test_overwriting_a_language_models_files_changes_no_answer(gguf, tmp_path):
     files = set(tmp_path.iterdir())
     scheduler = start(in_place(tmp_path / "openvino_model.xml", tmp_path / "cache"))
     before = answer(run(scheduler, order(1, "abc", max_tokens=8)))
-    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text("utf-8")
     for path in files:
         path.write_bytes(b"")
     assert answer(run(scheduler, order(2, "abc", max_tokens=8))) == before
@@ -90,7 +90,7 @@ def test_a_read_only_gguf_file_loads_from_a_copy_that_leaves_no_trace(gguf, tmp_
     def check(cache):
         source = msgspec.json.encode(in_place(path, cache))
         command = [*unprivileged, sys.executable, "-c", code, source]
-        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
 
     assert (done := check(cache)).returncode == 0, done.stderr
     assert (list(folder.iterdir()), list(cache.iterdir())) == ([path], [])

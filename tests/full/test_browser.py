@@ -34,7 +34,7 @@ def directly(path, arrays):
 
 
 def test_resnet_exported_as_the_docs_say_matches_openvino(page, default_server, tmp_path):
-    snippet = re.search(r"```python\n(.*?)```", (DOCS / "models.md").read_text(), re.S)[1]
+    snippet = re.search(r"```python\n(.*?)```", (DOCS / "models.md").read_text("utf-8"), re.S)[1]
     quiet = environment(CI="true", OPENVINO_TELEMETRY_OPTOUT="1")
     script = f"import sys; sys.modules['openvino_telemetry'] = None\n{snippet}"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=quiet, check=True)

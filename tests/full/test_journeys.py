@@ -40,7 +40,7 @@ def pasted(page):
     curl, python = (page.locator(f"#{each}").text_content() for each in ("curl", "python"))
     variables = environment(VINOTECA_API_KEY=KEY)
     commands = (["sh", "-c", curl.replace("curl", "curl -sf", 1)], [sys.executable, "-c", python])
-    return [subprocess.check_output(each, env=variables, text=True) for each in commands]
+    return [subprocess.check_output(each, env=variables, encoding="utf-8") for each in commands]
 
 
 def choose_image(page, path):

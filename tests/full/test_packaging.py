@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def call(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options
+    ).stdout
 
 
 @pytest.fixture

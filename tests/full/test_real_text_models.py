@@ -124,7 +124,7 @@ def test_documents_are_ordered_as_by_sentence_transformers(real):
 
 
 def test_the_manuals_langchain_recipe_runs(real, capsys):
-    page = Path(__file__).parents[2].joinpath("docs/text.md").read_text()
+    page = Path(__file__).parents[2].joinpath("docs/text.md").read_text("utf-8")
     (recipe,) = [
         code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "langchain" in code
     ]
@@ -150,7 +150,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("real", ["uvicorn"], indirect=True)
 def test_an_uploaded_folder_is_converted_and_its_code_is_never_run(real, client, saved):
-    config = json.loads((saved / "config.json").read_text())
+    config = json.loads((saved / "config.json").read_text("utf-8"))
     (saved / "config.json").write_text(json.dumps(config), "utf-8-sig")
     version = real.add("converted", saved, weight_format="int4")
     assert (version["serving"], version["format"]) == (True, "OpenVINO IR"), version

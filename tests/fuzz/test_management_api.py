@@ -107,7 +107,7 @@ def test_schemathesis_finds_no_fault(stocked, tmp_path):
             *(("--seed", "1") if TIMES == 1 else ()),
         ],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=SECONDS + 120,
         cwd=tmp_path,
         env=environment(no_proxy="*", SCHEMATHESIS_HOOKS=str(HERE / "schemathesis_hooks.py")),

@@ -78,7 +78,9 @@ threading.Thread(target=after_the_main_thread).start()
 
 def python(script, *arguments):
     command = [sys.executable, "-W", "error::ResourceWarning", "-c", script, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=180, env=environment())
+    done = subprocess.run(
+        command, capture_output=True, encoding="utf-8", timeout=180, env=environment()
+    )
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
 
 
@@ -178,8 +180,8 @@ def test_the_cache_and_the_log_go_where_they_are_told(tmp_path):
     for _ in range(2):
         Server(model_path=folder, cache_dir=tmp_path / "cache", log_path=log).close()
     assert list((tmp_path / "cache").rglob("*.blob"))
-    assert log.read_text().count("Loaded 'add' version 1") == 2
-    assert "from the compile cache" in log.read_text()
+    assert log.read_text("utf-8").count("Loaded 'add' version 1") == 2
+    assert "from the compile cache" in log.read_text("utf-8")
     assert logging.getLogger("inference").handlers == handlers
 
 

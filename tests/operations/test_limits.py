@@ -36,7 +36,7 @@ def gzip_of(start, gigabytes):
 
 
 def test_the_manual_has_every_limit_and_these_tests_lower_it():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
     for limit in (*limits.OF_REQUESTS, limits.UPLOAD_BYTES, limits.UPLOAD_FILES):
         assert f"| `--{limit.name}` | {limit.default.replace('_', ',')} |" in page
         assert limit.name in LIMITS

@@ -1,12 +1,14 @@
 import json
 import logging
 import re
+import subprocess
+import sys
 
 import pytest
 
 from inference import request_ids
 from tests.grpc_clients import message, stub_for
-from tests.server import tensor, wait_for
+from tests.server import environment, tensor, wait_for
 from vinoteca import logs
 
 X = tensor("x", [[0]])
@@ -53,3 +55,19 @@ def test_a_traceback_stays_with_its_request():
     request_ids.current.reset(token)
     assert re.fullmatch(r"\S+ \S+ ERROR \[trace-9\] In here\nValueError: two\nlines", text)
     assert (fields["request_id"], fields["traceback"]) == ("trace-9", "ValueError: two\nlines")
+
+
+def test_the_log_file_is_utf_8_though_openvino_changes_the_locale(tmp_path):
+    log = tmp_path / "log"
+    script = (
+        "import django, locale, logging; locale.setlocale(locale.LC_ALL, 'C'); django.setup();"
+        "logging.getLogger('inference').warning('ros\\xe9')"
+    )
+    variables = environment(
+        DJANGO_SETTINGS_MODULE="vinoteca.settings",
+        VINOTECA_DATA_DIR=str(tmp_path),
+        VINOTECA_LOG_PATH=str(log),
+        PYTHONUTF8="0",
+    )
+    subprocess.run([sys.executable, "-c", script], env=variables, check=True)
+    assert "rosé" in log.read_text("utf-8")

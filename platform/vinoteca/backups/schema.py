@@ -64,7 +64,7 @@ def migrate(folder: Path) -> None:
     variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     command = module_command("vinoteca", "manage", "--data_dir", str(folder), "migrate")
     result = subprocess.run(
-        [*command, "--skip-checks"], env=variables, capture_output=True, text=True
+        [*command, "--skip-checks"], env=variables, capture_output=True, encoding="utf-8"
     )
     if result.returncode:
         reason = result.stderr.strip().rpartition("\n")[2]
