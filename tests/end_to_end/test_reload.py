@@ -95,9 +95,14 @@ def test_the_policy_and_the_enabled_switch_decide_what_is_loaded(server, name, a
     def metadata(version=""):
         return server.http.get(f"/v2/models/{name}{version}")
 
+    def await_report(*versions):
+        """A report trails the replica, and one from before an unload would pass for the reload."""
+        wait_for(lambda: server.api.get(f"models/{name}/").json()["serving"] == list(versions))
+
     server.serve(name, adder(1))
     server.serve(name, adder(2))
-    wait_for(lambda: metadata("/versions/1").status_code == 404)
+    await_report(2)
+    assert metadata("/versions/1").status_code == 404
     assert (
         "ready, but the model's version policy (latest) leaves it unloaded"
         in (metadata("/versions/1").json()["error"])
@@ -113,7 +118,9 @@ def test_the_policy_and_the_enabled_switch_decide_what_is_loaded(server, name, a
     server.change(name, enabled=False)
     wait_for(lambda: "is disabled" in metadata().text)
     assert metadata("/ready").status_code == 404
+    await_report()
     assert server.change(name, enabled=True)["serving"] == [1]
+    assert server.predict(name, ZEROS) == [1] * 4
 
     assert server.api.delete(f"models/{name}/").status_code == 204
     wait_for(lambda: "no model named" in metadata().text)
