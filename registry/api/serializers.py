@@ -28,6 +28,16 @@ class RefusesUnknown(serializers.Serializer):
         return super().to_internal_value(data)
 
 
+@extend_schema_field(
+    {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}}]}
+)
+class PerChannel(serializers.CharField):
+    """Stored as text, and also taken as the JSON list that the text spells."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(str(data) if isinstance(data, list) else data)
+
+
 class WithStatus:
     @cached_property
     def fleet(self) -> Fleet:
@@ -100,6 +110,10 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
             "batch_size": {"allow_null": True},
             "chat_template": {"trim_whitespace": False},
         }
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> Any:
+        kind, options = super().build_standard_field(field_name, model_field)
+        return PerChannel if field_name in ("mean", "scale") else kind, options
 
     @cached_property
     def recent(self) -> dict[str, Summary]:

@@ -73,6 +73,8 @@ def test_settings_take_the_forms_of_config_json(api, upload):
     assert api.patch("/api/models/m/", body, format="json").status_code == 200
     cleared = api.patch("/api/models/m/", {"shape": None, "batch_size": None}, format="json").json()
     assert (cleared["shape"], cleared["batch_size"]) == (None, "")
+    lists = api.patch("/api/models/m/", {"mean": [1, 2.5], "scale": [2, 4]}, format="json").json()
+    assert (lists["mean"], lists["scale"]) == ("[1, 2.5]", "[2, 4]")
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,7 @@ def test_settings_take_the_forms_of_config_json(api, upload):
         ("patch", "models/m/", '{"plugin_config": {"NUM_STREAMS": "\\ud800"}}', 400, "plugin_"),
         ("patch", "models/m/", '{"name": "other"}', 400, "cannot be renamed"),
         ("patch", "models/m/", '{"nireq": "many"}', 400, "nireq: A valid integer"),
+        ("patch", "models/m/", '{"mean": [1, "2", null]}', 400, "not a number or a list"),
         ("patch", "models/m/", "[]", 400, "Expected a dictionary"),
         ("patch", "models/m/", "null", 400, "No data"),
         ("patch", "models/m/", "{", 400, "JSON parse error"),
