@@ -129,6 +129,23 @@ def test_editing_settings_reloads_and_a_failure_shows_beside_the_model(
     wait_until_serving(page)
 
 
+def test_a_tuning_is_plotted_and_its_winner_applied_on_a_click(page, default_server, tmp_path):
+    upload(page, "tuned", models.save(models.adder(1), tmp_path))
+    wait_until_serving(page)
+    # A lone client waits in full, so the winner does not depend on the machine.
+    default_server.change("tuned", batch_wait_ms=150)
+    page.get_by_role("link", name="Tune", exact=True).click()
+    page.get_by_label("Time budget").fill("1")
+    page.get_by_role("button", name="Start tuning").click()
+    expect(page.locator("#verdict")).to_contain_text("cuts the median latency")
+    expect(page.locator("#tuning svg circle").first).to_be_visible()
+    assert default_server.api.get("models/tuned/").json()["batch_wait_ms"] == 150
+
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_text("The winner's settings are saved.")).to_be_visible()
+    assert default_server.settled("models/tuned/")["batch_wait_ms"] == 0
+
+
 def test_the_openapi_page_lists_the_routes(page):
     page.get_by_role("link", name="REST API").click()
     expect(page.locator("[data-path='/api/models/{name}/versions/']")).to_have_count(2)
