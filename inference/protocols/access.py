@@ -39,9 +39,10 @@ class Access(enum.Enum):
             if needless:
                 return None
             why = " that comes through a proxy, or names another Host or Origin,"
+            # In lower case, since gRPC's clients refuse any other.
             raise Unauthorized(
                 f"A request{why if self is Access.LOCAL else ''} needs an API key. Create one in "
-                "the admin and send it as 'Authorization: Bearer KEY'."
+                "the admin and send it as 'authorization: Bearer KEY'."
             )
         grant = snapshot.keys.get(scopes.digest(secret))
         if grant is None and secret.startswith(tokens.PREFIX):

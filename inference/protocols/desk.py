@@ -50,7 +50,7 @@ class Desk:
     ) -> AsyncIterator[Loaded]:
         """The request is counted when `reply` closes, as a failure if that is by an error."""
         if self.text_needs_key and not grant:
-            raise Unauthorized("This route needs an API key, as 'Authorization: Bearer KEY'.")
+            raise Unauthorized("This route needs an API key, as 'authorization: Bearer KEY'.")
         check_model(grant, name)
         request = TextRequest(self.tally, grant, api, stream, name, interface)
         reply.push(request.end)

@@ -115,8 +115,8 @@ class Folder:
         self._bytes += size
         if self._bytes > self._limits.max_bytes:
             raise Rejected(
-                f"The upload unpacks to more than {self._limits.max_bytes:,} bytes. Send only the "
-                "model, or start the server with a higher --max_upload_bytes."
+                f"The upload's files come to more than {self._limits.max_bytes:,} bytes. Send only "
+                "the model, or start the server with a higher --max_upload_bytes."
             )
         target = under / path
         try:

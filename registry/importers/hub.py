@@ -89,9 +89,10 @@ def _refusals(repository: str, revision: str) -> Iterator[None]:
         status = error.response.status_code
         if status not in (401, 403, 404):
             raise Rejected(f"The hub answered {status} for '{repository}'. Try again.") from None
+        at = f" at the revision '{revision}'" if revision else ""  # A mirror may not say which.
         raise Rejected(
-            f"The hub does not give out '{repository}' ({status}). Check its spelling; if it is "
-            f"private, {_TOKEN_ADVICE}"
+            f"The hub does not give out '{repository}'{at} ({status}). Check the spelling; if it "
+            f"is private, {_TOKEN_ADVICE}"
         ) from None
     except errors.HFValidationError as error:
         raise Rejected(str(error)) from None

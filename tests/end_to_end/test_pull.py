@@ -68,6 +68,8 @@ def test_the_command_pulls_with_its_own_token(hub, puller, variables, tmp_path):
     refused = run(*command, "--url", puller.url, VINOTECA_API_KEY=KEY)
     assert (refused.returncode, "HF_TOKEN" in refused.stderr) == (1, True)
     assert puller.api.get("models/mine/").status_code == 404
+    refused = puller.api.post("pulls/", json={"source": "team/private", "revision": "v2"})
+    assert "'team/private' at the revision 'v2' (401)" in refused.json()["error"]
 
     pulled = run(*command, "--data_dir", puller.data_dir, **variables | {"HF_TOKEN": TOKEN})
     assert pulled.stdout.endswith("as version 1 of 'mine'.\nIt is serving.\n"), pulled.stderr
