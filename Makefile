@@ -39,6 +39,7 @@ pin:
 	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
 	$(PIN) requirements/lint.in -c requirements/serve.txt -c requirements/test.txt -o requirements/lint.txt $(ARGS)
 	$(PIN) requirements/clients.in -o requirements/clients.txt $(ARGS)
+	$(PIN) requirements/mlserver.in -o requirements/mlserver.txt $(ARGS)
 
 $(SERVICES)/installed:
 	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis and MinIO from conda-forge. Install micromamba."; exit 1; }

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import CACHE, processes
+from benchmarks import CACHE, ROOT, processes
 from benchmarks.processes import Server
 from benchmarks.workloads import MLServerSettings
 
@@ -17,12 +17,16 @@ _VENV = CACHE / "mlserver"
 
 
 def install() -> None:
-    wheels = ["mlserver==1.7.1", "uvloop==0.21.0", "httptools", f"openvino=={version('openvino')}"]
-    receipt, what = _VENV / "installed.txt", "Installing MLServer"
-    if not (receipt.exists() and receipt.read_text("utf-8").split() == wheels):
-        processes.run([sys.executable, "-m", "venv", "--clear", _VENV], what=what, timeout=300)
-        processes.run([_VENV / "bin" / "pip", "install", *wheels], what=what, timeout=1800)
-        receipt.write_text("\n".join(wheels))
+    pins, openvino = ROOT / "requirements" / "mlserver.txt", f"openvino=={version('openvino')}"
+    receipt, wanted = _VENV / "installed.txt", pins.read_text("utf-8") + openvino
+    if receipt.exists() and receipt.read_text("utf-8") == wanted:
+        return
+    what = "Installing MLServer"
+    processes.run([sys.executable, "-m", "venv", "--clear", _VENV], what=what, timeout=300)
+    # The list is complete, and pip can fail to resolve MLServer's OpenTelemetry packages by itself.
+    pip: processes.Command = [_VENV / "bin" / "pip", "install", "--no-deps", "-r", pins, openvino]
+    processes.run(pip, what=what, timeout=1800)
+    receipt.write_text(wanted, "utf-8")
 
 
 @contextmanager
