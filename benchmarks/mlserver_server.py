@@ -2,14 +2,12 @@
 
 import json
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import CACHE, ROOT, processes
+from benchmarks import CACHE, ROOT, peer_venv, processes
 from benchmarks.processes import Server
 from benchmarks.workloads import MLServerSettings
 
@@ -17,16 +15,9 @@ _VENV = CACHE / "mlserver"
 
 
 def install() -> None:
-    pins, openvino = ROOT / "requirements" / "mlserver.txt", f"openvino=={version('openvino')}"
-    receipt, wanted = _VENV / "installed.txt", pins.read_text("utf-8") + openvino
-    if receipt.exists() and receipt.read_text("utf-8") == wanted:
-        return
-    what = "Installing MLServer"
-    processes.run([sys.executable, "-m", "venv", "--clear", _VENV], what=what, timeout=300)
-    # The list is complete, and pip can fail to resolve MLServer's OpenTelemetry packages by itself.
-    pip: processes.Command = [_VENV / "bin" / "pip", "install", "--no-deps", "-r", pins, openvino]
-    processes.run(pip, what=what, timeout=1800)
-    receipt.write_text(wanted, "utf-8")
+    # All pinned, since pip can fail to resolve MLServer's OpenTelemetry packages by itself.
+    pins = (ROOT / "requirements" / "mlserver.txt").read_text("utf-8").splitlines()
+    peer_venv.install("MLServer", _VENV, pins)
 
 
 @contextmanager
