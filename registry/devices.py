@@ -1,7 +1,7 @@
 """What a model's `target_device` means on a machine with given devices."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 _DEVICE = r"(?:CPU|[GN]PU(?:\.\d{1,2})?)"
 
@@ -47,3 +47,17 @@ def _lacking(target: str, present: Collection[str]) -> list[str]:
     # A lone GPU is listed as GPU, and several as GPU.0 and so on; both spellings work for each.
     known = {name for device in present for name in (device, f"{device}.0", device_type(device))}
     return [device for device in members(target) if device not in known]
+
+
+def unused_gpus(target: str, present: Mapping[str, str]) -> str:
+    """A note for a model on the default device, since OpenVINO Model Server would take a GPU.
+
+    `present` has each device, and its maker's name for it.
+    """
+    gpus = [f"{each} ({name})" for each, name in present.items() if device_type(each) == "GPU"]
+    if target != "CPU" or not gpus:
+        return ""
+    return (
+        f"The server has {' and '.join(sorted(gpus))}, but the default device is the CPU. To run "
+        "a model on a GPU, set its target_device to GPU or AUTO."
+    )
