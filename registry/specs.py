@@ -220,6 +220,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     signing_key: str = ""  # For tokens.
     monitoring: Monitoring = Monitoring()
     checking: bool = False  # The config file's models have not all been checked yet.
+    revoked: frozenset[str] = frozenset()  # The digests of keys that have been revoked.
 
 
 class ServableReport(msgspec.Struct, frozen=True):
