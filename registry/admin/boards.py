@@ -10,8 +10,8 @@ from django.contrib.auth.context_processors import PermWrapper
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from registry import comparison, traffic
-from registry.admin import playground, trials
+from registry import comparison, devices, traffic
+from registry.admin import playground, processes, trials
 from registry.models import ConfigFile, Job, Model, Replica, Tuning, Version, Worker
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
@@ -27,6 +27,7 @@ class Board:
     """`html` gives the contents of elements, by their ids, and `data` what scripts draw."""
 
     permission = "registry.view_model"
+    poll_seconds = 0.5
 
     def __init__(self, user: Any, base_url: str, csrf_token: str, pk: int = 0) -> None:
         self.user, self.base_url, self.pk = user, base_url, pk
@@ -98,6 +99,7 @@ class ModelBoard(Board):
                 job=self._job(),
                 file=ConfigFile.objects.first() if model.from_file else None,
                 drawing=self._drawing(),
+                gpu_note=self._gpu_note(),
             ),
             "releases": self._render(
                 "releases",
@@ -133,6 +135,11 @@ class ModelBoard(Board):
             if blueprint := (version.findings and version.findings.pipeline) or version.blueprint:
                 return draw(blueprint.definition)
         return None
+
+    def _gpu_note(self) -> str:
+        machines = Replica.objects.live().values_list("devices", flat=True)
+        present = {device: name for each in machines for device, name in each.items()}
+        return devices.unused_gpus(self.model.target_device, present)
 
     def _flag(self, version: Version) -> comparison.Flag | None:
         """For the few uploads that could go live next, and for one that just has."""
@@ -173,9 +180,18 @@ class TuningBoard(Board):
         return {"tuning": self._render("tuning", **trials.present(tuning))}
 
 
+class MachinesBoard(Board):
+    permission = "registry.view_replica"
+    poll_seconds = 3  # As often as a heartbeat comes.
+
+    def html(self) -> dict[str, str]:
+        return {"machines": self._render("machines", **processes.present())}
+
+
 BOARDS: dict[str, type[Board]] = {
     "dashboard": Dashboard,
     "model": ModelBoard,
     "job": JobBoard,
     "tuning": TuningBoard,
+    "machines": MachinesBoard,
 }

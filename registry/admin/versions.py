@@ -23,7 +23,8 @@ class VersionsAdmin(ReadOnlyAdmin):
     actions = None
     fields = [
         *("model", "number", "check_state", "error", "signature", "format", "file_list"),
-        *("total_size", "checksum", "place", "source", "revision", "created_by", "created_at"),
+        *("total_size", "checksum", "place", "source", "revision", "imported"),
+        *("created_by", "created_at"),
     ]
 
     @admin.display(description="State", ordering="state")
@@ -38,6 +39,10 @@ class VersionsAdmin(ReadOnlyAdmin):
     def file_list(self, version: Version) -> str:
         rows = ((name, format_size(size)) for name, size in version.files.items())
         return format_html_join("", "<div><code>{}</code> {}</div>", rows)
+
+    def imported(self, version: Version) -> str:
+        origin = render_to_string("registry/version_origin.html", {"version": version})
+        return origin if origin.strip() else "-"
 
     def signature(self, version: Version) -> str:
         findings = version.findings

@@ -1,12 +1,16 @@
 from django.db import models
 
-from registry import releases
+from registry import names, releases
 
 
 class Release(models.Model):
-    """From this moment, these versions were to answer the requests that name none."""
+    """From this moment, these versions were to answer the requests that name none.
 
-    model = models.ForeignKey("Model", models.CASCADE, related_name="releases")
+    It outlasts its model, and a later model of the same name does not inherit it.
+    """
+
+    model = models.ForeignKey("Model", models.SET_NULL, null=True, related_name="releases")
+    name = models.CharField("model", max_length=names.MAX_LENGTH)
     versions = models.JSONField(help_text="Each version's weight. Empty if none answered.")
     at = models.DateTimeField("since", auto_now_add=True)
     by = models.CharField("who", max_length=200)

@@ -42,11 +42,15 @@ class Version(models.Model):
 
     source = models.CharField(max_length=200, blank=True, help_text="The repository on the hub.")
     revision = models.CharField(max_length=200, blank=True, help_text="The repository's commit.")
+    # The file, revision and weight_format that were asked for. Null where none were recorded.
+    import_options = models.JSONField(null=True)
     stored_order = models.JSONField(null=True)
     origin = models.CharField(max_length=64, blank=True)  # Tells a repeated import from a new one.
     place = models.TextField("folder", blank=True)
     found = models.JSONField(null=True)  # That folder as last seen. A check that passes adopts it.
     stored_blueprint = models.JSONField(null=True)
+    # For each model whose default a pipeline calls, a version that it last passed its check with.
+    passed_with = models.JSONField(default=dict)
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     # On a ready version, this is why the model's requested settings were not taken.

@@ -54,7 +54,7 @@ def note_live(model_id: int, by: str) -> None:
     live = releases.write(model.plan().live if model.enabled else {})
     last = model.releases.first()
     if live != (last.versions if last else {}):
-        model.releases.create(versions=live, by=by)
+        model.releases.create(name=model.name, versions=live, by=by)
         model.been_live = sorted({*model.been_live, *map(int, live)})
         model.save(update_fields=["been_live"])
 

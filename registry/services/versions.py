@@ -38,11 +38,13 @@ def add_version(
                 f"A weight format applies only to safetensors, and this is {package.format}."
             )
         origin = origin_of(package.checksum, order) if order else ""
+        options = {"weight_format": weight_format} if weight_format else None
+        columns = file_columns(package) | {"import_options": options}
         folder = store.keep(package.root)
         try:
             with change():
                 upload = enter_version(
-                    name, by=by, order=order, origin=origin, folder=folder, **file_columns(package)
+                    name, by=by, order=order, origin=origin, folder=folder, **columns
                 )
                 if upload.created:
                     record(by, "uploaded", upload.version, checksum=package.checksum)
