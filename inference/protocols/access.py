@@ -33,7 +33,7 @@ class Access(enum.Enum):
         self, headers: Mapping[bytes, bytes], accepted: frozenset[str], snapshot: Snapshot
     ) -> Grant | None:
         """Where no key is needed, an unknown one is ignored, and a known one keeps its limits."""
-        needless = self is Access.ANYONE or (self is Access.LOCAL and _is_local(headers))
+        needless = self is Access.ANYONE or (self is Access.LOCAL and is_local(headers))
         authorization = headers.get(b"authorization")
         if not (secret := authorization and scopes.bearer(authorization.decode("latin-1"))):
             if needless:
@@ -67,7 +67,7 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def _is_local(headers: Mapping[bytes, bytes]) -> bool:
+def is_local(headers: Mapping[bytes, bytes]) -> bool:
     """A web page can reach loopback too, but cannot hide its Origin or forge the Host."""
     origin = headers.get(b"origin")
     return (

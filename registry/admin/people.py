@@ -5,21 +5,23 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth
 from django.contrib.auth.models import Group, User
+from django.contrib.auth.views import PasswordChangeView
 from django.http import HttpRequest
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
 from unfold import forms
-from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from registry.admin.base import who
+from registry.admin.editing import EditingAdmin
 from registry.errors import Rejected
-from registry.services.changes import record
-from registry.services.people import changing
+from registry.services.people import changing, save_password
 
 admin.site.unregister([User, Group])
 
 
-class Recorded(ModelAdmin):
+class Recorded(EditingAdmin):
     """Its changes go into the history, and one that would lock everybody out is refused."""
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
@@ -37,24 +39,51 @@ class Recorded(ModelAdmin):
             obj.delete()
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._refusing(super().delete_view, request, *args, **kwargs)
-
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._refusing(super().changeform_view, request, *args, **kwargs)
-
-    def _refusing(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
-            return view(request, *args, **kwargs)
+            return super().delete_view(request, *args, **kwargs)
         except Rejected as error:
-            messages.error(request, str(error))
+            messages.error(request, f"Nothing was deleted. {error}")
             return redirect(request.path)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        # Django would list the rows of its own tables, such as "Group_permissions object (1)".
+        listed = [self.describe_deletion(each) for each in objs]
+        return listed, {self.opts.verbose_name_plural: len(listed)}, set(), []
+
+    def describe_deletion(self, obj: Any) -> str:
+        raise NotImplementedError
+
+
+class _SavesOnlyThePassword:
+    """Django would write the whole user, as it was read before the slow hashing began."""
+
+    def save(self: Any) -> User:
+        user: Any = super().save(commit=False)  # type: ignore[misc]
+        save_password(user, by=getattr(user, "edited_by", user.get_username()))
+        return user  # type: ignore[no-any-return]
+
+
+class PasswordForm(_SavesOnlyThePassword, forms.AdminPasswordChangeForm):
+    pass
+
+
+class OwnPasswordForm(_SavesOnlyThePassword, forms.AdminOwnPasswordChangeForm):
+    pass
+
+
+def own_password(request: HttpRequest) -> Any:
+    return PasswordChangeView.as_view(
+        form_class=OwnPasswordForm,
+        success_url=reverse("admin:password_change_done"),
+        extra_context=admin.site.each_context(request),
+    )(request)
 
 
 @admin.register(User)
 class UsersAdmin(auth.UserAdmin, Recorded):
     form = forms.UserChangeForm
     add_form = forms.UserCreationForm
-    change_password_form = forms.AdminPasswordChangeForm
+    change_password_form = PasswordForm
     actions = None
     list_display = ["username", "group_list", "is_active", "last_login"]
     list_filter = ["groups", "is_active"]
@@ -93,12 +122,22 @@ class UsersAdmin(auth.UserAdmin, Recorded):
         names = ["superuser"] * user.is_superuser + [group.name for group in user.groups.all()]
         return ", ".join(names) or "-"
 
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        if request.path.endswith("/password/"):  # That page saves by itself.
-            record(who(request), "changed user", obj, password="set")
-        return super().log_change(request, obj, message)
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if user := super().get_object(request, *args, **kwargs):
+            user.edited_by = who(request)  # The password form is not given the request.
+        return user
+
+    def describe_deletion(self, obj: User) -> str:
+        return f"The user {obj}. The history keeps their entries, and their API keys keep working."
 
 
 @admin.register(Group)
 class GroupsAdmin(auth.GroupAdmin, Recorded):
     actions = None
+
+    def describe_deletion(self, obj: Group) -> str:
+        names = sorted(obj.user_set.values_list("username", flat=True))
+        if not names:
+            return f"The group {obj}, which has no members."
+        members = f"member{pluralize(names)} {', '.join(names)}"
+        return f"The group {obj}. Its {members} will lose the permissions that it gives."

@@ -42,6 +42,8 @@ class _Users(generics.GenericAPIView):
         user, values = serializer.instance or User(is_staff=True), dict(serializer.validated_data)
         groups, password = values.pop("groups", None), values.pop("password", None)
         with changing(user, by=actor(self.request)):
+            if user.pk:  # It was read before this change's turn, and another may have come first.
+                user = generics.get_object_or_404(User, pk=user.pk)
             for field, value in values.items():
                 setattr(user, field, value)
             if password:

@@ -24,21 +24,31 @@ def changing(subject: User | Group, *, by: str) -> Iterator[None]:
             raise Rejected("That would leave nobody who can manage users.")
         after = _describe(subject)
         changed: dict[str, Any] = {
-            field: {"before": before.get(field), "after": after[field]}
-            for field in after
-            if before.get(field) != after[field] and (before or after[field])
+            field: {"before": before.get(field), "after": after.get(field)}
+            for field in before | after
+            if (before.get(field) or None) != (after.get(field) or None)
         }
-        if changed.pop("password", None):
+        if changed.pop("password", None) and after:
             changed["password"] = "set"
-        if changed or not after:
+        if changed:
             verb = "deleted" if not after else "changed" if before else "created"
             record(by, f"{verb} {noun}", str(subject) or name, **changed)
+
+
+def save_password(user: User, *, by: str) -> None:
+    """Stores the hash that the user has been given, and none of its other fields."""
+    with changing(user, by=by):
+        user.save(update_fields=["password"])
 
 
 def _describe(subject: User | Group) -> dict[str, Any]:
     stored = type(subject).objects.filter(pk=subject.pk).first() if subject.pk else None
     if isinstance(stored, Group):
-        return {"name": stored.name, "permissions": _names(stored.permissions, "codename")}
+        return {
+            "name": stored.name,
+            "permissions": _names(stored.permissions, "codename"),
+            "members": _names(stored.user_set, "username"),
+        }
     if stored is None:
         return {}
     related = {

@@ -1,4 +1,5 @@
 from django import template
+from django.forms import BaseForm, BoundField
 
 from registry import releases
 from registry.sizes import format_size
@@ -14,3 +15,9 @@ def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
+
+
+@register.filter
+def faulty(form: BaseForm | None) -> list[BoundField]:
+    """The fields that have an error."""
+    return [field for field in form or () if field.errors]

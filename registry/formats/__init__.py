@@ -1,0 +1,1 @@
+"""Django looks here for the formats of each language; see FORMAT_MODULE_PATH."""
