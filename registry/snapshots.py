@@ -6,7 +6,7 @@ from django.conf import settings as site
 from msgspec.structs import replace
 
 from registry import policy, store
-from registry.models import ApiKey, ConfigFile, Model, Revision, Version
+from registry.models import ApiKey, ConfigFile, Model, Revision, RevokedKey, Version
 from registry.moments import one_moment
 from registry.ovms.remote import is_url
 from registry.serving import Settings
@@ -23,6 +23,7 @@ def build_snapshot() -> Snapshot:
         revision=revision,
         routes={model.name: route(model) for model in Model.objects.prefetch_related("versions")},
         keys=keys,
+        revoked=frozenset(RevokedKey.objects.values_list("digest", flat=True)),
         signing_key=site.SECRET_KEY,
         monitoring=file.monitoring if file else site.ORIGIN.monitoring,
         checking=bool(site.ORIGIN and file and not file.settled),

@@ -32,7 +32,7 @@ class Access(enum.Enum):
     def check(
         self, headers: Mapping[bytes, bytes], accepted: frozenset[str], snapshot: Snapshot
     ) -> Grant | None:
-        """Where no key is needed, an unknown one is ignored, and a known one keeps its limits."""
+        """Where no key is needed, only one that this registry never issued is ignored."""
         needless = self is Access.ANYONE or (self is Access.LOCAL and is_local(headers))
         authorization = headers.get(b"authorization")
         if not (secret := authorization and scopes.bearer(authorization.decode("latin-1"))):
@@ -44,7 +44,10 @@ class Access(enum.Enum):
                 f"A request{why if self is Access.LOCAL else ''} needs an API key. Create one in "
                 "the admin and send it as 'authorization: Bearer KEY'."
             )
-        grant = snapshot.keys.get(scopes.digest(secret))
+        digest = scopes.digest(secret)
+        if digest in snapshot.revoked:
+            raise Unauthorized("This API key has been revoked.")
+        grant = snapshot.keys.get(digest)
         if grant is None and secret.startswith(tokens.PREFIX):
             grant = tokens.read(snapshot.signing_key, secret)
         if grant is None:

@@ -1,19 +1,18 @@
-import json
-from typing import Any
-
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
 from registry.admin.base import ReadOnlyAdmin
+from registry.admin.history_details import rows
 from registry.models import AuditEntry, Release
 
 
 @admin.register(AuditEntry)
 class HistoryAdmin(ReadOnlyAdmin):
     list_display = ["at", "by", "action", "subject", "summary"]
-    list_filter = ["action"]
+    list_filter = ["at", "action"]
+    date_hierarchy = "at"
     search_fields = ["subject", "by"]
     fields = ["at", "by", "action", "subject", "changes"]
 
@@ -22,34 +21,23 @@ class HistoryAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Details")
     def summary(self, entry: AuditEntry) -> str:
-        return self.changes(entry, characters=28)
+        return render_to_string("registry/changes.html", {"rows": rows(entry.details, width=60)})
 
-    def changes(self, entry: AuditEntry, characters: int = 200_000) -> str:
-        rows = [(name, *_sides(value)) for name, value in entry.details.items()]
-        return render_to_string("registry/changes.html", {"rows": rows, "limit": characters})
+    def changes(self, entry: AuditEntry) -> str:
+        return render_to_string("registry/changes.html", {"rows": rows(entry.details)})
 
 
 @admin.register(Release)
 class ReleasesAdmin(ReadOnlyAdmin):
-    list_display = ["at", "model", "live", "by"]
+    list_display = ["at", "model_name", "live", "by"]
     list_display_links = None
-    list_select_related = ["model"]
-    search_fields = ["model__name", "by"]
+    search_fields = ["name", "by"]
     date_hierarchy = "at"
-    fields = ["at", "model", "live", "by"]
+    fields = ["at", "model_name", "live", "by"]
+
+    @admin.display(description="Model", ordering="name")
+    def model_name(self, release: Release) -> str:
+        return release.name if release.model_id else f"{release.name} (deleted)"
 
     def live(self, release: Release) -> str:
         return str(release)
-
-
-def _sides(value: Any) -> tuple[str | None, str]:
-    """What it was, if that is known, and what it became."""
-    if isinstance(value, dict) and value.keys() == {"before", "after"}:
-        return _text(value["before"]), _text(value["after"])
-    return None, _text(value)
-
-
-def _text(value: Any) -> str:
-    if value in (None, "", [], {}):
-        return "none"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,17 +1,20 @@
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.db.models import QuerySet
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
+from django.shortcuts import redirect
+from django.utils import formats, timezone
 from unfold import widgets
 
 from registry import scopes as scope
 from registry.admin.base import OneButtonAdmin, badge, page, who
-from registry.errors import BadSetting
-from registry.models import ApiKey
+from registry.admin.editing import EditingAdmin
+from registry.errors import BadSetting, Rejected
+from registry.models import ApiKey, RevokedKey
 from registry.names import check_name
 from registry.services import keys
 
@@ -64,8 +67,10 @@ class KeyForm(forms.ModelForm):
 
 
 @admin.register(ApiKey)
-class KeysAdmin(OneButtonAdmin):
+class KeysAdmin(EditingAdmin, OneButtonAdmin):
     form = KeyForm
+    actions = ["revoke"]
+    list_before_template = change_form_before_template = "admin/registry/apikey/notes.html"
     list_display = [
         "name",
         "prefix",
@@ -94,33 +99,65 @@ class KeysAdmin(OneButtonAdmin):
         parts = [
             ", ".join(key.model_names),
             f"{key.requests_per_minute:,} a minute" if key.requests_per_minute else "",
-            f"until {key.expires_at:%Y-%m-%d %H:%M} UTC" if key.expires_at else "",
+            f"until {formats.localize(key.expires_at)}" if key.expires_at else "",
         ]
         return "; ".join(filter(None, parts)) or "-"
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def get_actions(self, request: HttpRequest) -> Any:
+        actions = super().get_actions(request)
+        actions.pop("delete_selected", None)
+        return actions
+
     def save_model(self, request: HttpRequest, obj: Any, form: KeyForm, change: bool) -> None:
-        days = form.cleaned_data["days"]
-        key, obj.secret = keys.create_key(
+        # The key is shown in the reply to the form, so a reload sends the form again.
+        submission, days = _submission(request), form.cleaned_data["days"]
+        if any(
+            kind.objects.filter(submission=submission).exists() for kind in (ApiKey, RevokedKey)
+        ):
+            raise Rejected(
+                f"This form has already created the key “{obj.name}”, which cannot be shown again. "
+                "If you did not copy it, revoke it. Save creates another key."
+            )
+        obj.created = keys.create_key(
             name=obj.name,
             scopes=obj.scopes,
             model_names=form.cleaned_data["models"],
             requests_per_minute=obj.requests_per_minute,
             expires_at=timezone.now() + timedelta(days=days) if days else None,
+            submission=submission,
             by=who(request),
         )
-        obj.pk = key.pk
+        obj.pk = obj.created[0].pk
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
-        # A page, not a message: messages are stored in a cookie.
-        context = {"opts": self.opts, "key": obj}
+        # A page, not a redirect: a message or the session would store the secret.
+        key, secret = obj.created
+        context = {"opts": self.opts, "key": key, "secret": secret}
         return page(request, "admin/registry/apikey/created.html", "New API key", context)
 
-    def delete_model(self, request: HttpRequest, obj: ApiKey) -> None:
-        keys.revoke_key(obj, by=who(request))
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        if not self.has_delete_permission(request):
+            raise PermissionDenied
+        key = self.get_object(request, object_id)
+        return self.revoke(request, [key] if key else [])
 
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[ApiKey]) -> None:
-        for key in queryset:
-            self.delete_model(request, key)
+    @admin.action(description="Revoke selected API keys", permissions=["delete"])
+    def revoke(self, request: HttpRequest, chosen: Iterable[ApiKey]) -> HttpResponse:
+        if not chosen:
+            messages.info(request, "That key does not exist. It may have been revoked already.")
+        elif "post" not in request.POST:
+            context = {"opts": self.opts, "keys": chosen}
+            return page(request, "admin/registry/apikey/revoke.html", "Revoke API keys", context)
+        for key in chosen:
+            keys.revoke_key(key, by=who(request))
+            messages.success(request, f"Revoked the key “{key}”.")
+        may_list = self.has_view_permission(request)
+        return redirect("admin:registry_apikey_changelist" if may_list else "admin:index")
+
+
+def _submission(request: HttpRequest) -> str:
+    """It is equal only for a repeat, since each showing of a form has a CSRF token of its own."""
+    return scope.digest(request.POST.urlencode())

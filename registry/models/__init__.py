@@ -1,7 +1,7 @@
 from registry.models.config_file import ConfigFile
 from registry.models.history import AuditEntry, Revision
 from registry.models.job import Job
-from registry.models.key import ApiKey
+from registry.models.key import ApiKey, RevokedKey
 from registry.models.login import LoginAttempts
 from registry.models.model import Model
 from registry.models.processes import Replica, Worker
@@ -21,6 +21,7 @@ __all__ = [
     "Release",
     "Replica",
     "Revision",
+    "RevokedKey",
     "SecretKey",
     "Traffic",
     "Tuning",

@@ -24,7 +24,7 @@ class Job(models.Model):
     """A durable record of background work. The broker's message only says to look here."""
 
     class Kind(models.TextChoices):
-        WARM = "warm"
+        WARM = "warm", "Check"
         IMPORT = "import"
         TUNE = "tune"
 

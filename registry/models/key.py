@@ -1,8 +1,13 @@
+import difflib
+
 from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
+from registry.models.model import Model
 from registry.specs import Grant
+
+_NAMED_MODELS = 5
 
 
 class ApiKey(models.Model):
@@ -23,6 +28,8 @@ class ApiKey(models.Model):
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
     prefix = models.CharField("starts with", max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
+    # The digest of the admin's form that created it, by which a repeat of that form is known.
+    submission = models.CharField(max_length=64, db_default="", editable=False)
     created_at = models.DateTimeField("created", auto_now_add=True)
     created_by = models.CharField(max_length=200, editable=False)
 
@@ -38,6 +45,23 @@ class ApiKey(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
+    def warning(self) -> str:
+        """Names its models that do not exist. That is allowed, for a model's first upload."""
+        if not self.model_names:
+            return ""
+        existing = set(Model.objects.values_list("name", flat=True))
+        missing = [name for name in self.model_names if name not in existing]
+        by_lower_case = {name.lower(): name for name in existing}
+        sentences = []
+        for name in missing[:_NAMED_MODELS]:
+            sentences.append(f"There is no model named '{name}'.")
+            if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+                sentences.append(f"Did you mean '{by_lower_case[close[0]]}'?")
+        if len(missing) > _NAMED_MODELS:
+            sentences.append(f"Of its models, {len(missing)} do not exist.")
+        return " ".join(sentences)
+
+    @property
     def grant(self) -> Grant:
         return Grant(
             key_id=self.pk,
@@ -46,3 +70,13 @@ class ApiKey(models.Model):
             expires=self.expires_at.timestamp() if self.expires_at else 0.0,
             requests_per_minute=self.requests_per_minute,
         )
+
+
+class RevokedKey(models.Model):
+    """What is kept of a revoked key, so that it is refused even where no key is needed."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    submission = models.CharField(max_length=64, default="")
+
+    def __str__(self) -> str:
+        return f"Revoked key {self.pk}"

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from registry import scopes as scope_rules
 from registry.errors import BadSetting
-from registry.models import ApiKey
+from registry.models import ApiKey, RevokedKey
 from registry.names import check_name
 from registry.services.changes import change, record
 
@@ -20,6 +20,7 @@ def create_key(
     model_names: Iterable[str] = (),
     expires_at: datetime | None = None,
     requests_per_minute: int = 0,
+    submission: str = "",
 ) -> tuple[ApiKey, str]:
     """Returns the key's row and its secret, which nothing can recover later."""
     if expires_at and expires_at <= timezone.now():
@@ -42,17 +43,28 @@ def create_key(
             model_names=model_names,
             expires_at=expires_at,
             requests_per_minute=requests_per_minute,
+            submission=submission,
         )
-        limits: dict[str, object] = {
-            "models": model_names,
-            "requests_per_minute": requests_per_minute,
-        }
-        limits["expires_at"] = expires_at and expires_at.isoformat()
-        record(by, "created key", key, scopes=key.scopes, **{k: v for k, v in limits.items() if v})
+        RevokedKey.objects.filter(digest=key.digest).delete()  # A chosen secret may return.
+        record(by, "created key", key, **_describe(key))
     return key, secret or generated
 
 
 def revoke_key(key: ApiKey, *, by: str) -> None:
     with change():
-        ApiKey.objects.filter(pk=key.pk).delete()
-        record(by, "revoked key", key)
+        deleted, _ = ApiKey.objects.filter(pk=key.pk).delete()
+        if deleted:  # Otherwise someone else has just revoked it.
+            RevokedKey.objects.create(digest=key.digest, submission=key.submission)
+            record(by, "revoked key", key, **_describe(key))
+
+
+def _describe(key: ApiKey) -> dict[str, object]:
+    """For the history. Names need not be unique, so the prefix says which key it was."""
+    details = {
+        "prefix": key.prefix,
+        "scopes": key.scopes,
+        "models": key.model_names,
+        "requests_per_minute": key.requests_per_minute,
+        "expires_at": key.expires_at and key.expires_at.isoformat(),
+    }
+    return {name: value for name, value in details.items() if value}

@@ -1,4 +1,5 @@
 from django import template
+from django.conf import settings
 from django.forms import BaseForm, BoundField
 
 from registry import releases
@@ -21,3 +22,11 @@ def figure(value: float | None) -> str:
 def faulty(form: BaseForm | None) -> list[BoundField]:
     """The fields that have an error."""
     return [field for field in form or () if field.errors]
+
+
+@register.simple_tag
+def keyless_callers() -> str:
+    """Who may call models over HTTP without a key. It is empty if nobody may."""
+    if settings.KEY_REQUIRED:
+        return ""
+    return "anyone" if settings.ALLOW_ANONYMOUS else "programs on its own machine"

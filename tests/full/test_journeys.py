@@ -191,7 +191,7 @@ def test_a_key_is_created_used_and_revoked(page, default_server, tmp_path):
     click(page, "Done", "link")
     assert key not in page.content()
     click(page, MARKUP, "link")
-    page.get_by_role("link", name="Delete API key").click()
+    page.get_by_role("link", name="Revoke API key").click()
     page.get_by_role("button", name=re.compile("Yes")).click()
     wait_for(lambda: status() == 401, seconds=2)
 
