@@ -1,18 +1,17 @@
 // A streamed chat or, for a model with no chat template, a text to continue.
 
 import { button, element, labelled, note, problem, row, stack, textarea } from "./parts.js";
+import { samplingSettings } from "./sampling.js";
 
-const SAMPLING = [
-  ["temperature", "Temperature", { min: 0, max: 2, step: 0.1 }],
-  ["top_p", "Top p", { min: 0, max: 1, step: 0.05 }],
-  ["max_tokens", "Max tokens", { min: 1, value: 512 }],
-  ["seed", "Seed", { min: 0 }],
-];
+// Pieces arrive in bursts, so over fewer or a shorter time their rate is not the model's.
+const TIMED_PIECES = 8;
+const TIMED_SECONDS = 0.25;
 
 async function* events(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  const read = () => reader.read().catch(() => ({ done: true })); // The connection broke.
+  for (let chunk; !(chunk = await read()).done; ) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     for (const block of blocks.filter((each) => each.startsWith("data: "))) {
@@ -28,21 +27,23 @@ async function* events(reply) {
 /** Until the end brings the true count, each piece is taken for a token. */
 class Speed {
   started = performance.now();
+  pieces = 0;
   tokens = 0;
   exact = false;
 
   piece() {
     this.last = performance.now();
     this.first ??= this.last;
-    this.tokens++;
+    this.tokens = ++this.pieces;
   }
 
   toString() {
     if (!this.first) return "No tokens";
     const about = this.exact ? "" : "~";
     const seconds = (this.last - this.first) / 1000;
-    const rate = seconds ? ` · ${about}${((this.tokens - 1) / seconds).toFixed(1)} tokens/s` : "";
-    return `First token in ${(this.first - this.started).toFixed(0)} ms${rate} · ${about}${this.tokens} tokens`;
+    const timed = this.pieces >= TIMED_PIECES && seconds >= TIMED_SECONDS;
+    const rate = timed ? ` · ${about}${((this.tokens - 1) / seconds).toFixed(1)} tokens/s` : "";
+    return `First token in ${(this.first - this.started).toFixed(0)} ms${rate} · ${about}${this.tokens} token${this.tokens === 1 ? "" : "s"}`;
   }
 }
 
@@ -50,19 +51,14 @@ export function chatPanel(client, { chat }) {
   const transcript = element("div", { className: "vino-transcript", role: "log" });
   const editor = textarea("", 2, { placeholder: chat ? "Ask something" : "The beginning of a text" });
   const system = textarea("", 2);
-  const numbers = SAMPLING.map(([name, label, limits]) => {
-    const input = element("input", { className: "vino-input", type: "number", placeholder: "default", ...limits });
-    return { name, input, field: labelled(label, input) };
-  });
+  const sampling = samplingSettings(chat && labelled("System message", system));
   const [sendButton, stopButton] = [button("Send", send, true), button("Stop", () => running.abort())];
   stopButton.hidden = true;
   let messages = [];
   let running = null;
 
-  function request(text) {
-    const given = numbers.filter(({ input }) => input.value !== "");
-    const fields = Object.fromEntries(given.map(({ name, input }) => [name, Number(input.value)]));
-    Object.assign(fields, { stream: true, stream_options: { include_usage: true } });
+  function request(text, settings) {
+    const fields = { ...settings, stream: true, stream_options: { include_usage: true } };
     if (!chat) return ["completions", { prompt: text, ...fields }];
     const opening = system.value.trim() ? [{ role: "system", content: system.value }] : [];
     return ["chat/completions", { messages: [...opening, ...messages, { role: "user", content: text }], ...fields }];
@@ -76,10 +72,12 @@ export function chatPanel(client, { chat }) {
 
   async function send() {
     const text = editor.value;
-    if (running || !text.trim()) return;
+    const settings = !running && text.trim() && sampling.read();
+    if (!settings) return;
     const [thought, answer, figures] = [note(), element("p", { className: "vino-answer" }), note("Waiting…")];
     const turn = element("div", { className: "vino-turn" }, thought, answer, figures);
-    transcript.append(element("p", { className: "vino-turn vino-asked" }, text), turn);
+    const question = element("p", { className: "vino-turn vino-asked" }, text);
+    transcript.append(question, turn);
     transcript.scrollTop = transcript.scrollHeight;
     [editor.value, running, sendButton.hidden, stopButton.hidden] = ["", new AbortController(), true, false];
     const history = messages;
@@ -97,7 +95,7 @@ export function chatPanel(client, { chat }) {
     try {
       await client.authorize();
       speed = new Speed();
-      for await (const { choices, usage } of events(await client.open(...request(text), running.signal))) {
+      for await (const { choices, usage } of events(await client.open(...request(text, settings), running.signal))) {
         const { delta = {}, text: more, finish_reason } = choices[0] ?? {};
         const [said, reasoned] = [more ?? delta.content ?? "", delta.reasoning_content ?? ""];
         if (said || reasoned) speed.piece();
@@ -109,6 +107,7 @@ export function chatPanel(client, { chat }) {
       }
     } catch (error) {
       if (running.signal.aborted) ending = " · stopped";
+      else if (sampling.blame(error)) for (const unsent of [question, turn]) unsent.remove();
       else following(() => answer.after(problem(error)));
     }
     [running, sendButton.hidden, stopButton.hidden] = [null, false, true];
@@ -128,12 +127,10 @@ export function chatPanel(client, { chat }) {
     event.preventDefault();
     send();
   };
-  const fields = element("div", { className: "vino-fields" }, ...numbers.map(({ field }) => field));
-  const settings = stack(fields, chat && labelled("System message", system));
   return stack(
     transcript,
     labelled(chat ? "Message" : "Prompt", editor),
     row(sendButton, stopButton, button("Clear", clear)),
-    element("details", {}, element("summary", {}, "Sampling"), settings),
+    sampling.place,
   );
 }

@@ -1,5 +1,8 @@
 // Calls the public routes, as any client would, with a token for this one model.
 
+// This script is served from static/registry/playground/, under the path of --public_url if it has one.
+const ROOT = new URL("../../../", import.meta.url);
+
 export class Client {
   choice = ""; // A version or an alias, or nothing for the default.
   #token = null;
@@ -13,7 +16,7 @@ export class Client {
 
   infer(body) {
     const version = this.choice && `/versions/${this.choice}`;
-    return this.#timed(() => this.#post(`/v2/models/${this.path}${version}/infer`, body));
+    return this.#timed(() => this.#post(`v2/models/${this.path}${version}/infer`, body));
   }
 
   ask(route, fields) {
@@ -22,23 +25,27 @@ export class Client {
 
   open(route, fields, signal) {
     const model = this.choice ? `${this.model}@${this.choice}` : this.model;
-    return this.#post(`/v1/${route}`, JSON.stringify({ model, ...fields }), signal);
+    return this.#post(`v1/${route}`, JSON.stringify({ model, ...fields }), signal);
   }
 
   /** Call it before starting a clock. */
   async authorize() {
     if (Date.now() < this.#renewAt) return;
     const headers = { "X-CSRFToken": this.csrfToken };
-    const reply = await checked(fetch(`/api/models/${this.path}/token/`, { method: "POST", headers }));
+    const reply = await post(`api/models/${this.path}/token/`, { headers }).catch((error) => {
+      if (error.status === 401) throw new Error("You are logged out. Reload the page to log in again.");
+      if (error.message.startsWith("CSRF")) throw new Error("You have logged in anew since this page was opened. Reload it.");
+      throw error;
+    });
     const { token, expires_in } = await reply.json();
     this.#token = token;
     this.#renewAt = Date.now() + expires_in * 500;
   }
 
-  async #post(url, body, signal) {
+  async #post(route, body, signal) {
     await this.authorize();
     const headers = { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" };
-    return checked(fetch(url, { method: "POST", headers, body, signal }));
+    return post(route, { headers, body, signal });
   }
 
   async #timed(call) {
@@ -53,9 +60,12 @@ export class Client {
   }
 }
 
-async function checked(request) {
-  const reply = await request;
+async function post(route, options) {
+  const reply = await fetch(new URL(route, ROOT), { method: "POST", ...options }).catch(() => {
+    throw new Error("The server is not answering.");
+  });
   if (reply.ok) return reply;
   const { error } = await reply.json().catch(() => ({}));
-  throw new Error(error?.message ?? error ?? `The server answered ${reply.status}.`);
+  const message = error?.message ?? error ?? `The server answered ${reply.status} ${reply.statusText}`.trim() + ".";
+  throw Object.assign(new Error(message), { status: reply.status, param: error?.param });
 }

@@ -28,6 +28,7 @@ export function sentencePanel(client) {
   const editor = textarea("A lovely, dry white wine.", 3);
   const { place, show } = outcome();
   async function classify() {
+    if (!editor.value.trim()) throw new Error("Enter a text.");
     const [reply, took] = await client.ask("classify", { texts: [editor.value] });
     return [classes(reply.data[0]), note(`Answered in ${took}.`)];
   }
@@ -41,6 +42,8 @@ function rankingPanel(score) {
   const { place, show } = outcome();
   async function rank() {
     const texts = lines(editor.value);
+    if (!query.value.trim()) throw new Error("Enter a query.");
+    if (!texts.length) throw new Error("Enter at least one text.");
     const [scores, remark] = await score(query.value, texts);
     const entries = texts.map((text, index) => [text, Math.max(0, scores[index]), scores[index].toFixed(3)]);
     return [bars(entries.sort((a, b) => b[2] - a[2])), note(remark)];

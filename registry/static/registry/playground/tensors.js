@@ -1,6 +1,7 @@
 // A KServe request, prefilled from the signature.
 
 import { bars, button, element, imageDrop, labelled, note, outcome, row, stack, textarea } from "./parts.js";
+import { typedInputs } from "./request.js";
 
 const LISTED_VALUES = 64; // More than these are written as a word, and filled in when sent.
 const SHOWN_VALUES = 200;
@@ -69,8 +70,7 @@ export function tensorPanel(client, { inputs, labels }) {
   // The rest of the text is sent as it was typed, so that the server is the one to judge it.
   function body() {
     const words = /"data"\s*:\s*"(ones|image)"/g;
-    if (!editor.value.match(words)) return editor.value;
-    const waiting = JSON.parse(editor.value).inputs.filter(({ data }) => ["ones", "image"].includes(data));
+    const waiting = typedInputs(editor.value).filter(({ data }) => ["ones", "image"].includes(data));
     return editor.value.replace(words, (_, word) => {
       const input = waiting.shift();
       if (size(input.shape) > 20e6) throw new Error(`'${input.name}' is too large for the playground.`);
@@ -88,8 +88,10 @@ export function tensorPanel(client, { inputs, labels }) {
 
   const take = (file) =>
     show(async () => {
-      picture = await createImageBitmap(file);
-      const typed = JSON.parse(editor.value).inputs;
+      picture = await createImageBitmap(file).catch(() => {
+        throw new Error(`${file.name} is not an image that this browser can read.`);
+      });
+      const typed = typedInputs(editor.value);
       editor.value = write(typed.map((input) => (input.name === target.name ? { ...input, data: "image" } : input)));
       return send();
     });
