@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
+from django.urls import get_script_prefix
 from unfold.admin import ModelAdmin
 
 from registry.admin.boards import BOARDS, Board
@@ -40,8 +41,9 @@ def page(request: HttpRequest, template: str, title: str, context: dict[str, Any
 def board_context(request: HttpRequest, kind: type[Board], pk: int = 0) -> dict[str, Any]:
     """A live page's first contents, and where its news come from."""
     name = next(name for name, each in BOARDS.items() if each is kind)
-    board = kind(request.user, request.build_absolute_uri("/").rstrip("/"), get_token(request), pk)
-    return {"board": board.html(), "feed": f"/admin/live/{name}/{pk}/"}
+    root = get_script_prefix()
+    board = kind(request.user, request.build_absolute_uri(root).rstrip("/"), get_token(request), pk)
+    return {"board": board.html(), "feed": f"{root}admin/live/{name}/{pk}/"}
 
 
 def badge(status: str) -> str:

@@ -130,7 +130,7 @@ GRPC = _table(
     ),
 )
 
-WEBSOCKETS = _table((VIEWERS, "dashboard \n model \n job \n tuning"))
+WEBSOCKETS = _table((VIEWERS, "dashboard \n model \n job \n tuning \n machines"))
 
 API = _table(
     (LOGINS, "GET /api/"),

@@ -1,5 +1,6 @@
 """Two replicas and two workers that share only PostgreSQL, Redis and an S3 bucket."""
 
+import re
 import shutil
 import threading
 import time
@@ -10,8 +11,10 @@ import pytest
 
 from tests import language_models, models
 from tests.chats import user
+from tests.full.conftest import browser  # noqa: F401
+from tests.full.pages import expect
 from tests.hub import Hub
-from tests.server import KEY, run, tensor, wait_for
+from tests.server import KEY, PASSWORD, run, tensor, wait_for
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("cluster")]
 
@@ -26,7 +29,8 @@ def hub():
 
 @pytest.fixture(scope="module")
 def stack(start_stack, hub, tmp_path_factory):
-    with start_stack(s3=True, VINOTECA_API_KEY=KEY, HF_ENDPOINT=hub.url, HF_TOKEN="none") as stack:
+    seeds = {"VINOTECA_API_KEY": KEY, "VINOTECA_ADMIN_PASSWORD": PASSWORD}
+    with start_stack(s3=True, **seeds, HF_ENDPOINT=hub.url, HF_TOKEN="none") as stack:
         stack.servers = [stack.server("one"), stack.server("two")]
         stack.workers = [stack.worker("first"), stack.worker("second")]
         for server in stack.servers:
@@ -121,6 +125,39 @@ def test_replicas_load_what_a_worker_compiled_for_any_device_but_the_cpu(stack, 
     assert not [each for each in stack.bucket.objects.all() if folder in each.key]
 
 
+def test_the_machines_page_follows_every_process_and_the_database(stack, one, browser):  # noqa: F811
+    def status_of(worker):
+        row = page.locator("#workers tr", has_text=f"worker-{worker.process.pid}@")
+        return row.locator(".vino-badge")
+
+    soon = {"timeout": 90_000}
+    cookies = one.log_in().cookies.items()
+    with browser.new_context() as context:
+        context.add_cookies([{"name": k, "value": v, "url": one.url} for k, v in cookies])
+        page = context.new_page()
+        page.goto(f"{stack.servers[1].url}/admin/registry/replica/")  # One login serves for both.
+        for server in stack.servers:
+            card = page.locator(".vino-replica", has_text=f":{server.port}")
+            expect(card).to_contain_text(re.compile(r"live.*heartbeat \d+ s ago", re.S), **soon)
+            expect(card.locator("tr", has_text="steady version 1")).to_contain_text("CPU", **soon)
+        counts = page.locator("#devices tbody tr").first.locator("td:nth-child(n+3)")
+        expect(counts).to_have_text(["2", "2"], **soon)
+
+        with stopped(stack.workers[0]):
+            expect(status_of(stack.workers[0])).to_have_text("stopped", **soon)
+            expect(status_of(stack.workers[1])).to_have_text("live", **soon)
+            expect(counts).to_have_text(["2", "1"], **soon)
+        expect(status_of(stack.workers[0])).to_have_text("live", **soon)
+
+        with stopped(stack.postgres):
+            notice = page.locator("#live-notice")
+            expect(notice).to_contain_text("cannot reach its database", **soon)
+            (other := context.new_page()).goto(page.url)
+            expect(other.locator("#reason")).to_contain_text("database is not answering", **soon)
+        expect(notice).to_be_hidden(**soon)
+        expect(counts).to_have_text(["2", "2"], **soon)
+
+
 def test_a_worker_killed_in_mid_job_loses_nothing(stack, one, name, adder):
     job = one.upload(name, adder(3)).json()["job"]
     busy = wait_for(lambda: next((each for each in stack.workers if each.children()), None))
@@ -151,8 +188,9 @@ def test_without_postgresql_inference_goes_on_and_changes_follow_its_return(
         wait_for(lambda: server.metric("vinoteca_workers", status="live") == 2)  # noqa: B023
     with steady_traffic(stack):
         one.upload(name, adder(4)).raise_for_status()  # Its job is under way as the database goes.
+        earlier = {server: len(server.log) for server in stack.servers}
         with stopped(stack.postgres):
-            wait_for(lambda: all("Cannot follow" in server.log for server in stack.servers))
+            wait_for(lambda: all("Cannot follow" in s.log[start:] for s, start in earlier.items()))
             refused = one.upload(name, adder(5))
             assert (refused.status_code, refused.json()["code"]) == (503, "not_ready")
             assert one.http.get("/v2/health/ready").status_code == 200

@@ -1,13 +1,14 @@
 """The admin's WebSocket."""
 
 import json
+import re
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests import models
-from tests.server import PASSWORD
+from tests.server import PASSWORD, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -21,8 +22,7 @@ def listen(server, client, board, origin=None):
 
 
 def until(feed, words):
-    while words not in "".join(json.loads(feed.recv(60)).get("html", {}).values()):
-        pass
+    wait_for(lambda: words in "".join(json.loads(feed.recv(60)).get("html", {}).values()))
 
 
 def closing_code(feed):
@@ -37,6 +37,16 @@ def test_a_jobs_log_arrives_and_the_feed_ends_with_the_job(server, name, tmp_pat
         until(feed, "Compiling for CPU")
         server.api.delete(f"models/{name}/")
         assert closing_code(feed) == 4404
+
+
+def test_leaving_a_page_logs_nothing(server):
+    admin, logged = server.log_in(), len(server.log)
+    for _ in range(10):
+        with listen(server, admin, "dashboard/0"):
+            pass  # It leaves while the first round is being rendered.
+    with listen(server, admin, "dashboard/0") as feed:
+        until(feed, "Models serving")  # Rounds take turns, so the others have ended.
+    assert not re.search("live page|Traceback|never retrieved", server.log[logged:])
 
 
 def test_the_feed_is_for_those_who_may_see_the_page_and_only_while_they_may(server, name):

@@ -11,7 +11,7 @@ const CHARTS = [
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--vino-${name}`);
 const clock = (seconds, more) =>
-  new Date(seconds * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...more });
+  new Date(seconds * 1000).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23", timeZone: "UTC", ...more });
 
 let points = [];
 let minutes = 60;
@@ -35,12 +35,17 @@ function create([title, lines]) {
       interaction: { mode: "index", intersect: false },
       elements: { line: { borderWidth: 1.5 }, point: { radius: isolated, hoverRadius: 3 } },
       scales: {
-        x: { type: "linear", grid: { display: false }, ticks: { callback: (at) => clock(at), maxRotation: 0, includeBounds: false } },
+        x: {
+          type: "linear",
+          grid: { display: false },
+          title: { display: true, text: "UTC", padding: 0 },
+          ticks: { callback: (at) => clock(at), maxRotation: 0, includeBounds: false },
+        },
         y: { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 4 } },
       },
       plugins: {
         legend: { display: true, align: "end", labels: { boxWidth: 8, boxHeight: 8 } },
-        tooltip: { callbacks: { title: ([item]) => clock(item.parsed.x, { second: "2-digit" }) } },
+        tooltip: { callbacks: { title: ([item]) => `${clock(item.parsed.x, { second: "2-digit" })} UTC` } },
       },
     },
   });
@@ -66,7 +71,7 @@ function draw() {
     const { x, y } = chart.options.scales;
     Object.assign(x, { min: start, max: end });
     x.ticks.stepSize = minutes * 12;
-    x.ticks.color = y.ticks.color = chart.options.plugins.legend.labels.color = colour("subtle");
+    x.title.color = x.ticks.color = y.ticks.color = chart.options.plugins.legend.labels.color = colour("subtle");
     x.border.color = y.grid.color = colour("line");
     y.suggestedMax = chart.data.datasets.some(({ data }) => data.some((point) => point.y)) ? undefined : 1;
     chart.update();
