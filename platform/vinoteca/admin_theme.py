@@ -1,7 +1,10 @@
 """The admin's name, colours and navigation, as django-unfold takes them."""
 
+from collections.abc import Callable
 from typing import Any
 
+from django.http import HttpRequest
+from django.templatetags.static import static
 from django.urls import reverse_lazy
 
 # Lightness and chroma for each shade of one wine red.
@@ -20,6 +23,11 @@ _SHADES = {
 }
 
 
+def _static(name: str) -> Callable[[HttpRequest], str]:
+    """Its address depends on the settings, which are not complete yet."""
+    return lambda request: static(f"registry/{name}")
+
+
 def _page(title: str, icon: str, app: str, model: str) -> dict[str, Any]:
     return {
         "title": title,
@@ -34,12 +42,10 @@ UNFOLD = {
     "SITE_HEADER": "Vinoteca",
     "SITE_SYMBOL": "wine_bar",
     "SITE_URL": None,
-    "SITE_FAVICONS": [
-        {"rel": "icon", "type": "image/svg+xml", "href": "/static/registry/icon.svg"}
-    ],
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": _static("icon.svg")}],
     "LOGIN": {"form": "registry.login_form.SlowedLoginForm"},
     "SHOW_HISTORY": False,
-    "STYLES": ["/static/registry/admin.css", "/static/registry/live.css"],
+    "STYLES": [_static("admin.css"), _static("live.css")],
     "COLORS": {"primary": {str(shade): f"oklch({tone} 5)" for shade, tone in _SHADES.items()}},
     "SIDEBAR": {
         "navigation": [
@@ -50,7 +56,7 @@ UNFOLD = {
                         "title": "Dashboard",
                         "icon": "monitoring",
                         "link": reverse_lazy("admin:index"),
-                        "active": lambda request: request.path == "/admin/",
+                        "active": lambda request: request.path_info == "/admin/",
                     },
                     _page("Models", "deployed_code", "registry", "model"),
                     _page("Versions", "layers", "registry", "version"),

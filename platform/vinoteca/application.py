@@ -16,6 +16,7 @@ from inference.protocols.tfs.reload import Reloader
 from registry.admin.live import LiveConsumer
 from vinoteca.django_handler import GuardedHandler
 from vinoteca.ports import settle_access
+from vinoteca.proxying import at_public_url, without_public_path
 from vinoteca.reloading import apply_config_file
 from vinoteca.switching import switch_model
 
@@ -38,14 +39,14 @@ def build_application(desk: Desk) -> Application:
     router = Router(
         desk,
         Reloader(desk.pool, apply_config_file),
-        fallback=django,
+        fallback=at_public_url(django),
         strict_readiness=settings.STRICT_READINESS,
         wrap=_with_cors,
     )
     application: Application = ProtocolTypeRouter(
-        {"http": router, "websocket": LiveConsumer.as_asgi()}
+        {"http": router, "websocket": at_public_url(LiveConsumer.as_asgi())}
     )
-    return application
+    return without_public_path(application)
 
 
 def _with_cors(handler: Application) -> Application:
@@ -61,7 +62,12 @@ def _with_cors(handler: Application) -> Application:
         allow_methods=settings.CORS["methods"],
         allow_headers=settings.CORS["headers"],
         allow_credentials=settings.ALLOW_CREDENTIALS,
-        expose_headers=["Inference-Header-Content-Length", "Retry-After", "X-Request-Id"],
+        expose_headers=[
+            "Inference-Header-Content-Length",
+            "Retry-After",
+            "X-Request-Id",
+            "X-Ignored-Parameters",
+        ],
     )
     wrapped: Application = middleware
     return wrapped

@@ -88,7 +88,8 @@ def _check_charset(scope: Scope) -> None:
 def _metered(scope: Scope, receive: Receive) -> Any:
     declared = content_length(dict(scope["headers"]))
     received, limit = 0, SMALL_BODY_BYTES
-    is_upload = scope["path"].startswith("/api/models/") and scope["path"].endswith("/versions/")
+    path = scope["path"].removeprefix(settings.PUBLIC_PATH)
+    is_upload = path.startswith("/api/models/") and path.endswith("/versions/")
 
     async def check() -> None:
         nonlocal limit, is_upload

@@ -4,8 +4,10 @@ import errno
 import logging
 
 from django.db import DataError, OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
+
+from vinoteca.error_pages import error_response
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,4 @@ class Outages(MiddlewareMixin):
             return None
         if status > 500:
             logger.warning("A change could not be stored: %s", " ".join(str(error).split()))
-        if request.path.startswith("/api/"):
-            return JsonResponse({"error": text, "code": code}, status=status)
-        return HttpResponse(text, content_type="text/plain; charset=utf-8", status=status)
+        return error_response(request, status, code, text)

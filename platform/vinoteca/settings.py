@@ -1,6 +1,5 @@
 """Django's settings. What an operator may change comes from variables."""
 
-import re
 import warnings
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from registry import limits
 from registry.ovms.survey import Origin
 from registry.sizes import parse_size
 from registry.specs import CACHE_FOLDER
-from vinoteca import __version__, backends, data_dir, logs
+from vinoteca import __version__, backends, data_dir, logs, public_url
 from vinoteca.admin_theme import UNFOLD as UNFOLD
 
 env = environ.Env()
@@ -26,16 +25,6 @@ def _size(name: str) -> int:
         raise ImproperlyConfigured(f"VINOTECA_{name}: {error}") from None
 
 
-def _public_url() -> str:
-    """As a browser writes it in `Origin`."""
-    url: str = env.str("PUBLIC_URL", "").strip().lower().removesuffix("/")
-    if url and not re.fullmatch(r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
-        raise ImproperlyConfigured(
-            "--public_url must look like https://models.example.com, with no path."
-        )
-    return url.removesuffix(":443" if url.startswith("https") else ":80")
-
-
 DATA_DIR = data_dir.locate()
 MAX_REQUEST_BYTES = limits.REQUEST_BYTES.value
 MAX_UPLOAD_BYTES = limits.UPLOAD_BYTES.value
@@ -43,7 +32,8 @@ MAX_CACHE_BYTES = limits.CACHE_BYTES.value
 MEMORY_BUDGET = _size("MEMORY_BUDGET")
 STRICT_READINESS = env.bool("STRICT_READINESS", False)
 ALLOW_ANONYMOUS = env.bool("ALLOW_ANONYMOUS", False)
-PUBLIC_URL = _public_url()
+PUBLIC_ORIGIN, PUBLIC_PATH = public_url.parse(env.str("PUBLIC_URL", ""))
+PUBLIC_URL = PUBLIC_ORIGIN + PUBLIC_PATH
 # A proxy that adds no forwarding header looks like a local client.
 REQUIRE_KEY = env.bool("REQUIRE_KEY", False) or bool(PUBLIC_URL and not ALLOW_ANONYMOUS)
 TLS_CERTIFICATE = env.str("TLS_CERTIFICATE", "")
@@ -68,16 +58,17 @@ SECRET_KEY = ""  # It comes from the database, at start-up. Django signs nothing
 DEBUG = False
 # Every page needs a login, and no link that leaves the browser is built from the Host header.
 ALLOWED_HOSTS = ["*"]
-CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+FORCE_SCRIPT_NAME = PUBLIC_PATH or None
+CSRF_TRUSTED_ORIGINS = [PUBLIC_ORIGIN] if PUBLIC_ORIGIN else []
+CSRF_FAILURE_VIEW = "vinoteca.error_pages.csrf_failure"
 _https = PUBLIC_URL.startswith("https:")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https or bool(TLS_CERTIFICATE)
 if _https:
-    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, PUBLIC_URL.removeprefix("https://")
-    SECURE_REDIRECT_EXEMPT = ["^api/"]  # Programs may call it from behind the proxy.
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_HSTS_SECONDS = 365 * 86_400
     # HSTS for subdomains, and its preload list: these bind a whole domain, which is not ours.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+    SILENCED_SYSTEM_CHECKS += ["security.W008"]  # `proxying` redirects to https in its place.
 # Cookies ignore ports, so the usual names would collide with other Django sites on localhost.
 SESSION_COOKIE_NAME = "vinoteca_session"
 CSRF_COOKIE_NAME = "vinoteca_csrf"
@@ -104,6 +95,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    *(["vinoteca.proxying.public_address"] if PUBLIC_URL else []),
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -111,12 +103,14 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "vinoteca.error_pages.bare_refusals",
     "vinoteca.outages.Outages",
     "vinoteca.uploads.temporary_files",
 ]
 ROOT_URLCONF = "vinoteca.urls"
 ASGI_APPLICATION = "vinoteca.asgi.application"
 TIME_ZONE = "UTC"
+FORMAT_MODULE_PATH = "registry.formats"  # Every page writes a time with its seconds and zone.
 USE_I18N = False
 
 DATABASES = {"default": backends.database(DATA_DIR)}
@@ -140,7 +134,7 @@ TEMPLATES = [
     }
 ]
 
-STATIC_URL = "/static/"
+STATIC_URL = f"{PUBLIC_PATH}/static/"
 WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
 WHITENOISE_ALLOW_ALL_ORIGINS = False
 # Django reads such a response into memory, which suits the admin's small files.
@@ -170,8 +164,9 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["registry.api.access.KeyOrLogin"],
+    "SERVERS": [{"url": PUBLIC_PATH}] if PUBLIC_PATH else [],
     "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "/static/registry/icon.svg",
+    "SWAGGER_UI_FAVICON_HREF": f"{STATIC_URL}registry/icon.svg",
     "ENUM_NAME_OVERRIDES": {
         "VersionState": "registry.models.Version.State",
         "JobState": "registry.models.Job.State",

@@ -21,6 +21,7 @@ from tests import models
 from tests.access import table
 from tests.registry.conftest import pass_job
 
+_REPLACED = ("/admin/", "/admin/password_change/")  # Ours come before Django's own.
 _REGEXES = {"^.+": "{other}", "(?P<url>.*)$": "{other}"}
 # Where the body names the model. The source is no repository's id, so nothing is fetched.
 _BODIES = {
@@ -115,7 +116,7 @@ def test_every_route_of_the_admin_and_the_api_lets_in_just_whom_the_table_says(
             **{"name": "m", "number": 1, "alias": "a", "app": "registry", "other": "no/such/"},
             **{"content_type_id": 1, "pk": word and ids[word[1]]},
         )
-        assert path == "/admin/" or resolve(path).func is view, route
+        assert path in _REPLACED or resolve(path).func is view, route
         for method in methods(view):
             found[f"{method} {route}"] = {
                 name for name, headers in callers.items() if lets_in(client, method, path, headers)

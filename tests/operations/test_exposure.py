@@ -1,37 +1,17 @@
 """TLS of the server's own, and a proxy's."""
 
-import ipaddress
 import re
 import ssl
-from datetime import UTC, datetime, timedelta
 
 import grpc
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
+from tests.certificates import PEM, UNPROTECTED, certify
 from tests.server import KEY, PASSWORD, Server, run
 
-PEM = serialization.Encoding.PEM
 PUBLIC = "https://models.example.com"
-
-
-def certify(name, issuer=None, authority=True):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string(f"CN={name}")
-    issuer_name, issuer_key = (issuer[0].subject, issuer[1]) if issuer else (subject, key)
-    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-    builder = (
-        x509.CertificateBuilder(issuer_name, subject, key.public_key(), 1)
-        .not_valid_before(now - timedelta(1))
-        .not_valid_after(now + timedelta(1))
-        .add_extension(x509.BasicConstraints(authority, None), critical=True)
-        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
-    )
-    return builder.sign(issuer_key, hashes.SHA256()), key
 
 
 @pytest.fixture
@@ -40,11 +20,10 @@ def pem(tmp_path):
     root = certify("root")
     middle = certify("middle", root)
     leaf = certify("leaf", middle, authority=False)
-    unprotected = (PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     (tmp_path / "root").write_bytes(root[0].public_bytes(PEM))
     (tmp_path / "chain").write_bytes(leaf[0].public_bytes(PEM) + middle[0].public_bytes(PEM))
-    (tmp_path / "key").write_bytes(leaf[1].private_bytes(*unprotected))
-    (tmp_path / "other key").write_bytes(root[1].private_bytes(*unprotected))
+    (tmp_path / "key").write_bytes(leaf[1].private_bytes(*UNPROTECTED))
+    (tmp_path / "other key").write_bytes(root[1].private_bytes(*UNPROTECTED))
     return tmp_path
 
 
@@ -101,7 +80,9 @@ def test_behind_a_proxy_logins_work_keys_are_needed_and_the_checks_are_clean(tmp
         )
         assert all("; Secure" in cookie for cookie in login.headers.get_list("Set-Cookie"))
         assert log_in(server.http, **proxied | {"Origin": "https://a.example"}).status_code == 403
-        assert server.http.get("/admin/").headers["Location"] == f"{PUBLIC}/admin/"
+        plain = server.http.get("/admin/", headers={"X-Forwarded-Proto": "http"})
+        assert plain.headers["Location"] == f"{PUBLIC}/admin/"
+        assert server.log_in().get("/admin/").status_code == 200  # As over kubectl port-forward.
 
         assert server.http.get("/v2").status_code == 401
         assert server.http.get("/v2", headers={"Authorization": f"Bearer {KEY}"}).is_success

@@ -13,8 +13,8 @@ options = all_of(
     option("tls_key", type=_FILE, help="Its private key, unless that is in the same file."),
     option(
         "public_url",
-        help="Where browsers reach this server, as in https://models.example.com. Inference then "
-        "needs a key on loopback too.",
+        help="Where browsers reach this server, as in https://models.example.com or "
+        "https://example.com/ml. Inference then needs a key on loopback too.",
     ),
 )
 
