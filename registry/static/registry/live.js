@@ -1,6 +1,7 @@
 // Keeps a page's live parts current. The server renders their HTML, and so does the escaping.
 
 const notice = document.getElementById("live-notice");
+document.getElementById("content").prepend(notice); // From there it stays in view all the way down.
 const latest = {};
 const listeners = [];
 const SILENT = "The server is not answering.";
