@@ -116,6 +116,7 @@ def test_the_chat_names_a_wrong_setting_and_times_no_short_answer(page, default_
         page.get_by_text("Sampling").click()
         message.press("Enter")
         expect(alert).to_contain_text(words)
+        expect(alert).to_be_in_viewport()
         expect(field).to_be_focused()
         expect(message).to_have_value("Go on")
         field.fill(right)

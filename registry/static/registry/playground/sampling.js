@@ -40,6 +40,7 @@ export function samplingSettings(...more) {
     if (!field) return false;
     place.open = true;
     field.input.focus();
+    mistakes.scrollIntoView({ block: "nearest" });
     return true;
   }
 
