@@ -1,5 +1,7 @@
 """Refusals that a person can act on. Admin, API and command line show the text as it is."""
 
+from typing import NamedTuple
+
 
 class Rejected(Exception):
     """The registry will not do this, and nothing was changed."""
@@ -13,6 +15,21 @@ class StorageFailed(Rejected):
     def __init__(self, message: str, *, passing: bool) -> None:
         super().__init__(message)
         self.passing = passing  # An outage, as against a missing file or permission.
+
+
+class Breakage(NamedTuple):
+    """One thing that a change would break."""
+
+    model: str
+    choice: str  # The alias, or the version's number, that its clients name.
+    text: str
+    stops: bool = False  # They would get no answer at all.
+
+
+class WouldBreak(Rejected):
+    def __init__(self, breaks: list[Breakage]) -> None:
+        super().__init__(" ".join(each.text for each in breaks))
+        self.breaks = breaks
 
 
 class BadSetting(Rejected):

@@ -11,7 +11,7 @@ from django.db import Error, transaction
 
 from registry import store
 from registry.models import Version
-from registry.services.changes import await_changes
+from registry.services.changes import await_changes, before_commit
 
 SWEEP_SECONDS = 60
 # Only names of our own: the data folder may hold others' files, and tmp/ may stand in for /tmp.
@@ -30,9 +30,14 @@ def settle(folder: uuid.UUID) -> None:
 
 
 def discard_on_commit(folder: uuid.UUID) -> None:
+    """Call it inside a change."""
+    before_commit(partial(_mark_in_doubt, folder))
+    transaction.on_commit(partial(store.discard, folder))
+
+
+def _mark_in_doubt(folder: uuid.UUID) -> None:
     with suppress(OSError):  # A full disk is the best reason to delete.
         store.doubt_mark(folder).touch()
-    transaction.on_commit(partial(store.discard, folder))
 
 
 def sweep() -> None:

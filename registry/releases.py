@@ -12,13 +12,22 @@ Weights = dict[int, int]  # Each version's share of the requests.
 Stored = Mapping[str, int]  # The same, as JSON has it.
 
 
+class Rollback(NamedTuple):
+    to: Weights
+    older: list[Stored]  # The past that would be left after it.
+
+
 class Plan(NamedTuple):
     chosen: list[int]  # By the version policy.
     aliases: dict[str, Weights]
     live: Weights  # What answers a request that names no version.
-    previous: Weights  # What a rollback would make live.
-    older: list[Stored]  # The past that would be left after it.
+    rollbacks: list[Rollback]  # The usual one, and perhaps one that goes further back.
     wanted: set[int]
+
+    @property
+    def previous(self) -> Weights:
+        """What a rollback would make live."""
+        return self.rollbacks[0].to if self.rollbacks else {}
 
 
 def plan(
@@ -31,29 +40,40 @@ def plan(
     require_promotion: bool,
     keep_previous: bool,
     pinned: Collection[int] = (),
+    broken: Collection[int] = (),
 ) -> Plan:
     named = {name: read(weights) for name, weights in sorted(aliases.items())}
     automatic = {max(chosen): 100} if chosen and not require_promotion else {}
     live = named.get(DEFAULT, automatic)
     # Where promotion is required, a rollback is no way round it.
-    proven = [number for number in ready if number in been_live or not require_promotion]
-    previous, older = step_back(live, past, proven)
+    proven = {number for number in ready if number in been_live or not require_promotion}
+    rollbacks = _rollbacks(live, past, proven.difference(broken))
+    previous = rollbacks[0].to if rollbacks else {}
     wanted = {*chosen, *pinned, *(previous if keep_previous else ())}.union(*named.values())
-    return Plan(chosen, named, live, previous, older, wanted.intersection(ready))
+    return Plan(chosen, named, live, rollbacks, wanted.intersection(ready))
 
 
-def step_back(
-    live: Weights, past: Sequence[Stored], ready: Collection[int]
-) -> tuple[Weights, list[Stored]]:
-    """The last default whose versions all remain, or else the ready version before the live one.
+def _rollbacks(live: Weights, past: Sequence[Stored], ready: set[int]) -> list[Rollback]:
+    """After a canary, one step back leaves the suspect version some requests, so a second rollback
+    goes to the last release without it. The suspects are those that the live release gave more."""
+    if not (usual := _step_back(live, past, ready)).to:
+        return []
+    suspects = {number for number in live if share(live, number) > share(usual.to, number)}
+    further = _step_back(live, past, ready - suspects)
+    return [usual, further] if further.to and further.to != usual.to else [usual]
 
-    Also what is left of the past after that.
-    """
+
+def _step_back(live: Weights, past: Sequence[Stored], ready: set[int]) -> Rollback:
+    """The last default whose versions all remain, or else the ready version before the live one."""
     for index in reversed(range(len(past))):
-        if (weights := read(past[index])) != live and weights.keys() <= set(ready):
-            return weights, list(past[:index])
+        if (weights := read(past[index])) != live and weights.keys() <= ready:
+            return Rollback(weights, list(past[:index]))
     earlier = [number for number in ready if number < max(live, default=0)]
-    return ({max(earlier): 100} if earlier else {}), []
+    return Rollback({max(earlier): 100} if earlier else {}, [])
+
+
+def share(weights: Weights, number: int) -> float:
+    return weights.get(number, 0) / sum(weights.values())
 
 
 def check_name(name: str) -> None:

@@ -3,17 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from registry import releases, snapshots
+from registry import callers, releases, snapshots
 from registry.models import Job, Model, Replica, Version, Worker
 from registry.specs import Route, ServableReport
 
 SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
 IMPORTING, STANDBY, FAILED, UNLOADED = "importing", "standby", "failed", "unloaded"
 DISABLED, NO_SERVER, EMPTY = "disabled", "no server", "no versions"
+NOT_PROMOTED = "not promoted"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class ModelStatus:
     problem: str
     plan: releases.Plan
     crowded: bool = False
+    answers: bool = False  # A request that names no version would be answered.
 
     @property
     def settled(self) -> bool:
@@ -48,6 +51,19 @@ class ModelStatus:
     @property
     def devices(self) -> list[str]:
         return sorted({device for version in self.versions for device in version.devices})
+
+
+class _Silence(NamedTuple):
+    status: str
+    reason: str = ""
+
+
+def _called(version: Version) -> set[tuple[str, int]]:
+    """What a pipeline's version needs to be loaded, with 0 for a model's default."""
+    if not (version.stored_blueprint and (findings := version.findings)):
+        return set()
+    kept = version.passed_with if findings.warning else {}
+    return {(name, number or kept.get(name, 0)) for name, number in callers.members(version)}
 
 
 def open_jobs() -> QuerySet[Job]:
@@ -75,12 +91,13 @@ class Fleet:
         # Read after the jobs: a caller's own rows may predate the end of one.
         self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
         self._reports: dict[int, list[ServableReport]] = defaultdict(list)
+        self._members: dict[str, ModelStatus | None] = {}
         for replica in replicas:
             for report in replica.reports:
                 self._reports[report.version_id].append(report)
 
     def model_status(self, model: Model) -> ModelStatus:
-        route = snapshots.route(model)
+        route, plan = snapshots.route(model), model.plan()
         versions = [self._status(version, route) for version in model.versions.all()]
         serving = [entry for entry in versions if entry.serving]
         wanted = [entry for entry in versions if entry.version.number in route.specs]
@@ -89,11 +106,15 @@ class Fleet:
         if model.enabled and not route.specs and not model.from_file:
             # The policy may be passing over ready versions.
             troubled += [entry for entry in versions if entry.status == UNLOADED]
+        problem, answers = troubled[0].detail if troubled else "", False
         if not model.enabled:
             status = DISABLED
+        elif serving and (silence := self._silence(model, route, plan, versions)):
+            status, problem = silence.status, silence.reason or problem
         elif serving:
             resting = STANDBY if all(entry.status == STANDBY for entry in serving) else SERVING
             status = resting if all(entry.settled for entry in versions) else RELOADING
+            answers = True
         else:
             bare = FAILED if model.file_problem else EMPTY
             status = (wanted or versions)[0].status if versions else bare
@@ -101,13 +122,51 @@ class Fleet:
             versions=versions,
             status=status,
             serving=sorted(entry.version.number for entry in serving),
-            problem=model.file_problem or (troubled[0].detail if troubled else ""),
-            plan=model.plan(),
+            problem=model.file_problem or problem,
+            plan=plan,
             crowded=bool(troubled) and troubled[0].crowded,
+            answers=answers,
         )
 
     def version_status(self, version: Version) -> VersionStatus:
         return self._status(version, snapshots.route(version.model))
+
+    def _silence(
+        self, model: Model, route: Route, plan: releases.Plan, versions: list[VersionStatus]
+    ) -> _Silence | None:
+        """Why a request that names no version would fail, though some version is loaded."""
+        if not route.specs:
+            return _Silence(RELOADING)  # Replicas are about to unload what they have.
+        if not route.default and not plan.live:
+            return _Silence(NOT_PROMOTED if model.require_promotion else UNLOADED)
+        default = [e for e in versions if e.version.number in (route.default or plan.live)]
+        # A replica may still hold such a version, but only until it restarts.
+        if lost := [entry for entry in default if entry.version.number not in route.specs]:
+            return _Silence(FAILED if lost[0].settled else lost[0].status, lost[0].detail)
+        loaded = {entry.version.number for entry in versions if entry.serving}
+        if missing := [entry for entry in default if not entry.serving]:
+            # Until the new default is loaded, replicas go on with the one before it.
+            outgoing = loaded.difference(route.specs).intersection(model.been_live)
+            if outgoing or route.stand_in(loaded):
+                return None
+            first = missing[0]
+            return _Silence(first.status, first.detail if first.problem else "")
+        members = {member for entry in default for member in _called(entry.version)}
+        return next(filter(None, (self._member_silence(*each) for each in sorted(members))), None)
+
+    def _member_silence(self, name: str, number: int) -> _Silence | None:
+        if name not in self._members:
+            self._members[name] = None
+            if model := Model.objects.filter(name=name).prefetch_related("versions").first():
+                self._members[name] = self.model_status(model)
+        if not (member := self._members[name]):
+            return _Silence(RELOADING)  # It was deleted after the pipeline was read.
+        if number in member.serving if number else member.answers:
+            return None
+        if not member.settled:
+            return _Silence(LOADING)
+        reason = f"It calls '{name}', which is not serving. {member.problem}"
+        return _Silence(FAILED, reason.strip())
 
     def _delay(self, job: Job | None) -> str:
         if not self._has_worker:
@@ -160,4 +219,6 @@ class Fleet:
             kept = "files and settings" if version.place else kept
             detail = f"Version {version.number} keeps its last good {kept}. {version.error}"
             return status(resting, detail, True)
+        if version.stored_blueprint and (findings := version.findings) and findings.warning:
+            return status(resting, findings.warning, True)
         return status(resting)

@@ -67,6 +67,18 @@ class Catalogue:
         split = self._splits.get((name, choice or DEFAULT))
         return split.pick(dice) if split else 0
 
+    def fallback(self, pipeline: Spec, name: str, dice: float = 0.0) -> int | None:
+        """The version that a pipeline calls in place of a model's default, if that does not fit.
+
+        It reads the newest spec, since the default may move before the pipeline is loaded again.
+        """
+        route = self.snapshot.routes.get(pipeline.name)
+        newest = route.specs.get(pipeline.version, pipeline) if route else pipeline
+        for each in newest.findings.pipeline.fallbacks if newest.findings.pipeline else ():
+            if each.model == name and each.version == self.choose(name, None, dice):
+                return each.instead
+        return None
+
     def find(self, name: str, choice: Choice = None, dice: float = 0.0) -> Loaded:
         version = self.choose(name, choice, dice)
         if servable := self._loaded.get((name, version)):
@@ -87,7 +99,7 @@ class Catalogue:
             return unloaded.spec
         for member, version in found.members if isinstance(found, Pipeline) else ():
             with suppress(Unloaded):
-                self.find(member, version or None)
+                self.find(member, version or self.fallback(found.spec, member))
         return found.spec
 
     def specs(self) -> list[Spec]:

@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from inference.engine import memory
 from inference.engine.back_off import BackOff
@@ -191,9 +192,14 @@ class Keeper:
         servable.load_seconds = round(servable.used_at - started, 3)
         return servable
 
+    def _obtain_for(
+        self, pipeline: Spec, name: str, version: int | None, dice: float
+    ) -> Awaitable[Loaded]:
+        return self._obtain(name, version or self.catalogue.fallback(pipeline, name, dice), dice)
+
     def _open(self, spec: Spec) -> Loaded:
         if spec.findings.pipeline:
-            return Pipeline(spec, self._obtain)
+            return Pipeline(spec, partial(self._obtain_for, spec))
         if spec.findings.generation:
             return Generator(spec, on_death=self.wake)
         if spec.source.settings.stateful:

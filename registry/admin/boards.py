@@ -10,8 +10,8 @@ from django.contrib.auth.context_processors import PermWrapper
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from registry import comparison, devices, traffic
-from registry.admin import playground, processes, trials
+from registry import callers, comparison, devices, traffic
+from registry.admin import playground, processes, sections, trials
 from registry.models import ConfigFile, Job, Model, Replica, Tuning, Version, Worker
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
@@ -57,7 +57,7 @@ class Dashboard(Board):
         file = ConfigFile.objects.first()
         counts = {
             "models": len(models),
-            "serving": sum(bool(model.actual.serving) for model in models),
+            "serving": sum(model.actual.answers for model in models),
             "replicas": Replica.objects.live().count(),
             "workers": Worker.objects.live().count(),
         }
@@ -99,6 +99,8 @@ class ModelBoard(Board):
                 job=self._job(),
                 file=ConfigFile.objects.first() if model.from_file else None,
                 drawing=self._drawing(),
+                callers=callers.of(model.name),
+                tuned=Tuning.objects.filter(job__version__model=model).exists(),
                 gpu_note=self._gpu_note(),
             ),
             "releases": self._render(
@@ -113,7 +115,10 @@ class ModelBoard(Board):
         }
 
     def data(self) -> dict[str, Any]:
-        return {"playground": playground.describe(self.model, self.actual)}
+        return {
+            "playground": playground.describe(self.model, self.actual),
+            "settings": sections.names(sections.kinds_of(self.model)),
+        }
 
     def slow_data(self) -> dict[str, Any]:
         return {"traffic": traffic.series(self.model.name)}

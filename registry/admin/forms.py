@@ -94,10 +94,6 @@ class SettingsForm(forms.ModelForm):
         for name in self.fields.keys() & self.instance.file_fields:
             self.fields[name].disabled = True
             self.fields[name].help_text = "Set by the config file."
-        # The page carries the values that it showed, so that saving it writes only what this
-        # person changed, and undoes nobody else's edit.
-        for name, field in self.fields.items():
-            field.show_hidden_initial = not self.is_bound or f"initial-{name}" in self.data
 
     def _post_clean(self) -> None:
         super()._post_clean()  # type: ignore[misc]

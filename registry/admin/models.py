@@ -1,7 +1,9 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
@@ -13,15 +15,16 @@ from django.views.decorators.http import require_POST
 from unfold.views import ChangeList
 
 from registry import traffic
-from registry.admin import releases, sections
+from registry.admin import confirmations, deletions, releases, sections
 from registry.admin.base import OneButtonAdmin, badge, board_context, who
 from registry.admin.boards import ModelBoard
+from registry.admin.editing import EditingAdmin
 from registry.admin.forms import SettingsForm
 from registry.admin.pipelines import pipeline_page
 from registry.admin.pulls import pull_page
 from registry.admin.tuning import tuning_page
 from registry.admin.uploads import upload_page, uploaded
-from registry.errors import Rejected
+from registry.errors import Rejected, WouldBreak
 from registry.models import Model
 from registry.releases import DEFAULT, describe
 from registry.services import models as services
@@ -40,12 +43,12 @@ class ListWithStatus(ChangeList):
 
 
 @admin.register(Model)
-class ModelsAdmin(OneButtonAdmin):
+class ModelsAdmin(EditingAdmin, OneButtonAdmin):
     form = SettingsForm
     list_display = ["name", "status", "served_kind", "serving", "alias_list", "rate", "problem"]
     list_filter = ["enabled", "target_device"]
     search_fields = ["name", "description"]
-    actions = ["reload_selected"]
+    actions = ["delete_selected", "reload_selected"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         return sections.fieldsets(_shown_kinds(request, obj))
@@ -132,22 +135,25 @@ class ModelsAdmin(OneButtonAdmin):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         if "_saveasnew" in request.POST:  # Django acts on it even where it shows no such button.
             return HttpResponseBadRequest("A model cannot be saved as new. Upload one instead.")
-        try:
-            return super().change_view(request, object_id, *args, **kwargs)
-        except Rejected as error:  # The service knows more than the form, and knows it later.
-            messages.error(request, str(error))
-            return redirect("admin:registry_model_change", object_id)
+        return super().change_view(request, object_id, *args, **kwargs)
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
         context |= board_context(request, ModelBoard, kwargs["obj"].pk)
         context["kinds"] = _shown_kinds(request, kwargs["obj"])
+        context["setting_names"] = sections.names(context["kinds"])
+        context["breaks"] = confirmations.listed(getattr(request, "breaks", ()))
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def save_model(self, request: HttpRequest, obj: Model, form: Any, change: bool) -> None:
+    def save_model(self, request: Any, obj: Model, form: Any, change: bool) -> None:
         values = {field: getattr(obj, field) for field in form.changed_data}
-        services.update_model(obj, by=who(request), **values)
+        action = partial(services.update_model, obj, by=who(request), **values)
+        try:
+            confirmations.apply(request, action, obj.name)
+        except WouldBreak as error:
+            request.breaks = error.breaks
+            raise Rejected(confirmations.ASK_AGAIN) from None
 
     def response_change(self, request: HttpRequest, obj: Model) -> HttpResponse:
         # Stay on the page, which shows how the reload goes.
@@ -180,23 +186,15 @@ class ModelsAdmin(OneButtonAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return super().has_delete_permission(request) and not (obj and services.is_listed(obj))
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        # Jobs go with their versions, though nobody may delete one by itself.
-        listed = [
-            f"{model}; its folders stay as they are"
-            if model.from_file
-            else f"{model}, with {len(model.versions.all())} versions' files"
-            for model in objs
-        ]
-        kept = [f"The config file's entry '{each}'" for each in objs if services.is_listed(each)]
-        return listed, {"models": len(listed)}, set(), kept
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
+        model = self.get_object(request, unquote(object_id))
+        if model and self.has_delete_permission(request, model):
+            return deletions.of_models(request, [model])
+        return super().delete_view(request, object_id, extra_context)  # It says which is amiss.
 
-    def delete_model(self, request: HttpRequest, obj: Model) -> None:
-        services.delete_model(obj, by=who(request))
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Model]) -> None:
-        for model in queryset:
-            self.delete_model(request, model)
+    @admin.action(description="Delete selected models", permissions=["delete"])
+    def delete_selected(self, request: HttpRequest, models: QuerySet[Model]) -> HttpResponse:
+        return deletions.of_models(request, list(models), selected=True)
 
 
 def _shown_kinds(request: HttpRequest, model: Model) -> list[str]:

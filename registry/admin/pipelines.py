@@ -9,9 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from registry import json_files
+from registry.admin import confirmations
 from registry.admin.base import page, who
-from registry.errors import BadSetting, Rejected
-from registry.models import Model
+from registry.admin.stale import Shown
+from registry.errors import BadSetting, Rejected, WouldBreak
+from registry.models import Model, Version
 from registry.pipelines.definition import REQUEST, Alias, Definition, Link, Node
 from registry.pipelines.drawing import draw
 from registry.services.pipelines import check_pipeline, save_pipeline
@@ -21,7 +23,7 @@ from registry.specs import Findings
 
 class PipelineForm(forms.Form):
     name = forms.CharField(
-        help_text="What clients call. If the pipeline exists, this adds a version to it.",
+        help_text="What clients call. Under a pipeline's name, this becomes its next version.",
         widget=forms.TextInput({"class": "vino-input", "autocomplete": "off"}),
     )
     definition = forms.CharField(
@@ -43,20 +45,45 @@ def pipeline_page(request: HttpRequest) -> HttpResponse:
     name = request.GET.get("name", "")
     start = _start(models.get(name), callable_)
     form = PipelineForm(request.POST or None, initial={"name": name, "definition": _text(start)})
+    shown = Shown(request.POST, {f"the pipeline {name}": _latest(name)} if name in models else {})
     context: dict[str, Any] = {"form": form, "callable": callable_, "opts": Model._meta}
+    context["shown"] = shown
     form.fields["name"].required = "draw" not in request.POST
-    shown = form.cleaned_data["definition"] if form.is_valid() else None if form.is_bound else start
+    drawn = form.cleaned_data["definition"] if form.is_valid() else None if form.is_bound else start
     try:
-        if shown:
-            context["drawing"] = draw(shown)
-            context["findings"] = check_pipeline(shown)
+        if drawn:
+            context["drawing"] = draw(drawn)
+            context["findings"] = check_pipeline(drawn)
         if form.is_valid() and "draw" not in request.POST:
-            version = save_pipeline(by=who(request), **form.cleaned_data)
-            return redirect("admin:registry_model_change", version.model_id)
+            return _save(request, shown, **form.cleaned_data)
+    except WouldBreak as error:
+        context |= {"breaks": confirmations.listed(error.breaks)}
+        context["refusal"] = confirmations.ASK_AGAIN
     except Rejected as error:
         context["refusal"] = f"{error.field}: {error}" if isinstance(error, BadSetting) else error
     title = f"Edit the pipeline {name}" if name else "New pipeline"
     return page(request, "admin/registry/model/pipeline.html", title, context)
+
+
+def _save(request: HttpRequest, shown: Shown, name: str, definition: Definition) -> HttpResponse:
+    def save() -> None:
+        latest, subject = _latest(name), f"the pipeline {name}"
+        if latest and shown.was_posted and subject not in shown.values:
+            shown.values[subject] = latest
+            raise Rejected(
+                f"A pipeline named '{name}' exists already. Choose another name, or save again to "
+                f"replace its {latest} with this definition."
+            )
+        shown.check(subject, latest)
+        save_pipeline(name=name, definition=definition, by=who(request))
+
+    confirmations.apply(request, save, name)
+    return redirect("admin:registry_model_change", Model.objects.get(name=name).pk)
+
+
+def _latest(name: str) -> str | None:
+    version = Version.objects.filter(model__name=name, stored_blueprint__isnull=False).first()
+    return f"version {version.number}" if version else None
 
 
 def _callable(model: Model) -> Findings | None:

@@ -1,61 +1,84 @@
 """A model's pages for aliases, rollback and comparison."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from registry import comparison, releases
+from registry.admin import confirmations
 from registry.admin.base import page, who
-from registry.errors import Rejected
+from registry.admin.confirmations import Confirmation
+from registry.admin.stale import Shown
+from registry.errors import Rejected, WouldBreak
 from registry.models import Model
 from registry.releases import DEFAULT, Weights
+from registry.services import impact
+from registry.services.changes import change
+from registry.services.models import current
 from registry.services.releases import delete_alias, roll_back, set_alias
 
 _CANARY_PERCENT = 10
 _LISTED_VERSIONS = 30
+_OWN_FIELDS = ("csrfmiddlewaretoken", "accept", "post")  # A confirmation makes these anew.
 
 
 def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
     """Promotion and canary are this page with weights filled in, so it shows what will change."""
-    given = request.POST if request.method == "POST" else request.GET
-    alias, plan, error = given.get("alias", "").strip(), model.plan(), ""
-    now = plan.live if alias == DEFAULT else plan.aliases.get(alias, {})
-    shown: dict[int, Any] = _proposal(request, now)
-    if request.method == "POST":
-        shown = {
-            int(k[7:]): v for k, v in given.items() if k[:7] == "weight-" and _is_number(k[7:])
-        }
-        try:
-            return _apply(request, model, alias, shown)
-        except Rejected as refusal:
-            error = str(refusal)
+    posted = request.method == "POST"
+    given = request.POST if posted else request.GET
+    alias, plan = given.get("alias", "").strip(), model.plan()
+    now = _target(model, alias)
+    is_new = "new" in request.POST or alias not in (DEFAULT, *plan.aliases)
+    shown = Shown(request.POST, {} if is_new else {f"the alias {alias}": releases.describe(now)})
+    typed: dict[int, Any] = _typed(request) if posted else _proposal(request, now)
+    context = {"model": model, "alias": alias, "now": now, "shown": shown, "is_new": is_new}
+    context["is_stored"] = alias in plan.aliases and not is_new
+
+    def release() -> None:
+        _check_as_shown(request, model, alias, shown)
+        set_alias(model, alias, _weights(typed), by=who(request))
+
+    try:
+        if "delete" in request.POST:
+            return _delete(request, model, alias, shown)
+        if posted:
+            confirmations.apply(request, release, model.name)
+            to = releases.describe(_target(current(model), alias))
+            messages.success(request, f"{alias} now leads to {to}.")
+            return redirect(_page_of(model))
+        if typed != now:
+            context["breaks"] = confirmations.listed(impact.preview(release, [model.name]))
+    except WouldBreak as error:
+        context |= {"breaks": confirmations.listed(error.breaks), "error": confirmations.ASK_AGAIN}
+    except Rejected as error:
+        context["error"] = str(error)
     ready = [version for version in model.versions.all() if version.state == "ready"]
-    rows = [
-        {"version": each, "weight": shown.get(each.number) or "", "flag": comparison.flag(each)}
+    context["rows"] = [
+        {"version": each, "weight": typed.get(each.number) or "", "flag": comparison.flag(each)}
         for index, each in enumerate(ready)
-        if index < _LISTED_VERSIONS or each.number in shown
+        if index < _LISTED_VERSIONS or each.number in typed
     ]
-    context = {"model": model, "alias": alias, "rows": rows, "now": now, "error": error}
-    context["is_new"] = alias not in (DEFAULT, *plan.aliases)
-    context["is_stored"] = alias in plan.aliases
     return page(request, "admin/registry/model/alias.html", f"Release {model}", context)
 
 
 def rollback(request: HttpRequest, model: Model) -> HttpResponse:
-    numbers = (part.partition(":")[::2] for part in request.POST.getlist("to"))
-    expected = {
-        int(n): int(weight) for n, weight in numbers if _is_number(n) and _is_number(weight)
-    }
-    try:
-        live = roll_back(model, by=who(request), expected=expected).plan().live
-    except Rejected as error:
-        messages.error(request, str(error))
-    else:
-        messages.success(request, f"Rolled back: default now leads to {releases.describe(live)}.")
-    return redirect("admin:registry_model_change", model.pk)
+    parts = request.POST.getlist("to")
+    numbers = (part.partition(":")[::2] for part in parts)
+    to = {int(n): int(weight) for n, weight in numbers if _is_number(n) and _is_number(weight)}
+    to = {number: weight for number, weight in to.items() if weight}
+    return Confirmation(
+        title=f"Roll {model} back to {releases.describe(to)}",
+        action=partial(roll_back, model, by=who(request), expected=to),
+        names=[model.name],
+        back=_page_of(model),
+        done=f"Rolled back: default now leads to {releases.describe(to)}.",
+        fields=[("to", part) for part in parts],
+    ).respond(request)
 
 
 def comparison_page(request: HttpRequest, model: Model) -> HttpResponse:
@@ -84,16 +107,51 @@ def _proposal(request: HttpRequest, now: Weights) -> Weights:
     return now
 
 
-def _apply(request: HttpRequest, model: Model, alias: str, typed: dict[int, str]) -> HttpResponse:
-    if "delete" in request.POST:
-        delete_alias(model, alias, by=who(request))
-        messages.success(request, f"Deleted the alias {alias}.")
-    else:
-        texts = {number: text.strip() for number, text in typed.items() if text.strip()}
-        weights = {n: int(text) if _is_number(text) else text for n, text in texts.items()}
-        to = set_alias(model, alias, weights, by=who(request)).plan().aliases[alias]
-        messages.success(request, f"{alias} now leads to {releases.describe(to)}.")
-    return redirect("admin:registry_model_change", model.pk)
+def _typed(request: HttpRequest) -> dict[int, str]:
+    fields = ((name.partition("weight-"), text) for name, text in request.POST.items())
+    return {int(n): str(text) for (start, _, n), text in fields if not start and _is_number(n)}
+
+
+def _weights(typed: dict[int, Any]) -> dict[int, object]:
+    """What is no number stays text, for the service to refuse."""
+    texts = {number: str(text).strip() for number, text in typed.items()}
+    return {n: int(text) if _is_number(text) else text for n, text in texts.items() if text}
+
+
+def _target(model: Model, alias: str) -> Weights:
+    plan = model.plan()
+    return plan.live if alias == DEFAULT else plan.aliases.get(alias, {})
+
+
+def _check_as_shown(request: HttpRequest, model: Model, alias: str, shown: Shown) -> None:
+    """Call it inside the change."""
+    now = _target(current(model), alias)
+    exists = bool(now) or alias == DEFAULT
+    if "new" not in request.POST:
+        shown.check(f"the alias {alias}", releases.describe(now) if exists else None)
+    elif exists:
+        raise Rejected(
+            f"'{model}' has an alias '{alias}' already, which leads to {releases.describe(now)}. "
+            "Choose another name, or edit that alias on the model's page."
+        )
+
+
+def _delete(request: HttpRequest, model: Model, alias: str, shown: Shown) -> HttpResponse:
+    fields = [(name, text) for name, text in request.POST.items() if name not in _OWN_FIELDS]
+    with change():
+        _check_as_shown(request, model, alias, shown)
+        return Confirmation(
+            title=f"Delete the alias {alias} of {model}",
+            action=partial(delete_alias, model, alias, by=who(request)),
+            names=[model.name],
+            back=_page_of(model),
+            done=f"Deleted the alias {alias}.",
+            fields=fields,
+        ).respond(request)
+
+
+def _page_of(model: Model) -> str:
+    return reverse("admin:registry_model_change", args=[model.pk])
 
 
 def _is_number(text: str) -> bool:

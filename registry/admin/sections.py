@@ -55,6 +55,11 @@ def kinds_of(model: Model) -> list[str]:
     return [findings.kind] if findings else list(KINDS)
 
 
+def names(kinds: list[str]) -> list[str]:
+    """The settings that the form shows, in its order."""
+    return [name for _, section in fieldsets(kinds) for name in section["fields"]]
+
+
 def fieldsets(kinds: list[str]) -> list[tuple[str, dict[str, Any]]]:
     def bears(name: str, its_kinds: tuple[str, ...]) -> bool:
         return name in FOR_PIPELINES if PIPELINE in kinds else not set(kinds).isdisjoint(its_kinds)
@@ -63,4 +68,4 @@ def fieldsets(kinds: list[str]) -> list[tuple[str, dict[str, Any]]]:
         title: [name for name, its_kinds in fields.items() if bears(name, its_kinds)]
         for title, fields in _SECTIONS.items()
     }
-    return [(title, {"fields": names}) for title, names in sections.items() if names]
+    return [(title, {"fields": fields}) for title, fields in sections.items() if fields]

@@ -1,15 +1,14 @@
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
+from django.contrib.admin.utils import unquote
 from django.http import HttpRequest
-from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.html import format_html_join
 
-from registry.admin.base import ReadOnlyAdmin, badge, who
-from registry.errors import Rejected
+from registry.admin import deletions
+from registry.admin.base import ReadOnlyAdmin, badge
 from registry.models import Version
-from registry.services.versions import delete_version
 from registry.sizes import format_size
 
 
@@ -29,7 +28,7 @@ class VersionsAdmin(ReadOnlyAdmin):
 
     @admin.display(description="State", ordering="state")
     def check_state(self, version: Version) -> str:
-        return badge(version.state)
+        return badge(version.check_state)
 
     @admin.display(description="Size", ordering="size")
     def total_size(self, version: Version) -> str:
@@ -54,15 +53,8 @@ class VersionsAdmin(ReadOnlyAdmin):
         in_use = obj and obj.model.from_file and obj.state != Version.State.REMOVED
         return request.user.has_perm("registry.delete_version") and not in_use
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        return [f"{version}, with its files" for version in objs], {"versions": 1}, set(), []
-
-    def delete_model(self, request: HttpRequest, obj: Version) -> None:
-        delete_version(obj, by=who(request))
-
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
-        try:
-            return super().delete_view(request, object_id, extra_context)
-        except Rejected as error:
-            messages.error(request, str(error))
-            return redirect("admin:registry_version_change", object_id)
+        version = self.get_object(request, unquote(object_id))
+        if version and self.has_delete_permission(request, version):
+            return deletions.of_version(request, version)
+        return super().delete_view(request, object_id, extra_context)  # It says which is amiss.

@@ -6,9 +6,12 @@ from django.core.exceptions import BadRequest, SuspiciousOperation
 from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, views
+from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.errors import BadSetting, Rejected, StorageFailed
+from registry.api.deletions import if_unused
+from registry.errors import BadSetting, Rejected, StorageFailed, WouldBreak
+from registry.models import ApiKey
 
 _CODES = {401: "unauthorized", 403: "forbidden"}  # As the inference routes have them.
 
@@ -16,6 +19,8 @@ _CODES = {401: "unauthorized", 403: "forbidden"}  # As the inference routes have
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, StorageFailed):
         return Response({"error": str(error), "code": "not_ready"}, status=503)
+    if isinstance(error, WouldBreak):
+        return _would_break(error, context["request"])
     if isinstance(error, BadSetting):
         error = exceptions.ValidationError({error.field: [str(error)]})
     elif isinstance(error, Rejected | BadRequest | SuspiciousOperation):
@@ -37,6 +42,18 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         code = _CODES.get(response.status_code, detail.code)
         response.data = {"error": _text(detail), "code": code}
     return response
+
+
+def _would_break(error: WouldBreak, request: Request) -> Response:
+    """A key that is limited to some models does not learn the names of others."""
+    key = request.auth if isinstance(request.auth, ApiKey) else None
+    hidden = "A pipeline that this key does not cover depends on it."
+    breaks = [e.text if not key or key.grant.covers(e.model) else hidden for e in error.breaks]
+    breaks = list(dict.fromkeys(breaks))
+    if not if_unused(request):
+        return Response({"error": " ".join(breaks), "code": "rejected"}, status=400)
+    text = f"Nothing was deleted, because of what that breaks. {' '.join(breaks)}"
+    return Response({"error": text, "code": "in_use", "breaks": breaks}, status=409)
 
 
 @csrf_exempt

@@ -1,5 +1,6 @@
 """Aliases, rollback, what was live when, and two versions side by side."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -10,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from registry import comparison, scopes
+from registry.api import deletions
 from registry.api.access import actor
 from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
 from registry.api.views import find_model
@@ -71,9 +73,11 @@ class AliasDetail(generics.GenericAPIView):
         model, versions = self.get_object(), form.validated_data["versions"]
         return _alias(releases.set_alias(model, alias, versions, by=actor(request)), alias)
 
+    @deletions.takes_if_unused
     def delete(self, request: Request, name: str, alias: str) -> Response:
         _alias(model := self.get_object(), alias)
-        releases.delete_alias(model, alias, by=actor(request))
+        action = partial(releases.delete_alias, model, alias, by=actor(request))
+        deletions.delete(request, action, name, lambda each: each.choice == alias != DEFAULT)
         return Response(status=204)
 
 
@@ -90,13 +94,19 @@ class Rollback(generics.GenericAPIView):
 
 @extend_schema(tags=["releases"])
 class ReleaseList(generics.ListAPIView):
-    """What was live when, newest first."""
+    """What was live when, newest first. A deleted model's stay until its name is used again."""
 
     queryset = Release.objects.none()
     serializer_class = ReleaseSerializer
 
     def get_queryset(self) -> QuerySet[Release]:
-        return find_model(self.kwargs["name"]).releases.all()
+        name = self.kwargs["name"]
+        try:
+            return find_model(name).releases.all()
+        except Http404:
+            if (kept := Release.objects.filter(name=name)).exists():
+                return kept
+            raise
 
 
 class Comparison(generics.GenericAPIView):

@@ -1,16 +1,17 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from registry import scopes
-from registry.api import serializers
+from registry.api import deletions, serializers
 from registry.api.access import actor, require_model
 from registry.api.parsers import FormParser
 from registry.importers import Incoming
@@ -40,6 +41,7 @@ class ModelList(generics.ListCreateAPIView):
 
 
 @extend_schema(tags=["models"])
+@extend_schema_view(delete=deletions.takes_if_unused)
 class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
     """One model. A change of settings reloads it; deleting it deletes its versions' files."""
 
@@ -57,7 +59,8 @@ class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
         )
 
     def perform_destroy(self, instance: Model) -> None:
-        models.delete_model(instance, by=actor(self.request))
+        action = partial(models.delete_model, instance, by=actor(self.request))
+        deletions.delete(self.request, action, instance.name, lambda each: True)
 
 
 class Reload(generics.GenericAPIView):
@@ -120,6 +123,7 @@ class Pull(generics.GenericAPIView):
 
 
 @extend_schema(tags=["versions"])
+@extend_schema_view(delete=deletions.takes_if_unused)
 class VersionDetail(generics.RetrieveDestroyAPIView):
     """One version. Deleting it frees its files; its number is never used again."""
 
@@ -134,7 +138,9 @@ class VersionDetail(generics.RetrieveDestroyAPIView):
         raise Http404(f"Model '{name}' has no version {number}.")
 
     def perform_destroy(self, instance: Version) -> None:
-        versions.delete_version(instance, by=actor(self.request))
+        action = partial(versions.delete_version, instance, by=actor(self.request))
+        name, number = instance.model.name, str(instance.number)
+        deletions.delete(self.request, action, name, lambda each: each.choice == number)
 
 
 @extend_schema(tags=["jobs"])
@@ -172,7 +178,8 @@ class KeyList(generics.ListAPIView):
         form = serializers.KeySerializer(data=request.data)
         form.is_valid(raise_exception=True)
         key, secret = keys.create_key(by=actor(request), **form.validated_data)
-        return Response(serializers.KeySerializer(key).data | {"key": secret}, status=201)
+        shown_once = {"key": secret, "warning": key.warning}
+        return Response(serializers.KeySerializer(key).data | shown_once, status=201)
 
 
 @extend_schema(tags=["keys"])

@@ -54,7 +54,7 @@ class Model(models.Model):
     aliases = models.JSONField(default=dict, editable=False)
     past_defaults = models.JSONField(default=list, editable=False)  # Oldest first.
     been_live = models.JSONField(default=list, editable=False)  # Versions' numbers.
-    pinned = models.JSONField(default=list, editable=False)  # The versions that pipelines name.
+    pinned = models.JSONField(default=list, editable=False)  # The versions that pipelines need.
 
     file_fields = models.JSONField(default=list, editable=False)  # What the config file decides.
     base_path = models.TextField(blank=True, editable=False)
@@ -309,8 +309,12 @@ class Model(models.Model):
         """From the prefetched versions, if they are."""
         return [version.number for version in self.versions.all() if version.state == "ready"]
 
+    def broken_numbers(self) -> list[int]:
+        return [version.number for version in self.versions.all() if version.broken]
+
     def plan(self) -> Plan:
-        ready = self.ready_numbers()
+        versions = self.versions.all()  # One query, where they are not prefetched.
+        ready = [version.number for version in versions if version.state == "ready"]
         return plan(
             ready=ready,
             chosen=policy.choose(self.model_version_policy, ready),
@@ -320,6 +324,7 @@ class Model(models.Model):
             require_promotion=self.require_promotion,
             keep_previous=self.keep_previous,
             pinned=self.pinned,
+            broken=[version.number for version in versions if version.broken],
         )
 
     def check_for_pipeline(self) -> None:

@@ -69,6 +69,15 @@ class Version(models.Model):
         return f"{self.model.name} version {self.number}"
 
     @property
+    def broken(self) -> bool:
+        """A pipeline's version that once passed its check stays ready when it fails it later."""
+        return self.state == self.State.READY and not self.stored_findings
+
+    @property
+    def check_state(self) -> str:
+        return self.State.FAILED if self.broken else self.state
+
+    @property
     def settings(self) -> Settings | None:
         return None if self.good_settings is None else msgspec.convert(self.good_settings, Settings)
 

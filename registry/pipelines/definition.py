@@ -74,7 +74,16 @@ class Library(Strict, frozen=True):
     outputs: dict[Name, Declared] = {}
 
 
+class Fallback(Strict, frozen=True):
+    """When the model's default leads to `version`, which does not fit, nodes call `instead`."""
+
+    model: str
+    version: int
+    instead: int
+
+
 class Blueprint(Strict, frozen=True):
     definition: Definition
     libraries: dict[str, Library] = {}
     stamp: str = ""  # Changes when the libraries' files do.
+    fallbacks: tuple[Fallback, ...] = ()  # Only in a version's findings.

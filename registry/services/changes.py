@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -11,7 +11,8 @@ from registry.models import AuditEntry, Model, Revision
 
 BY_FILE = "config file"
 
-_inside: ContextVar[bool] = ContextVar("inside a change", default=False)
+# What the present change is to do just before it commits. None outside a change.
+_last_steps: ContextVar[list[Callable[[], None]] | None] = ContextVar("last steps", default=None)
 
 # A machine that froze inside a change would otherwise hold up all the others for hours.
 _PATIENCE = "SET LOCAL lock_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
@@ -31,13 +32,27 @@ def change() -> Iterator[None]:
             connection.cursor().execute(_PATIENCE)
         while not Revision.objects.update(number=F("number") + 1):
             Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
-        outermost, token = not _inside.get(), _inside.set(True)
+        steps: list[Callable[[], None]] = []
+        outer, token = _last_steps.get(), _last_steps.set(steps)
         try:
             yield
-            if outermost and not transaction.get_rollback():
+            if transaction.get_rollback():
+                return
+            if outer is None:
                 recheck()
+                for step in steps:
+                    step()
+            else:
+                outer += steps
         finally:
-            _inside.reset(token)
+            _last_steps.reset(token)
+
+
+def before_commit(step: Callable[[], None]) -> None:
+    """Call it inside a change. A change that is refused, or only previewed, skips the step."""
+    steps = _last_steps.get()
+    assert steps is not None
+    steps.append(step)
 
 
 def await_changes() -> None:
@@ -48,15 +63,20 @@ def await_changes() -> None:
             Revision.objects.select_for_update().first()
 
 
-def note_live(model_id: int, by: str) -> None:
-    """Call it at the end of any change that may alter what answers by default."""
+def note_live(model_id: int, by: str) -> dict[str, Any]:
+    """Call it at the end of any change that may alter what answers by default.
+
+    Returns the details that the change's history entry should have about that.
+    """
     model = Model.objects.get(pk=model_id)
     live = releases.write(model.plan().live if model.enabled else {})
-    last = model.releases.first()
-    if live != (last.versions if last else {}):
-        model.releases.create(name=model.name, versions=live, by=by)
-        model.been_live = sorted({*model.been_live, *map(int, live)})
-        model.save(update_fields=["been_live"])
+    before = last.versions if (last := model.releases.first()) else {}
+    if live == before:
+        return {}
+    model.releases.create(name=model.name, versions=live, by=by)
+    model.been_live = sorted({*model.been_live, *map(int, live)})
+    model.save(update_fields=["been_live"])
+    return {"live": {"before": before, "after": live}}
 
 
 def record(by: str, action: str, subject: object, **details: Any) -> None:

@@ -53,9 +53,8 @@ def apply_values(model: Model, values: dict[str, Any], *, by: str) -> Model:
         if changed:
             model.save()
             changed.pop("file_fields", None)
-            record(by, "changed", model, **changed)
             warm_wanted(model, by=by, again=model.settings != settings)
-            note_live(model.pk, by)
+            record(by, "changed", model, **changed, **note_live(model.pk, by))
     return model
 
 
@@ -77,13 +76,19 @@ def reload_model(model: Model, *, by: str) -> list[Job]:
 
 def delete_model(model: Model, *, by: str) -> None:
     with change():
-        if is_listed(current(model)):
+        model = current(model)
+        if is_listed(model):
             refuse_if_from_file(model, "be deleted while its entry is there")
         for folder in model.versions.values_list("folder", flat=True):
             leftovers.discard_on_commit(folder)
-        Model.objects.filter(pk=model.pk).delete()
+        was: dict[str, Any] = {"versions": sorted(model.versions.values_list("number", flat=True))}
+        was |= {f"alias {alias}": weights for alias, weights in model.aliases.items()}
+        row = Model.objects.filter(pk=model.pk)
+        row.update(enabled=False)  # Its last release then says that nothing answers.
+        was |= note_live(model.pk, by)
+        row.delete()
         Traffic.objects.filter(name=model.name).delete()
-        record(by, "deleted", model)
+        record(by, "deleted", model, **was)
 
 
 def warm_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:

@@ -3,29 +3,25 @@
 import logging
 import uuid
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import msgspec
+from django.db import transaction
 
 from registry.errors import Rejected
 from registry.models import Model, Version
-from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint, Definition
-from registry.pipelines.wiring import wire
-from registry.releases import Weights
 from registry.services import file_versions
 from registry.services.changes import BY_FILE, change, note_live, record
 from registry.services.models import create_model, refuse_if_from_file, warm_wanted
+from registry.services.pipeline_checks import Checker, Waiting
 from registry.serving import PIPELINE
-from registry.specs import Findings, Signature
+from registry.specs import Findings
 
 logger = logging.getLogger(__name__)
 
 _BY = "pipeline check"
-
-
-class _Waiting(Rejected):
-    """A model under the pipeline is still being checked."""
 
 
 def check_pipeline(definition: Definition) -> Findings:
@@ -34,7 +30,7 @@ def check_pipeline(definition: Definition) -> Findings:
         raise Rejected(
             "A custom node runs code on the server, so only the config file may have one."
         )
-    return _findings(Blueprint(definition))
+    return Checker().findings(Blueprint(definition))
 
 
 def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
@@ -56,9 +52,8 @@ def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
         version = model.versions.create(
             number=model.last_version, created_by=by, folder=uuid.uuid4(), **_columns(blueprint)
         )
-        record(by, "defined", version)
-        _check(version)
-        note_live(model.pk, by)
+        _check(version, Checker())
+        record(by, "defined", version, **note_live(model.pk, by))
     return version
 
 
@@ -72,14 +67,18 @@ def set_file_pipeline(model: Model, blueprint: Blueprint) -> None:
 
 def recheck() -> None:
     """Every change ends with this, since any may alter a model that a pipeline calls."""
-    versions = Version.objects.filter(stored_blueprint__isnull=False, model__enabled=True)
+    defined = Version.objects.filter(stored_blueprint__isnull=False, model__enabled=True)
+    versions = defined.exclude(state=Version.State.REMOVED)
     pins: defaultdict[str, set[int]] = defaultdict(set)
-    for version in versions.exclude(state=Version.State.REMOVED).select_related("model"):
-        if _check(version):
+    checker, present = Checker(), list(versions.select_related("model"))
+    for version in present:
+        if _check(version, checker):
             note_live(version.model_id, _BY)
+    for version in present:  # After all checks, since one that fails can alter what is wanted.
         if version.number in version.model.plan().wanted and (findings := version.findings):
             assert findings.pipeline
-            for name, number in findings.pipeline.definition.members:
+            kept = version.passed_with.items() if findings.warning else ()
+            for name, number in (*findings.pipeline.definition.members, *kept):
                 pins[name] |= {number} - {0}
     for model in Model.objects.exclude(pinned=[]) | Model.objects.filter(name__in=pins):
         if model.pinned != (numbers := sorted(pins[model.name])):
@@ -93,16 +92,17 @@ def _columns(blueprint: Blueprint) -> dict[str, Any]:
     return {"stored_blueprint": stored, "format": PIPELINE, "entry": "", "files": {}, "size": 0}
 
 
-def _check(version: Version) -> bool:
+def _check(version: Version, checker: Checker) -> bool:
     """Returns whether the outcome is news. An edit that fails leaves the last good definition."""
     blueprint, before = version.blueprint, version.findings
     assert blueprint
-    findings, error, waiting = None, "", False
+    passed, error, waiting = None, "", False
     for attempt in (blueprint, before and before.pipeline):
         try:
-            findings = findings or (attempt and _findings(attempt))
+            passed = passed or (attempt and checker.check(version, attempt))
         except Rejected as refusal:
-            error, waiting = error or str(refusal), waiting or isinstance(refusal, _Waiting)
+            error, waiting = error or str(refusal), waiting or isinstance(refusal, Waiting)
+    findings, passed_with = passed or (None, {})
     # One that has served stays ready, or an older definition would silently take its place.
     served = findings or version.state == Version.State.READY
     unserved = Version.State.PENDING if waiting else Version.State.FAILED
@@ -111,45 +111,20 @@ def _check(version: Version) -> bool:
         "error": "" if waiting and not served else error,
         "good_settings": msgspec.to_builtins(version.model.settings),
         "stored_findings": msgspec.json.decode(msgspec.json.encode(findings)),
+        "passed_with": passed_with,
     }
     if all(getattr(version, field) == value for field, value in outcome.items()):
         return False
     if error and not waiting and error != version.error:
-        logger.warning("The pipeline '%s' fails its check. %s", version.model, error)
+        _warn(version, f"fails its check. {error}")
+    if findings and findings.warning not in ("", before and before.warning):
+        _warn(version, f"does not follow its models. {findings.warning}")
     for field, value in outcome.items():
         setattr(version, field, value)
     version.save(update_fields=outcome)
     return True
 
 
-def _findings(blueprint: Blueprint) -> Findings:
-    wire(blueprint.definition)
-    members = {each: _signatures(*each) for each in sorted(blueprint.definition.members)}
-    usual = {member: signatures[0] for member, signatures in members.items()}
-    signature = signature_of(blueprint, usual)
-    for member, signatures in members.items():
-        for canary in signatures[1:]:
-            signature_of(blueprint, usual | {member: canary})
-    return Findings(signature=signature, kind=PIPELINE, pipeline=blueprint)
-
-
-def _signatures(name: str, number: int) -> list[Signature]:
-    """Of the versions that would answer, the heaviest first."""
-    model = Model.objects.filter(name=name).prefetch_related("versions").first()
-    if model is None or not model.enabled:
-        raise Rejected(f"It calls '{name}', which {'is disabled' if model else 'does not exist'}.")
-    versions = {version.number: version for version in model.versions.all()}
-    if any(version.blueprint for version in versions.values()):
-        raise Rejected(f"It calls '{name}', which is a pipeline too. Use its nodes instead.")
-    weights: Weights = {number: 1} if number else model.plan().live
-    if not weights or not weights.keys() <= set(model.ready_numbers()):
-        subject = f"version {number} of '{name}'" if number else f"'{name}'"
-        if any(v.state == Version.State.PENDING for n, v in versions.items() if number in (0, n)):
-            raise _Waiting(f"It calls {subject}, which is still being checked.")
-        raise Rejected(f"It calls {subject}, which is not ready to serve.")
-    signatures = []
-    for each in sorted(weights, key=lambda each: -weights[each]):
-        findings, settings = versions[each].findings, versions[each].settings
-        assert findings and settings
-        signatures.append(member_signature(name, findings, settings))
-    return signatures
+def _warn(version: Version, text: str) -> None:
+    """A change that is only previewed logs nothing."""
+    transaction.on_commit(partial(logger.warning, "The pipeline '%s' %s", version.model, text))

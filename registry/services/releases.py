@@ -47,16 +47,21 @@ def delete_alias(model: Model, alias: str, *, by: str) -> Model:
 
 
 def roll_back(model: Model, *, by: str, expected: Weights | None = None) -> Model:
-    """With `expected`, it goes only to what its caller was shown, so two clicks go back once."""
+    """`expected` chooses among the plan's rollbacks. It must be one, so two clicks go back once."""
     with change():
         model = current(model)
         plan = model.plan()
-        live, target, model.past_defaults = plan.live, plan.previous, plan.older
-        if not target:
-            raise Rejected(f"'{model}' has no earlier ready version to roll back to.")
-        if expected is not None and expected != target:
-            raise Rejected(f"Nothing was rolled back: {releases.describe(live)} is live by now.")
-        _save(model, DEFAULT, target, by, "rolled back")
+        _refuse_broken(model, expected or {})
+        if not plan.rollbacks:
+            earlier = [n for n in model.broken_numbers() if n < max(plan.live, default=0)]
+            reason = f" {_failure(model, max(earlier))}" if earlier else ""
+            raise Rejected(f"'{model}' has no earlier ready version to roll back to.{reason}")
+        chosen = next((each for each in plan.rollbacks if expected in (None, each.to)), None)
+        if chosen is None:
+            live = releases.describe(plan.live)
+            raise Rejected(f"Nothing was rolled back: {live} is live by now.")
+        model.past_defaults = chosen.older
+        _save(model, DEFAULT, chosen.to, by, "rolled back")
     return model
 
 
@@ -69,7 +74,17 @@ def _ready_weights(model: Model, versions: object) -> Weights:
     if missing := weights.keys() - set(ready):
         listed = ", ".join(map(str, sorted(ready))) or "none"
         raise BadSetting("versions", f"Version {min(missing)} is not ready. Ready: {listed}.")
+    _refuse_broken(model, weights)
     return weights
+
+
+def _refuse_broken(model: Model, weights: Weights) -> None:
+    if broken := weights.keys() & model.broken_numbers():
+        raise BadSetting("versions", _failure(model, min(broken)))
+
+
+def _failure(model: Model, number: int) -> str:
+    return f"Version {number} now fails its check. {model.versions.get(number=number).error}"
 
 
 def _check_room(model: Model, alias: str) -> None:
@@ -88,11 +103,8 @@ def _save(model: Model, alias: str, weights: Weights, by: str, action: str) -> N
         model.aliases[alias] = releases.write(weights)
     model.validate()
     model.save(update_fields=["aliases", "past_defaults"])
-    record(
-        by,
-        action,
-        model,
-        **{f"alias {alias}": {"before": before, "after": model.aliases.get(alias)}},
-    )
     warm_wanted(model, by=by)
-    note_live(model.pk, by)
+    moved, live = {"before": before, "after": model.aliases.get(alias)}, note_live(model.pk, by)
+    # While `default` is not set, its own value does not say which version is live.
+    details = {f"alias {alias}": moved} | ({} if live.get("live") == moved else live)
+    record(by, action, model, **details)

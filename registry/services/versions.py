@@ -1,16 +1,17 @@
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 from django.conf import settings
 
-from registry import leftovers, policy, store
-from registry.errors import Rejected
+from registry import callers, leftovers, policy, store
+from registry.errors import Breakage, Rejected, WouldBreak
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Version
 from registry.names import check_name
+from registry.releases import DEFAULT
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
 from registry.services.models import create_model, current, refuse_if_from_file, warm_wanted
@@ -95,24 +96,35 @@ def delete_version(version: Version, *, by: str) -> None:
         model = current(version.model)
         if version.state != Version.State.REMOVED:
             refuse_if_from_file(model, "lose a version here. Remove the version's folder")
-        if version.number in model.pinned:
-            raise Rejected(f"A pipeline calls version {version.number}. Change the pipeline first.")
-        if users := [name for name, to in model.plan().aliases.items() if version.number in to]:
-            raise Rejected(
-                f"The alias '{users[0]}' uses version {version.number}. Point it elsewhere, or "
-                "delete it, first."
-            )
-        others = model.versions.ready().exclude(pk=version.pk).values_list("number", flat=True)
-        if others and not policy.choose(model.model_version_policy, others):
-            raise Rejected(
-                f"The version policy of '{model}' loads only version {version.number}. Change the "
-                "policy first, so that another version takes over."
-            )
+        if users := list(_users(model, version.number)):
+            raise WouldBreak(users)
         Version.objects.filter(pk=version.pk).delete()
         leftovers.discard_on_commit(version.folder)
-        record(by, "deleted", version)
         warm_wanted(model, by=by)
-        note_live(model.pk, by)
+        was = {"checksum": version.checksum} if version.checksum else {}
+        record(by, "deleted", version, **was, **note_live(model.pk, by))
+
+
+def _users(model: Model, number: int) -> Iterator[Breakage]:
+    """All that names the version, which cannot be deleted meanwhile."""
+    for caller in callers.of(model.name) if number in model.pinned else ():
+        if number in caller.numbers and caller.pipeline.enabled:
+            text = f"A pipeline calls version {number}. Change '{caller.pipeline}' first."
+            yield Breakage(caller.pipeline.name, DEFAULT, text, stops=True)
+    for alias, weights in model.plan().aliases.items():
+        if number in weights:
+            text = (
+                f"The alias '{alias}' uses version {number}. Point it elsewhere, or delete it, "
+                "first."
+            )
+            yield Breakage(model.name, alias, text, stops=True)
+    others = [each for each in model.ready_numbers() if each != number]
+    if others and not policy.choose(model.model_version_policy, others):
+        text = (
+            f"The version policy of '{model}' loads only version {number}. Change the policy "
+            "first, so that another version takes over."
+        )
+        yield Breakage(model.name, DEFAULT, text, stops=True)
 
 
 def _job_for_repeat(version: Version, by: str) -> Job:

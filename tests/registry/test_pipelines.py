@@ -50,12 +50,13 @@ def test_it_is_checked_again_when_a_model_under_it_changes(upload):
     save(ONE)
     save(TWO)
     upload_with_another_input(upload, 2)
+    assert "goes on calling version 1 of 'm'" in route().specs[2].findings.warning
+    assert sorted(route("m").specs) == [1, 2] and "'m' takes y" in route().absent[1].reason
+    versions.delete_version(model.versions.get(number=1), by="test")
     assert not route().specs and "'m' takes y" in route().absent[2].reason
     assert Fleet().model_status(Model.objects.get(name="p")).status == "failed"
-    releases.roll_back(model, by="test")
+    upload(3, passes=True)
     assert [*route().specs] == [2]
-    releases.set_alias(model, "default", {"1": 99, "2": 1}, by="test")
-    assert not route().specs
     models.delete_model(model, by="test")
     assert "does not exist" in route().absent[2].reason
 

@@ -1,0 +1,82 @@
+"""Before a change, the admin says what it will break, and asks.
+
+A page sends back a digest of each breakage that it showed. So a confirmation covers only those,
+and the admin asks again if more would break by then.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from registry.admin.base import page
+from registry.errors import Breakage, Rejected, WouldBreak
+from registry.services import impact
+
+ASK_AGAIN = "This change breaks what is listed here. Send the form again to go ahead."
+
+
+def apply(request: HttpRequest, action: impact.Action, name: str) -> None:
+    """For a form that includes `breaks.html`. On `WouldBreak`, show it again with `listed`."""
+    impact.guard(action, [name], lambda each: _accepted(request, each))
+
+
+def listed(breaks: Iterable[Breakage]) -> list[tuple[str, str]]:
+    return [(each.text, _digest(each)) for each in breaks]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation:
+    """A change that a button makes, with a page of its own to ask on."""
+
+    title: str
+    action: impact.Action
+    names: Collection[str]  # The models that it changes.
+    back: str  # Where declining leads.
+    onward: str = ""  # Where it leads once it is done, if not back.
+    done: str
+    fields: Iterable[tuple[str, Any]] = ()  # What the page must post again.
+    deletes: Collection[str] = ()  # With these, it always asks, and may stop no pipeline.
+    meant: Callable[[Breakage], bool] = lambda each: False  # The loss of what is deleted.
+
+    def respond(self, request: HttpRequest) -> HttpResponse:
+        if request.method == "POST" and (not self.deletes or request.POST.get("post")):
+            with suppress(Rejected):  # The preview below finds the reason again.
+                impact.guard(self.action, self.names, lambda each: self._allows(request, each))
+                messages.success(request, self.done)
+                return redirect(self.onward or self.back)
+        return page(request, "admin/registry/confirm.html", self.title, self._context())
+
+    def _allows(self, request: HttpRequest, breakage: Breakage) -> bool:
+        wanted = self.meant(breakage) or _accepted(request, breakage)
+        return wanted and not self._forbids(breakage)
+
+    def _forbids(self, breakage: Breakage) -> bool:
+        """A deletion cannot be undone, so the pipelines have to be changed first."""
+        return bool(self.deletes) and breakage.stops and breakage.model not in self.names
+
+    def _context(self) -> dict[str, Any]:
+        context: dict[str, Any] = {"question": self}
+        try:
+            breaks = impact.preview(self.action, self.names)
+        except WouldBreak as error:
+            return context | {"obstacles": [each.text for each in error.breaks]}
+        except Rejected as error:
+            return context | {"obstacles": [str(error)]}
+        if obstacles := [each.text for each in breaks if self._forbids(each)]:
+            return context | {"obstacles": obstacles, "for_pipelines": True}
+        shown = [(each.text, "" if self.meant(each) else _digest(each)) for each in breaks]
+        return context | {"breaks": shown}
+
+
+def _accepted(request: HttpRequest, breakage: Breakage) -> bool:
+    return _digest(breakage) in request.POST.getlist("accept")
+
+
+def _digest(breakage: Breakage) -> str:
+    return hashlib.sha256(breakage.text.encode()).hexdigest()[:16]

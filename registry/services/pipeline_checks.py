@@ -1,0 +1,147 @@
+"""Checks a pipeline's definition against the registry's models as they are now."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from registry.errors import Rejected
+from registry.models import Model, Version
+from registry.pipelines.checking import member_signature, signature_of
+from registry.pipelines.definition import Blueprint, Fallback
+from registry.pipelines.wiring import wire
+from registry.releases import DEFAULT
+from registry.serving import PIPELINE
+from registry.specs import Findings, Signature
+
+
+class Waiting(Rejected):
+    """A model under the pipeline is still being checked."""
+
+
+class Passed(NamedTuple):
+    findings: Findings
+    versions: dict[str, int]  # For `Version.passed_with`.
+
+
+class Checker:
+    """It reads each model once, so make a new one after a change."""
+
+    def __init__(self) -> None:
+        self._models: dict[str, Model | None] = {}
+
+    def findings(
+        self, blueprint: Blueprint, defaults: Mapping[str, Sequence[int]] | None = None
+    ) -> Findings:
+        """Raises `Rejected`. `defaults` are versions to check instead of some models' live ones."""
+        wire(blueprint.definition)
+        members = {
+            (name, number): self._signatures(name, number, (defaults or {}).get(name))
+            for name, number in sorted(blueprint.definition.members)
+        }
+        usual = {member: signatures[0] for member, signatures in members.items()}
+        signature = signature_of(blueprint, usual)
+        for member, signatures in members.items():
+            for canary in signatures[1:]:
+                signature_of(blueprint, usual | {member: canary})
+        return Findings(signature=signature, kind=PIPELINE, pipeline=blueprint)
+
+    def check(self, version: Version, blueprint: Blueprint) -> Passed:
+        """In place of a live version that does not fit, it takes the one that it passed with."""
+        followed = sorted(name for name, number in blueprint.definition.members if not number)
+        fallbacks: dict[Fallback, str] = {}
+        try:
+            findings = self.findings(blueprint)
+        except Rejected as refusal:
+            fallbacks = self._fallbacks(blueprint, self._spares(version, followed))
+            try:
+                findings = self.findings(blueprint, self._called(followed, fallbacks))
+            except Rejected:
+                raise refusal from None
+        warning = " ".join(
+            f"It goes on calling version {each.instead} of '{each.model}', since version "
+            f"{each.version} does not fit. {reason}"
+            for each, reason in fallbacks.items()
+        )
+        blueprint = replace(blueprint, fallbacks=(*fallbacks, *self._outgoing(version)))
+        versions = {name: self._live(name)[0] for name in followed}
+        return Passed(
+            replace(findings, pipeline=blueprint, warning=warning),
+            versions | {each.model: each.instead for each in fallbacks},
+        )
+
+    def _spares(self, version: Version, followed: list[str]) -> dict[str, int]:
+        """The versions that it may fall back to. They stay loaded, so it must be loaded itself.
+
+        As in OVMS, a config file's pipeline follows its models' version policies regardless.
+        """
+        if version.number not in version.model.plan().wanted:
+            return {}
+        return {
+            name: number
+            for name, number in version.passed_with.items()
+            if name in followed
+            and (model := self._model(name))
+            and number in model.ready_numbers()
+            and (DEFAULT in model.aliases or not version.model.from_file)
+        }
+
+    def _fallbacks(self, blueprint: Blueprint, spares: dict[str, int]) -> dict[Fallback, str]:
+        """One for each live version that does not fit, with the reason."""
+        found, safe = {}, {name: [number] for name, number in spares.items()}
+        for name, spare in spares.items():
+            for number in self._live(name):
+                try:
+                    self.findings(blueprint, safe | {name: [number]})
+                except Rejected as misfit:
+                    found[Fallback(name, number, spare)] = str(misfit)
+        return found
+
+    def _called(self, names: list[str], fallbacks: Mapping[Fallback, str]) -> dict[str, list[int]]:
+        instead = {(each.model, each.version): each.instead for each in fallbacks}
+        return {name: [instead.get((name, n), n) for n in self._live(name)] for name in names}
+
+    def _outgoing(self, version: Version) -> list[Fallback]:
+        """Earlier fallbacks stay, as a replica keeps its old default until the new one loads."""
+        before = version.findings
+        return [
+            each
+            for each in (before.pipeline.fallbacks if before and before.pipeline else ())
+            if (model := self._model(each.model))
+            and each.version in model.ready_numbers()
+            and each.version not in self._live(each.model)
+        ]
+
+    def _model(self, name: str) -> Model | None:
+        if name not in self._models:
+            found = Model.objects.filter(name=name).prefetch_related("versions")
+            self._models[name] = found.first()
+        return self._models[name]
+
+    def _live(self, name: str) -> list[int]:
+        """The heaviest first."""
+        weights = model.plan().live if (model := self._model(name)) else {}
+        return sorted(weights, key=lambda number: -weights[number])
+
+    def _signatures(self, name: str, number: int, default: Sequence[int] | None) -> list[Signature]:
+        """Of the versions that would answer, the heaviest first."""
+        model = self._model(name)
+        if model is None or not model.enabled:
+            state = "is disabled" if model else "does not exist"
+            raise Rejected(f"It calls '{name}', which {state}.")
+        versions = {version.number: version for version in model.versions.all()}
+        if any(version.stored_blueprint for version in versions.values()):
+            raise Rejected(f"It calls '{name}', which is a pipeline too. Use its nodes instead.")
+        numbers = [number] if number else default or self._live(name)
+        if not numbers or not set(numbers) <= set(model.ready_numbers()):
+            subject = f"version {number} of '{name}'" if number else f"'{name}'"
+            pending = {n for n, each in versions.items() if each.state == Version.State.PENDING}
+            if number in pending or (pending and not number):
+                raise Waiting(f"It calls {subject}, which is still being checked.")
+            raise Rejected(f"It calls {subject}, which is not ready to serve.")
+        signatures = []
+        for each in numbers:
+            findings, settings = versions[each].findings, versions[each].settings
+            assert findings and settings
+            signatures.append(member_signature(name, findings, settings))
+        return signatures
