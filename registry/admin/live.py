@@ -92,8 +92,8 @@ class LiveConsumer(AsyncWebsocketConsumer):
         if not (user.is_staff and user.has_perm(self._board.permission)):
             raise PermissionDenied
         token = request.COOKIES.get(settings.CSRF_COOKIE_NAME, "")
-        set_script_prefix(request.script_name)  # For links. Django does this only for HTTP.
-        board = self._board(user, request.headers["Origin"] + request.script_name, token, self._pk)
+        set_script_prefix(settings.PUBLIC_PATH)  # For links. Django does this only for HTTP.
+        board = self._board(user, request.headers["Origin"] + settings.PUBLIC_PATH, token, self._pk)
         parts: dict[str, dict[str, Any]] = {"html": board.html(), "data": board.data()}
         if self._step != (step := traffic.last_step()):
             self._step, parts["data"] = step, parts["data"] | board.slow_data()
