@@ -1,10 +1,9 @@
-"""What the pages that add, change or delete an object have in common."""
+"""What the pages that add or change an object have in common."""
 
 from typing import Any
 
 from django.db import transaction
-from django.http import HttpRequest, HttpResponseRedirect
-from django.shortcuts import redirect
+from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 
 from registry.admin.stale import MergingForm
@@ -45,13 +44,3 @@ class EditingAdmin(ModelAdmin):
                     self.add_error(field if field in self.fields else None, str(refusal))
 
         return type(form.__name__, (MergingForm, Refusable), {}) if obj else Refusable
-
-
-class BackToList(ModelAdmin):
-    """After a deletion, Django shows the list only to those who may change its objects."""
-
-    def response_delete(self, request: HttpRequest, *args: Any) -> Any:
-        response = super().response_delete(request, *args)
-        if isinstance(response, HttpResponseRedirect) and self.has_view_permission(request):
-            return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
-        return response

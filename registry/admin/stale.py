@@ -49,6 +49,8 @@ class MergingForm(forms.BaseForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        for each in self:  # With it, `changed_data` would not compare with what is stored.
+            each.field.show_hidden_initial = False
         stored = {each.name: _initial(each) for each in self if not each.field.disabled}
         earlier = Shown(self.data, stored)
         self.shown = Shown({}, stored)  # If the form is refused, it shows today's values.

@@ -42,7 +42,8 @@ def save_password(user: User, *, by: str) -> None:
 
 
 def _describe(subject: User | Group) -> dict[str, Any]:
-    stored = type(subject).objects.filter(pk=subject.pk).first() if subject.pk else None
+    table = Group if isinstance(subject, Group) else User  # A request's user is a lazy proxy.
+    stored = table.objects.filter(pk=subject.pk).first() if subject.pk else None
     if isinstance(stored, Group):
         return {
             "name": stored.name,

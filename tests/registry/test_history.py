@@ -78,3 +78,14 @@ def test_the_command_lines_changes_to_users_are_recorded(db, monkeypatch):
         "command line created user a",
         "command line changed user a",
     ]
+
+
+def test_a_mistyped_old_password_makes_no_entry(admin_client):
+    def change(old):
+        typed = {"old_password": old, "new_password1": PASSWORD, "new_password2": PASSWORD}
+        return admin_client.post("/admin/password_change/", typed, follow=True)
+
+    assert "Nothing was saved" in change("wrong").text
+    assert not AuditEntry.objects.exists()
+    assert change("password").redirect_chain == [("/admin/password_change/done/", 302)]
+    assert str(AuditEntry.objects.get()) == "admin changed user admin"
