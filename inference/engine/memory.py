@@ -3,10 +3,11 @@
 import ctypes
 import gc
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import psutil
 
+from inference import cgroups
 from registry.specs import Source
 
 # The rest is for Python itself, for requests, and for batches larger than the warm-up's.
@@ -22,18 +23,11 @@ def default_budget(replicas: int = 1) -> int:
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:
     """Those of this process's group and of every group above it, in either cgroup version."""
-    membership, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
     limits = []
-    for line in membership.read_text("utf-8").splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        name = "memory.limit_in_bytes" if controllers else "memory.max"
-        path = PurePosixPath(group.lstrip("/"))
-        for level in (path, *path.parents):
-            # A container sees only its own group, at the top. "max" is no limit.
-            with suppress(OSError, ValueError):
-                limits.append(int((mount / controllers / level / name).read_text("utf-8")))
+    for folder in cgroups.folders("memory", root):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # "max" is no limit.
+                limits.append(int((folder / name).read_text("utf-8")))
     return limits
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from inference import cores
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, ServingError, TooLarge
 from inference.engine.threads import Threads
@@ -36,7 +36,7 @@ _UPRIGHT = {
 }
 
 # All models share these, so the threads bound the memory that decoding takes.
-THREADS = Threads(min(4, os.cpu_count() or 1), "image")
+THREADS = Threads(min(4, cores.usable()), "image")
 _THREAD_FOR_LARGE = Threads(1, "large-image")
 
 

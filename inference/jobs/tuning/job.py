@@ -1,7 +1,6 @@
 """The worker's side of a tuning. A trial that crashes OpenVINO costs only that trial."""
 
 import logging
-import os
 import tempfile
 import threading
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from inference import cores
 from inference.jobs.child import run_child
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Experiment
@@ -47,8 +47,7 @@ def _space(job: Job, present: Collection[str]) -> Space:
         raise Rejected(f"The model changed while this job waited. {tuning.stale} Tune again.")
     machines = dispatch.known_machines()
     devices = tuple(device for device in present if not routing.obstacle(device, *machines))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return Space(tuning.order, tuning.baseline, findings, devices, cores or 1)
+    return Space(tuning.order, tuning.baseline, findings, devices, cores.usable())
 
 
 def _search(lease: Lease, space: Space, scratch: Path) -> None:

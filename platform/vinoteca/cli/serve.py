@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from inference import cores
 from registry import limits
 from vinoteca.cli import exposure, listening, ovms_flags, ovms_start
 from vinoteca.cli.opening import open_registry, plain_errors
@@ -68,6 +69,8 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
     """Start the server, its admin, and a worker. It takes OpenVINO Model Server's flags too."""
     if rest["allow_anonymous"] and rest["require_key"]:
         raise click.UsageError("Give either --allow_anonymous or --require_key, not both.")
+    if count == 1:  # Otherwise each replica takes its own part, and the worker the whole.
+        cores.follow_quota()
     exposure.check(rest)
     origin, poll_seconds = ovms_flags.take(rest)
     if origin:
@@ -100,6 +103,7 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
 @click.argument("arguments", type=(str, str, int, int, Path))
 def replica(arguments: tuple[str, str, int, int, Path]) -> None:
     """One of the processes of `serve --replicas`, which sets the variables for the rest."""
+    cores.follow_quota(replicas=arguments[3])
     open_registry()
 
     from vinoteca.replicas import run_sibling

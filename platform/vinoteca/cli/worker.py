@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from inference import cores
 from registry import limits
 from vinoteca.cli.opening import open_registry
 from vinoteca.cli.options import (
@@ -34,6 +35,7 @@ from vinoteca.cli.options import (
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     """Run a Celery worker for this machine's devices. `serve` starts one by itself."""
+    cores.follow_quota()
     open_registry(**rest)
 
     from redis import AuthenticationError, ResponseError
