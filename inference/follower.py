@@ -1,5 +1,6 @@
 """Keeps a replica's pool in step with the registry, and reports back what it has loaded."""
 
+import logging
 import os
 import socket
 import threading
@@ -10,6 +11,7 @@ import msgspec
 from django.conf import settings
 from django.db import Error, connection
 
+from inference import cores
 from inference.engine import machine, memory
 from inference.engine.keeper import Options
 from inference.engine.pool import Pool
@@ -17,11 +19,14 @@ from inference.protocols.metrics.tally import Tally
 from inference.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from inference.vitals import READ_SECONDS, VitalsReader
-from registry import copies, leftovers
+from registry import copies, devices, leftovers
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
 from registry.services import processes
+from registry.serving import DEFAULTS
 from registry.snapshots import build_snapshot
+
+logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
 
@@ -35,6 +40,7 @@ class Follower:
         self._stopping = threading.Event()
         self._reported: object = None
         self._reported_at = 0.0
+        self._logged_machine = False
         budget = settings.MEMORY_BUDGET or memory.default_budget(replicas)
         options = Options(
             memory_budget=budget,
@@ -76,6 +82,9 @@ class Follower:
         now = time.monotonic()
         if state == self._reported and now - self._reported_at < HEARTBEAT.total_seconds():
             return
+        if not self._logged_machine:  # On this thread, since listing devices loads their drivers.
+            self._logged_machine = True
+            _log_machine()
         processes.beat(
             Replica,
             self._name,
@@ -85,3 +94,14 @@ class Follower:
             memory_budget=self.pool.options.memory_budget,
         )
         self._reported, self._reported_at = state, now
+
+
+def _log_machine() -> None:
+    if note := devices.unused_gpus(DEFAULTS.target_device, machine.present_devices()):
+        logger.info("%s", note)
+    if limit := cores.thread_limit():
+        logger.info(
+            "The CPU quota is %g, so this process limits each model's threads to %d",
+            cores.quota(),
+            limit,
+        )

@@ -28,6 +28,8 @@ PLUGIN_PROPERTIES = (
     "PERFORMANCE_HINT_NUM_REQUESTS",
     "SCHEDULING_CORE_TYPE",
 )
+# OpenVINO GenAI's own property. "SDPA" asks for its plain pipeline, in a config file only.
+ATTENTION_BACKEND = "ATTENTION_BACKEND"
 TENSOR, GENERATION, EMBEDDING, RERANK = KINDS = ("tensor", "generation", "embedding", "rerank")
 PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into it.
 TOOL_PARSERS = ("hermes3", "llama3")

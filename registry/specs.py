@@ -50,6 +50,12 @@ class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
     tool_format: str = "hermes3"
     thinks: bool = False
     prompt_length: int = 0  # Where the device takes less than the context.
+    unbatched: str = ""  # Why it runs without continuous batching, if it does, as a clause.
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Older checks on an NPU stored only the prompt's length."""
+        return bool(self.unbatched or self.prompt_length)
 
 
 class EncoderFacts(msgspec.Struct, frozen=True, kw_only=True):

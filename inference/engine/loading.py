@@ -2,7 +2,9 @@
 
 import json
 
+from inference import cores
 from inference.engine import cache, hazards, machine
+from inference.engine.encoders.static_shapes import shape_for_npu
 from inference.engine.errors import LoadError
 from inference.engine.mapping import read_mapping
 from inference.engine.reading import core_that_read, read_graph
@@ -17,6 +19,7 @@ from registry.specs import Source
 
 def read_model(source: Source) -> ov.Model:
     model = apply_settings(read_graph(source), source.settings, read_mapping(source))
+    shape_for_npu(model, source)
     hazards.clamp_indices(model)
     hazards.copy_into_states(model)
     return model
@@ -77,6 +80,22 @@ def plugin_properties(settings: Settings, device: str) -> dict[str, str]:
     }
 
 
+def within_quota(properties: dict[str, str], device: str) -> dict[str, str]:
+    """Adds what keeps OpenVINO's threads within a CPU quota. It derives its streams from them."""
+    if not (limit := cores.thread_limit()):
+        return properties
+    limits = {}
+    streams = properties.get("NUM_STREAMS", "")
+    if "CPU" in types(device) and streams != "0":
+        # With fewer threads than streams, OpenVINO would drop streams that the user asked for.
+        threads = max(limit, int(streams) if streams.isdecimal() else 1)
+        # Every container on the machine would pin its threads to the same first cores.
+        limits = {"INFERENCE_NUM_THREADS": str(threads), "ENABLE_CPU_PINNING": "NO"}
+    if device.startswith("GPU"):
+        limits["COMPILATION_NUM_THREADS"] = str(limit)
+    return limits | properties
+
+
 def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
     properties = plugin_properties(settings, device)
     if device == "CPU":
@@ -92,4 +111,4 @@ def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
             if quick and "INFERENCE_NUM_THREADS" not in properties:
                 # No stream: it runs on the caller's thread, and wakes no helpers to spin.
                 properties["NUM_STREAMS"] = "0"
-    return properties
+    return within_quota(properties, device)

@@ -70,7 +70,7 @@ RENAMED = {
 }
 # Values that say what happens here anyway.
 USUAL: dict[str, tuple[object, ...]] = {
-    "pipeline_type": ("AUTO", "LM", "LM_CB"),
+    "pipeline_type": ("AUTO", "LM_CB"),
     "chat_template_mode": ("JINJA",),
     "dynamic_split_fuse": (True,),
     "enable_tool_guided_generation": (False,),

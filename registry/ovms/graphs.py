@@ -43,9 +43,14 @@ def read_graph(text: str) -> Graph:
     if "\0" in path:
         raise Rejected("The graph's models_path holds a NUL character, which no path can.")
     properties = options.pop("plugin_config", "")
+    if plain := options.get("pipeline_type") == "LM":
+        del options["pipeline_type"]
     warnings: list[str] = []
     settings = calculator.defaults | _settings(options, warnings)
     settings |= read_properties(properties, settings.get("target_device", "CPU"), warnings)
+    if plain:
+        chosen = settings.get("plugin_config", {})
+        settings["plugin_config"] = chosen | {serving.ATTENTION_BACKEND: "SDPA"}
     if settings.get("cache_size") and settings.pop("prompt_lookup", False):
         warnings.append("The graph's prompt_lookup is ignored: it needs a cache_size of 0.")
     if settings["kind"] == serving.EMBEDDING and "pooling" not in settings:

@@ -45,7 +45,9 @@ Knob = Callable[[Space, Settings], Iterator[Settings]]
 def knobs(space: Space) -> list[Knob]:
     """Those that tend to matter most come first, as the budget may not reach the last."""
     crowd = space.order.clients > 1
-    if space.findings.generation:
+    if facts := space.findings.generation:
+        if facts.one_at_a_time:
+            return [_device, _kv_cache, _threads]
         return [_device, _kv_cache, _threads, _step, *([_sequences] if crowd else [])]
     if crowd:
         return [_wait, _device, _streams, _batch, _threads, _slots]

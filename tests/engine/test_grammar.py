@@ -19,6 +19,7 @@ from inference.engine.grammar.compiler import GrammarCompiler
 from inference.engine.grammar.constraint import Constraint
 from inference.engine.grammar.translation import translate
 from inference.engine.runtime import ov
+from registry.specs import GenerationFacts
 from tests import language_models, models
 
 END = 258
@@ -28,7 +29,8 @@ _ids = itertools.count()
 @pytest.fixture(scope="module")
 def write(tmp_path_factory):
     path = language_models.babbler(tmp_path_factory.mktemp("model") / "model.gguf")
-    engine = pipeline.open_pipeline(models.source(path), facts=None).pipeline
+    facts = GenerationFacts(context_length=1024, stop_token_ids=(END,))
+    engine = pipeline.open_pipeline(models.source(path), facts).pipeline
 
     pieces = load_vocabulary(models.source(path)).pieces
 

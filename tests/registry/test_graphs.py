@@ -53,7 +53,7 @@ def test_a_language_models_options_become_settings():
     text = graph("""max_num_seqs:7, device: "GPU.1", cache_size: 2; enable_prefix_caching: True
         plugin_config: '{"KV_CACHE_PRECISION": "u8"}' max_num_batched_tokens: 99999999
         best_of_limit: 3 max_tokens_limit: 50 tool_parser: "llama3" reasoning_parser: "none"
-        pipeline_type: LM dynamic_split_fuse: true enable_tool_guided_generation: false""")
+        pipeline_type: LM_CB dynamic_split_fuse: true enable_tool_guided_generation: false""")
     assert read_graph(text).warnings == []
     assert read_graph(text).settings == {
         "kind": "generation",

@@ -54,7 +54,7 @@ def _serve(channel: _Channel) -> None:
     except ServingError as error:
         channel.send(Started(error=str(error)))
         return
-    channel.send(Started(device=scheduler.device, usage=scheduler.usage()))
+    channel.send(Started(device=scheduler.device, usage=scheduler.usage(), slots=scheduler.slots))
 
     decode = msgspec.json.Decoder(Order).decode
     while True:

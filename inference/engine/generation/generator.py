@@ -16,7 +16,7 @@ from inference.children import module_command
 from inference.engine import errors
 from inference.engine.claims import Claim, claim
 from inference.engine.errors import LoadError, NotReady, QueueFull
-from inference.engine.generation import lookup, messages
+from inference.engine.generation import messages
 from inference.engine.generation.generation import Generation
 from inference.engine.generation.messages import Json, News, Prompt, Sampling, Started
 from registry.specs import Spec
@@ -37,7 +37,6 @@ class Generator:
         assert spec.findings.generation
         self.spec = spec
         self.facts = spec.findings.generation
-        self._slots = 1 if self.facts.prompt_length else lookup.slots(spec.source.settings)
         self.fault = ""  # Why the child is gone.
         self._stopping = False  # The event loop has ended, and so the child's end is no fault.
         self._requests: dict[int, Generation] = {}
@@ -68,7 +67,7 @@ class Generator:
         if started.error:
             self.close()
             raise LoadError(started.error)
-        self.device, self.usage = started.device, started.usage
+        self.device, self.usage, self._slots = started.device, started.usage, started.slots
         threading.Thread(
             target=self._watch, args=[on_death], name="vinoteca-child", daemon=True
         ).start()

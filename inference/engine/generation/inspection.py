@@ -53,7 +53,8 @@ def inspect_language_model(source: Source, report: Callable[[str], None]) -> Fin
     scheduler.warm_up()
     cache.drop_others(source)
     # It will have a process like this one to itself. Two tokens touch little of the KV cache.
-    size = memory.resident() + (source.settings.cache_size << 30)
+    reserved = 0 if scheduler.facts.one_at_a_time else source.settings.cache_size << 30
+    size = memory.resident() + reserved
     return Findings(
         signature=_SIGNATURE,
         kind=GENERATION,

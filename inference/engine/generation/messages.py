@@ -73,6 +73,7 @@ class Started(msgspec.Struct):
     error: str = ""
     device: str = ""
     usage: Usage = Usage()
+    slots: int = 1  # How many answers it generates at once.
 
 
 class Accepted(msgspec.Struct, tag=True):

@@ -5,14 +5,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from inference import cores
 from inference.engine import cache, loading, machine
 from inference.engine.errors import LoadError
-from inference.engine.generation import in_place, plain
+from inference.engine.generation import in_place, paged_attention, plain
 from inference.engine.generation.gguf_header import check_later_parts
 from inference.engine.generation.messages import Sampling
 from inference.engine.runtime import explain, genai
 from registry.devices import types
-from registry.serving import Settings
+from registry.serving import ATTENTION_BACKEND, Settings
 from registry.specs import GenerationFacts, Source
 
 _FOLDER = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
@@ -52,8 +55,10 @@ def open_pipeline(source: Source, facts: GenerationFacts) -> Opened:
 def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
     path, settings = Path(source.path), source.settings
     reading = in_place.reading_properties(source)
-    properties: dict[str, Any] = loading.plugin_properties(settings, device) | reading
+    chosen = loading.plugin_properties(settings, device)
+    properties: dict[str, Any] = loading.within_quota(chosen, device) | reading
     properties.pop("enable_save_ov_model", None)  # It would write beside the model's files.
+    properties.pop(ATTENTION_BACKEND, None)
     if source.extension:
         properties["extensions"] = [source.extension]
     with ExitStack() as held:
@@ -70,16 +75,48 @@ def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
                 properties |= plain.length_properties(facts)
                 only = device.removesuffix(".0")  # It knows the NPU by this name alone.
                 pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
+                reason = plain.ON_NPU
             else:
-                config = _scheduler_config(settings)
-                if settings.prompt_lookup:
-                    properties["prompt_lookup"] = True
-                pipeline = genai().ContinuousBatchingPipeline(
-                    model, config, device, properties, tokenizer_properties=reading
-                )
+                pipeline, reason = _batching_or_plain(model, device, source, properties)
         except Exception as error:
             raise LoadError(_refusal(path, device, error)) from None
-    return Opened(pipeline, device, facts)
+    return Opened(pipeline, device, replace(facts, unbatched=reason))
+
+
+def _batching_or_plain(
+    model: Path, device: str, source: Source, properties: dict[str, Any]
+) -> tuple[Any, str]:
+    """Also returns why the pipeline is the plain one. GenAI's LLMPipeline falls back after any
+    error; here a bad setting fails the load, instead of making the model slower without a word."""
+    if source.settings.plugin_config.get(ATTENTION_BACKEND) == "SDPA":
+        reason = plain.ASKED_FOR
+    elif paged_attention.expected_missing(device):
+        reason = plain.NO_PAGED_ATTENTION
+    else:
+        try:
+            return _batching(model, device, source, properties), ""
+        except RuntimeError as error:
+            if paged_attention.unfit_graph(error):
+                reason = plain.UNFIT_GRAPH
+            elif paged_attention.missing(device):
+                reason = plain.NO_PAGED_ATTENTION
+            else:
+                raise
+    return plain.open_plain(model, device, properties), reason
+
+
+def _batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
+    own: dict[str, Any] = {"prompt_lookup": True} if source.settings.prompt_lookup else {}
+    if limit := cores.thread_limit():
+        own["sampler_num_threads"] = limit
+    for_tokenizer = loading.within_quota(in_place.reading_properties(source), "CPU")
+    return genai().ContinuousBatchingPipeline(
+        model,
+        _scheduler_config(source.settings),
+        device,
+        own | properties,
+        tokenizer_properties=for_tokenizer,
+    )
 
 
 def _scheduler_config(settings: Settings) -> Any:

@@ -1,4 +1,4 @@
-"""OpenVINO GenAI's plain pipeline, which is what runs on an NPU: one request at a time.
+"""OpenVINO GenAI's plain pipeline, for where continuous batching cannot run: one request at a time.
 
 It is given the continuous-batching pipeline's methods, so that one scheduler drives both.
 """
@@ -6,6 +6,7 @@ It is given the continuous-batching pipeline's methods, so that one scheduler dr
 import queue
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,11 +14,23 @@ from msgspec.structs import replace
 from inference.engine.errors import BadRequest
 from inference.engine.generation.messages import Sampling
 from inference.engine.runtime import genai, ov
-from registry.serving import Settings
+from registry.serving import ATTENTION_BACKEND, Settings
 from registry.specs import GenerationFacts
 
 PROMPT_TOKENS = ANSWER_TOKENS = 1024
 _STEP_SECONDS = 0.05  # The scheduler takes orders between steps, even during a long prompt.
+
+# Why a model is on this pipeline. Its page and its errors quote these.
+ON_NPU = "it runs on an NPU"
+NO_PAGED_ATTENTION = "OpenVINO has no paged attention for this processor"
+UNFIT_GRAPH = "its graph cannot be converted to paged attention"
+ASKED_FOR = "its configuration asks for the plain pipeline"
+
+
+def open_plain(model: Path, device: str, properties: dict[str, Any]) -> "PlainPipeline":
+    """For a CPU or a GPU, where GenAI would otherwise try continuous batching first."""
+    properties = properties | {ATTENTION_BACKEND: "SDPA"}
+    return PlainPipeline(genai().LLMPipeline(model, device, **properties))
 
 
 def within_limits(facts: GenerationFacts, settings: Settings) -> GenerationFacts:
@@ -34,11 +47,12 @@ def length_properties(facts: GenerationFacts) -> dict[str, int]:
     return {"MAX_PROMPT_LEN": facts.prompt_length, "MIN_RESPONSE_LEN": answer}
 
 
-def check_sampling(sampling: Sampling) -> None:
+def check_sampling(sampling: Sampling, reason: str) -> None:
+    """A beam search could not be streamed here, and so could not be stopped either."""
     if sampling.best_of > 1:
-        raise BadRequest("This model runs on an NPU, which has no beam search.", "best_of")
+        raise BadRequest(f"This model has no beam search, because {reason}.", "best_of")
     if sampling.logprobs:
-        raise BadRequest("This model runs on an NPU, which gives no log probabilities.", "logprobs")
+        raise BadRequest(f"This model gives no log probabilities, because {reason}.", "logprobs")
 
 
 class _Output(NamedTuple):

@@ -27,9 +27,9 @@ class Scheduler:
         self._settings = source.settings
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.facts = pipeline.open_pipeline(source, facts)
-        self._plain = isinstance(self._pipeline, plain.PlainPipeline)
+        self._plain = self.facts.one_at_a_time
         self._lookup = self._settings.prompt_lookup and not self._plain
-        self._slots = 1 if self._plain else lookup.slots(self._settings)
+        self.slots = 1 if self._plain else lookup.slots(self._settings)
         self._waiting: deque[Task] = deque()
         self._running: list[Task] = []
         self._ids = itertools.count()
@@ -91,7 +91,7 @@ class Scheduler:
     def _accept(self, order: Generate) -> messages.Accepted:
         facts, sampling = self.facts, order.sampling
         if self._plain:
-            plain.check_sampling(sampling)
+            plain.check_sampling(sampling, facts.unbatched)
         if self._lookup:
             lookup.check_sampling(sampling)
         prompts = [prepare(prompt, facts, self._vocabulary) for prompt in order.prompts]
@@ -126,7 +126,7 @@ class Scheduler:
         used = sum(task.slots for task in self._running)
         while self._waiting:
             task = self._waiting[0]
-            if used and used + task.slots > self._slots:
+            if used and used + task.slots > self.slots:
                 break
             if used and (task.scoring or self._running[-1].scoring):
                 break
