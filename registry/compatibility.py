@@ -15,13 +15,13 @@ def breaks(old: Findings, new: Findings) -> list[str]:
 
 def _tensor_breaks(old: Findings, new: Findings) -> Iterator[str]:
     before, after = old.signature, new.signature
-    for role, was, now in (
-        ("Input", before.inputs, after.inputs),
-        ("Output", before.outputs, after.outputs),
+    for role, was, now, aliases in (
+        ("Input", before.inputs, after.inputs, after.input_aliases),
+        ("Output", before.outputs, after.outputs, {}),  # A reply uses an alias only if asked to.
     ):
         known = {spec.name: spec for spec in now}
         for spec in was:
-            if not (heir := known.pop(spec.name, None)):
+            if not (heir := known.pop(aliases.get(spec.name, spec.name), None)):
                 yield f"{role} '{spec.name}' is gone."
             elif heir.datatype != spec.datatype:
                 yield f"{role} '{spec.name}' is {heir.datatype}, not {spec.datatype}."

@@ -30,6 +30,21 @@ class Signature(msgspec.Struct, frozen=True):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     model_info: dict[str, Any] = {}
+    # Other names that a client may use, each with the name above that it stands for.
+    input_aliases: dict[str, str] = {}
+    output_aliases: dict[str, str] = {}
+    # Inputs that the file declares as empty, and the graph does without. Clients may send them.
+    optional_inputs: tuple[TensorSpec, ...] = ()
+
+    def input(self, name: str) -> TensorSpec | None:
+        """By any of its names."""
+        name = self.input_aliases.get(name, name)
+        return next((s for s in self.inputs + self.optional_inputs if s.name == name), None)
+
+    def output(self, name: str) -> TensorSpec | None:
+        """By any of its names."""
+        name = self.output_aliases.get(name, name)
+        return next((spec for spec in self.outputs if spec.name == name), None)
 
     @property
     def takes_strings(self) -> bool:
@@ -94,6 +109,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     classifier: ClassifierFacts | None = None  # A tensor model's, if it has labels.
     pipeline: Blueprint | None = None
     labels: tuple[str, ...] = ()  # Those of a tensor model that is no classifier.
+    output_labels: dict[str, tuple[str, ...]] = {}  # From Triton's config.pbtxt, by output.
     memory: int = 0  # The bytes that a loaded, warmed copy took.
     compiled: Compiled | None = None
 
@@ -139,6 +155,7 @@ class Source(msgspec.Struct, frozen=True, kw_only=True):
     place: str = ""
     extension: str = ""  # A library of further operations.
     keep_cache: bool = False  # A check takes what an earlier start compiled, and clears nothing.
+    labels: dict[str, tuple[str, ...]] = {}  # For a check: by output, from beside the version.
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ import numpy as np
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.image_axes import image_axes
-from inference.engine.validation import MAX_PADDED_STRING_BYTES
+from inference.engine.validation import MAX_PADDED_STRING_BYTES, by_usual_names
 from registry.specs import Signature, TensorSpec
 
 TEXT_SUFFIX = "_string"
@@ -23,21 +23,23 @@ def takes_bytes(spec: TensorSpec) -> bool:
 
 
 def needs_adapting(signature: Signature, tensors: Mapping[str, Tensor]) -> bool:
+    if signature.input_aliases:
+        tensors = by_usual_names(signature, tensors)
     return any(_is_encoded(spec, tensors.get(spec.name)) for spec in signature.inputs)
 
 
 async def adapt(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Turns images and texts into numbers, on threads. The rest is left for `conform` to judge."""
-    adapted = dict(tensors)
+    adapted = by_usual_names(signature, tensors)
     for spec in signature.inputs:
-        if not _is_encoded(spec, tensors.get(spec.name)):
+        if not _is_encoded(spec, adapted.get(spec.name)):
             continue
         if _takes_texts(spec):
-            adapted[spec.name] = await asyncio.to_thread(_padded, spec, tensors[spec.name])
+            adapted[spec.name] = await asyncio.to_thread(_padded, spec, adapted[spec.name])
         else:
             from inference.engine.image_inputs import decode_images  # It loads Pillow.
 
-            adapted[spec.name] = await decode_images(spec, tensors[spec.name])
+            adapted[spec.name] = await decode_images(spec, adapted[spec.name])
     return adapted
 
 

@@ -37,6 +37,13 @@ def copy_into_states(model: ov.Model) -> None:
             assign.input(0).replace_source_output(same(value, value).output(0))
 
 
+def survives_cache(model: ov.Model) -> bool:
+    """Loaded from the compile cache, OpenVINO Tokenizers' CaseFold forgets which ASCII letters to
+    change, and returns its text as it came."""
+    folds = (node for node in model.get_ops() if node.get_type_name() == "CaseFold")
+    return all(node.get_attributes().get("encoding") for node in folds)
+
+
 def stale_when_empty(model: ov.Model) -> tuple[tuple[int, ...], ...]:
     """For each input, the outputs that cannot be trusted when it is empty and they are not.
 

@@ -4,6 +4,7 @@ process of its own."""
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from inference.engine.classifiers.inspection import inspect_classifier, stated_s
 from inference.engine.classifiers.labels import read_labels
 from inference.engine.encoders.facts import detect_kind
 from inference.engine.errors import LoadError
+from inference.engine.onnx_files import outline, text_operations
 from inference.engine.quickness import is_quick
 from inference.engine.runtime import explain, ov
 from inference.engine.sequences import SPECIAL_INPUTS
@@ -20,6 +22,7 @@ from inference.engine.servable import Servable
 from inference.engine.side_files import SideFiles
 from inference.engine.signatures import signature_of
 from inference.engine.slot import Slot
+from inference.engine.triton_labels import with_labels
 from registry.serving import GENERATION, TENSOR
 from registry.specs import Findings, Source, Spec
 
@@ -45,6 +48,9 @@ def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
     findings = _inspect_graph(model, source, report)
     kind = kind or detect_kind(findings.signature, SideFiles(source))
     finished = finished_outputs(model)
+    if outline.is_onnx(Path(source.path)) and (caveat := text_operations.warning(model)):
+        findings = replace(findings, warning=f"{findings.warning} {caveat}".strip())
+    findings = with_labels(findings, source)
     del model
     if kind != TENSOR:
         from inference.engine.encoders.inspection import inspect_encoder

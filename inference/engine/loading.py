@@ -2,6 +2,8 @@
 
 import json
 
+from msgspec.structs import replace
+
 from inference import cores
 from inference.engine import cache, hazards, machine
 from inference.engine.encoders.static_shapes import shape_for_npu
@@ -45,6 +47,8 @@ def _compile_for(device: str, model: ov.Model, source: Source, quick: bool) -> o
     _require_static_shapes(model, device)
     properties = _properties(source.settings, device, quick)
     compiler = core_that_read(model, source)
+    if not hazards.survives_cache(model):
+        source = replace(source, settings=replace(source.settings, allow_cache=False))
     with cache.entry(source, device) as cache_dir:
         try:
             return compiler.compile_model(model, device, properties | {"CACHE_DIR": str(cache_dir)})

@@ -8,7 +8,7 @@ import msgspec
 from inference.engine.errors import LoadError
 from inference.engine.runtime import ov
 from inference.engine.side_files import SideFiles
-from inference.engine.signatures import PUBLIC_NAME, port_names
+from inference.engine.signatures import PUBLIC_NAME, Corrections, port_names
 from registry.specs import Source
 
 FILE = "mapping_config.json"
@@ -26,7 +26,8 @@ class NameMapping(msgspec.Struct, frozen=True):
     outputs: dict[str, str] = {}
 
     def ports(self, model: ov.Model) -> tuple[list[Port], list[Port]]:
-        return _ports(model.inputs, "in", self.inputs), _ports(model.outputs, "out", self.outputs)
+        inputs = _ports(model.inputs, "in", self.inputs, Corrections.of(model))
+        return inputs, _ports(model.outputs, "out", self.outputs, Corrections())
 
     def apply(self, model: ov.Model) -> None:
         """The names go on the nodes, since an input and an output may be one tensor."""
@@ -56,11 +57,13 @@ def find_port(ports: list[Port], name: str) -> int | None:
     return places[0] if places else None
 
 
-def _ports(outputs: Sequence[ov.Output], prefix: str, mapping: dict[str, str]) -> list[Port]:
+def _ports(
+    outputs: Sequence[ov.Output], prefix: str, mapping: dict[str, str], corrections: Corrections
+) -> list[Port]:
     ports: list[Port] = []
     usual = port_names(outputs, prefix)
     for name, output in zip(usual, outputs, strict=True):
-        own = [name, *sorted(output.get_names().difference(usual))]
+        own = [name, *sorted(corrections.names(output).difference(usual))]
         public = next((mapping[each] for each in own if mapping.get(each)), name)
         if any(port.name == public for port in ports):
             raise LoadError(f"'{FILE}' leaves two {prefix}puts named '{public}'. Rename one.")

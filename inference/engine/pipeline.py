@@ -15,7 +15,7 @@ from inference.engine.futures import as_future
 from inference.engine.servable import Servable
 from inference.engine.slices import Slices, Tensors, gather, split
 from inference.engine.slot import Outputs
-from inference.engine.validation import conform
+from inference.engine.validation import conform, select_outputs
 from registry.pipelines.definition import REQUEST, Link
 from registry.pipelines.wiring import Step, wire
 from registry.specs import Spec
@@ -123,13 +123,13 @@ class Pipeline:
         if node.library_name:
             return await self._custom[node.library_name].call(tensors, node.params)
         model = await self._obtain(node.model_name, node.version or None, dice)
-        names = (
-            [spec.name for spec in model.signature.outputs] if isinstance(model, Servable) else []
-        )
-        if not all(output.data_item in names for output in node.outputs):
+        wanted = [output.data_item for output in node.outputs]
+        if not (isinstance(model, Servable) and all(map(model.signature.output, wanted))):
             raise NotReady(f"'{node.model_name}' has just changed, and no longer fits.")
+        positions = select_outputs(model.signature, wanted)
         async with _share_of(model) if step.runs else nullcontext():
-            return dict(zip(names, await model.submit(tensors), strict=True))
+            results = await model.submit(tensors)
+        return {name: results[position] for name, position in positions.items()}
 
     async def _output(self, link: Link, sources: Sources) -> Tensor:
         name = link.data_item

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from inference.engine.errors import LoadError
 from inference.engine.extensions import core_for
+from inference.engine.onnx_files import declared, outline, refusals, text_operations
 from inference.engine.runtime import explain, ov
+from inference.engine.signatures import Corrections
 from registry.importers.folder import mentions
 from registry.specs import Source
 
 _WITH_TOKENIZERS = "vinoteca_tokenizers"  # Marks a graph for the core that can compile it.
 _UNKNOWN_OPERATION = re.compile(r"conversion|unsupported", re.I)
+_EXTERNAL_DATA = re.compile(r"externally stored data in file \((.+?), offset")
 _WEIGHTS = {".xml": ".bin", ".pdmodel": ".pdiparams"}
 _IN_MEMORY = "*/_ORT_MEM_ADDR_/*"  # As the location of ONNX external data.
 
@@ -25,13 +28,37 @@ def read_graph(source: Source) -> ov.Model:
         try:
             model = _read_in_place(core, source) if source.place else core.read_model(source.path)
         except Exception as error:  # The frontends raise types of their own.
-            if not _UNKNOWN_OPERATION.search(reason := explain(error)):
+            failure = error
+            if not _UNKNOWN_OPERATION.search(explain(error)):
                 break
         else:
             if tokenizers:
                 model.set_rt_info("yes", _WITH_TOKENIZERS)
+            _compare_with_file(model, Path(source.path)).attach(model)
             return model
-    raise LoadError(_unreadable(Path(source.path), reason))
+    path = Path(source.path)
+    raise LoadError(_onnx_obstacle(path, failure) or _unreadable(path, explain(failure)))
+
+
+def _compare_with_file(model: ov.Model, path: Path) -> Corrections:
+    if not outline.is_onnx(path):
+        return Corrections()
+    try:
+        with outline.opened(path) as graph:
+            if fault := text_operations.mistranslation(model, graph):
+                raise LoadError(f"OpenVINO would give wrong results for '{path.name}'. {fault}")
+            return declared.restore_inputs(model, graph)
+    except (OSError, ValueError) as error:  # Its owner is overwriting it.
+        raise LoadError(_unreadable(path, str(error))) from None
+
+
+def _onnx_obstacle(path: Path, error: Exception) -> str:
+    if not outline.is_onnx(path) or _EXTERNAL_DATA.search(str(error)):
+        return ""
+    with suppress(OSError, ValueError), outline.opened(path) as graph:
+        if obstacle := refusals.obstacle(graph, explain(error, whole=True)):
+            return f"OpenVINO cannot convert '{path.name}'. {obstacle}"
+    return ""
 
 
 def refuse_addresses(path: Path) -> None:
@@ -79,7 +106,7 @@ def _usual_spellings(path: Path) -> dict[str, Path]:
 def _unreadable(path: Path, reason: str) -> str:
     name = "the SavedModel" if path.is_dir() else f"'{path.name}'"
     reason = reason.replace(f"{path.parent}/", "")
-    if external := re.search(r"externally stored data in file \((.+?), offset", reason):
+    if external := _EXTERNAL_DATA.search(reason):
         return (
             f"{name} keeps its weights in '{external[1]}', which is missing, cut off or outside "
             "the model's folder. Upload the two files together."
@@ -88,7 +115,8 @@ def _unreadable(path: Path, reason: str) -> str:
         return "The SavedModel's variables/ folder is missing. Upload the model's whole folder."
     if _UNKNOWN_OPERATION.search(reason):
         return (
-            f"OpenVINO cannot convert {name}. Export it without the operations named here: {reason}"
+            f"OpenVINO cannot convert {name}, which has an operation or a type that it lacks. "
+            f"Export the model without that. OpenVINO said: {reason}"
         )
     return (
         f"OpenVINO could not read {name}, so one of its files is probably missing, cut off or "

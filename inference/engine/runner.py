@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
 
+from msgspec.structs import replace
+
 from inference.engine import loading
 from inference.engine.datatypes import FLOATS
 from inference.engine.errors import InvalidInput, LoadError, NotReady, ServingError
@@ -162,7 +164,7 @@ class Runner:
 
 def _read(spec: Spec) -> ov.Model:
     model = loading.read_model(spec.source)
-    if spec.source.place and _ports(signature_of(model)) != _ports(spec.findings.signature):
+    if spec.source.place and not _same_ports(signature_of(model), spec.findings.signature):
         raise LoadError(
             f"The files in '{spec.source.place}' have changed since they were checked, and the "
             "model's inputs or outputs with them. Reload the model, or put new files in a new "
@@ -179,8 +181,11 @@ def _split(outputs: Outputs, batch: Sequence[Inputs]) -> list[Outputs] | None:
     return [[output[start:end] for output in outputs] for start, end in pairwise(ends)]
 
 
-def _ports(signature: Signature) -> object:
-    return signature.inputs, signature.outputs
+def _same_ports(read: Signature, checked: Signature) -> bool:
+    """An older check may have stored an input under what is now its alias."""
+    names = read.input_aliases
+    inputs = tuple(replace(spec, name=names.get(spec.name, spec.name)) for spec in checked.inputs)
+    return (read.inputs, read.outputs) == (inputs, checked.outputs)
 
 
 def _shapes(inputs: Inputs) -> Shapes:

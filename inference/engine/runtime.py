@@ -39,7 +39,7 @@ def genai() -> Any:
     return openvino_genai
 
 
-def explain(error: BaseException) -> str:
+def explain(error: BaseException, *, whole: bool = False) -> str:
     """OpenVINO's message, without the C++ source locations that bury it."""
     text = " ".join(_SOURCE_PLACE.sub(" ", str(error)).split()) or " ".join(str(error).split())
-    return text if len(text) <= 1000 else f"{text[:500]} … {text[-500:]}"
+    return text if whole or len(text) <= 1000 else f"{text[:500]} … {text[-500:]}"

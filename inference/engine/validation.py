@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.sequences import SPECIAL_INPUTS
 from registry.shapes import Dimension, Shape
 from registry.specs import Signature, TensorSpec
+
+T = TypeVar("T")
 
 # OpenVINO takes strings padded to the longest of them.
 MAX_PADDED_STRING_BYTES = 1 << 28
@@ -23,6 +26,8 @@ def conform(
     `any_bytes` lifts OpenVINO's limits on strings, for those that do not go straight to it.
     """
     specs, inputs = signature.inputs, []
+    if signature.input_aliases or signature.optional_inputs:
+        tensors = _as_listed(signature, tensors)
     for spec in specs:
         tensor = tensors.get(spec.name)
         if tensor is None or len(tensors) != len(specs):
@@ -39,6 +44,16 @@ def conform(
     return inputs
 
 
+def by_usual_names(signature: Signature, inputs: Mapping[str, T]) -> dict[str, T]:
+    """Replaces each alias with the name that the signature lists."""
+    renamed: dict[str, T] = {}
+    for name, value in inputs.items():
+        if (usual := signature.input_aliases.get(name, name)) in renamed:
+            raise InvalidInput(f"Input '{usual}' is given twice, under two of its names.")
+        renamed[usual] = value
+    return renamed
+
+
 def with_hidden_axes(spec: TensorSpec, tensor: Tensor) -> Tensor:
     """For a tensor made of nested lists, where an empty one cannot show the axes under it."""
     if spec.shape is None or tensor.shape[-1:] != (0,):
@@ -46,13 +61,18 @@ def with_hidden_axes(spec: TensorSpec, tensor: Tensor) -> Tensor:
     return tensor.reshape(*tensor.shape, *(size.low for size in spec.shape[tensor.ndim :]))
 
 
-def select_outputs(signature: Signature, names: list[str]) -> list[int]:
-    known = [spec.name for spec in signature.outputs]
+def select_outputs(signature: Signature, names: Collection[str]) -> dict[str, int]:
+    """Each output's position, under the name by which it was asked for. No names is all."""
+    known = {spec.name: position for position, spec in enumerate(signature.outputs)}
+    if not names:
+        return known
+    chosen = {}
     for name in names:
-        if name not in known:
+        if (position := known.get(signature.output_aliases.get(name, name))) is None:
             gives = ", ".join(f"'{output}'" for output in known)
             raise InvalidInput(f"There is no output '{name[:100]}'. The model gives {gives}.")
-    return [known.index(name) for name in names]
+        chosen[name] = position
+    return chosen
 
 
 def not_stateful(what: str) -> InvalidInput:
@@ -70,6 +90,17 @@ def wrong_names(specs: tuple[TensorSpec, ...], tensors: Collection[str]) -> Inva
     faults += [f"There is no input '{name[:100]}'." for name in tensors if name not in names]
     takes = ", ".join(f"'{spec.name}' {spec.datatype} {spec.shape_text}" for spec in specs)
     return InvalidInput(f"{' '.join(faults[:8])} The model takes {takes or 'no input'}.")
+
+
+def _as_listed(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    listed = by_usual_names(signature, tensors)
+    for spec in signature.optional_inputs:
+        if (tensor := listed.pop(spec.name, None)) is not None and tensor.size:
+            raise InvalidInput(
+                f"Input '{spec.name}' has shape {list(tensor.shape)}; expected {spec.shape_text}. "
+                "The model's file declares it as empty."
+            )
+    return listed
 
 
 def _converted(spec: TensorSpec, tensor: Tensor) -> Tensor:

@@ -30,6 +30,7 @@ def run_warm_job(job: Job, stopping: threading.Event) -> None:
         job.version.adopt(listing)
     source = snapshots.source(job.version, settings)
     source = replace(source, keep_cache=bool(listing) and job.version.jobs.count() == 1)
+    source = replace(source, labels=listing.labels if listing else {})
     try:
         fetch(source, lease)
         job.step = "Starting"

@@ -96,7 +96,7 @@ async def infer(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) ->
             order = await asyncio.to_thread(exchange.decode, signature)
         else:
             order = exchange.decode(signature)
-        chosen = select_outputs(signature, list(order.outputs)) if order.outputs else None
+        chosen = select_outputs(signature, order.outputs)
 
         if order.step is None:
             future = servable.submit(order.tensors, order.timeout)
@@ -109,8 +109,8 @@ async def infer(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) ->
         exchange.unwatch(future)
 
         outputs, size = {}, 0
-        for position in chosen or range(len(results)):
-            output, tensor = signature.outputs[position].name, results[position]
+        for output, position in chosen.items():
+            tensor = results[position]
             size += tensor.nbytes
             if output.endswith(TEXT_SUFFIX):
                 tensor = await _as_text(output, tensor)
@@ -142,13 +142,10 @@ def infer_here(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) -> 
             return None
         signature, served = servable.signature, servable.spec.version
         order = exchange.decode(signature)
-        chosen = select_outputs(signature, list(order.outputs)) if order.outputs else None
+        chosen = select_outputs(signature, order.outputs)
         if order.step or order.timeout or (results := servable.run_here(order.tensors)) is None:
             return None
-        outputs = {}
-        for position in chosen or range(len(results)):
-            output = signature.outputs[position].name
-            outputs[output] = as_given_out(output, results[position])
+        outputs = {output: as_given_out(output, results[at]) for output, at in chosen.items()}
         reply = exchange.encode(servable.spec, outputs)
     except Exception:
         desk.tally.failed(_call(exchange, name, served))

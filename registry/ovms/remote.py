@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,13 @@ def download(url: str, names: Iterable[str], target: Path) -> None:
             path = target / relative_path(name)
             path.parent.mkdir(parents=True, exist_ok=True)
             system.get_file(f"{root}/{name}", str(path))
+
+
+@lru_cache(maxsize=256)
+def head(url: str, name: str, most: int, change: object) -> bytes:
+    """A file's first bytes. It is fetched again only when `change` differs."""
+    with _opened(url) as (system, root), system.open(f"{root}/{name}") as file:
+        return bytes(file.read(most))
 
 
 def _objects(url: str, system: Any, root: str) -> dict[str, dict[str, Any]]:

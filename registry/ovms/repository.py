@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 import uuid
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -11,7 +13,7 @@ import msgspec
 from registry.errors import Rejected
 from registry.importers import formats
 from registry.importers.folder import is_clutter
-from registry.ovms import local, onnx_data, remote
+from registry.ovms import local, onnx_data, remote, triton_config
 from registry.ovms.local import MAX_FILES
 from registry.ovms.model_files import pick_model
 from registry.ovms.remote import Stats
@@ -28,6 +30,7 @@ class Listing(msgspec.Struct, frozen=True, kw_only=True):
     entry: str = ""
     format: str = ""
     fault: str = ""  # Why there is no entry.
+    labels: dict[str, tuple[str, ...]] = {}  # By output, from a config.pbtxt above the folder.
 
 
 class _Bare(Rejected):
@@ -35,7 +38,7 @@ class _Bare(Rejected):
 
 
 def list_versions(base_path: str) -> tuple[dict[int, Listing], list[str]]:
-    """Each version, and the folders that are none."""
+    """Each version, and warnings about what else is there."""
     if remote.is_url(base_path):
         folders = remote.folders(base_path)
     elif Path(base_path).is_file():
@@ -60,7 +63,36 @@ def list_versions(base_path: str) -> tuple[dict[int, Listing], list[str]]:
                 f"{base_path} holds {shown} itself, and no numbered folder. Name the folder that "
                 f"has the versions in it, or move the model's files into {base_path}/1."
             )
-    return versions, strays
+    warnings = [f"'{name}' in {base_path} is not a version's folder." for name in strays]
+    triton = triton_config.read_config(partial(_read_beside, base_path, folders | {"": loose}))
+    versions = {number: _labelled(each, triton.labels) for number, each in versions.items()}
+    return versions, [*warnings, *triton.warnings]
+
+
+def _read_beside(base_path: str, folders: dict[str, Stats], name: str) -> bytes | None:
+    """A file beside the versions' folders, in any letter case if it is not there as spelled."""
+    if remote.is_url(base_path):
+        stats = {
+            f"{top}/{n}".lstrip("/"): s for top, own in folders.items() for n, s in own.items()
+        }
+        found = _spelling(name, stats)
+        most = triton_config.MAX_BYTES + 1
+        return remote.head(base_path, found, most, stats[found]) if found else None
+    exact = Path(base_path, name)
+    found = name if exact.is_file() else _spelling(name, os.listdir(base_path))  # noqa: PTH208
+    return triton_config.read_file(Path(base_path, found)) if found else None
+
+
+def _spelling(name: str, names: Collection[str]) -> str:
+    alike = (each for each in sorted(names) if each.lower() == name.lower())
+    return name if name in names else next(alike, "")
+
+
+def _labelled(listing: Listing, labels: dict[str, tuple[str, ...]]) -> Listing:
+    if not labels:
+        return listing
+    stamp = hashlib.sha256(ascii([listing.stamp, labels]).encode()).hexdigest()
+    return msgspec.structs.replace(listing, labels=labels, stamp=stamp)
 
 
 def list_one(place: str) -> Listing:

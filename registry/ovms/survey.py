@@ -174,8 +174,7 @@ def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
         warnings = []
     else:
         values = values_of(config, origin.overrides)
-        versions, strays = repository.list_versions(base)
-        warnings = [f"'{name}' in {base} is not a version's folder." for name in strays]
+        versions, warnings = repository.list_versions(base)
     return Entry(values=values, versions=versions, warnings=(*limited, *warnings))
 
 

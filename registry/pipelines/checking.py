@@ -48,11 +48,13 @@ class _Flow:
 
     def add(self, step: Step, signature: Signature) -> None:
         node, links = step.node, step.node.links
-        takes = {spec.name: spec for spec in signature.inputs}
-        if links.keys() != takes.keys():
+        takes = {name: spec for name in links if (spec := signature.input(name))}
+        needed = [spec.name for spec in signature.inputs]
+        fed = [spec.name for spec in takes.values() if spec not in signature.optional_inputs]
+        if len(takes) < len(links) or sorted(fed) != sorted(needed):
             raise Rejected(
                 f"Node '{node.name}' is given {', '.join(links)}, but {_callee(node)} takes "
-                f"{', '.join(takes)}."
+                f"{', '.join(needed)}."
             )
         for name, link in links.items():
             if link.node_name == REQUEST:
@@ -62,9 +64,9 @@ class _Flow:
                     f"Node '{node.name}' takes '{name}' as {_text(takes[name])}, but "
                     f"'{link.node_name}' gives '{link.data_item}' as {_text(given)}."
                 )
-        gives = {spec.name: spec for spec in signature.outputs}
+        gives = [spec.name for spec in signature.outputs]
         for output in node.outputs:
-            if not (spec := gives.get(output.data_item)):
+            if not (spec := signature.output(output.data_item)):
                 raise Rejected(
                     f"Node '{node.name}' names the output '{output.data_item}', but "
                     f"{_callee(node)} gives {', '.join(gives)}."

@@ -2,7 +2,7 @@ import pytest
 
 from tests import models
 from tests.compatibility.files import write
-from tests.server import Server, wait_for
+from tests.server import Server, tensor, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -22,6 +22,9 @@ def test_two_servers_share_a_file_whose_models_lie_in_s3(start_stack, tmp_path):
         publish(1, 1)
         stack.bucket.put_object(Key="repository/m/1/", Body=b"")  # As consoles make a folder.
         stack.bucket.put_object(Key="repository/m2/9/other.onnx", Body=b"")
+        triton = b'backend: "openvino" output { name: "y" label_filename: "kinds.txt" }'
+        stack.bucket.put_object(Key="repository/m/config.pbtxt", Body=triton)
+        stack.bucket.put_object(Key="repository/m/kinds.txt", Body=b"a\nb\nc\nd\n")
         path = write(
             tmp_path, {"name": "m", "base_path": f"s3://{stack.bucket.name}/repository/m/"}
         )
@@ -37,6 +40,10 @@ def test_two_servers_share_a_file_whose_models_lie_in_s3(start_stack, tmp_path):
                 publish(2, 2)
                 answers(first, 2)
                 answers(second, 2)
+            top = [{"name": "y", "parameters": {"classification": 1}}]
+            reply = first.infer("m", tensor("x", [[0, 0, 1, 0]]), outputs=top).json()
+            assert reply["outputs"][0]["data"] == ["3.000000:2:c"]
+            assert "These are ignored: backend." in first.log
             stack.s3.stop()
             wait_for(lambda: "Cannot read s3://" in first.log)
             assert first.predict("m", ZERO)[0] == 2

@@ -157,9 +157,10 @@ def test_versions_are_the_numbered_folders(tmp_path):
     (tmp_path / os.fsdecode(b"\xff")).mkdir()
     (tmp_path / "5").symlink_to("1")
     (tmp_path / "1/loop").symlink_to(".")
-    versions, strays = list_versions(str(tmp_path))
+    versions, warnings = list_versions(str(tmp_path))
     assert sorted(versions) == [1, 5, 7, 20261225120000]
-    assert sorted(strays) == ["-1", "0", "01", "2.bak", "?", "old"]
+    strays = ["-1", "0", "01", "2.bak", "?", "old"]
+    assert sorted(warnings) == [f"'{n}' in {tmp_path} is not a version's folder." for n in strays]
     assert list(versions[1].files) == list(versions[5].files) == ["m.onnx"]
 
 

@@ -41,6 +41,7 @@ def babbler(tmp_path_factory):
     return language_models.babbler(tmp_path_factory.mktemp("babbler") / "m.gguf")
 
 
+@pytest.mark.full
 def test_chats_streams_and_schemas_are_served(tmp_path, monkeypatch):
     (script := tmp_path / "sitecustomize.py").write_text(NO_PAGED_ATTENTION)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -80,6 +81,7 @@ def test_a_bad_setting_fails_the_load_instead_of_falling_back(babbler):
         start(babbler, plugin_config={"sampler_num_threads": "many"})
 
 
+@pytest.mark.full
 def test_a_graph_with_its_attention_spelled_out_is_served(tmp_path):
     gguf = language_models.stutterer(tmp_path / "m.gguf")
     genai().LLMPipeline(gguf, "CPU", enable_save_ov_model=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from inference.engine.datatypes import FLOATS, INTEGERS, NAMES, Tensor, strings
 from inference.engine.errors import BadRequest, TooLarge
-from registry.specs import Findings, Signature, Spec
+from registry.specs import Findings, Signature, Spec, TensorSpec
 
 PARAMETER = "classification"
 MAX_RESULTS = 1_000_000  # For one output. Each is a Python object, many times its number's size.
@@ -20,9 +20,8 @@ def class_count(output: str, given: object, signature: Signature) -> int:
             f"The parameter {PARAMETER} of output '{output[:100]}' is {repr(given)[:40]}; expected "
             "how many classes to return, as a whole number."
         )
-    for spec in signature.outputs:
-        if given and spec.name == output:
-            _require_numbers(output, spec.datatype)
+    if given and (spec := signature.output(output)):
+        _require_numbers(output, spec.datatype)
     return given
 
 
@@ -37,7 +36,8 @@ def classify(
 
 def _top(findings: Findings, name: str, tensor: Tensor, count: int) -> Tensor:
     _require_numbers(name, datatype := NAMES[tensor.dtype])  # Rows of bytes may have become text.
-    batch = tensor.shape[:1] if _is_batch(findings.signature, name, tensor) else ()
+    output = findings.signature.output(name)
+    batch = tensor.shape[:1] if _is_batch(output, tensor) else ()
     width = math.prod(tensor.shape[len(batch) :])
     rows, count = tensor.reshape(math.prod(batch), width), min(count, width)
     if len(rows) * count > MAX_RESULTS:
@@ -50,26 +50,34 @@ def _top(findings: Findings, name: str, tensor: Tensor, count: int) -> Tensor:
     # `~` reverses the order of any integers, where `-` would overflow. NaN comes last.
     places = np.argsort(-rows if floats else ~rows, axis=1, kind="stable")[:, :count]
     values = np.take_along_axis(rows, places, axis=1).ravel().tolist()
-    form, labels = b"%f:%d" if floats else b"%d:%d", _labels(findings, name, width)
+    form = b"%f:%d" if floats else b"%d:%d"
+    labels = _labels(findings, output.name if output else name, width)
     classes = [
-        form % (value, place) + (b":" + labels[place].encode() if labels else b"")
+        form % (value, place) + _suffix(labels, place)
         for value, place in zip(values, places.ravel().tolist(), strict=True)
     ]
     return strings(classes).reshape(*batch, count)
 
 
-def _is_batch(signature: Signature, name: str, tensor: Tensor) -> bool:
+def _is_batch(output: TensorSpec | None, tensor: Tensor) -> bool:
     """A first axis that is fixed at 1 is none to Triton, whose clients then expect a flat list."""
-    shape = next((spec.shape for spec in signature.outputs if spec.name == name), None)
+    shape = output.shape if output else None
     return tensor.ndim > 1 and not (shape and shape[0] == (1, 1))
 
 
 def _labels(findings: Findings, name: str, width: int) -> tuple[str, ...]:
-    """None unless there is one for each value: shifted labels are worse than none."""
+    """Unless config.pbtxt gives them to this output, there must be one for each value: shifted
+    labels are worse than none."""
+    if findings.output_labels:
+        return findings.output_labels.get(name, ())
     labels = findings.labels
     if facts := findings.classifier:
         labels = facts.labels if name == facts.output else ()
     return labels if len(labels) == width else ()
+
+
+def _suffix(labels: tuple[str, ...], place: int) -> bytes:
+    return b":" + labels[place].encode() if place < len(labels) and labels[place] else b""
 
 
 def _require_numbers(output: str, datatype: str) -> None:

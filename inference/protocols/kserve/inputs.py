@@ -41,6 +41,7 @@ def check_elements(name: str, shape: list[int], limit: Limit = TENSOR_ELEMENTS) 
 
 def _admit_strings(name: str, count: int, signature: Signature) -> None:
     """Strings are slow to decode, so a model that has no use for them refuses them beforehand."""
-    if not (any(map(takes_bytes, signature.inputs)) or (name, count) == (sequences.ID, 1)):
+    specs = signature.inputs + signature.optional_inputs
+    if not (any(map(takes_bytes, specs)) or (name, count) == (sequences.ID, 1)):
         takes = ", ".join(f"'{spec.name}' {spec.datatype}" for spec in signature.inputs)
         raise InvalidInput(f"Input '{name}' has datatype BYTES; the model takes {takes}.")

@@ -9,7 +9,7 @@ from inference.engine.datatypes import Tensor, strings
 from inference.engine.encoded import takes_bytes
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.sequences import SPECIAL_INPUTS
-from inference.engine.validation import with_hidden_axes, wrong_names
+from inference.engine.validation import by_usual_names, with_hidden_axes, wrong_names
 from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import json_tensors
@@ -38,8 +38,9 @@ def decode_request(body: bytes, signature: Signature) -> PredictRequest:
         columns = given if _is_named(given, specs) else {_only_input(specs): given}
     tensors = {}
     for name, data in columns.items():
-        if not (spec := specs.get(name) or _SPECIAL.get(name)):
-            own = [each for each in columns if each in specs or each not in _SPECIAL]
+        if not (spec := specs.get(name) or signature.input(name) or _SPECIAL.get(name)):
+            passed = {*_SPECIAL, *(each.name for each in signature.optional_inputs)} - specs.keys()
+            own = [each for each in by_usual_names(signature, columns) if each not in passed]
             raise wrong_names(signature.inputs, own)
         tensors[name] = with_hidden_axes(spec, _tensor(spec, data))
         if by_row:

@@ -1,5 +1,6 @@
 """`vinoteca serve`."""
 
+import os
 import signal
 import sys
 from contextlib import ExitStack, closing
@@ -71,6 +72,8 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
         raise click.UsageError("Give either --allow_anonymous or --require_key, not both.")
     if count == 1:  # Otherwise each replica takes its own part, and the worker the whole.
         cores.follow_quota()
+    # As for the gRPC port, but sooner: reading a Triton repository's config.pbtxt imports gRPC.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     exposure.check(rest)
     origin, poll_seconds = ovms_flags.take(rest)
     if origin:

@@ -87,4 +87,5 @@ class Checks:
             checksum=listing.stamp,
             place=listing.place,
             extension=self._extension,
+            labels=listing.labels,
         )

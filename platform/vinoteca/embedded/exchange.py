@@ -9,6 +9,7 @@ from inference.engine.catalogue import Choice
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.loans import Loan, Native, array_of, is_on_device, require_on_host
+from inference.engine.validation import by_usual_names
 from inference.protocols.desk import Desk
 from inference.protocols.kserve import json_tensors
 from inference.protocols.kserve.parameters import read_parameters
@@ -60,13 +61,15 @@ class CallExchange(Exchange[Result]):
 
     def decode(self, signature: Signature) -> Order:
         tensors, lend = {}, bool(self._buffers)
+        if signature.input_aliases:  # A loan is looked up by the usual names.
+            self._inputs = by_usual_names(signature, self._inputs)
         for name, value in self._inputs.items():
             if type(value) is not np.ndarray or value.dtype.kind in "OSU":
                 lend |= isinstance(value, Native)
                 value = _array(name, value, _datatype(signature, name))
             lend |= value.nbytes > _COPY_BYTES
             tensors[name] = value
-        order = Order(self._loan(tensors) if lend else tensors, self._outputs)
+        order = Order(self._loan(signature, tensors) if lend else tensors, self._outputs)
         if self._parameters:
             order.timeout, order.step = read_parameters(self._parameters)
         return order
@@ -79,15 +82,16 @@ class CallExchange(Exchange[Result]):
             result[name] = buffer
         return result
 
-    def _loan(self, tensors: dict[str, Tensor]) -> Loan:
+    def _loan(self, signature: Signature, tensors: dict[str, Tensor]) -> Loan:
         loan = Loan(tensors)
         loan.native_inputs = {n: v for n, v in self._inputs.items() if isinstance(v, Native)}
         for name, buffer in self._buffers.items():
+            usual = signature.output_aliases.get(name, name)
             if isinstance(buffer, Native):
                 if not _holds_input(name, buffer, loan):
-                    loan.native_outputs[name] = buffer
+                    loan.native_outputs[usual] = buffer
             elif isinstance(buffer, np.ndarray) and buffer.flags.writeable:
-                loan.outputs[name] = buffer
+                loan.outputs[usual] = buffer
             else:
                 raise InvalidInput(
                     f"The buffer for '{name}' must be a NumPy array that can be written to, or an "
@@ -108,7 +112,7 @@ def _listed(outputs: Outputs) -> tuple[str, ...]:
 
 
 def _datatype(signature: Signature, name: str) -> str | None:
-    return next((spec.datatype for spec in signature.inputs if spec.name == name), None)
+    return spec.datatype if (spec := signature.input(name)) else None
 
 
 def _array(name: str, value: Any, datatype: str | None) -> Tensor:
