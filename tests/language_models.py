@@ -24,13 +24,27 @@ _LETTERS = {byte: chr(byte) for byte in _PLAIN} | dict(
 _BYTES = [bytes([byte]) for byte in range(256)]
 
 
-def babbler(path, seed=0, context=1024, template=CHATML):
+def babbler(path, seed=0, context=1024, template=CHATML, **variant):
+    """`variant` may give another `architecture`, and an `edit` of the writer before it writes."""
     tokens = [*_BYTES, b"ab", START, END, *MARKERS]
     random = np.random.default_rng(seed)
     output = random.normal(0, 0.3, (len(tokens), 64))
     output[tokens.index(END)] = 0  # It is never the likeliest, so greedy answers run to length.
     embedding = random.normal(0, 1, output.shape)
-    return _write(path, tokens, embedding, output, random, 0.2, context, template)
+    return _write(path, tokens, embedding, output, random, 0.2, context, template, **variant)
+
+
+def quantized(kind, tensor="blk.0.attn_q.weight"):
+    """An `edit` that gives one tensor another type, in a file that calls itself Q4_K_M."""
+
+    def edit(file):
+        kind_number = gguf.GGMLQuantizationType[kind]
+        values = file.tensors[0].pop(tensor).tensor.astype(np.float32)
+        file.add_tensor(tensor, gguf.quantize(values, kind_number), raw_dtype=kind_number)
+        del file.kv_data[0]["general.file_type"]
+        file.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_K_M)
+
+    return edit
 
 
 def stutterer(path):
@@ -69,10 +83,21 @@ def parrot(path, scripts, template, context=4096):
     return _write(path, tokens, embedding, output, random, 1e-4, context, template)
 
 
-def _write(path, tokens, embedding, output, random, scale, context, template):
+def _write(
+    path,
+    tokens,
+    embedding,
+    output,
+    random,
+    scale,
+    context,
+    template,
+    architecture="llama",
+    edit=None,
+):
     """A token given as text is a special one; bytes are ordinary."""
     width = embedding.shape[1]
-    file = gguf.GGUFWriter(path, "llama")
+    file = gguf.GGUFWriter(path, architecture)
     file.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     file.add_context_length(context)
     file.add_embedding_length(width)
@@ -103,6 +128,8 @@ def _write(path, tokens, embedding, output, random, scale, context, template):
     shapes |= {"ffn_gate": (64, width), "ffn_up": (64, width), "ffn_down": (width, 64)}
     for name, shape in shapes.items():
         file.add_tensor(f"blk.0.{name}.weight", random.normal(0, scale, shape).astype(np.float16))
+    if edit:
+        edit(file)
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()

@@ -99,7 +99,7 @@ def test_sentencepiece_tokens_become_their_bytes(tmp_path):
 
 
 def test_a_llama_3_gguf_begins_plain_prompts_with_its_first_token(gguf):
-    tokenizer = build_tokenizer(read_header(gguf) | {"tokenizer.ggml.pre": "llama-bpe"})
+    tokenizer = build_tokenizer(read_header(gguf).metadata | {"tokenizer.ggml.pre": "llama-bpe"})
     assert tokenizer.encode("a").ids == [257, 97]
     assert tokenizer.encode("a", add_special_tokens=False).ids == [97]
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from inference.engine.errors import LoadError
 from inference.engine.generation import templates
 from inference.engine.generation.gguf_header import read_header
+from inference.engine.generation.gguf_rope import Cap, context_cap
 from inference.engine.generation.in_place import reading_properties
 from inference.engine.generation.vocabulary import Vocabulary
 from inference.engine.runtime import genai
@@ -25,6 +26,7 @@ class _Stated(NamedTuple):
     defaults: dict[str, Any]
     special_tokens: dict[str, str]
     templates: dict[str, str]  # By name: default, tool_use.
+    cap: Cap | None = None  # Where less than the stated context works.
 
 
 def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts, str]:
@@ -37,6 +39,8 @@ def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts,
             f"{stated.context_length:,} tokens."
         )
     context = settings.context_length or stated.context_length
+    if stated.cap:
+        context = min(context or stated.cap.tokens, stated.cap.tokens)
     chat = settings.chat_template or stated.templates.get("default", "")
     with_tools = settings.chat_template or stated.templates.get("tool_use", chat)
     native = _tool_format(with_tools)
@@ -62,6 +66,8 @@ def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts,
         thinks=settings.reasoning_parser == "qwen3"
         or (not settings.reasoning_parser and "think>" in chat),
     )
+    if stated.cap:
+        return facts, stated.cap.warning
     warning = (
         f"The model's files state no context length, so {ASSUMED_CONTEXT:,} tokens is assumed. "
         "Set context_length to the real one."
@@ -76,7 +82,8 @@ def _tool_format(template: str) -> str:
 
 
 def _from_gguf(path: Path) -> _Stated:
-    header = read_header(path)
+    whole = read_header(path)
+    header = whole.metadata
     tokens = header["tokenizer.ggml.tokens"]
     ids = {n: header.get(f"tokenizer.ggml.{n}_token_id") for n in ("bos", "eos", "eot", "eom")}
     named = {"default": "tokenizer.chat_template", "tool_use": "tokenizer.chat_template.tool_use"}
@@ -93,6 +100,7 @@ def _from_gguf(path: Path) -> _Stated:
             if number in range(len(tokens))
         },
         templates={name: header[key] for name, key in named.items() if key in header},
+        cap=context_cap(whole),
     )
 
 

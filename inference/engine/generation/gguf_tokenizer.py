@@ -10,7 +10,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, pre_
 from tokenizers.models import BPE
 from tokenizers.processors import TemplateProcessing
 
-from inference.engine.errors import LoadError
+from registry.importers.gguf_support import LLAMA3_TOKENIZERS, QWEN_TOKENIZERS
 
 _CONTROL, _USER_DEFINED = 3, 4
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -18,34 +18,25 @@ _MODERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,%d}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-_LLAMA3 = ("llama-bpe", "llama3", "llama-v3")
-_QWEN = ("qwen2", "deepseek-r1-qwen")
 # How text is split into words before merging, by the file's `tokenizer.ggml.pre`.
 _SPLITS = {
     "default": [r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", r"[0-9]{3}"],
     "gpt-2": [_GPT2],
     "smollm": [r"\p{N}", _GPT2],
-    **{name: [_MODERN % 3] for name in _LLAMA3},
-    **{name: [_MODERN % 1] for name in _QWEN},
+    **{name: [_MODERN % 3] for name in LLAMA3_TOKENIZERS},
+    **{name: [_MODERN % 1] for name in QWEN_TOKENIZERS},
 }
 
 
-def build_tokenizer(header: dict[str, Any]) -> Tokenizer:
-    facts = {key.removeprefix("tokenizer.ggml."): value for key, value in header.items()}
-    for key in ("model", "tokens", "token_type"):
-        if key not in facts:
-            raise LoadError(f"The GGUF file lacks 'tokenizer.ggml.{key}'. Convert it again.")
+def build_tokenizer(metadata: dict[str, Any]) -> Tokenizer:
+    """Takes the metadata of a file that `gguf_support` accepts."""
+    facts = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
     family, tokens = facts.get("pre", "default"), facts["tokens"]
-    if facts["model"] != "gpt2" or family not in _SPLITS:
-        raise LoadError(
-            f"The GGUF file's tokenizer ({facts['model']}, {family}) cannot be run. Those of Llama "
-            "3, Qwen and SmolLM can. Pull the model's OpenVINO or safetensors repository instead."
-        )
     ids = {token: number for number, token in reversed(list(enumerate(tokens)))}
     merges = [tuple(merge.split(" ", 1)) for merge in facts.get("merges", ())]
     merges = [pair for pair in merges if len(pair) == 2 and ids.keys() >= {*pair, "".join(pair)}]
-    tokenizer = Tokenizer(BPE(ids, merges, ignore_merges=family in _LLAMA3))
-    if family in _QWEN:
+    tokenizer = Tokenizer(BPE(ids, merges, ignore_merges=family in LLAMA3_TOKENIZERS))
+    if family in QWEN_TOKENIZERS:
         tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _SPLITS[family]]
@@ -59,7 +50,7 @@ def build_tokenizer(header: dict[str, Any]) -> Tokenizer:
             if kind in (_CONTROL, _USER_DEFINED)
         ]
     )
-    if facts.get("add_bos_token", family in _LLAMA3) and "bos_token_id" in facts:
+    if facts.get("add_bos_token", family in LLAMA3_TOKENIZERS) and "bos_token_id" in facts:
         first = {"id": "first", "ids": [facts["bos_token_id"]], "tokens": [""]}
         tokenizer.post_processor = TemplateProcessing(single="first $A", special_tokens=[first])
     return tokenizer

@@ -33,8 +33,8 @@ class Vocabulary:
 def load_vocabulary(source: Source) -> Vocabulary:
     path, files = Path(source.path), SideFiles(source)
     if path.suffix == ".gguf":
-        header = read_header(path)
-        return _from_tokenizer(build_tokenizer(header), header["tokenizer.ggml.tokens"])
+        metadata = read_header(path).metadata
+        return _from_tokenizer(build_tokenizer(metadata), metadata["tokenizer.ggml.tokens"])
     if files.find("tokenizer.json"):
         return _from_tokenizer(files.tokenizer())
     return _from_openvino(source)
