@@ -9,13 +9,13 @@ from inference.jobs.messages import Download, Message
 from inference.jobs.packing import pack
 from inference.jobs.reporting import Report, serve
 from registry.errors import Rejected
-from registry.importers import hub
+from registry.importers import hub_client
 
 
 def download(order: Download, report: Report) -> Message:
     folder, where = Path(order.scratch, "download"), (order.repository, order.commit)
     report(Message(step="Asking for the files' sizes"))
-    total = sum(hub.size(*where, path) for path in order.paths)
+    total = sum(hub_client.size(*where, path) for path in order.paths)
     if total > order.max_bytes:
         raise Rejected(
             f"The model's files are {total:,} bytes, and the limit is {order.max_bytes:,}. Start "
@@ -26,7 +26,9 @@ def download(order: Download, report: Report) -> Message:
 
     report(Message(step=f"Downloading {total / 1e6:,.0f} MB", progress=0))
     thread = ThreadPoolExecutor(1)
-    fetching = thread.submit(lambda: [hub.download(*where, path, folder) for path in order.paths])
+    fetching = thread.submit(
+        lambda: [hub_client.download(*where, path, folder) for path in order.paths]
+    )
     while wait([fetching], timeout=0.25).not_done:
         with suppress(FileNotFoundError):  # A finished file has just been moved.
             # Blocks, not sizes: a file may be given its full size before its content.

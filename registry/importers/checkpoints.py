@@ -9,7 +9,7 @@ from registry.errors import Rejected
 WEIGHT_FORMATS = ("fp16", "int8", "int4")
 GENERATION_TASK = "text-generation-with-past"
 
-_SUFFIXES = (".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors", ".pkl")
+_SUFFIXES = (".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors")
 # By how the architecture's name ends.
 TASKS = {
     "ForCausalLM": GENERATION_TASK,
@@ -45,10 +45,14 @@ def pretrained_configs(files: list[Path]) -> list[Path]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    return parse_config(path.name, path.read_bytes())
+
+
+def parse_config(name: str, content: bytes) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_text("utf-8-sig")))
+        return dict(json.loads(content.decode("utf-8-sig")))
     except (ValueError, TypeError, RecursionError) as error:
-        raise Rejected(f"'{path.name}' is not a JSON object: {error}.") from None
+        raise Rejected(f"'{name}' is not a JSON object: {error}.") from None
 
 
 def task_of(config: dict[str, Any], modules: str) -> str | None:

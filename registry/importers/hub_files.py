@@ -1,6 +1,7 @@
 """Chooses which of a Hugging Face repository's files make one servable model."""
 
 import re
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -8,10 +9,12 @@ from registry.errors import Rejected
 from registry.importers import text_files
 from registry.importers.formats import is_later_part
 
-_GRAPHS = (".xml", ".gguf", ".onnx")
+GRAPH_SUFFIXES = (".xml", ".gguf", ".onnx")
 _USUAL_IR = ("openvino_model.xml", "openvino/openvino_model.xml")
 _USUAL_ONNX = ("model.onnx", "onnx/model.onnx")
-_QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16")  # Those that OpenVINO GenAI reads.
+# Those that OpenVINO GenAI may read, best first. Only a file's header tells for sure.
+_QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16", "q6_k", "q4_k_s", "q4_1")
+_MAX_HEADERS = 8  # Each is several megabytes.
 
 
 class Selection(NamedTuple):
@@ -19,9 +22,23 @@ class Selection(NamedTuple):
     convert: bool = False
 
 
-def select(paths: list[str], *, file: str, generates: bool, weight_format: str) -> Selection:
+class Refusal(NamedTuple):
+    """Why a GGUF file would not load."""
+
+    reason: str
+    whole_model: bool = False  # Its other quantizations would not load either.
+
+
+def select(
+    paths: list[str],
+    *,
+    file: str,
+    generates: bool,
+    weight_format: str,
+    gguf_refusal: Callable[[str], Refusal | None] = lambda _: None,
+) -> Selection:
     """What needs no conversion comes first, unless a weight format is asked for."""
-    graphs = [p for p in paths if p.lower().endswith(_GRAPHS) and not _is_companion(p)]
+    graphs = [p for p in paths if p.lower().endswith(GRAPH_SUFFIXES) and not _is_companion(p)]
     convertible = "config.json" in paths and any(map(text_files.is_weights, paths))
     if weight_format and (file or not convertible):
         raise Rejected("A weight format applies only when safetensors are converted. Leave it out.")
@@ -31,12 +48,22 @@ def select(paths: list[str], *, file: str, generates: bool, weight_format: str) 
     usable = [path for path in graphs if not path.endswith(".onnx" if generates else ".gguf")]
     if not (generates or usable or convertible):
         usable = graphs  # A GGUF repository seldom says what its model is.
-    graph = file or ("" if weight_format else _preferred(usable, convertible))
+    candidates = [file] if file else [] if weight_format else _ranked(usable, convertible)
+    graph, refusals = _first_that_loads(candidates, gguf_refusal)
     if graph:
         return Selection([p for p in paths if _belongs(p, graph)])
+    if file:
+        raise Rejected(refusals[0].reason)
     if convertible:
         needed = [path for path in paths if text_files.is_needed_to_convert(path)]
         return Selection(needed, convert=True)
+    if refusals and (refusals[-1].whole_model or len(usable) == 1):
+        raise Rejected(refusals[-1].reason)
+    if refusals:
+        raise Rejected(
+            f"None of the repository's usual GGUF files would load, so look for another "
+            f"repository. {refusals[0].reason}"
+        )
     if usable:
         raise Rejected(f"None of the repository's models is the obvious one. {_offer(usable)}")
     if graphs:
@@ -55,7 +82,23 @@ def _is_companion(path: str) -> bool:
     return name in text_files.CONVERTED_TOKENIZERS or is_later_part(name) or "mmproj" in name
 
 
-def _preferred(graphs: list[str], convertible: bool) -> str:
+def _first_that_loads(
+    candidates: list[str], gguf_refusal: Callable[[str], Refusal | None]
+) -> tuple[str, list[Refusal]]:
+    """The path is empty if none does."""
+    refusals: list[Refusal] = []
+    for path in candidates:
+        if not path.lower().endswith(".gguf"):
+            return path, refusals
+        if len(refusals) == _MAX_HEADERS or any(each.whole_model for each in refusals):
+            continue
+        if not (refusal := gguf_refusal(path)):
+            return path, refusals
+        refusals.append(refusal)
+    return "", refusals
+
+
+def _ranked(graphs: list[str], convertible: bool) -> list[str]:
     ggufs = sorted((path for path in graphs if path.lower().endswith(".gguf")), key=len)
     ranked = [
         *(path for path in _USUAL_IR if path in graphs),
@@ -63,7 +106,7 @@ def _preferred(graphs: list[str], convertible: bool) -> str:
         *(path for path in _USUAL_ONNX if path in graphs),
         *(graphs if len(graphs) == 1 and not convertible else ()),
     ]
-    return ranked[0] if ranked else ""
+    return list(dict.fromkeys(ranked))
 
 
 def _belongs(path: str, graph: str) -> bool:

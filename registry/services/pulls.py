@@ -1,5 +1,6 @@
 import uuid
 
+from registry.importers import hub_links
 from registry.importers.formats import HUB
 from registry.names import check_name
 from registry.services import jobs
@@ -24,10 +25,11 @@ def pull_version(
     """
     from registry.importers import hub  # Most servers never pull, and need not hold its client.
 
-    source = hub.repository_id(source)
+    address = hub_links.parse(source, revision=revision, file=file)
+    source = address.repository
     name = name or source
     check_name(name)
-    found = hub.find(source, revision=revision, file=file, weight_format=weight_format)
+    found = hub.find(address, weight_format)
     order = ImportOrder(paths=found.paths, convert=found.convert, weight_format=weight_format)
     with change():
         upload = enter_version(
@@ -41,6 +43,11 @@ def pull_version(
             size=0,
             source=source,
             revision=found.commit,
+            import_options={
+                "revision": address.revision,
+                "file": address.file,
+                "weight_format": weight_format,
+            },
         )
         if upload.created:
             record(by, "pulled", upload.version, source=source, revision=found.commit)

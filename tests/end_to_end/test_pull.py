@@ -80,6 +80,20 @@ def test_the_command_pulls_with_its_own_token(hub, puller, variables, tmp_path):
     assert not any(TOKEN.encode() in content for content in stored)
 
 
+def test_a_gated_repository_is_refused_with_what_to_do(hub, puller, variables, tmp_path):
+    hub.publish("team/gated", language_models.babbler(tmp_path / "m-F16.gguf").parent)
+    refused = puller.api.post("pulls/", json={"source": "team/gated"})
+    assert refused.status_code == 400
+    assert "is gated. Accept its terms on its page, and set HF_TOKEN" in refused.json()["error"]
+    assert puller.api.get("models/team/gated/").status_code == 404
+
+    command = ["pull", "team/gated", "--data_dir", puller.data_dir]
+    for token, words in [("hf_revoked_token", "was sent, and refused"), (f"“{TOKEN}”", "Copy it")]:
+        refused = run(*command, **variables | {"HF_TOKEN": token})
+        assert (refused.returncode, words in refused.stderr) == (1, True), refused.stderr
+        assert "hf_" not in refused.stderr
+
+
 def test_a_pull_that_was_ended_can_be_run_again_with_no_server(hub, variables, tmp_path):
     (tmp_path / "hub").mkdir()
     language_models.babbler(tmp_path / "hub/tiny-F16.gguf")

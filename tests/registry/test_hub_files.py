@@ -1,8 +1,8 @@
 import pytest
 
 from registry.errors import Rejected
-from registry.importers.hub import repository_id
-from registry.importers.hub_files import select
+from registry.importers.hub_files import Refusal, select
+from registry.importers.hub_links import parse
 
 SIDE = ["config.json", "tokenizer.json", "modules.json", "1_Pooling/config.json"]
 NEVER = ["README.md", "pytorch_model.bin", "modeling.py", "tf_model.h5", "runs/config.json"]
@@ -63,8 +63,49 @@ def test_an_unclear_choice_is_refused(offered, options, words):
         chosen(offered, **options)
 
 
-def test_a_repository_is_named_by_its_id_or_its_page():
-    assert repository_id(" https://hub.example/team/model/ ") == "team/model"
-    for text in ("", "../x", "a/b/c", "a b", "a?b"):
-        with pytest.raises(Rejected):
-            repository_id(text)
+def test_what_is_left_is_taken_when_no_gguf_file_would_load():
+    asked = []
+
+    def refusal(path):
+        asked.append(path)
+        return Refusal("No.", whole_model=True)
+
+    options = {"file": "", "generates": True, "weight_format": "", "gguf_refusal": refusal}
+    assert select(SIDE + GGUF + TORCH, **options) == (SIDE + TORCH, True)
+    assert asked == ["m-Q8_0.gguf"]
+
+
+@pytest.mark.parametrize(
+    ("source", "address"),
+    [
+        (" https://hub.example/team/model/ ", ("team/model", "", "")),
+        ("team.ai/model", ("team.ai/model", "", "")),
+        ("team/tree", ("team/tree", "", "")),
+        ("huggingface.co/team/model", ("team/model", "", "")),
+        ("HF.co/team/model.git", ("team/model", "", "")),
+        ("https://huggingface.co/team/model?library=onnx#usage", ("team/model", "", "")),
+        ("www.huggingface.co/team/model/tree/main", ("team/model", "main", "")),
+        ("https://huggingface.co/gpt2/tree/v2/onnx", ("gpt2", "v2", "")),
+        ("hf.co/team/model/blob/main/README.md", ("team/model", "main", "")),
+        ("hf.co/team/model/blob/refs%2Fpr%2F3/a%20b.onnx", ("team/model", "refs/pr/3", "a b.onnx")),
+        ("hf.co/team/model/resolve/v2/q/m.gguf?download=true", ("team/model", "v2", "q/m.gguf")),
+        ("hf.co/team/model?show_file_info=m.gguf", ("team/model", "", "m.gguf")),
+    ],
+)
+def test_a_repository_is_named_by_its_id_or_a_link(source, address):
+    assert parse(source) == address
+
+
+@pytest.mark.parametrize("source", ["", "..", "../x", "a/b/c", "a b", "a?b", "hf.co/datasets/a"])
+def test_what_names_no_model_is_refused(source):
+    with pytest.raises(Rejected, match="as owner/name"):
+        parse(source)
+
+
+def test_a_link_must_agree_with_the_options_beside_it():
+    link = "hf.co/team/model/blob/main/a.gguf"
+    assert parse(link, revision="v2", file="a.gguf") == ("team/model", "v2", "a.gguf")
+    with pytest.raises(Rejected, match=r"names the file 'a\.gguf', but 'b\.gguf'"):
+        parse(link, file="b.gguf")
+    with pytest.raises(Rejected, match="is not a branch"):
+        parse("team/model", revision="..")

@@ -55,7 +55,7 @@ def add(
 
 @click.command()
 @click.argument("source", metavar="HUB_ID")
-@click.option("--name", default="", help="What clients will call it. By default, HUB_ID.")
+@click.option("--name", default="", help="What clients will call it. By default, its owner/name.")
 @click.option("--revision", default="", help="A branch, tag or commit.")
 @click.option("--file", default="", help="Which .gguf, .onnx or .xml file, if there are several.")
 @weight_format_option
@@ -71,6 +71,7 @@ def add(
 def pull(data_dir: str, url: str | None, api_key: str | None, timeout: float, **order: str) -> None:
     """Add a model from Hugging Face, converting it if need be.
 
+    HUB_ID is owner/name, or a link to the repository or one of its files.
     HF_TOKEN and HF_ENDPOINT are honoured. With --url, the server's own are.
     """
     with refusals():
