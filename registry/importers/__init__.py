@@ -25,12 +25,13 @@ def build_package(incoming: Iterable[Incoming], scratch: Path, limits: Limits) -
     folder = Folder(scratch / "files", limits)
     for file in incoming:
         folder.take(file)
+    unpacked = []
     for _ in range(2):  # Twice, because CI systems put their artifacts, archives too, into a zip.
         if not formats.find_models(folder.root):
-            archives.unpack_all(folder)
+            unpacked += archives.unpack_all(folder)
 
     root = _without_wrapping(folder.root)
-    model = formats.identify(root)
+    model = formats.identify(root, unpacked)
     files = {path.relative_to(root).as_posix(): path for path in files_in(root)}
     return Package(
         root=root,

@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 
 from registry.errors import Rejected
-from registry.importers.checkpoints import is_checkpoint
+from registry.importers import foreign
 from registry.importers.folder import Folder, files_in, is_clutter, relative_path
 from registry.importers.lfs import refuse_pointer
 from registry.importers.tar import Tar
@@ -30,16 +30,19 @@ _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 Links = dict[str, str]  # A link's name, and the member that it stands for.
 
 
-def unpack_all(folder: Folder) -> None:
-    """Replaces each archive in the folder with its contents."""
-    files = files_in(folder.root)
+def unpack_all(folder: Folder) -> list[str]:
+    """Replaces each archive in the folder with its contents, and returns the archives' names."""
+    files, unpacked = files_in(folder.root), []
     for path in files:
         named = path.name.lower().endswith(_SUFFIXES)
-        if (named or (len(files) == 1 and _looks_packed(path))) and not is_checkpoint(path):
+        # PyTorch and Keras save their models as zips, which are not to be taken apart.
+        if (named or (len(files) == 1 and _looks_packed(path))) and not foreign.refusal(path):
             refuse_pointer(path)
             archive = folder.detach(path)
             _unpack(archive, path.name, folder, path.parent)
             archive.unlink()
+            unpacked.append(path.name)
+    return unpacked
 
 
 def _looks_packed(path: Path) -> bool:
@@ -47,7 +50,7 @@ def _looks_packed(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(262)
     compressed = start.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
-    return (compressed or start[257:] == b"ustar") and path.suffix.lower() != ".keras"
+    return compressed or start[257:] == b"ustar"
 
 
 def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:

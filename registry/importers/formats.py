@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from registry.errors import Rejected
-from registry.importers import ir, text_files
+from registry.importers import foreign, ir, text_files
 from registry.importers.checkpoints import is_checkpoint, pretrained_configs
 from registry.importers.folder import files_in, mentions
 from registry.importers.lfs import is_pointer, refuse_pointer
@@ -53,11 +53,14 @@ def is_later_part(name: str) -> bool:
     return bool(re.search(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", name.lower()))
 
 
-def identify(root: Path) -> ModelFile:
+def identify(root: Path, archives: Sequence[str] = ()) -> ModelFile:
+    """`archives` names those that the files were unpacked from."""
     text_files.settle_names(root)
     models = find_models(root)
     if not models:
-        raise _no_model(root)
+        # The refusal may name a file that the sender has never seen.
+        unpacked = f"'{archives[0]}' was unpacked. " if archives else ""
+        raise Rejected(f"{unpacked}{_no_model(root)}")
     if len(models) > 1:
         raise Rejected(
             f"The upload holds {len(models)} models: {_listed([m.path for m in models], root)}. "
@@ -172,13 +175,10 @@ def _no_model(root: Path) -> Rejected:
                 "Upload the whole folder that save_pretrained wrote, with its config.json, or "
                 "export it with `openvino.convert_model`."
             )
-    for path in files:
-        if is_checkpoint(path):
-            return Rejected(
-                f"'{path.name}' is a PyTorch checkpoint, which holds weights but no graph to run. "
-                "Export it with `openvino.convert_model` and upload the .xml and .bin; "
-                "docs/models.md has the lines to copy, under 'Export from PyTorch'."
-            )
+    # A model's folder may hold pickles of labels or scalers too, so those come last.
+    for path in sorted(files, key=foreign.has_pickle_name):
+        if text := foreign.refusal(path):
+            return Rejected(text)
     for path in files:
         match path.suffix.lower():
             case ".xml":
@@ -188,11 +188,6 @@ def _no_model(root: Path) -> Rejected:
                         f"'{path.name}' is empty, or is not an OpenVINO graph. Copy or export it "
                         "again, then upload it with its .bin file."
                     )
-            case ".h5" | ".keras":
-                return Rejected(
-                    f"'{path.name}' is a Keras file. Run `model.export('saved')` and upload "
-                    "that folder."
-                )
             case ".pdiparams":
                 return Rejected(
                     f"'{path.name}' holds weights, but the .pdmodel graph is missing. Upload both. "

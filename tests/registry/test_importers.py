@@ -1,8 +1,10 @@
+import gzip
 import io
 import stat
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from registry.importers import Incoming, Limits, build_package
 from tests import models
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
+ESTIMATOR = b"\x80\x04\x8c\x0csklearn.tree\x8c\x16DecisionTreeClassifier\x93."
 
 
 def zipped(files, compression=zipfile.ZIP_DEFLATED):
@@ -161,7 +164,25 @@ MISTAKES = {
     "empty-xml": (lambda ir: ir | {"model.xml": b""}, "'model.xml' is empty"),
     "hub-folder": (lambda ir: {"pytorch_model.bin": b"1", "config.json": b"{}"}, "PyTorch"),
     "safetensors": (lambda ir: {"model.safetensors": b"1"}, "PyTorch"),
-    "keras": (lambda ir: {"m.h5": b"1"}, "model.export"),
+    "h5": (lambda ir: {"m.H5": b"1", "labels.pkl": b"1"}, r"(?s)Keras model.*load_model\('m.H5'"),
+    "keras": (lambda ir: {"m.keras": zipped({"model.weights.h5": b"1"})}, "^'m.keras' is a Keras"),
+    "keras-weights": (lambda ir: {"m.weights.h5": b"1"}, r"load_weights\('m.weights.h5'\)"),
+    "torchscript": (
+        lambda ir: {"m.pt": zipped({"m/data/0": b"1", "m/data.pkl": b"", "m/constants.pkl": b""})},
+        "^'m.pt' is a TorchScript model",
+    ),
+    "pt2": (
+        lambda ir: {
+            "m.zip": zipped({"m/data/sample_inputs/model.pt": b"", "m/archive_format": b""})
+        },
+        "^'m.zip' is a program from torch.export",
+    ),
+    "torch-as-pkl": (lambda ir: {"m.pkl": zipped({"m/data.pkl": b"1"})}, "PyTorch checkpoint"),
+    "sklearn": (lambda ir: {"m.pkl": ESTIMATOR}, "^'m.pkl' is a pickled scikit-learn.*ai.onnx.ml"),
+    "joblib": (lambda ir: {"m.joblib": zlib.compress(ESTIMATOR)}, "is a pickled scikit-learn"),
+    "joblib-gzip": (lambda ir: {"m.pkl.gz": gzip.compress(ESTIMATOR)}, "is a pickled scikit-learn"),
+    "other-pickle": (lambda ir: {"{m}.pkl": b"\x80\x04N."}, "^'{m}.pkl' is a Python pickle"),
+    "other-zip": (lambda ir: {"m.mar": zipped({"w.pth": b"1"})}, "^'m.mar' was unpacked. 'w.pth'"),
     "paddle-3": (lambda ir: {"m.json": b"{}", "m.pdiparams": b"1"}, ".pdmodel graph is missing"),
     "two": (
         lambda ir: {"m.zip": zipped(under("FP16/", ir) | under("FP32/", ir))},
