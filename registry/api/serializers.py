@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from registry import comparison, releases, scopes, traffic
+from registry.importers import hub_links
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import ApiKey, Job, Model, Version
 from registry.models.model import EDITABLE
@@ -19,9 +20,11 @@ from registry.traffic import Summary
 class RefusesUnknown(serializers.Serializer):
     """Refuses unknown fields, so that a misspelt setting is not taken for success."""
 
+    also_taken: frozenset[str] = frozenset()
+
     def to_internal_value(self, data: Any) -> Any:
-        unknown = data.keys() - self.fields.keys() if isinstance(data, dict) else ()
-        if unknown:
+        given = data.keys() if isinstance(data, dict) else set()
+        if unknown := given - self.fields.keys() - self.also_taken:
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
             message = f"There is no such field. The fields are {known}."
             raise serializers.ValidationError({ascii(min(unknown))[1:-1][:100]: [message]})
@@ -60,8 +63,8 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
     status = serializers.CharField(
         read_only=True,
         default="",
-        help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, no "
-        "server or no versions.",
+        help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, "
+        "not promoted, no server or no versions.",
     )
     serving = serializers.ListField(
         child=serializers.IntegerField(),
@@ -206,6 +209,9 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     )
     settings = serializers.SerializerMethodField(help_text="The last settings that it passed with.")
     pipeline = serializers.SerializerMethodField(help_text="A pipeline's definition.")
+    import_options = serializers.DictField(
+        allow_null=True, help_text="The revision, file and weight_format that were asked for."
+    )
 
     class Meta:
         model = Version
@@ -213,6 +219,7 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
+            "import_options",
             *("breaks", "devices", "memory", "created_by", "created_at", "place", "pipeline"),
         ]
 
@@ -244,19 +251,34 @@ def _weight_format() -> serializers.ChoiceField:
     )
 
 
-class UploadSerializer(serializers.Serializer):
+@extend_schema_field({"type": "array", "items": {"type": "string"}, "example": []})
+class Paths(serializers.ListField):
+    """The OpenAPI page starts with no path, and then sends one empty field."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        return [] if data == [""] else super().to_internal_value(data)
+
+
+class UploadSerializer(RefusesUnknown):
+    also_taken = frozenset({"csrfmiddlewaretoken"})  # A login's form may carry its token here.
+
     files = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True),
         allow_empty=False,
         help_text="The model's files, or a zip or tar of them.",
-        error_messages={"required": "Send the model's files as multipart parts named 'files'."},
     )
-    paths = serializers.ListField(
+    paths = Paths(
         child=serializers.CharField(trim_whitespace=False),
         required=False,
         help_text="A relative path for each file, in order, to keep subfolders.",
     )
     weight_format = _weight_format()
+
+    def to_internal_value(self, data: Any) -> Any:
+        if "files" not in data:  # This says more than that a part named `file` is unknown.
+            message = "Send the model's files as multipart parts named 'files'."
+            raise serializers.ValidationError({"files": [message]})
+        return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         attrs["paths"] = attrs.get("paths") or [file.name for file in attrs["files"]]
@@ -266,7 +288,9 @@ class UploadSerializer(serializers.Serializer):
 
 
 class PullSerializer(RefusesUnknown):
-    source = serializers.CharField(help_text="The repository's id, as owner/name.")  # type: ignore[assignment]
+    source = serializers.CharField(  # type: ignore[assignment]
+        help_text="The repository's id, as owner/name, or a link to its page or one of its files."
+    )
     name = serializers.CharField(
         default="", allow_blank=True, help_text="The model's name. By default, the repository's id."
     )
@@ -277,6 +301,10 @@ class PullSerializer(RefusesUnknown):
         default="", allow_blank=True, help_text="Which model file, if there are several."
     )
     weight_format = _weight_format()
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """Settles the name, since a key may be limited to some models."""
+        return attrs | {"name": attrs["name"] or hub_links.parse(attrs["source"]).repository}
 
 
 class UploadedSerializer(serializers.Serializer):
@@ -322,6 +350,9 @@ class KeySerializer(RefusesUnknown, serializers.ModelSerializer):
 
 class NewKeySerializer(KeySerializer):
     key = serializers.CharField(read_only=True, default="", help_text="Shown this once.")
+    warning = serializers.CharField(
+        read_only=True, default="", help_text="Names those of its models that do not exist."
+    )
 
     class Meta(KeySerializer.Meta):
-        fields = [*KeySerializer.Meta.fields, "key"]
+        fields = [*KeySerializer.Meta.fields, "key", "warning"]

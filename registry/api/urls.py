@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from registry.api import activity, machines, people, pipelines, releases, tunings, views
 from registry.api.errors import no_such_route
+from registry.api.examples import GeneratorWithExamples
 from registry.names import PATTERN
 
 app_name = "api"
@@ -16,12 +17,16 @@ class _ModelName(StringConverter):
 
 register_converter(_ModelName, "model")
 
-_page = SpectacularSwaggerView.as_view(url_name="api:schema")
+_page = SpectacularSwaggerView.as_view(
+    url_name="api:schema", template_name="registry/api_page.html"
+)
 
 # A name may hold a slash, so the longer routes come first.
 urlpatterns = [
     path("", staff_member_required(_page), name="page"),
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path(
+        "schema/", SpectacularAPIView.as_view(generator_class=GeneratorWithExamples), name="schema"
+    ),
     path("models/", views.ModelList.as_view(), name="models"),
     path("models/<model:name>/aliases/<str:alias>/", releases.AliasDetail.as_view()),
     path("models/<path:name>/versions/<int:number>/", views.VersionDetail.as_view()),
