@@ -16,6 +16,8 @@ PATTERN = rf"{_SEGMENT}(?:/(?!(?:{_ROUTE_WORDS})(?:/|$)){_SEGMENT})?"
 
 
 def check_name(name: str) -> None:
+    if not name.strip():
+        raise BadSetting("name", "Give the model a name, such as 'resnet' or 'team/resnet-50'.")
     if len(name) > MAX_LENGTH:
         raise BadSetting("name", f"A model's name has at most {MAX_LENGTH} characters.")
     if re.fullmatch(PATTERN, name):

@@ -1,5 +1,7 @@
 """Steps that the browser tests share."""
 
+from urllib.parse import urlencode
+
 
 def expect(locator):
     from playwright.sync_api import expect  # Not installed for `make test`.
@@ -8,9 +10,9 @@ def expect(locator):
 
 
 def upload(page, name, files, into="#files"):
-    page.goto("/admin/registry/model/add/")
+    """As from Upload a version, which asks no question if the model exists."""
+    page.goto(f"/admin/registry/model/add/?{urlencode({'name': name})}")
     page.set_input_files(into, files)
-    page.get_by_label("Model name").fill(name)
     page.get_by_role("button", name="Upload", exact=True).click()
 
 

@@ -9,7 +9,7 @@ from inference.jobs import importing
 from registry import store
 from registry.errors import Rejected
 from registry.importers import Incoming
-from registry.models import Job
+from registry.models import Job, Version
 from registry.services import jobs
 from registry.services.models import update_model
 from registry.services.versions import add_version
@@ -68,3 +68,20 @@ def test_what_a_killed_import_left_goes_with_the_next_attempt_or_the_version(add
         (left := settings.FILE_UPLOAD_TEMP_DIR / f"{folder.hex}left").mkdir()
         ending()
         assert not left.exists()
+
+
+@pytest.mark.parametrize(
+    ("columns", "initial"),
+    [
+        ({"import_options": {"weight_format": "int4"}}, {"weight_format": "int4"}),
+        (
+            {"format": "ONNX", "entry": "onnx/small.onnx"},
+            {"file": "onnx/small.onnx"},
+        ),  # From 0.1.0.
+    ],
+)
+def test_the_pull_form_starts_from_the_last_pull(admin_client, upload, columns, initial):
+    Version.objects.filter(pk=upload().version.pk).update(source="team/m", **columns)
+    query = {"name": "m", "source": "team/m"}
+    form = admin_client.get("/admin/registry/model/pull/", query).context["form"]
+    assert form.initial == query | initial

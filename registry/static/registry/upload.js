@@ -4,6 +4,15 @@ const element = (id) => document.getElementById(id);
 const form = element("upload");
 const chosen = new Map(); // A relative path, and its file.
 const GENERIC_NAME = /^(model|openvino_model|saved_model|inference|frozen_graph)$/i;
+// The two halves of each format that needs more than one file.
+const HALVES = [
+  [/\.xml$/i, /(?<!pytorch_model[^/]*)\.bin$/i],
+  [/\.pdmodel$/i, /\.pdiparams$/i],
+  [/\.safetensors$/i, /(^|\/)config\.json$/i],
+];
+let refused = false; // The chosen files have been refused, and not changed since.
+let suggestedName = "";
+let question = null; // About a name that is taken, while the page shows it.
 
 function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
@@ -11,9 +20,45 @@ function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${unit}`;
 }
 
-function showError(text) {
-  element("error").textContent = text;
-  element("error").hidden = !text;
+function show(id, text) {
+  element(id).textContent = text;
+  element(id).hidden = !text;
+}
+
+function showError(message) {
+  const [text, ...lines] = message.split("\n\n"); // Lines that export the file may follow.
+  show("error", text);
+  show("export-lines", lines.join("\n\n"));
+  if (text) element("error").scrollIntoView({ block: "center" });
+}
+
+function showRefusal(message) {
+  showError(`Nothing was uploaded. ${message}`);
+}
+
+function showQuestion(asked) {
+  question = asked;
+  show("taken", asked?.text ?? "");
+  show("confirm", asked?.button ?? "");
+  element("send").hidden = Boolean(asked);
+}
+
+// Asks the server about the name. The answer is null if the name has been edited meanwhile.
+async function judgeName() {
+  const name = element("name").value.trim();
+  const token = form.elements.csrfmiddlewaretoken.value;
+  const body = new URLSearchParams({ name, csrfmiddlewaretoken: token });
+  const verdict = await fetch(location.href, { method: "POST", body })
+    .then((response) => response.json())
+    .catch(() => ({ error: "The server did not answer, or you are logged out. Reload the page." }));
+  if (name !== element("name").value.trim()) return null;
+  return { name, ...verdict };
+}
+
+// Only a submission shows errors, since a name may be half typed.
+async function warnOfTakenName() {
+  const verdict = await judgeName();
+  if (verdict) showQuestion(verdict.question);
 }
 
 function showChosen() {
@@ -23,6 +68,7 @@ function showChosen() {
     Object.assign(remove, { type: "button", textContent: "Remove", ariaLabel: `Remove ${path}` });
     remove.addEventListener("click", () => {
       chosen.delete(path);
+      refused = false;
       showChosen();
     });
     const label = Object.assign(document.createElement("code"), { textContent: path });
@@ -37,15 +83,37 @@ function showChosen() {
   element("chosen").replaceChildren(...rows);
 }
 
-// Choices add up, so a forgotten .bin can be added after the refusal that names it.
+// Whether the new files are the other half of the chosen ones, such as a forgotten .bin.
+function completesChosen(paths) {
+  const has = (among, half) => among.some((path) => half.test(path));
+  const completes = (old, added) =>
+    has([...chosen.keys()], old) && has(paths, added) && !has(paths, old);
+  return HALVES.some(([a, b]) => completes(a, b) || completes(b, a));
+}
+
+function dropRefused() {
+  const [first, ...others] = chosen.keys();
+  const more = others.length ? ` and ${others.length} more` : "";
+  show("dropped", `Dropped what was refused: ${first}${more}.`);
+  chosen.clear();
+  if (element("name").value === suggestedName) element("name").value = "";
+}
+
+// Choices add up, except that new files take the place of refused ones.
 function add(entries) {
+  if (!entries.length) return;
+  show("dropped", "");
+  if (refused && !completesChosen(entries.map(([path]) => path))) dropRefused();
+  refused = false;
   for (const [path, file] of entries) {
     if (!path.split("/").includes(".git")) chosen.set(path, file);
   }
-  const stem = entries[0]?.[0].split("/")[0].replace(/(\.tar)?\.\w+$/i, "") ?? "";
+  const stem = entries[0][0].split("/")[0].replace(/(\.tar)?\.\w+$/i, "");
   if (!element("name").value && !GENERIC_NAME.test(stem)) {
-    element("name").value = stem.replace(/[^\w.+-]+/g, "-").replace(/^\W+|-+$/g, "");
+    suggestedName = stem.replace(/[^\w.+-]+/g, "-").replace(/^\W+|-+$/g, "");
+    element("name").value = suggestedName;
   }
+  warnOfTakenName();
   showError("");
   showChosen();
 }
@@ -67,7 +135,7 @@ async function filesUnder(entry) {
 
 function showSending(sending) {
   element("sending").hidden = element("cancel").hidden = !sending;
-  element("send").disabled = sending;
+  element("send").disabled = element("confirm").disabled = sending;
 }
 
 function showProgress({ loaded, total }) {
@@ -95,7 +163,10 @@ function send(name) {
   request.onloadend = () => showSending(request.status === 202);
   request.onload = () => {
     if (request.status !== 202) {
-      return showError(request.response?.error ?? `The server answered ${request.status}.`);
+      refused = [400, 413].includes(request.status);
+      const text = request.response?.error ?? `The server answered ${request.status}.`;
+      // After a proxy's timeout, the server may yet store the files.
+      return request.status < 500 ? showRefusal(text) : showError(text);
     }
     const query = new URLSearchParams({ name });
     if (!request.response.created) query.set("repeated", "");
@@ -129,11 +200,32 @@ document.addEventListener("drop", async (event) => {
   add((await Promise.all(entries.filter(Boolean).map(filesUnder))).flat());
 });
 
-form.addEventListener("submit", (event) => {
+let typing;
+element("name").addEventListener("input", () => {
+  showQuestion(null);
+  clearTimeout(typing);
+  typing = setTimeout(warnOfTakenName, 300);
+});
+
+let judging = false; // So that a double click sends the files once.
+form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const total = [...chosen.values()].reduce((sum, file) => sum + file.size, 0);
   const limit = Number(form.dataset.maxBytes);
-  if (!chosen.size) showError("Choose the model's files first.");
-  else if (total > limit) showError(`These files are ${size(total)}; the limit is ${size(limit)}.`);
-  else send(element("name").value.trim());
+  if (!chosen.size) return showError("Choose the model's files first.");
+  if (total > limit) {
+    refused = true;
+    return showRefusal(`These files are ${size(total)}; the limit is ${size(limit)}.`);
+  }
+  if (judging) return;
+  const confirmed = event.submitter === element("confirm") ? question?.name : null;
+  judging = true;
+  const verdict = await judgeName();
+  judging = false;
+  if (!verdict) return;
+  showQuestion(verdict.question);
+  if (verdict.error) return showRefusal(verdict.error);
+  if (!verdict.question || confirmed === verdict.name) return send(verdict.name);
+  showError("");
+  element("taken").scrollIntoView({ block: "center" });
 });
