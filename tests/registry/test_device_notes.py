@@ -48,5 +48,5 @@ def test_a_models_page_says_what_the_plain_pipeline_cannot_do(admin_client, uplo
     added.version.refresh_from_db()
     report("replica", added.version, state="serving", device="NPU")
     text = page(admin_client, added.version)
-    for words in ("None, because it runs on an NPU", "beam search", "generated one at a time"):
+    for words in ("batching, because it runs on an NPU", "beam search", "generated one at a time"):
         assert words in text

@@ -11,7 +11,6 @@ from inference import cores
 from inference.engine import cache, loading, machine
 from inference.engine.errors import LoadError
 from inference.engine.generation import in_place, paged_attention, plain
-from inference.engine.generation.gguf_header import check_later_parts
 from inference.engine.generation.messages import Sampling
 from inference.engine.runtime import explain, genai
 from registry.devices import types
@@ -25,8 +24,8 @@ _LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same
 def require_files(source: Source) -> None:
     path = Path(source.path)
     if path.suffix == ".gguf":
-        check_later_parts(path)
-    elif missing := [name for name in _FOLDER if not path.with_name(name).exists()]:
+        return  # Reading its header checks its parts.
+    if missing := [name for name in _FOLDER if not path.with_name(name).exists()]:
         raise LoadError(
             f"A language model needs {' and '.join(missing)}, with the .bin of each. Upload the "
             "whole folder that `optimum-cli export openvino` writes, or a GGUF file. To serve "
@@ -129,14 +128,7 @@ def _scheduler_config(settings: Settings) -> Any:
 
 def _refusal(path: Path, device: str, error: Exception) -> str:
     reason = explain(error).replace(f"{path.parent}{os.sep}", "")
-    hint = (
-        " It takes whole GGUF files of the llama, qwen2 and qwen3 architectures, in F16, Q8_0, "
-        "Q4_0 or Q4_K_M."
-    )
-    return (
-        f"OpenVINO GenAI could not load '{path.name}' for {device}."
-        f"{hint if path.suffix == '.gguf' else ''} It said: {reason}"
-    )
+    return f"OpenVINO GenAI could not load '{path.name}' for {device}. It said: {reason}"
 
 
 def generation_config(

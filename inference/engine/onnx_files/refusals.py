@@ -29,8 +29,9 @@ def obstacle(outline: Outline, reason: str) -> str:
     if classical := [op for op in operations if op.startswith(_ML) and op not in _READABLE_ML]:
         return (
             f"It has {_some(classical)}, and OpenVINO lacks the operations of classical machine "
-            "learning that scikit-learn, XGBoost and LightGBM export. Convert the estimator to "
-            f"tensor operations, as Hummingbird does, or {_ELSEWHERE}."
+            "learning that scikit-learn, XGBoost and LightGBM export. Convert the estimator "
+            'with `hummingbird.ml.convert(estimator, "torch").model`, and export that as any '
+            f"PyTorch model; or {_ELSEWHERE}."
         )
     sentences = []
     if types := _types(outline):
