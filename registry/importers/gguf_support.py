@@ -74,9 +74,9 @@ def _require_types(name: str, tensor_types: dict[str, str]) -> None:
     if refused:
         raise Rejected(
             f"'{name}' has tensors of type {_listed(sorted(set(refused.values())))}, such as "
-            f"'{next(iter(refused))[:100]}'. OpenVINO GenAI reads only {_listed(LAYER_TYPES)}, and "
-            "a file may mix other types in than the one in its name. Use the model's Q8_0 or F16 "
-            "file."
+            f"'{next(iter(refused))[:100]}'. OpenVINO GenAI reads only {_listed(LAYER_TYPES)}. A "
+            "file can hold other types besides the one in its name. The model's Q8_0 or F16 file "
+            "is the most likely to load."
         )
 
 

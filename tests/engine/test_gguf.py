@@ -71,6 +71,15 @@ def test_other_models_of_a_known_architecture_are_refused(tmp_path, edit, words)
         models.inspect(babbler(tmp_path / "m.gguf", edit=edit))
 
 
+def test_every_part_of_a_split_file_is_judged(tmp_path):
+    first = babbler(tmp_path / "m-00001-of-00002.gguf")
+    with pytest.raises(LoadError, match=r"'m-00002-of-00002\.gguf' is missing"):
+        models.inspect(first)
+    babbler(tmp_path / "m-00002-of-00002.gguf", edit=quantized("Q5_0"))
+    with pytest.raises(LoadError, match="of type Q5_0"):
+        models.inspect(first)
+
+
 def test_every_tokenizer_that_a_pull_accepts_can_be_built(tmp_path):
     metadata = read_header(babbler(tmp_path / "m.gguf")).metadata
     for family in TOKENIZERS:

@@ -1,7 +1,5 @@
 """The headers of a version's GGUF files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from inference.engine.errors import LoadError
@@ -15,21 +13,17 @@ def read_header(first: Path) -> Header:
 
     Also checks that the files are whole: OpenVINO GenAI would run them with weights missing.
     """
-    with _as_load_error():
+    try:
         headers = [_read_part(part) for part in parts(first)]
         gguf_support.require_supported(first.name, headers)
+    except Rejected as error:
+        raise LoadError(str(error)) from None
     types = {name: kind for header in headers for name, kind in header.tensor_types.items()}
     return headers[0]._replace(tensor_types=types)
 
 
 def parts(first: Path) -> list[Path]:
     return [first.with_name(name) for name in gguf_files.part_names(first.name)]
-
-
-def check_later_parts(first: Path) -> None:
-    with _as_load_error():
-        for part in parts(first)[1:]:
-            _read_part(part)
 
 
 def _read_part(path: Path) -> Header:
@@ -40,11 +34,3 @@ def _read_part(path: Path) -> Header:
     if header.file_size > path.stat().st_size:
         raise gguf_files.damaged(path.name)
     return header
-
-
-@contextmanager
-def _as_load_error() -> Iterator[None]:
-    try:
-        yield
-    except Rejected as error:
-        raise LoadError(str(error)) from None
