@@ -1,12 +1,15 @@
 """What a change would break, and what the API and pipelines do about it."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 from django.conf import settings
 
 from inference.engine.catalogue import Catalogue
 from registry import snapshots
 from registry.errors import Rejected
-from registry.models import AuditEntry, Model, Replica, Revision, Version
+from registry.models import AuditEntry, Model, Release, Replica, Revision, Version
 from registry.services import impact, processes
 from registry.services.keys import create_key
 from registry.services.models import create_model, delete_model, update_model
@@ -115,6 +118,17 @@ def test_a_pipeline_follows_only_the_live_versions_that_fit_it(misfit, upload):
     assert MISFIT in status("p").problem and status("p").status == "serving"
     set_alias(get(), "default", {"3": 100}, by="t")
     assert (called(), sorted(route("m").specs), status("p").problem) == (3, [3], "")
+
+
+def test_a_config_files_pipeline_follows_a_version_policy_as_in_ovms(upload):
+    upload(passes=True)
+    save(ONE)
+    Model.objects.filter(name="p").update(file_fields=["enabled"])
+    upload_with_another_input(upload, 2)
+    assert MISFIT in route().absent[1].reason and [*route("m").specs] == [2]
+    for weights in ({"1": 100}, {"2": 100}):
+        set_alias(get(), "default", weights, by="t")
+    assert called() == 1
 
 
 def test_a_replica_that_has_not_loaded_the_mended_version_yet_still_falls_back(misfit, upload):
@@ -233,3 +247,13 @@ def test_a_deleted_models_releases_stay_and_are_not_its_namesakes(upload, admin_
     upload(passes=True)
     assert listed() == [{"1": 100}]
     assert admin_client.get("/api/models/never/releases/").status_code == 404
+
+
+def test_the_migration_fills_in_what_earlier_rows_lack(misfit):
+    migration = import_module("registry.migrations.0002_releases_and_versions")
+    Release.objects.update(name="")
+    Version.objects.update(passed_with={})
+    migration.name_releases(apps, None)
+    migration.note_what_pipelines_call(apps, None)
+    assert {each.name for each in Release.objects.all()} == {"m", "p"}
+    assert get("p").versions.get().passed_with == {"m": 1}
