@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group, Permission, User
 from django.contrib.auth.views import PasswordChangeView
 from django.http import HttpRequest
 from django.shortcuts import redirect
@@ -33,6 +33,13 @@ class Recorded(EditingAdmin):
                 form.instance.is_staff = True  # The admin is all that a login is for.
             form.instance.save()
             form.save_m2m()
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field: Any = super().formfield_for_manytomany(db_field, request, **kwargs)
+        if db_field.related_model is Permission:
+            # Django's label begins with the app and the table, so a narrow list cuts off the verb.
+            field.label_from_instance = lambda permission: permission.name
+        return field
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         with changing(obj, by=who(request)):
