@@ -11,7 +11,7 @@ from registry.models import AuditEntry, Model, Revision
 
 BY_FILE = "config file"
 
-# What the present change is to do just before it commits. None outside a change.
+# What the present change is to do once nothing can refuse it. None outside a change.
 _last_steps: ContextVar[list[Callable[[], None]] | None] = ContextVar("last steps", default=None)
 
 # A machine that froze inside a change would otherwise hold up all the others for hours.
@@ -39,9 +39,9 @@ def change() -> Iterator[None]:
             if transaction.get_rollback():
                 return
             if outer is None:
-                recheck()
                 for step in steps:
                     step()
+                recheck()
             else:
                 outer += steps
         finally:
