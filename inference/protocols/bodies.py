@@ -1,8 +1,6 @@
-"""Reads the JSON bodies of the text routes. A field that is not understood is refused, because it
-may have been meant to change the answer."""
+"""Reads the JSON bodies of the text routes."""
 
 import asyncio
-import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -10,7 +8,8 @@ from typing import Any, ClassVar, Self
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.protocols import compression, json_limits
+from inference.protocols import compression, json_limits, json_text
+from inference.protocols.field_errors import bad_field
 from inference.protocols.http import Request
 from registry.limits import TEXT_BYTES, TEXTS
 
@@ -26,15 +25,21 @@ class Body(msgspec.Struct, kw_only=True):
     UNSUPPORTED: ClassVar[Unsupported] = {}
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> Self:
-        """A null counts as absent."""
+    def of(cls, fields: dict[str, Any], ignored: list[str] | None = None) -> Self:
+        """A null counts as absent. Unknown fields are added to `ignored`.
+
+        A caller that has no way to report them passes no list, and they are refused.
+        """
         fields = {name: value for name, value in fields.items() if value is not None}
         for name in sorted(fields.keys() - {*cls.__struct_fields__, *cls.HARMLESS}):
-            if name not in cls.UNSUPPORTED:
+            if name in cls.UNSUPPORTED:
+                neutral, advice = cls.UNSUPPORTED[name]
+                if fields[name] not in neutral:
+                    raise BadRequest(f"'{name}' is not supported. {advice}".strip(), name)
+            elif ignored is None:
                 raise BadRequest(f"There is no parameter '{name[:100]}'.", name[:100])
-            neutral, advice = cls.UNSUPPORTED[name]
-            if fields[name] not in neutral:
-                raise BadRequest(f"'{name}' is not supported. {advice}".strip(), name)
+            else:
+                ignored.append(name)
         body: Self = convert(fields, cls)
         return body
 
@@ -43,12 +48,7 @@ def convert(value: Any, kind: Any, place: str = "") -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        fault, _, inner = str(error)[:500].partition(" - at `$")
-        place = (place + inner.rstrip("`")).lstrip(".")
-        if missing := re.fullmatch(r"Object missing required field `(.+)`", fault):
-            place = f"{place}.{missing[1]}".lstrip(".")
-            raise BadRequest(f"'{place}' is required.", place) from None
-        raise BadRequest(f"'{place}' is not valid: {fault}.", place) from None
+        raise bad_field(error, place) from None
 
 
 def texts(given: str | list[Any], place: str) -> list[str]:
@@ -68,7 +68,7 @@ async def read_object(request: Request, limit: int) -> dict[str, Any]:
 def _decode(body: bytes) -> dict[str, Any]:
     json_limits.check(body)
     try:
-        fields: dict[str, Any] = msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict)
+        fields: dict[str, Any] = json_text.decode(body.removeprefix(BOM_UTF8), dict)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise BadRequest(f"The body must be a JSON object, in UTF-8: {error}.") from None
     return fields

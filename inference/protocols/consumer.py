@@ -6,17 +6,19 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
-from inference.protocols.http import Receive, Response, Scope, Send
+from inference.protocols.http import Headers, Receive, Response, Scope, Send
 from inference.protocols.reply import Reply
 from registry.limits import STALL_SECONDS
 
 KEEP_ALIVE_SECONDS = 5.0
+_MAX_IGNORED_BYTES = 1000  # nginx fails a reply whose headers exceed 4 KiB.
 
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -76,9 +78,9 @@ class ReplyConsumer(AsyncConsumer):
     async def _reply(self) -> None:
         """The stack closes before the last write, since a client may hang up right after that."""
         reply: Response | Stream | None = None
-        last = b""
+        last, cleanup = b"", Reply()
         try:
-            with Reply() as cleanup:
+            with cleanup:
                 reply = await self._work(cleanup)
                 if isinstance(reply, Stream):
                     await self._stream(reply, cleanup)
@@ -88,12 +90,14 @@ class ReplyConsumer(AsyncConsumer):
             else:
                 reply = self._on_error(error)
         if isinstance(reply, Response):
+            reply.headers = [*reply.headers, *_ignored_header(cleanup.ignored)]
             await reply.send(self.send)
         else:
             await self._write(last, more=False)
 
     async def _stream(self, stream: Stream, cleanup: Reply) -> None:
-        await self.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+        headers = [*_HEADERS, *_ignored_header(cleanup.ignored)]
+        await self.send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._write(b"")  # daphne keeps the headers back until there is a body.
         cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)
         async for data in stream.events:
@@ -118,3 +122,12 @@ class ReplyConsumer(AsyncConsumer):
         await self.send({"type": "http.response.body", "body": data, "more_body": more})
         self._writes -= 1
         self._written_at = time.monotonic()
+
+
+def _ignored_header(names: list[str]) -> Headers:
+    if not names:
+        return ()
+    listed = ", ".join(quote(name[:64], safe="") for name in names[:_MAX_IGNORED_BYTES])
+    if len(listed) > _MAX_IGNORED_BYTES:
+        listed = listed[:_MAX_IGNORED_BYTES].rpartition(", ")[0] + ", ..."
+    return [(b"x-ignored-parameters", listed.encode())]

@@ -10,6 +10,7 @@ class Reply(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
+        self.ignored: list[str] = []  # The request's unknown fields.
         self.count_tokens: Callable[[int, int], None] = lambda read, generated: None
         self.count_events: Callable[[int], None] = lambda count: None
 

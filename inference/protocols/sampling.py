@@ -17,6 +17,11 @@ _NOT_IN_BEAM_SEARCH = {
     **{"temperature": (0, 1), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)},
     **{"repetition_penalty": (1,), "frequency_penalty": (0,), "presence_penalty": (0,)},
 }
+_CONSTRAINTS = (
+    *("grammar", "json_schema", "structured_outputs"),
+    *("guided_choice", "guided_grammar", "guided_json", "guided_regex"),
+)
+_USE_A_SCHEMA = "Use response_format, on /v1/chat/completions."
 
 Count = Annotated[int, Meta(ge=0, le=2**31)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -29,7 +34,17 @@ class SamplingBody(Body, kw_only=True):
         # Speculative decoding changes only how fast the same answer comes.
         *("num_assistant_tokens", "assistant_confidence_threshold", "max_ngram_size")
     }
-    UNSUPPORTED: ClassVar[Unsupported] = {"logit_bias": (({},), "")}
+    # Other servers' limits on an answer are here too, since a caller would rely on them.
+    UNSUPPORTED: ClassVar[Unsupported] = {
+        "logit_bias": (({},), ""),
+        "allowed_token_ids": ((), ""),
+        "bad_words": (([],), ""),
+        "stop_token_ids": (([],), "Use stop."),
+        "use_beam_search": ((False,), "Use best_of."),
+        "max_new_tokens": ((), "Use max_tokens."),
+        "response_format": (({"type": "text"},), _USE_A_SCHEMA),
+        **dict.fromkeys(_CONSTRAINTS, (("", {}, []), _USE_A_SCHEMA)),
+    }
 
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None

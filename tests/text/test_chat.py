@@ -192,7 +192,7 @@ IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}]
     ("extra", "param"),
     [
         ({"logit_bias": {"5": 10}}, "logit_bias"),
-        ({"temprature": 1}, "temprature"),
+        ({"guided_json": {"type": "object"}}, "guided_json"),
         ({"temperature": 3}, "temperature"),
         ({"temperature": "hot"}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
@@ -222,3 +222,23 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, extra, param):
 def test_what_asks_for_nothing_is_accepted(client):
     extra = {"logit_bias": {}, "stop": None, "user": "u", "store": True, "modalities": ["text"]}
     assert ask(client, "parrot", "[hello]", extra).choices[0].message.content == "Hello, world!"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_unknown_fields_are_ignored_and_named(client, stream):
+    extra = {"keep_alive": "5m", "temprature": 9, "user": "u", "unset": None}
+    reply = client.chat.completions.with_raw_response.create(
+        model="parrot", messages=user("[hello]"), stream=stream, extra_body=extra
+    )
+    assert reply.headers["X-Ignored-Parameters"] == "keep_alive, temprature"
+    assert b"Hello" in reply.http_response.read()
+
+
+def test_half_an_emoji_is_read_as_the_replacement_character(texts):
+    call = {"function": {"name": "f", "arguments": json.dumps({"a": "\ude42"})}}
+    messages = [*user("cut \ud83d"), {"role": "assistant", "tool_calls": [call]}]
+    body = {"model": "parrot", "messages": messages, "chat_template_kwargs": {"reveal": True}}
+    error = texts.http.post("/v1/chat/completions", content=json.dumps(body)).json()["error"]
+    asked, called = json.loads(error["message"].partition("failed: ")[2])
+    assert asked["content"] == "cut \ufffd"
+    assert called["tool_calls"][0]["function"]["arguments"] == {"a": "\ufffd"}

@@ -132,3 +132,26 @@ def test_a_request_through_a_proxy_needs_a_key(texts, path):
     assert texts.http.get("/v1/models", headers=proxied).status_code == 401
     proxied["Authorization"] = texts.api.headers["Authorization"]
     assert texts.http.post(path, json=body, headers=proxied).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/completions", {"model": "parrot", "prompt": "[hello]"}),
+        ("/v1/embeddings", {"model": "embedder", "input": "a"}),
+        ("/v1/rerank", {"model": "reranker", "query": "a", "documents": ["b"]}),
+        ("/v1/tokenize", {"model": "parrot", "text": "a"}),
+        ("/v2/models/parrot/generate_stream", {"text_input": "[hello]"}),
+    ],
+)
+def test_every_text_route_names_what_it_ignored(texts, path, body):
+    assert "X-Ignored-Parameters" not in texts.http.post(path, json=body).headers
+    reply = texts.http.post(path, json=body | {"é, b\r\nX: y": 1})
+    assert reply.status_code == 200
+    assert reply.headers["X-Ignored-Parameters"] == "%C3%A9%2C%20b%0D%0AX%3A%20y"
+
+
+def test_the_list_of_ignored_fields_stays_short(texts):
+    body = {"model": "parrot", "text": "a"} | {f"field{n:04}": 1 for n in range(5000)}
+    listed = texts.http.post("/v1/tokenize", json=body).headers["X-Ignored-Parameters"]
+    assert listed.split(", ") == [*(f"field{n:04}" for n in range(90)), "..."]

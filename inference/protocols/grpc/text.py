@@ -9,7 +9,7 @@ import msgspec
 from inference.engine.catalogue import Choice
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
-from inference.protocols import bodies, json_limits
+from inference.protocols import bodies, json_limits, json_text
 from inference.protocols.desk import Desk
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
@@ -74,7 +74,7 @@ def _fields(request: Received, signature: Signature) -> dict[str, Any]:
     if text := bodies.convert(fields.pop("sampling_parameters", ""), str, "sampling_parameters"):
         json_limits.check(text.encode())
         try:
-            fields |= msgspec.json.decode(text, type=dict)
+            fields |= json_text.decode(text.encode(), dict)
         except msgspec.DecodeError:
             raise InvalidInput("Input 'sampling_parameters' must hold a JSON object.") from None
     fields |= {k: v for k, v in plain(message.parameters).items() if k not in _FOR_TRITON}

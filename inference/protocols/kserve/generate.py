@@ -27,8 +27,8 @@ class GenerateBody(SamplingBody, kw_only=True):
     echo: bool = False
 
 
-def read(fields: dict[str, Any]) -> GenerateBody:
-    body = GenerateBody.of(fields)
+def read(fields: dict[str, Any], ignored: list[str] | None = None) -> GenerateBody:
+    body = GenerateBody.of(fields, ignored)
     if (body.n or 1) > 1:
         raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
     return body
@@ -71,7 +71,7 @@ async def _answer(
 ) -> Response | Stream:
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
-    body = read(fields | parameters)
+    body = read(fields | parameters, reply.ignored)
     borrowing = desk.borrow(grant, "KServe", stream, name, version, reply)
     spec, generation = await begin(borrowing, body, reply)
     head = {"model_name": name, "model_version": str(spec.version)}

@@ -36,6 +36,9 @@ class _ChatBody(AnswerBody, kw_only=True):
         "echo": ((False,), "It belongs to /v1/completions."),
         "verbosity": (("medium",), "Ask for it in the system message."),
         "web_search_options": ((), ""),
+        "chat_template": ((), "Set it on the model."),
+        "add_generation_prompt": ((True,), "Send your own prompt to /v1/completions."),
+        "continue_final_message": ((False,), "Send your own prompt to /v1/completions."),
     }
 
     messages: Annotated[list[Message], Meta(min_length=1, max_length=10_000)]
@@ -52,7 +55,7 @@ class _ChatBody(AnswerBody, kw_only=True):
 async def answer(
     compiler: GrammarCompiler, servable: Loaded, fields: Json, reply: Reply
 ) -> Response | Stream:
-    model, body = kinds.language_model(servable), _ChatBody.of(fields)
+    model, body = kinds.language_model(servable), _ChatBody.of(fields, reply.ignored)
     form, sampling = FORMATS[model.facts.tool_format], body.sampling(model, logprobs=body.logprobs)
     tools = bodies.convert(body.tools, list[Tool], "tools")
     use = ToolUse(tools, body.tool_choice, body.parallel_tool_calls)

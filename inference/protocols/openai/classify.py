@@ -36,7 +36,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
             f"Model '{model.spec.name}' classifies {takes}. Send '{takes}', and no other input.",
             takes,
         )
-    body = _ClassifyBody.of(fields)
+    body = _ClassifyBody.of(fields, reply.ignored)
     given = getattr(body, takes)
     items = [given] if isinstance(given, str) else given
     top_k = min(body.top_k, len(model.facts.labels))

@@ -44,7 +44,7 @@ class _TextChoice:
 
 
 async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
-    model, body = kinds.language_model(servable), _CompletionBody.of(fields)
+    model, body = kinds.language_model(servable), _CompletionBody.of(fields, reply.ignored)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
         raise BadRequest(

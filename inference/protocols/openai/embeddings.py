@@ -25,7 +25,7 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields)
+    model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields, reply.ignored)
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "

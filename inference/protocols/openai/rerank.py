@@ -35,7 +35,7 @@ class _RerankBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = kinds.encoder(servable, RERANK), _RerankBody.of(fields)
+    model, body = kinds.encoder(servable, RERANK), _RerankBody.of(fields, reply.ignored)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(

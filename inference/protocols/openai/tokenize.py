@@ -1,6 +1,5 @@
 """POST tokenize, as OVMS has it."""
 
-from contextlib import ExitStack
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -10,6 +9,7 @@ from inference.engine.encoders.encoder import Encoder
 from inference.engine.errors import BadRequest
 from inference.protocols import bodies, kinds
 from inference.protocols.http import Response, json_response
+from inference.protocols.reply import Reply
 
 # Of characters that come in, and of tokens that go out. A language model's streams wait meanwhile.
 MAX_SIZE = 1_000_000
@@ -23,9 +23,9 @@ class _TokenizeBody(bodies.Body, kw_only=True):
     add_special_tokens: bool = True
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], cleanup: ExitStack) -> Response:
+async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
     model = servable if isinstance(servable, Encoder) else kinds.language_model(servable)
-    body = _TokenizeBody.of(fields)
+    body = _TokenizeBody.of(fields, reply.ignored)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:
         raise BadRequest(f"'text' may have {MAX_SIZE:,} characters in all.", "text")

@@ -1,0 +1,26 @@
+"""Decodes JSON whose strings are prose, in which a damaged character is no reason to refuse."""
+
+import re
+from typing import Any
+
+import msgspec
+
+_LONE_SURROGATE = re.compile(
+    rb"""\\u[dD](?:
+        [89abAB][0-9a-fA-F]{2} (?!\\u[dD][c-fC-F])                # A first half with no second.
+      | (?<!\\u[dD][89abAB]..\\u[dD]) [c-fC-F][0-9a-fA-F]{2}      # A second half with no first.
+    )""",
+    re.VERBOSE,
+)
+
+
+def decode(text: bytes, kind: Any = Any) -> Any:
+    """Half an emoji, which JavaScript's `slice` leaves behind, is read as U+FFFD."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError:
+        # Spelling out escaped backslashes keeps the text `\\ud83d` from looking like an escape.
+        mended, count = _LONE_SURROGATE.subn(rb"\\ufffd", text.replace(b"\\\\", b"\\u005c"))
+        if not count:
+            raise
+    return msgspec.json.decode(mended, type=kind)
