@@ -18,7 +18,10 @@ def claim_output() -> Callable[[object], None]:
     os.dup2(2, 1)
 
     def send(message: object) -> None:
-        output.write(msgspec.json.encode(message, enc_hook=str) + b"\n")
-        output.flush()
+        try:
+            output.write(msgspec.json.encode(message, enc_hook=str) + b"\n")
+            output.flush()
+        except BrokenPipeError:  # The parent has gone, and a traceback would only alarm.
+            os._exit(1)
 
     return send

@@ -2,14 +2,16 @@
 
 import queue
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import httpx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from tests import language_models, models
-from tests.grpc_clients import channel, message, refusal
+from tests.grpc_clients import channel, message, refusal, stub_for
 from tests.operations import wire
 from tests.server import Server, alive, wait_for
 
@@ -78,5 +80,24 @@ def test_a_request_that_outlasts_the_grace_is_cut_off(asgi_server, tmp_path):
     with Server(tmp_path, *flags) as server, wire.connect(server, head):
         assert server.http.get("/v2/health/live").is_success  # By now it has ours, too.
         server.process.terminate()
+        assert server.process.wait(30) == 0
+        assert "Traceback" not in server.log
+
+
+def test_busy_grpc_clients_get_an_answer_or_a_status_that_they_retry(tmp_path):
+    def call_until_refused():
+        with stub_for(server) as stub:
+            try:
+                while True:
+                    stub.ModelInfer(message("m"))
+            except grpc.RpcError as error:
+                return error.code().name
+
+    with ThreadPoolExecutor(16) as pool, Server(tmp_path / "data", grpc=True) as server:
+        server.serve("m", models.save(models.adder(1), tmp_path))
+        clients = [pool.submit(call_until_refused) for _ in range(16)]
+        wait_for(lambda: server.metric("ovms_requests_success", name="m") > 500)
+        server.process.terminate()
+        assert [client.result(60) for client in clients] == ["UNAVAILABLE"] * 16
         assert server.process.wait(30) == 0
         assert "Traceback" not in server.log

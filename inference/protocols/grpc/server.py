@@ -14,6 +14,7 @@ from grpc_reflection.v1alpha import reflection
 
 from inference.protocols.desk import Desk
 from inference.protocols.grpc import health, inferring, service, stream
+from inference.protocols.grpc.closing import NewCalls
 from inference.protocols.kserve.inquiries import Inquiries
 from inference.protocols.metrics.reading import GRPC
 from registry import limits
@@ -24,8 +25,14 @@ _EXPLAINED_EXCESS = 16 << 20
 
 
 class Running:
-    def __init__(self, server: grpc.aio.Server, port: int, stopping: asyncio.Future[None]) -> None:
-        self._stopping = stopping
+    def __init__(
+        self,
+        server: grpc.aio.Server,
+        port: int,
+        stopping: asyncio.Future[None],
+        new_calls: NewCalls,
+    ) -> None:
+        self._stopping, self._new_calls = stopping, new_calls
         self._server: grpc.aio.Server | None = server
         self.port = port
 
@@ -34,7 +41,8 @@ class Running:
         if not self._stopping.done():
             self._stopping.set_result(None)  # Or an idle stream would last through the grace.
         if self._server:
-            await self._server.stop(grace)
+            await self._new_calls.hold()
+            await asyncio.gather(self._server.stop(grace), self._new_calls.refuse())
             self._server = None
             gc.collect()  # gRPC ends its threads when its last server is freed.
 
@@ -66,7 +74,7 @@ async def start(
         **(options or {}),
         "grpc.so_reuseport": int(shared),
     }
-    server = grpc.aio.server(options=list(chosen.items()))
+    server = grpc.aio.server(handlers=[new_calls := NewCalls()], options=list(chosen.items()))
     stopping = asyncio.get_running_loop().create_future()
     _add_services(server, desk, Inquiries(desk, GRPC, strict_readiness=strict_readiness), stopping)
     add_port = server.add_insecure_port
@@ -79,7 +87,7 @@ async def start(
         raise OSError(errno.EADDRINUSE, "Address already in use") from None
     await server.start()
     desk.tally.interfaces |= {GRPC}
-    return Running(server, port, stopping)
+    return Running(server, port, stopping, new_calls)
 
 
 def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
