@@ -9,6 +9,7 @@ import httpx
 import numpy as np
 import pytest
 
+from inference.protocols.tfs import reload
 from tests import models
 from tests.compatibility import files
 from tests.server import environment, wait_for
@@ -164,6 +165,16 @@ def test_reload_follows_the_file_and_a_bad_edit_changes_nothing(tmp_path):
         server.reload()
         with pytest.raises(ServingError, match="no longer in the config file"):
             added(server)
+
+
+def test_only_the_reload_route_gives_up_on_slow_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(reload, "PATIENCE_SECONDS", -1)
+    files.put(tmp_path / "add/1", models.adder(1))
+    with Server(files.write(tmp_path, ENTRY), file_system_poll_wait_seconds=0) as server:
+        assert added(server) == 1
+        files.put(tmp_path / "add/2", models.adder(2))
+        assert server.reload() is True
+        assert added(server) == 2
 
 
 def test_polling_swaps_versions_with_no_gap(tmp_path):

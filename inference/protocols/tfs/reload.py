@@ -40,9 +40,9 @@ class Reloader:
         self._pool, self._apply = pool, apply
         self._turn = asyncio.Lock()
 
-    async def __call__(self) -> bool:
-        """Returns whether anything changed, once that is loaded."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    async def __call__(self, seconds: float) -> bool:
+        """Returns whether anything changed, once that is loaded. It waits `seconds` at most."""
+        deadline = time.monotonic() + seconds
         try:
             async with self._turn:
                 applied = await asyncio.to_thread(self._apply)
@@ -77,5 +77,5 @@ class ReloadRoute:
     async def _answer(self, request: http.Request) -> http.Response:
         if (grant := self._desk.gate.check(request, scopes.CAN_PUBLISH)) and grant.models:
             raise Forbidden("A reload covers every model, and this API key is limited to some.")
-        status = 201 if await self._reload() else 200
+        status = 201 if await self._reload(PATIENCE_SECONDS) else 200
         return http.json_response(config_status(self._desk.pool.catalogue, grant), status)

@@ -1,5 +1,6 @@
 """Starts what a `Server` is made of, and ends it in the opposite order."""
 
+import math
 import shutil
 import tempfile
 import threading
@@ -52,7 +53,7 @@ class Parts:
         self._stack.callback(follower.close)
         self.reload = Reloader(self.pool, follower.reload)
         try:
-            self.loop.run(self.reload())
+            self.loop.run(self.reload(math.inf))
         except ReloadFailed as error:
             if self.pool.snapshot.revision < 0:
                 raise LoadError(str(error)) from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import math
 import os
 import threading
 from collections.abc import Callable, Coroutine, Mapping
@@ -221,7 +222,7 @@ class Server:
     def reload(self) -> bool:
         """Reads the config file and its folders now. Returns whether anything changed."""
         self._open()
-        return self._parts.loop.run(self._parts.reload())
+        return self._parts.loop.run(self._parts.reload(math.inf))
 
     def close(self) -> None:
         """Gives running requests ten seconds, then ends every thread and process that it began."""
