@@ -10,24 +10,29 @@ COPY requirements /source/requirements
 ARG CONVERT=
 RUN python3 -m venv /opt/vinoteca && cd /source/requirements \
     && pip install --no-deps -r serve.txt -r cloud.txt \
-    && if [ "$CONVERT" = 1 ]; then pip install -c serve.txt -r optimum.txt; fi
+    && if [ "$CONVERT" = 1 ]; then pip install -r convert.txt; fi
 COPY . /source
 RUN pip install --no-deps /source
 
 FROM ${BASE}
-# Addresses of further drivers, as .deb files or as .tar.gz archives of them.
+# Addresses of .deb files, or of .tar.gz archives of them. The first list takes the place of the
+# base's own GPU driver. The second is installed after it, and so wins.
+ARG GPU_DRIVER_URLS=
 ARG DRIVER_URLS=
 RUN set -e; export DEBIAN_FRONTEND=noninteractive; apt-get update; \
     add="apt-get install -y --no-install-recommends"; \
     $add ca-certificates curl python3 tini; \
-    if [ "$(dpkg --print-architecture)" = amd64 ]; then $add intel-opencl-icd ocl-icd-libopencl1; fi; \
-    if [ -n "$DRIVER_URLS" ]; then \
-        mkdir /tmp/drivers; cd /tmp/drivers; \
-        for url in $DRIVER_URLS; do curl -fsSLO "$url"; done; \
-        for archive in $(find . -name '*.tar.gz'); do tar -xf "$archive"; done; \
-        $add $(find "$PWD" -name '*.deb'); \
+    if [ "$(dpkg --print-architecture)" = amd64 ]; then \
+        $add ocl-icd-libopencl1; [ -n "$GPU_DRIVER_URLS" ] || $add intel-opencl-icd; \
     fi; \
-    rm -rf /tmp/drivers /var/lib/apt/lists/*; \
+    for urls in "$GPU_DRIVER_URLS" "$DRIVER_URLS"; do \
+        [ -n "$urls" ] || continue; \
+        mkdir -p /tmp/drivers; cd "$(mktemp -d -p /tmp/drivers)"; \
+        for url in $urls; do curl -fsSLO "$url"; done; \
+        for archive in $(find . -name '*.tar.gz'); do tar -xf "$archive"; done; \
+        $add --allow-downgrades $(find "$PWD" -name '*.deb'); \
+    done; \
+    ldconfig; rm -rf /tmp/drivers /var/lib/apt/lists/*; \
     useradd --uid 10001 --gid 0 --home-dir /tmp vinoteca; \
     install -d -o 10001 -g 0 -m 770 /data
 COPY --from=build /opt/vinoteca /opt/vinoteca

@@ -42,6 +42,13 @@ def test_overrides_give_the_server_and_the_worker_their_devices(overrides, devic
         compose.read(*overrides)
 
 
+@pytest.mark.parametrize("overrides", [[GPU], [GPU, NPU]])
+def test_the_gpu_override_builds_with_a_current_driver_and_one_for_older_gpus(overrides):
+    built = compose.read(*overrides, RENDER_GID="109")["services"]["server"]["build"]["args"]
+    drivers = re.findall(r"/intel-opencl-icd(\S*?)_(\d+\.\d+)", built["GPU_DRIVER_URLS"])
+    assert (built["BASE"], drivers) == ("ubuntu:24.04", [("", "26.18"), ("-legacy1", "24.35")])
+
+
 @pytest.fixture(scope="module")
 def stack(start_stack):
     with start_stack() as stack:
