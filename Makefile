@@ -5,17 +5,21 @@ SERVICES := .cache/services
 CLIENTS := .cache/clients
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: serve test test-all test-image lint bench pin
+.PHONY: serve test test-all test-release test-image lint bench pin
 
 # More flags go in ARGS, as in `make serve ARGS="--rest_port 9000"`.
 serve: $(VENV)/serve.installed
 	@exec $(BIN)/vinoteca serve --example $(ARGS)
 
 test: $(VENV)/test.installed
-	$(PYTEST) -m "not full and not image" $(ARGS)
+	$(PYTEST) -m "not full and not release and not image" $(ARGS)
 
 test-all: $(VENV)/full.installed $(SERVICES)/installed $(CLIENTS)/installed
-	$(PYTEST) -m "not image" $(ARGS)
+	$(PYTEST) -m "not release and not image" $(ARGS)
+
+# It installs afresh as the README says, which takes about 10 GB of disk.
+test-release: $(VENV)/full.installed
+	$(BIN)/pytest -m release $(ARGS)
 
 # It needs root, buildah and mmdebstrap, and no Docker engine.
 test-image: $(VENV)/full.installed $(SERVICES)/installed
@@ -31,10 +35,14 @@ lint: $(VENV)/lint.installed
 bench: $(VENV)/full.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Rewrites the pinned versions from pyproject.toml and requirements/*.in. It needs uv.
-PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
-pin:
-	$(PIN) pyproject.toml -o requirements/serve.txt $(ARGS)
+# Rewrites the pinned versions from pyproject.toml and requirements/*.in.
+# convert.txt comes first, so that adding the extra replaces nothing under a running server. It
+# leaves out the CUDA libraries: PyTorch's CUDA build names its own, and its CPU build needs none.
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+pin: $(VENV)/test.installed
+	$(PIN) pyproject.toml --extra convert -o requirements/convert.txt $(ARGS)
+	perl -ni -e 'print unless /^(cuda-|nvidia-|triton=)/' requirements/convert.txt
+	$(PIN) pyproject.toml -c requirements/convert.txt -o requirements/serve.txt $(ARGS)
 	$(PIN) requirements/cloud.in -c requirements/serve.txt -o requirements/cloud.txt $(ARGS)
 	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
 	$(PIN) requirements/lint.in -c requirements/serve.txt -c requirements/test.txt -o requirements/lint.txt $(ARGS)
@@ -70,7 +78,7 @@ $(VENV)/lint.installed: requirements/lint.txt $(VENV)/test.installed
 	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/lint.txt
 	@touch $@
 
-$(VENV)/full.installed: requirements/full.txt requirements/optimum.txt requirements/cloud.txt $(VENV)/test.installed
-	$(BIN)/pip install --quiet --no-compile -r requirements/full.txt -c requirements/serve.txt
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/optimum.txt -r requirements/cloud.txt
+$(VENV)/full.installed: requirements/full.txt requirements/convert.txt requirements/cloud.txt $(VENV)/test.installed
+	$(BIN)/pip install --quiet --no-compile -r requirements/convert.txt -r requirements/full.txt
+	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/cloud.txt
 	@touch $@

@@ -78,6 +78,8 @@ def tensor(name, values, datatype="FP32"):
 
 
 class Server:
+    START_SECONDS = 90
+
     def __init__(
         self, data_dir, *flags, seed=True, grpc=False, program=VINOTECA, cwd=None, **variables
     ):
@@ -111,7 +113,7 @@ class Server:
 
     def __enter__(self):
         try:
-            wait_for(self._started)
+            wait_for(self._started, self.START_SECONDS)
         except BaseException:
             self.__exit__()
             raise

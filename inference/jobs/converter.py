@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from inference.engine.runtime import explain  # First, since it switches telemetry off.
+from inference.jobs.convert_extra import version_advice
 from inference.jobs.messages import Conversion, Message
 from inference.jobs.packing import pack
 from inference.jobs.reporting import Report, serve
@@ -18,6 +19,8 @@ from registry.errors import Rejected
 from registry.importers import checkpoints, clean_copy, text_files
 
 _NEVER_RUN = "Code that comes with a model is never run; export it yourself, and upload the result."
+# These stand in for masked input, which only training has. Fine-tuned models often leave them out.
+_TRAINING_ONLY = ("masked_spec_embed", "mask_token")
 
 
 def convert(order: Conversion, report: Report) -> Message:
@@ -32,22 +35,23 @@ def convert(order: Conversion, report: Report) -> Message:
 
     report(Message(step=f"Converting to OpenVINO with {weights} weights"))
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": order.scratch, "TMPDIR": order.scratch}
-    _forbid_remote_code()
-    from optimum.commands.optimum_cli import main
-
     sys.argv = ["optimum-cli", "export", "openvino", "--model", str(clean), "--task", task]
     # Not sentence-transformers: that library imports whatever modules.json names.
     sys.argv += ["--library", "transformers", "--weight-format", weights, str(output)]
     if weights == "int4":  # A small model's width may be no multiple of the usual group.
         sys.argv += ["--group-size-fallback", "adjust"]
     try:
+        _forbid_remote_code()
+        from optimum.commands.optimum_cli import main
+
         _require_known_model(clean, config, task)
         main()
     except Rejected:
         raise
     except Exception as error:
         reason = explain(error).replace(f"{clean}/", "").replace(str(clean), "the model")
-        raise Rejected(f"optimum-intel could not convert the model: {reason}") from None
+        message = f"optimum-intel could not convert the model: {reason.rstrip('.')}."
+        raise Rejected(f"{message} {version_advice()}".rstrip()) from None
 
     # The export leaves sentence-transformers' files out, and builds tokenizer.json anew from its
     # class, which may split text differently.
@@ -82,7 +86,8 @@ def _require_known_model(folder: Path, config: dict[str, Any], task: str) -> Non
     _, found = loader.from_pretrained(folder, trust_remote_code=False, output_loading_info=True)
     # Sentence encoders are saved without BERT's pooler, whose output nothing here uses.
     unused = ("pooler.",) if head == "Model" else ()
-    if missing := sorted(name for name in found["missing_keys"] if not name.startswith(unused)):
+    needed = (name for name in found["missing_keys"] if not name.endswith(_TRAINING_ONLY))
+    if missing := sorted(name for name in needed if not name.startswith(unused)):
         raise Rejected(
             f"The files lack {len(missing)} of the weights of a {family} model, such as "
             f"'{missing[0]}'. It may be a variant with code of its own. {_NEVER_RUN}"

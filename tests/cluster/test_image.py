@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import checkouts
 from tests.cluster import compose
 from tests.server import free_port, wait_for
 
@@ -16,9 +17,7 @@ pytestmark = pytest.mark.image
 
 
 def call(*command):
-    return subprocess.run(
-        command, check=True, stdout=subprocess.PIPE, encoding="utf-8"
-    ).stdout.strip()
+    return checkouts.call(*command).strip()
 
 
 @pytest.fixture

@@ -1,40 +1,17 @@
 import re
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.checkouts import call, clone
 from tests.server import Server, tensor
 
 pytestmark = pytest.mark.full
 
-ROOT = Path(__file__).parents[2]
 
-
-def call(*command, **options):
-    return subprocess.run(
-        command, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options
-    ).stdout
-
-
-@pytest.fixture
-def repository(tmp_path):
-    """The working tree as a repository of its own, which can be removed after installing."""
-    copy = tmp_path / "repository"
-    listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in listed.split("\0"):
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for arguments in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "test"]):
-        call("git", *arguments, cwd=copy)
-    return copy
-
-
-def test_a_wheel_built_from_a_git_url_serves_outside_the_checkout(repository, tmp_path):
+def test_a_wheel_built_from_a_git_url_serves_outside_the_checkout(tmp_path):
+    repository = clone(tmp_path / "repository")
     call(sys.executable, "-m", "venv", tmp_path / "venv")
     pip = [tmp_path / "venv/bin/pip", "--quiet"]
     call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{repository.as_uri()}")

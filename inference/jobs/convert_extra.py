@@ -1,0 +1,32 @@
+"""Compares the installed conversion libraries with those that the convert extra names."""
+
+import shlex
+import sys
+from importlib.metadata import distributions, requires
+
+from packaging.requirements import Requirement
+
+
+def version_advice() -> str:
+    """What to tell someone whose conversion failed. Empty if the tested versions are installed."""
+    wanted = [
+        requirement
+        for requirement in map(Requirement, requires("vinoteca") or ())
+        if (marker := requirement.marker)
+        and marker.evaluate({"extra": "convert"})
+        and not marker.evaluate({"extra": ""})
+    ]
+    others = []
+    for requirement in wanted:
+        found = next(iter(distributions(name=requirement.name)), None)
+        if not found:
+            others.append(f"no {requirement.name}")
+        elif found.version not in requirement.specifier:
+            others.append(f"{requirement.name} {found.version}")
+    if not others:
+        return ""
+    pins = " ".join(f"{each.name}{each.specifier}" for each in wanted)
+    return (
+        f"The likely cause is that the worker has {', '.join(others)}. To get the versions that "
+        f"work together, run `{shlex.quote(sys.executable)} -m pip install {pins}`, and try again."
+    )
