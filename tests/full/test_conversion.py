@@ -1,11 +1,11 @@
-"""`vinoteca add` on a folder of safetensors."""
+"""Uploaded safetensors, and the libraries that convert them."""
 
 import os
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from tests.server import run
+from tests.server import Server, tensor
 
 pytestmark = pytest.mark.full
 
@@ -25,13 +25,11 @@ def fine_tuned(tmp_path):
     return folder
 
 
-def add(folder, **variables):
-    return run("add", "m", folder, "--wait", "--data_dir", folder.with_name("data"), **variables)
-
-
-def test_a_weight_that_only_training_uses_may_be_missing(fine_tuned):
-    added = add(fine_tuned)
-    assert added.returncode == 0, added.stderr
+def test_a_weight_that_only_training_uses_may_be_missing(fine_tuned, tmp_path):
+    with Server(tmp_path / "data") as server:
+        server.serve("m", fine_tuned)
+        reply = server.infer("m", tensor("input_values", [[0.0] * 100]))
+        assert reply.json()["outputs"][0]["shape"] == [1, 19, 32]
 
 
 def test_a_failure_with_untested_versions_names_the_ones_that_work(fine_tuned, tmp_path):
@@ -39,6 +37,7 @@ def test_a_failure_with_untested_versions_names_the_ones_that_work(fine_tuned, t
     (newer / "METADATA").write_text("Name: transformers\nVersion: 99.0\n")
     newer.with_name("transformers.py").write_text("raise ImportError('it has changed')")
     path = os.pathsep.join(filter(None, [str(newer.parent), os.environ.get("PYTHONPATH")]))
-    error = " ".join(add(fine_tuned, PYTHONPATH=path).stderr.split())
+    with Server(tmp_path / "data", PYTHONPATH=path) as server:
+        error = server.add("m", fine_tuned)["error"]
     assert "it has changed. The likely cause is that the worker has transformers 99.0." in error
     assert "torch==2.14.1 torchvision==0.29.1 transformers==5.5.4`" in error

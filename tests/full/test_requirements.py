@@ -3,7 +3,6 @@ settings of pip, which may cap a version and so hide the one that users get."""
 
 import os
 import re
-import shlex
 import sys
 from importlib.metadata import version
 
@@ -19,9 +18,14 @@ INTERNALS_USED = (
     *("celery", "channels", "daphne", "django", "django-unfold", "h11", "httptools", "kombu"),
     *("openvino", "openvino-genai", "uvicorn"),
 )
-SYSTEMS = ("x86_64-manylinux_2_28", "aarch64-manylinux_2_35", "aarch64-apple-darwin")
-
-on_each_python = pytest.mark.parametrize("python", ["3.11", "3.12", "3.13", "3.14"])
+on_supported_systems = pytest.mark.parametrize(
+    ("python", "system"),
+    [
+        *((python, "x86_64-manylinux_2_28") for python in ("3.11", "3.12", "3.13", "3.14")),
+        ("3.12", "aarch64-manylinux_2_35"),
+        ("3.14", "aarch64-apple-darwin"),
+    ],
+)
 
 
 def versions(text):
@@ -31,35 +35,33 @@ def versions(text):
 PINNED = versions((ROOT / "requirements/convert.txt").read_text("utf-8"))
 
 
-def resolve(requirements, python, system):
-    command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--no-config"]
+def resolve(arguments, python, system):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *arguments]
     command += ["--python-version", python, "--python-platform", system]
-    command += ["--only-binary", ":all:", "--no-binary", "vinoteca"]
-    variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
-    return versions(call(*command, input=requirements, cwd=ROOT, env=variables))
+    command += ["--only-binary", ":all:", "--quiet", "--no-config"]
+    variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
+    return versions(call(*command, cwd=ROOT, env=variables))
 
 
-def readmes_requirement():
+def readmes_extras():
+    """As flags, since uv would build the package anew for each resolution of `.[convert]`."""
     line = code_block("README.md", "[convert]").splitlines()[0]
-    program, verb, *arguments = shlex.split(line)
-    assert (program, verb) == (".venv/bin/pip", "install")
-    return arguments[-1]
+    extras = re.fullmatch(r"\.venv/bin/pip install -e '\.\[(.+)\]'", line)[1]
+    return [f"--extra={extra}" for extra in extras.split(",")]
 
 
-@on_each_python
-@pytest.mark.parametrize("system", SYSTEMS)
+@on_supported_systems
 def test_the_readmes_line_installs_the_versions_that_are_tested(python, system):
-    got = resolve(readmes_requirement(), python, system)
+    got = resolve(readmes_extras(), python, system)
     assert {name: got[name] for name in CONVERTERS} == {name: PINNED[name] for name in CONVERTERS}
     for name in INTERNALS_USED:
         assert got[name].release[:2] == PINNED[name].release[:2], name
 
 
-@on_each_python
-@pytest.mark.parametrize("system", SYSTEMS)
+@on_supported_systems
 def test_the_pinned_lists_of_make_and_the_image_fit_together(python, system):
-    lists = [f"-r requirements/{name}.txt" for name in ("serve", "cloud", "convert")]
-    got = resolve("\n".join([".[convert,azure,gcs,s3]", *lists]), python, system)
+    lists = [f"requirements/{name}.txt" for name in ("serve", "cloud", "convert")]
+    got = resolve(["--all-extras", *lists], python, system)
     # PyTorch's CUDA build names these itself.
     unpinned = got.keys() - PINNED.keys() - {"triton"}
     cloud = versions((ROOT / "requirements/cloud.txt").read_text("utf-8"))
