@@ -38,7 +38,7 @@ PINNED = versions((ROOT / "requirements/convert.txt").read_text("utf-8"))
 def resolve(arguments, python, system):
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", *arguments]
     command += ["--python-version", python, "--python-platform", system]
-    command += ["--only-binary", ":all:", "--quiet", "--no-config"]
+    command += ["--only-binary", ":all:", "--quiet", "--no-config", "--no-python-downloads"]
     variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
     return versions(call(*command, cwd=ROOT, env=variables))
 
