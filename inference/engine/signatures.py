@@ -21,9 +21,8 @@ _CORRECTIONS = "vinoteca_corrections"  # In a model's runtime info.
 class Corrections(msgspec.Struct, frozen=True):
     """How the inputs that a file declares differ from those that OpenVINO read."""
 
-    former_names: dict[
-        str, str
-    ] = {}  # OpenVINO's name for each renamed one, which clients may use.
+    # OpenVINO's name for each renamed input, which clients may use too.
+    former_names: dict[str, str] = {}
     dropped: tuple[TensorSpec, ...] = ()
 
     def attach(self, model: ov.Model) -> None:

@@ -12,6 +12,8 @@ _LONE_SURROGATE = re.compile(
     )""",
     re.VERBOSE,
 )
+# Each replacement holds the GIL. A text with more than these is not damaged prose, and is refused.
+MAX_REPLACEMENTS = 10_000
 
 
 def decode(text: bytes, kind: Any = Any) -> Any:
@@ -19,8 +21,9 @@ def decode(text: bytes, kind: Any = Any) -> Any:
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError:
-        # Spelling out escaped backslashes keeps the text `\\ud83d` from looking like an escape.
-        mended, count = _LONE_SURROGATE.subn(rb"\\ufffd", text.replace(b"\\\\", b"\\u005c"))
-        if not count:
+        if b"\\ud" not in text and b"\\uD" not in text:
             raise
+        # Spelling out escaped backslashes keeps the text `\\ud83d` from looking like an escape.
+        spelled = text.replace(b"\\\\", b"\\u005c")
+        mended = _LONE_SURROGATE.sub(rb"\\ufffd", spelled, count=MAX_REPLACEMENTS)
     return msgspec.json.decode(mended, type=kind)

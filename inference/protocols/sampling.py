@@ -40,6 +40,8 @@ class SamplingBody(Body, kw_only=True):
         "allowed_token_ids": ((), ""),
         "bad_words": (([],), ""),
         "stop_token_ids": (([],), "Use stop."),
+        "tools": (([],), "Use /v1/chat/completions."),
+        "truncate_prompt_tokens": ((), "Shorten the prompt."),
         "use_beam_search": ((False,), "Use best_of."),
         "max_new_tokens": ((), "Use max_tokens."),
         "response_format": (({"type": "text"},), _USE_A_SCHEMA),

@@ -59,9 +59,8 @@ def _tensor(file: IO[bytes]) -> tuple[str, str, int]:
     name = _read(file, _STRING)
     values = math.prod(_read(file, _UINT64) for _ in range(_length(file, _UINT32, 8)))
     kind = _read(file, _UINT32)
-    block_values, block_bytes = GGML_QUANT_SIZES.get(
-        kind, (1, 0)
-    )  # It may be newer than the table.
+    # The type may be newer than the table.
+    block_values, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
     end = _read(file, _UINT64) + values // block_values * block_bytes
     return name, _TYPE_NAMES.get(kind, f"number {kind}"), end
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from registry.credentials import without_credentials
-from registry.errors import Rejected
+from registry.errors import Rejected, StorageFailed
 from registry.importers.folder import relative_path
 from registry.locks import lock_beside
 
@@ -109,7 +109,7 @@ def _opened(url: str) -> Iterator[tuple[Any, str]]:
     except Exception as error:  # Each cloud's library raises types of its own.
         line = without_credentials(error).partition("\n")[0]
         reason = " ".join(line.split()) or type(error).__name__
-        raise Rejected(f"Cannot read {url}: {reason[:500]}") from None
+        raise StorageFailed(f"Cannot read {url}: {reason[:500]}", passing=True) from None
 
 
 def _settings(scheme: str, root: str) -> tuple[str, dict[str, Any], str]:

@@ -1,10 +1,11 @@
 """Reads the config.pbtxt of a Triton model repository. Of all that it says, the labels are used."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from registry.errors import Rejected
+from registry.errors import Rejected, StorageFailed
 from registry.importers.folder import relative_path
 
 FILE = "config.pbtxt"
@@ -21,11 +22,13 @@ class TritonConfig(NamedTuple):
 
 
 def read_config(read: Read) -> TritonConfig:
-    """Never fails the model, which serves without this file."""
+    """A bad file does not fail the model. An outage is raised, so that the labels are not lost."""
     try:
         if (text := _text(read, FILE)) is None:
             return TritonConfig()
         config, unknown = _parse(text)
+    except StorageFailed:
+        raise
     except Rejected as error:
         return TritonConfig(warnings=(f"{FILE} is ignored. {error}",))
     labels, warnings = {}, []
@@ -37,11 +40,14 @@ def read_config(read: Read) -> TritonConfig:
         try:
             if output.label_filename:
                 labels[output.name] = _labels(read, output.label_filename)
+        except StorageFailed:
+            raise
         except Rejected as error:
             warnings.append(f"Output {output.name[:100]!r} in {FILE} gets no labels. {error}")
     return TritonConfig(labels, tuple(warnings))
 
 
+@lru_cache(maxsize=4096)  # Every poll reads every model's file.
 def _parse(text: str) -> tuple[Any, list[str]]:
     """Also says whether there are fields that the schema lacks, as from a newer Triton."""
     # Imported here, since they take a while and few models have this file.

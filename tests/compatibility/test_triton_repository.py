@@ -3,6 +3,8 @@
 import httpx
 import pytest
 
+from registry.errors import StorageFailed
+from registry.ovms import triton_config
 from tests import onnx_models
 from tests.compatibility import files
 from tests.engine.test_reading import checked
@@ -82,3 +84,13 @@ def test_what_cannot_be_used_is_a_warning_and_fails_nothing(tmp_path, config, la
     entry = files.look(tmp_path, ENTRY).entries["wines"]
     assert (entry.chosen, entry.versions[1].labels) == ([1], {})
     assert words in entry.warnings[-1]
+
+
+def test_an_outage_of_the_bucket_is_not_taken_for_missing_labels():
+    def read(name):
+        if name == triton_config.FILE:
+            return b'output [{name: "y" label_filename: "labels.txt"}]'
+        raise StorageFailed("Cannot read the bucket.", passing=True)
+
+    with pytest.raises(StorageFailed):
+        triton_config.read_config(read)

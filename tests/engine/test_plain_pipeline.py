@@ -124,3 +124,10 @@ def test_a_language_model_runs_on_the_device_that_it_names(parrot, target):
     scheduler = start(parrot, target_device=target)
     assert scheduler.device == target.removeprefix("AUTO:")
     assert answer(run(scheduler, order(1)))[0] == "Hello, world!"
+
+
+def test_a_model_that_was_checked_on_an_npu_is_batched_on_a_replica_without_one(npu, parrot):
+    source = models.source(parrot, target_device="AUTO:NPU,CPU", prompt_lookup=True)
+    scheduler = Scheduler(source, npu.facts, load_vocabulary(source))
+    assert (scheduler.device, scheduler.slots) == ("CPU", 42)
+    assert answer(run(scheduler, order(1, "[hello]")))[0] == "Hello, world!"

@@ -235,10 +235,7 @@ def test_unknown_fields_are_ignored_and_named(client, stream):
 
 
 def test_half_an_emoji_is_read_as_the_replacement_character(texts):
-    call = {"function": {"name": "f", "arguments": json.dumps({"a": "\ude42"})}}
-    messages = [*user("cut \ud83d"), {"role": "assistant", "tool_calls": [call]}]
-    body = {"model": "parrot", "messages": messages, "chat_template_kwargs": {"reveal": True}}
+    body = {"model": "parrot", "messages": user("cut \ud83d")}
+    body["chat_template_kwargs"] = {"reveal": True}
     error = texts.http.post("/v1/chat/completions", content=json.dumps(body)).json()["error"]
-    asked, called = json.loads(error["message"].partition("failed: ")[2])
-    assert asked["content"] == "cut \ufffd"
-    assert called["tool_calls"][0]["function"]["arguments"] == {"a": "\ufffd"}
+    assert json.loads(error["message"].partition("failed: ")[2]) == user("cut \ufffd")

@@ -27,7 +27,7 @@ class Scheduler:
         self._settings = source.settings
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.facts = pipeline.open_pipeline(source, facts)
-        self._plain = self.facts.one_at_a_time
+        self._plain = bool(self.facts.unbatched)  # Of this load, which may be on another device.
         self._lookup = self._settings.prompt_lookup and not self._plain
         self.slots = 1 if self._plain else lookup.slots(self._settings)
         self._waiting: deque[Task] = deque()

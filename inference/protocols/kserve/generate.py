@@ -21,6 +21,13 @@ from registry.specs import Grant, Spec
 
 class GenerateBody(SamplingBody, kw_only=True):
     HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides.
+    UNSUPPORTED = {
+        **SamplingBody.UNSUPPORTED,
+        "exclude_input_in_output": ((True,), "Use echo."),
+        "logprobs": ((False,), "Use /v1/completions."),
+        "sampling_parameters": (("",), "Put them in 'parameters', as an object."),
+        "stop_words": (("", []), "Use stop."),
+    }
 
     id: Annotated[str, Meta(max_length=1000)] = ""  # Every event repeats it.
     text_input: str

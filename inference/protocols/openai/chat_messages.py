@@ -7,7 +7,6 @@ import msgspec
 
 from inference.engine.errors import BadRequest
 from inference.engine.generation.messages import Json
-from inference.protocols import json_text
 
 _ROLES = {"developer": "system", "function": "tool"}
 
@@ -99,7 +98,7 @@ def _call(call: _Call, place: str) -> Json:
         raise BadRequest(f"'{place}' has a call with no function.", place)
     if isinstance(arguments, str):
         # Templates write it out as JSON again. If it is none, the model is shown its mistake.
-        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
-            arguments = json_text.decode(arguments.encode())
+        with suppress(msgspec.DecodeError, RecursionError):
+            arguments = msgspec.json.decode(arguments)
     function = {"name": name, "arguments": arguments}
     return {"id": call.id or "", "type": "function", "function": function}
