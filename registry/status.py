@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -45,6 +46,13 @@ class ModelStatus:
     answers: bool = False  # A request that names no version would be answered.
 
     @property
+    def badge(self) -> str:
+        """For pages. The API says `serving` here, since scripts wait for that and then promote."""
+        return (
+            NOT_PROMOTED if self.status in (SERVING, STANDBY) and not self.answers else self.status
+        )
+
+    @property
     def settled(self) -> bool:
         return all(version.settled for version in self.versions)
 
@@ -60,10 +68,11 @@ class _Silence(NamedTuple):
 
 def _called(version: Version) -> set[tuple[str, int]]:
     """What a pipeline's version needs to be loaded, with 0 for a model's default."""
-    if not (version.stored_blueprint and (findings := version.findings)):
+    if not (version.stored_blueprint and version.findings):
         return set()
-    kept = version.passed_with if findings.warning else {}
-    return {(name, number or kept.get(name, 0)) for name, number in callers.members(version)}
+    return {
+        (name, number or version.held.get(name, 0)) for name, number in callers.members(version)
+    }
 
 
 def open_jobs() -> QuerySet[Job]:
@@ -114,7 +123,7 @@ class Fleet:
         elif serving:
             resting = STANDBY if all(entry.status == STANDBY for entry in serving) else SERVING
             status = resting if all(entry.settled for entry in versions) else RELOADING
-            answers = True
+            answers = bool(route.default or plan.live)
         else:
             bare = FAILED if model.file_problem else EMPTY
             status = (wanted or versions)[0].status if versions else bare
@@ -138,7 +147,7 @@ class Fleet:
         if not route.specs:
             return _Silence(RELOADING)  # Replicas are about to unload what they have.
         if not route.default and not plan.live:
-            return _Silence(NOT_PROMOTED if model.require_promotion else UNLOADED)
+            return None if model.require_promotion else _Silence(UNLOADED)
         default = [e for e in versions if e.version.number in (route.default or plan.live)]
         # A replica may still hold such a version, but only until it restarts.
         if lost := [entry for entry in default if entry.version.number not in route.specs]:
@@ -154,10 +163,17 @@ class Fleet:
         members = {member for entry in default for member in _called(entry.version)}
         return next(filter(None, (self._member_silence(*each) for each in sorted(members))), None)
 
+    @cached_property
+    def _called_models(self) -> dict[str, Model]:
+        defined = Version.objects.filter(stored_blueprint__isnull=False)
+        names = {name for version in defined for name, _ in callers.members(version)}
+        called = Model.objects.filter(name__in=names).prefetch_related("versions")
+        return {model.name: model for model in called}
+
     def _member_silence(self, name: str, number: int) -> _Silence | None:
         if name not in self._members:
             self._members[name] = None
-            if model := Model.objects.filter(name=name).prefetch_related("versions").first():
+            if model := self._called_models.get(name):
                 self._members[name] = self.model_status(model)
         if not (member := self._members[name]):
             return _Silence(RELOADING)  # It was deleted after the pipeline was read.

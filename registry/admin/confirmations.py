@@ -27,7 +27,7 @@ def apply(request: HttpRequest, action: impact.Action, name: str) -> None:
 
 
 def listed(breaks: Iterable[Breakage]) -> list[tuple[str, str]]:
-    return [(each.text, _digest(each)) for each in breaks]
+    return [(each.text, _digest(each.text)) for each in breaks]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +44,16 @@ class Confirmation:
     deletes: Collection[str] = ()  # With these, it always asks, and may stop no pipeline.
     meant: Callable[[Breakage], bool] = lambda each: False  # The loss of what is deleted.
 
+    @property
+    def listed(self) -> str:
+        """The page posts this back, so that it deletes no more than it showed."""
+        return _digest("\n".join(self.deletes))
+
     def respond(self, request: HttpRequest) -> HttpResponse:
-        if request.method == "POST" and (not self.deletes or request.POST.get("post")):
+        outdated = request.POST.get("listed", self.listed) != self.listed
+        if outdated:
+            messages.warning(request, "Nothing was deleted, since this list has changed. Check it.")
+        elif request.method == "POST" and (not self.deletes or request.POST.get("post")):
             with suppress(Rejected):  # The preview below finds the reason again.
                 impact.guard(self.action, self.names, lambda each: self._allows(request, each))
                 messages.success(request, self.done)
@@ -70,13 +78,13 @@ class Confirmation:
             return context | {"obstacles": [str(error)]}
         if obstacles := [each.text for each in breaks if self._forbids(each)]:
             return context | {"obstacles": obstacles, "for_pipelines": True}
-        shown = [(each.text, "" if self.meant(each) else _digest(each)) for each in breaks]
+        shown = [(each.text, "" if self.meant(each) else _digest(each.text)) for each in breaks]
         return context | {"breaks": shown}
 
 
 def _accepted(request: HttpRequest, breakage: Breakage) -> bool:
-    return _digest(breakage) in request.POST.getlist("accept")
+    return _digest(breakage.text) in request.POST.getlist("accept")
 
 
-def _digest(breakage: Breakage) -> str:
-    return hashlib.sha256(breakage.text.encode()).hexdigest()[:16]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

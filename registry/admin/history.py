@@ -37,7 +37,9 @@ class ReleasesAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Model", ordering="name")
     def model_name(self, release: Release) -> str:
-        return release.name if release.model_id else f"{release.name} (deleted)"
+        return (
+            str(release.name or release.model) if release.model_id else f"{release.name} (deleted)"
+        )
 
     def live(self, release: Release) -> str:
         return str(release)

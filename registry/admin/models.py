@@ -97,7 +97,7 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
     @admin.display(description="Status")
     def status(self, model: Any) -> str:
         mark = badge("config file") if model.from_file else ""
-        return format_html("{} {}", badge(model.actual.status), mark)
+        return format_html("{} {}", badge(model.actual.badge), mark)
 
     @admin.display(description="Kind")
     def served_kind(self, model: Any) -> str:

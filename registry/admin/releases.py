@@ -1,6 +1,5 @@
 """A model's pages for aliases, rollback and comparison."""
 
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,13 +17,17 @@ from registry.errors import Rejected, WouldBreak
 from registry.models import Model
 from registry.releases import DEFAULT, Weights
 from registry.services import impact
-from registry.services.changes import change
 from registry.services.models import current
 from registry.services.releases import delete_alias, roll_back, set_alias
 
 _CANARY_PERCENT = 10
 _LISTED_VERSIONS = 30
-_OWN_FIELDS = ("csrfmiddlewaretoken", "accept", "post")  # A confirmation makes these anew.
+_OWN_FIELDS = (
+    "csrfmiddlewaretoken",
+    "accept",
+    "post",
+    "listed",
+)  # A confirmation makes its own.
 
 
 def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
@@ -71,13 +74,21 @@ def rollback(request: HttpRequest, model: Model) -> HttpResponse:
     numbers = (part.partition(":")[::2] for part in parts)
     to = {int(n): int(weight) for n, weight in numbers if _is_number(n) and _is_number(weight)}
     to = {number: weight for number, weight in to.items() if weight}
+    shown = request.POST.get("live", "")
+
+    def action() -> None:
+        live = releases.describe(current(model).plan().live)
+        if shown and shown != live:
+            raise Rejected(f"Nothing was rolled back: {live} is live by now.")
+        roll_back(model, by=who(request), expected=to)
+
     return Confirmation(
         title=f"Roll {model} back to {releases.describe(to)}",
-        action=partial(roll_back, model, by=who(request), expected=to),
+        action=action,
         names=[model.name],
         back=_page_of(model),
         done=f"Rolled back: default now leads to {releases.describe(to)}.",
-        fields=[("to", part) for part in parts],
+        fields=[("live", shown), *(("to", part) for part in parts)],
     ).respond(request)
 
 
@@ -124,7 +135,7 @@ def _target(model: Model, alias: str) -> Weights:
 
 
 def _check_as_shown(request: HttpRequest, model: Model, alias: str, shown: Shown) -> None:
-    """Call it inside the change."""
+    """It is certain only inside the change."""
     now = _target(current(model), alias)
     exists = bool(now) or alias == DEFAULT
     if "new" not in request.POST:
@@ -138,16 +149,20 @@ def _check_as_shown(request: HttpRequest, model: Model, alias: str, shown: Shown
 
 def _delete(request: HttpRequest, model: Model, alias: str, shown: Shown) -> HttpResponse:
     fields = [(name, text) for name, text in request.POST.items() if name not in _OWN_FIELDS]
-    with change():
+
+    def action() -> None:
         _check_as_shown(request, model, alias, shown)
-        return Confirmation(
-            title=f"Delete the alias {alias} of {model}",
-            action=partial(delete_alias, model, alias, by=who(request)),
-            names=[model.name],
-            back=_page_of(model),
-            done=f"Deleted the alias {alias}.",
-            fields=fields,
-        ).respond(request)
+        delete_alias(model, alias, by=who(request))
+
+    _check_as_shown(request, model, alias, shown)  # So that a stale form is shown again.
+    return Confirmation(
+        title=f"Delete the alias {alias} of {model}",
+        action=action,
+        names=[model.name],
+        back=_page_of(model),
+        done=f"Deleted the alias {alias}.",
+        fields=fields,
+    ).respond(request)
 
 
 def _page_of(model: Model) -> str:

@@ -64,7 +64,7 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
         read_only=True,
         default="",
         help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, "
-        "not promoted, no server or no versions.",
+        "no server or no versions.",
     )
     serving = serializers.ListField(
         child=serializers.IntegerField(),

@@ -27,18 +27,20 @@ def note_what_pipelines_call(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("registry", "0001_initial")]
 
+    # New columns have defaults in the database, for old processes during a rolling upgrade.
     operations = [
         migrations.AddField(
             model_name="version", name="import_options", field=models.JSONField(null=True)
         ),
         migrations.AddField(
-            model_name="version", name="passed_with", field=models.JSONField(default=dict)
+            model_name="version",
+            name="passed_with",
+            field=models.JSONField(default=dict, db_default={}),
         ),
         migrations.AddField(
             model_name="release",
             name="name",
-            field=models.CharField(default="", max_length=200, verbose_name="model"),
-            preserve_default=False,
+            field=models.CharField(db_default="", max_length=200, verbose_name="model"),
         ),
         migrations.AlterField(
             model_name="release",

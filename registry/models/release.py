@@ -10,7 +10,7 @@ class Release(models.Model):
     """
 
     model = models.ForeignKey("Model", models.SET_NULL, null=True, related_name="releases")
-    name = models.CharField("model", max_length=names.MAX_LENGTH)
+    name = models.CharField("model", max_length=names.MAX_LENGTH, db_default="")
     versions = models.JSONField(help_text="Each version's weight. Empty if none answered.")
     at = models.DateTimeField("since", auto_now_add=True)
     by = models.CharField("who", max_length=200)

@@ -50,7 +50,7 @@ class Version(models.Model):
     found = models.JSONField(null=True)  # That folder as last seen. A check that passes adopts it.
     stored_blueprint = models.JSONField(null=True)
     # For each model whose default a pipeline calls, a version that it last passed its check with.
-    passed_with = models.JSONField(default=dict)
+    passed_with = models.JSONField(default=dict, db_default={})
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     # On a ready version, this is why the model's requested settings were not taken.
@@ -99,6 +99,12 @@ class Version(models.Model):
         self.place, self.entry, self.format = listing.place, listing.entry, listing.format
         self.files, self.checksum = listing.files, listing.stamp
         self.size = sum(listing.files.values())
+
+    @property
+    def held(self) -> dict[str, int]:
+        """The versions that a pipeline stays on, while some model's live version does not fit."""
+        findings = self.findings
+        return self.passed_with if findings and findings.warning else {}
 
     @property
     def findings(self) -> Findings | None:

@@ -125,11 +125,12 @@ def _endangered(
     pipeline: Model, before: dict[str, Model], after: dict[str, Model]
 ) -> Iterator[Breakage]:
     """What the check cannot show: the pipeline is off or failing, or a worker has yet to run."""
-    named = {name for each in callers.in_use(pipeline) for name, _ in callers.members(each)}
-    for name in sorted(named & before.keys()):
+    members = {member for each in callers.in_use(pipeline) for member in callers.members(each)}
+    for name, number in sorted(member for member in members if member[0] in before):
         old, new = before[name], after.get(name)
-        if new is None:
-            text = f"The pipeline '{pipeline}' names '{name}', and cannot answer without it."
+        if new is None or (_has_ready(old, number) and not _has_ready(new, number)):
+            needed = f"version {number} of '{name}'" if new and number else f"'{name}'"
+            text = f"The pipeline '{pipeline}' names {needed}, and cannot answer without it."
             yield Breakage(pipeline.name, DEFAULT, text, stops=True)
         elif _usable(pipeline) and (
             fields := [f for f in _TENSOR_SETTINGS if getattr(old, f) != getattr(new, f)]
@@ -139,6 +140,11 @@ def _endangered(
                 f"not fit the new {' and '.join(fields)} setting."
             )
             yield Breakage(pipeline.name, DEFAULT, text)
+
+
+def _has_ready(model: Model, number: int) -> bool:
+    """With 0, any version will do."""
+    return number in model.ready_numbers() if number else bool(model.ready_numbers())
 
 
 def _subject(model: Model) -> str:

@@ -77,8 +77,7 @@ def recheck() -> None:
     for version in present:  # After all checks, since one that fails can alter what is wanted.
         if version.number in version.model.plan().wanted and (findings := version.findings):
             assert findings.pipeline
-            kept = version.passed_with.items() if findings.warning else ()
-            for name, number in (*findings.pipeline.definition.members, *kept):
+            for name, number in (*findings.pipeline.definition.members, *version.held.items()):
                 pins[name] |= {number} - {0}
     for model in Model.objects.exclude(pinned=[]) | Model.objects.filter(name__in=pins):
         if model.pinned != (numbers := sorted(pins[model.name])):
@@ -102,7 +101,8 @@ def _check(version: Version, checker: Checker) -> bool:
             passed = passed or (attempt and checker.check(version, attempt))
         except Rejected as refusal:
             error, waiting = error or str(refusal), waiting or isinstance(refusal, Waiting)
-    findings, passed_with = passed or (None, {})
+    # A failure may pass, as when a model is switched off and on, so the fallbacks are remembered.
+    findings, passed_with = passed or (None, version.passed_with)
     # One that has served stays ready, or an older definition would silently take its place.
     served = findings or version.state == Version.State.READY
     unserved = Version.State.PENDING if waiting else Version.State.FAILED

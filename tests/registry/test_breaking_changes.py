@@ -1,10 +1,13 @@
 """What a change would break, and what the API and pipelines do about it."""
 
+import re
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.conf import settings
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from inference.engine.catalogue import Catalogue
 from registry import snapshots
@@ -110,6 +113,62 @@ def test_a_pipeline_that_is_switched_off_still_needs_its_model(misfit):
     assert "The pipeline 'p' names 'm'" in breaks(delete_model, get())[1]
 
 
+@pytest.mark.parametrize("off", "mp")
+@pytest.mark.parametrize("named", [{}, {"version": 1}])
+def test_a_version_is_needed_even_while_its_model_or_pipeline_is_off(upload, off, named):
+    upload(passes=True)
+    save(pipeline(node("a", "m", x="request.x") | named, y="a.y"))
+    update_model(get(off), enabled=False, by="t")
+    assert "The pipeline 'p' names" in breaks(delete_version, get().versions.get())[-1]
+
+
+def test_a_fallback_outlasts_switching_its_model_off_and_on(misfit):
+    set_alias(get(), "default", {"1": 99, "2": 1}, by="t")
+    for enabled in (False, True):
+        update_model(get(), enabled=enabled, by="t")
+    assert (called(0.999), status("p").status) == (1, "serving")
+
+
+def test_a_delete_page_deletes_no_more_than_it_listed(upload, admin_client):
+    page = f"/admin/registry/model/{upload(passes=True).version.model_id}/delete/"
+
+    def confirm(shown):
+        listed = re.search(r'name="listed" value="(\w+)"', shown.text)[1]
+        return admin_client.post(page, {"post": "yes", "listed": listed})
+
+    opened = admin_client.get(page)
+    upload(2, passes=True)
+    again = confirm(opened)
+    assert "with the files of 2 versions" in again.text and get().versions.count() == 2
+    assert confirm(again).status_code == 302 and not Model.objects.exists()
+
+
+def test_an_old_rollback_button_does_not_undo_a_later_promotion(upload, admin_client):
+    for amount in (1, 2):
+        upload(amount, passes=True)
+    for weights in ({"1": 100}, {"1": 90, "2": 10}):
+        set_alias(get(), "default", weights, by="t")
+    page = f"/admin/registry/model/{get().pk}"
+    live = re.search(r'name="live" value="(.+?)"', admin_client.get(f"{page}/change/").text)[1]
+    set_alias(get(), "default", {"2": 100}, by="t")
+    refused = admin_client.post(f"{page}/rollback/", {"to": "1:100", "live": live})
+    assert "is live by now" in refused.text and get().plan().live == {2: 100}
+
+
+def test_statuses_take_as_many_queries_for_five_pipelines_as_for_one(upload):
+    def queries(names):
+        for name in names:
+            upload(name=name, passes=True)
+            save(pipeline(node("a", name, x="request.x"), y="a.y"), name=f"over-{name}")
+        status(names[0])
+        models = list(Model.objects.prefetch_related("versions"))
+        with CaptureQueriesContext(connection) as captured:
+            assert all(status.answers for status in map(Fleet().model_status, models))
+        return len(captured)
+
+    assert queries("a") == queries("bcde")
+
+
 def test_a_pipeline_follows_only_the_live_versions_that_fit_it(misfit, upload):
     upload(3, passes=True)
     set_alias(get(), "default", {"3": 60, "2": 40}, by="t")
@@ -190,7 +249,8 @@ def test_a_status_is_serving_only_if_a_request_that_names_no_version_is_answered
     create_model(name="m", require_promotion=True, by="t")
     for amount in (1, 2):
         upload(amount, passes=True)
-    assert (status("m").status, status("m").serving) == ("not promoted", [2])
+    assert (status("m").badge, status("m").serving) == ("not promoted", [2])
+    assert status("m").status == "serving"
     set_alias(get(), "default", {"1": 100}, by="t")
     save(ONE)
     assert [status(name).status for name in "mp"] == ["serving", "serving"]
