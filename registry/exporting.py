@@ -8,13 +8,14 @@ from typing import Any
 
 import msgspec
 
-from registry import copies, snapshots
+from registry import snapshots
+from registry.contract.serving import FIELDS, TENSOR
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.ovms.schema import SETTINGS
 from registry.ovms.values import default_of
 from registry.pipelines.definition import Library
-from registry.serving import FIELDS, TENSOR
+from registry.storage import copies
 
 
 def export_to(folder: Path) -> list[str]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Mapping
 
-from registry import devices
+from registry.contract import devices
 
 IMPORT_QUEUE = "import"
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from django.conf import settings as site
 from msgspec.structs import replace
 
-from registry import policy, store
+from registry import policy
+from registry.contract.serving import Settings
+from registry.contract.specs import FILE_KEY, Absence, Route, Snapshot, Source, Spec
 from registry.models import ApiKey, ConfigFile, Model, Revision, RevokedKey, Version
 from registry.moments import one_moment
 from registry.ovms.remote import is_url
-from registry.serving import Settings
-from registry.specs import FILE_KEY, Absence, Route, Snapshot, Source, Spec
+from registry.storage import store
 
 
 @one_moment()  # Or a model from before a restore could get another's versions from after it.

@@ -7,8 +7,8 @@ from django.db import Error, connection
 
 from registry.errors import Rejected
 from registry.models import ConfigFile, Replica, Revision
-from registry.ovms.resting import Resting
-from registry.ovms.survey import Origin, Survey, survey
+from registry.ovms.debounce import Resting
+from registry.ovms.scan import Origin, Survey, survey
 from registry.services import config_file
 from registry.services.changes import change
 

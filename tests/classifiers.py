@@ -7,9 +7,9 @@ import io
 import numpy as np
 from PIL import Image
 
-from inference.engine.classifiers.classifier import Classifier
 from inference.engine.runtime import ops, ov
-from registry.specs import Spec
+from inference.kinds.classifier.classifier import Classifier
+from registry.contract.specs import Spec
 from tests import encoders, models
 from tests.encoders import write_json
 

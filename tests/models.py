@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from inference.engine.check import inspect_model
 from inference.engine.datatypes import FROM_OPENVINO
-from inference.engine.inspection import inspect_model
-from inference.engine.loading import read_model
+from inference.engine.graph.loading import read_model
+from inference.engine.graph.signatures import signature_of
 from inference.engine.runtime import ops, ov
-from inference.engine.signatures import signature_of
-from registry.serving import Settings
-from registry.specs import Findings, Source, Spec
+from registry.contract.serving import Settings
+from registry.contract.specs import Findings, Source, Spec
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # The fixtures and `linear_onnx` compute x @ WEIGHTS + BIAS.

@@ -5,7 +5,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from kombu import Connection
 
-from registry.sizes import format_size, parse_size
+from registry.contract.sizes import format_size, parse_size
 from tests.server import free_port, run
 from vinoteca import backends
 

@@ -1,7 +1,7 @@
 """The `vinoteca` command, with nothing counted and so nothing recorded."""
 
-from inference.engine.meter import Meter
-from inference.protocols.metrics.tally import Tally
+from inference.dataplane.metrics.counters import Tally
+from inference.engine.execution.meter import Meter
 from vinoteca.cli import main
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from openvino import opset13 as ops
 from benchmarks import CACHE, models, vinoteca_server
 from benchmarks.loading.calls import infer
 from benchmarks.processes import Server
-from registry.sizes import format_size
+from registry.contract.sizes import format_size
 
 MODELS, HELD, CLIENTS, PASSES = 200, 20, 4, 5
 _WIDTH = 1024  # So each has 4 MiB of weights.

@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from inference.children import claim_output
 from inference.engine.errors import LoadError
 from inference.engine.runtime import core
-from registry import devices
+from inference.process.children import claim_output
+from registry.contract import devices
 
 
 @cache

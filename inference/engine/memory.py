@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from inference import cgroups
-from registry.specs import Source
+from inference.process import cgroups
+from registry.contract.specs import Source
 
 # The rest is for Python itself, for requests, and for batches larger than the warm-up's.
 _SHARE_FOR_MODELS = 0.75

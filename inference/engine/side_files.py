@@ -7,7 +7,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from inference.engine.errors import LoadError
-from registry.specs import Source
+from registry.contract.specs import Source
 
 
 class SideFiles:

@@ -13,9 +13,9 @@ from typing import IO
 import msgspec
 from django.utils import timezone
 
-from inference.children import module_command
 from inference.jobs.lease import Lease
 from inference.jobs.messages import Message
+from inference.process.children import module_command
 
 _decode = msgspec.json.Decoder(Message, dec_hook=lambda _, text: Path(text)).decode
 

@@ -2,8 +2,8 @@
 
 import msgspec
 
+from registry.contract.specs import Findings, Source
 from registry.importers import Package
-from registry.specs import Findings, Source
 from registry.tuning.records import Order, Plan, Point
 
 

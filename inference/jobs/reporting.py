@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import msgspec
 
-from inference.children import claim_output
 from inference.engine.errors import LoadError
 from inference.jobs.messages import Message
-from inference.lifeline import watch_parent
+from inference.process.children import claim_output
+from inference.process.parent_watch import watch_parent
 from registry.errors import Rejected
 
 T = TypeVar("T")

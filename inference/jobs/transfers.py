@@ -11,9 +11,9 @@ from typing import TypeVar
 from django.conf import settings
 
 from inference.jobs.lease import Interrupted, Lease
-from registry import copies, store
+from registry.contract.specs import Compiled, Source
 from registry.errors import StorageFailed
-from registry.specs import Compiled, Source
+from registry.storage import copies, store
 
 logger = logging.getLogger(__name__)
 

@@ -15,14 +15,15 @@ from pathlib import Path
 import msgspec
 from django.db import Error, connection
 
-from inference.children import module_command
-from inference.jobs.importing import run_import_job
+from inference.jobs.check.check_job import run_warm_job
+from inference.jobs.importing.import_job import run_import_job
 from inference.jobs.tuning.job import run_tune_job
-from inference.jobs.warm import run_warm_job
+from inference.process.children import module_command
 from inference.routines import repeat
-from registry import leftovers, models
+from registry import models
 from registry.models.processes import HEARTBEAT
 from registry.services import jobs, processes
+from registry.storage import leftovers
 
 logger = logging.getLogger(__name__)
 

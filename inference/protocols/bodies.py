@@ -11,7 +11,7 @@ from inference.engine.errors import BadRequest
 from inference.protocols import compression, json_limits, json_text
 from inference.protocols.field_errors import bad_field
 from inference.protocols.http import Request
-from registry.limits import TEXT_BYTES, TEXTS
+from registry.contract.limits import TEXT_BYTES, TEXTS
 
 _INLINE_BYTES = 1 << 17
 

@@ -5,8 +5,8 @@ import io
 import zlib
 from functools import lru_cache
 
+from inference.dataplane import quotas
 from inference.engine.errors import BadRequest, TooLarge
-from inference.protocols import quotas
 
 # zlib's window bits, which choose the wrapper.
 _WRAPPERS = {b"gzip": 31, b"deflate": 15}

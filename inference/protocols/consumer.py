@@ -13,9 +13,9 @@ from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
+from inference.dataplane.reply import Reply
 from inference.protocols.http import Headers, Receive, Response, Scope, Send
-from inference.protocols.reply import Reply
-from registry.limits import STALL_SECONDS
+from registry.contract.limits import STALL_SECONDS
 
 KEEP_ALIVE_SECONDS = 5.0
 _MAX_IGNORED_BYTES = 1000  # nginx fails a reply whose headers exceed 4 KiB.

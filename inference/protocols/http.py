@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from inference.dataplane import quotas
 from inference.engine.errors import NoResult, RateLimited, ServingError, TooLarge
-from inference.protocols import quotas
 
 logger = logging.getLogger(__name__)
 

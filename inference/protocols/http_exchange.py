@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from inference.engine.catalogue import Loaded
-from inference.engine.slot import Outputs
+from inference.dataplane.tensors import Exchange
+from inference.engine.execution.slot import Outputs
+from inference.engine.lifecycle.catalogue import Loaded
 from inference.protocols import compression, http, json_limits
-from inference.protocols.tensors import Exchange
-from registry.specs import Signature
+from registry.contract.specs import Signature
 
 _INLINE_JSON_BYTES = 1 << 17  # Decoding so much takes about a millisecond.
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, TooLarge
-from registry.limits import JSON_DEPTH, JSON_VALUES
+from registry.contract.limits import JSON_DEPTH, JSON_VALUES
 
 _OTHERS = bytes(set(range(256)) - set(b'[]{},"'))
 _STEPS = np.zeros(256, np.int8)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from inference import request_ids
-from inference.protocols.desk import Desk
+from inference.dataplane.plane import Desk
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.routes import KServeRoutes

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generator import Generator
-from inference.engine.generation.messages import Sampling
+from inference.kinds.generation.generator import Generator
+from inference.kinds.generation.messages import Sampling
 from inference.protocols.bodies import Body, Unsupported
-from registry.serving import Settings
+from registry.contract.serving import Settings
 
 MAX_CHOICES = 128
 MAX_BEAMS = 20  # For a model that sets no best_of_limit.

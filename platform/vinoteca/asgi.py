@@ -4,7 +4,7 @@ from vinoteca.bootstrap import setup
 
 setup(migrate=True)
 
-from inference.follower import Follower  # noqa: E402
-from vinoteca.application import build_application, build_desk  # noqa: E402
+from inference.replica.follower import Follower  # noqa: E402
+from vinoteca.server.application import build_application, build_desk  # noqa: E402
 
 application = build_application(build_desk(Follower(), bind_address=None))

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from registry import scopes, store
+from registry.contract import scopes
 from registry.importers import Incoming
 from registry.models import Model
 from registry.services.changes import change
 from registry.services.keys import create_key
 from registry.services.models import create_model
 from registry.services.versions import add_version
+from registry.storage import store
 
 EXAMPLE = "example"
 _BY = "first start"

@@ -7,12 +7,13 @@ import environ
 import msgspec
 from django.core.exceptions import ImproperlyConfigured
 
-from registry import limits
-from registry.ovms.survey import Origin
-from registry.sizes import parse_size
-from registry.specs import CACHE_FOLDER
-from vinoteca import __version__, backends, data_dir, logs, public_url
-from vinoteca.admin_theme import UNFOLD as UNFOLD
+from registry.contract import limits
+from registry.contract.sizes import parse_size
+from registry.contract.specs import CACHE_FOLDER
+from registry.ovms.scan import Origin
+from vinoteca import __version__, backends, data_dir, logs
+from vinoteca.web import public_url
+from vinoteca.web.admin_theme import UNFOLD as UNFOLD
 
 env = environ.Env()
 env.prefix = "VINOTECA_"
@@ -60,7 +61,7 @@ DEBUG = False
 ALLOWED_HOSTS = ["*"]
 FORCE_SCRIPT_NAME = PUBLIC_PATH or None
 CSRF_TRUSTED_ORIGINS = [PUBLIC_ORIGIN] if PUBLIC_ORIGIN else []
-CSRF_FAILURE_VIEW = "vinoteca.error_pages.csrf_failure"
+CSRF_FAILURE_VIEW = "vinoteca.web.error_pages.csrf_failure"
 _https = PUBLIC_URL.startswith("https:")
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https or bool(TLS_CERTIFICATE)
 if _https:
@@ -95,7 +96,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    *(["vinoteca.proxying.public_address"] if PUBLIC_URL else []),
+    *(["vinoteca.web.proxying.public_address"] if PUBLIC_URL else []),
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -103,9 +104,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "vinoteca.error_pages.bare_refusals",
-    "vinoteca.outages.Outages",
-    "vinoteca.uploads.temporary_files",
+    "vinoteca.web.error_pages.bare_refusals",
+    "vinoteca.web.outages.Outages",
+    "vinoteca.web.uploads.temporary_files",
 ]
 ROOT_URLCONF = "vinoteca.urls"
 ASGI_APPLICATION = "vinoteca.asgi.application"

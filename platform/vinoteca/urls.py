@@ -7,10 +7,10 @@ from django.views.generic import RedirectView
 from registry.admin.dashboard import dashboard
 from registry.admin.people import own_password
 
-handler400 = "vinoteca.error_pages.bad_request"
-handler403 = "vinoteca.error_pages.forbidden"
-handler404 = "vinoteca.error_pages.not_found"
-handler500 = "vinoteca.error_pages.server_error"
+handler400 = "vinoteca.web.error_pages.bad_request"
+handler403 = "vinoteca.web.error_pages.forbidden"
+handler404 = "vinoteca.web.error_pages.not_found"
+handler500 = "vinoteca.web.error_pages.server_error"
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),

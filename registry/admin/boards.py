@@ -10,14 +10,16 @@ from django.contrib.auth.context_processors import PermWrapper
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from registry import callers, comparison, devices, traffic
-from registry.admin import playground, processes, sections, trials
+from registry.admin import processes
+from registry.admin.model_pages import playground, sections, trials
+from registry.contract import devices
 from registry.models import ConfigFile, Job, Model, Replica, Tuning, Version, Worker
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
-from registry.python_snippets import python_program
-from registry.snippets import curl_line
-from registry.status import Fleet, ModelStatus, open_jobs
+from registry.reports import callers, comparison, traffic
+from registry.reports.python_snippets import python_program
+from registry.reports.snippets import curl_line
+from registry.reports.status import Fleet, ModelStatus, open_jobs
 
 _LISTED_JOBS = 10
 _LISTED_RELEASES = 5

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.utils import formats
 from django.utils.text import Truncator
 
-from registry import releases
+from registry.contract import releases
 
 _CONTEXT = 10  # The characters that are shown ahead of the first difference of two long texts.
 

@@ -10,12 +10,12 @@ from django.shortcuts import redirect
 from django.utils import formats, timezone
 from unfold import widgets
 
-from registry import scopes as scope
 from registry.admin.base import OneButtonAdmin, badge, page, who
 from registry.admin.editing import EditingAdmin
+from registry.contract import scopes as scope
+from registry.contract.names import check_name
 from registry.errors import BadSetting, Rejected
 from registry.models import ApiKey, RevokedKey
-from registry.names import check_name
 from registry.services import keys
 
 

@@ -19,8 +19,8 @@ from django.core.handlers.asgi import ASGIRequest
 from django.db import Error
 from django.urls import set_script_prefix
 
-from registry import traffic
 from registry.admin.boards import BOARDS
+from registry.reports import traffic
 
 logger = logging.getLogger(__name__)
 

@@ -7,11 +7,12 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import scopes, tokens, traffic
 from registry.api.access import actor
 from registry.api.serializers import JobSerializer, TrafficSerializer
 from registry.api.views import JobList, find_model
+from registry.contract import scopes, tokens
 from registry.models import AuditEntry, Model
+from registry.reports import traffic
 from registry.services import jobs
 
 

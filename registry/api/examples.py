@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from drf_spectacular.generators import SchemaGenerator
 from rest_framework.request import Request
 
+from registry.contract.serving import TENSOR
 from registry.models import Version
-from registry.serving import TENSOR
 
 
 class _Sample(NamedTuple):

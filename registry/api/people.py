@@ -7,9 +7,9 @@ from django.contrib.auth.password_validation import validate_password
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 
-from registry import scopes
 from registry.api.access import actor
 from registry.api.serializers import RefusesUnknown
+from registry.contract import scopes
 from registry.services.people import changing
 
 _VERBS = {"GET": "view", "POST": "add", "PATCH": "change", "DELETE": "delete"}

@@ -4,9 +4,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from registry import json_files, scopes
 from registry.api.access import actor, require_model
 from registry.api.serializers import VersionSerializer
+from registry.contract import json_files, scopes
 from registry.models import Version
 from registry.pipelines.definition import Definition
 from registry.services.pipelines import save_pipeline

@@ -10,13 +10,14 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import comparison, scopes
 from registry.api import deletions
 from registry.api.access import actor
 from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
 from registry.api.views import find_model
+from registry.contract import scopes
+from registry.contract.releases import DEFAULT
 from registry.models import Model, Release
-from registry.releases import DEFAULT
+from registry.reports import comparison
 from registry.services import releases
 
 _CHANGE = (scopes.CAN_MANAGE, "registry.change_model")

@@ -7,14 +7,15 @@ import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from registry import comparison, releases, scopes, traffic
+from registry.contract import releases, scopes
+from registry.contract.specs import TensorSpec
 from registry.importers import hub_links
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import ApiKey, Job, Model, Version
 from registry.models.model import EDITABLE
-from registry.specs import TensorSpec
-from registry.status import Fleet
-from registry.traffic import Summary
+from registry.reports import comparison, traffic
+from registry.reports.status import Fleet
+from registry.reports.traffic import Summary
 
 
 class RefusesUnknown(serializers.Serializer):

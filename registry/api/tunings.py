@@ -9,10 +9,10 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry import scopes
 from registry.api.access import actor, require_model
 from registry.api.serializers import RefusesUnknown
 from registry.api.views import find_model
+from registry.contract import scopes
 from registry.models import Job, Tuning
 from registry.services import tunings
 from registry.tuning.knobs import describe

@@ -6,7 +6,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from registry.api import activity, machines, people, pipelines, releases, tunings, views
 from registry.api.errors import no_such_route
 from registry.api.examples import GeneratorWithExamples
-from registry.names import PATTERN
+from registry.contract.names import PATTERN
 
 app_name = "api"
 

@@ -10,10 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from registry import scopes
 from registry.api import deletions, serializers
 from registry.api.access import actor, require_model
 from registry.api.parsers import FormParser
+from registry.contract import scopes
 from registry.importers import Incoming
 from registry.models import ApiKey, Job, Model, Version
 from registry.services import keys, models, pulls, versions

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from registry import checksums
 from registry.importers import archives, formats
 from registry.importers.folder import Folder, Incoming, Limits, files_in
+from registry.storage import checksums
 
 __all__ = ["Incoming", "Limits", "Package", "build_package", "checksum_of"]
 

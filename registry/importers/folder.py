@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
+from registry.contract.limits import UPLOAD_FILES
 from registry.errors import Rejected
-from registry.limits import UPLOAD_FILES
 
 MAX_DEPTH = 32
 _INDEX_BYTES_A_FILE = 2048

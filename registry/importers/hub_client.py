@@ -20,9 +20,9 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.importers.folder import relative_path
+from registry.storage.credentials import without_credentials
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 
-from registry.specs import Monitoring
+from registry.contract.specs import Monitoring
 
 
 class ConfigFileQuerySet(models.QuerySet["ConfigFile"]):

@@ -4,8 +4,8 @@ from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
+from registry.contract.specs import Grant
 from registry.models.model import Model
-from registry.specs import Grant
 
 _NAMED_MODELS = 5
 

@@ -1,10 +1,11 @@
 from django.core.validators import MaxValueValidator
 from django.db import models
 
-from registry import names, policy, serving
+from registry import policy
+from registry.contract import names, serving
+from registry.contract.releases import Plan, plan
+from registry.contract.serving import DEFAULTS, Settings
 from registry.errors import BadSetting
-from registry.releases import Plan, plan
-from registry.serving import DEFAULTS, Settings
 
 LOADING = ("load_on_demand", "idle_unload_seconds", "unload_first")
 RELEASING = ("model_version_policy", "require_promotion", "keep_previous")

@@ -7,7 +7,7 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 
-from registry.specs import ServableReport
+from registry.contract.specs import ServableReport
 
 HEARTBEAT = timedelta(seconds=3)
 _LOST_AFTER = 4 * HEARTBEAT

@@ -1,6 +1,6 @@
 from django.db import models
 
-from registry import names, releases
+from registry.contract import names, releases
 
 
 class Release(models.Model):

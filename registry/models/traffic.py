@@ -15,7 +15,9 @@ class Traffic(models.Model):
     errors = models.PositiveIntegerField()
     tokens = models.PositiveIntegerField()
     queue = models.PositiveIntegerField()  # The most that were seen waiting.
-    latencies = models.JSONField()  # Successes in each bucket of `registry.latency` that has any.
+    latencies = (
+        models.JSONField()
+    )  # Successes in each bucket of `registry.contract.latency` that has any.
 
     class Meta:
         indexes = [

@@ -3,7 +3,7 @@ from functools import cached_property
 import msgspec
 from django.db import models
 
-from registry.serving import FIELDS, Settings
+from registry.contract.serving import FIELDS, Settings
 from registry.tuning.records import Changes, Order, Trial, Verdict
 
 

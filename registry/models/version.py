@@ -1,10 +1,10 @@
 import msgspec
 from django.db import models
 
+from registry.contract.serving import Settings
+from registry.contract.specs import Findings, ImportOrder
 from registry.ovms.repository import Listing
 from registry.pipelines.definition import Blueprint
-from registry.serving import Settings
-from registry.specs import Findings, ImportOrder
 
 FILE_COLUMNS = ("place", "entry", "format", "files", "size", "checksum")
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from registry.contract.specs import CACHE_FOLDER
 from registry.importers.folder import is_clutter
 from registry.ovms.remote import Stats
-from registry.specs import CACHE_FOLDER
 
 MAX_FILES = 10_000
 

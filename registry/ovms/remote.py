@@ -11,10 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from registry.credentials import without_credentials
 from registry.errors import Rejected, StorageFailed
 from registry.importers.folder import relative_path
-from registry.locks import lock_beside
+from registry.storage.credentials import without_credentials
+from registry.storage.locks import lock_beside
 
 Stats = Mapping[str, tuple[int, object]]  # Each file's size, and what changes when it is written.
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from registry.ovms.survey import Entry, Survey
-from registry.serving import GENERATION
+from registry.contract.serving import GENERATION
+from registry.ovms.scan import Entry, Survey
 
 
 class Line(NamedTuple):

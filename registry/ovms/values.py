@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from registry import policy
+from registry.contract.serving import DEFAULTS, Settings, check_settings
 from registry.errors import BadSetting, Rejected
 from registry.ovms.schema import SETTINGS, ModelConfig
-from registry.serving import DEFAULTS, Settings, check_settings
 
 _RENAMED = {
     "CPU_THROUGHPUT_STREAMS": "NUM_STREAMS",

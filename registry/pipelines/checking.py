@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from registry.contract.serving import Settings
+from registry.contract.shapes import ANY, Dimension
+from registry.contract.specs import Findings, Signature, TensorSpec
 from registry.errors import Rejected
 from registry.pipelines.definition import REQUEST, Blueprint, Link, Node
 from registry.pipelines.libraries import declared_signature
 from registry.pipelines.wiring import Levels, Step, Wiring, wire
-from registry.serving import Settings
-from registry.shapes import ANY, Dimension
-from registry.specs import Findings, Signature, TensorSpec
 
 Members = Mapping[tuple[str, int], Signature]  # For each of `Definition.members`.
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from registry.contract.shapes import parse_shape
+from registry.contract.specs import Signature, TensorSpec
 from registry.errors import Rejected
 from registry.pipelines.definition import Declared, Library
-from registry.shapes import parse_shape
-from registry.specs import Signature, TensorSpec
 
 _DATATYPE = r"BOOL|U?INT(?:8|16|32|64)|FP(?:16|32|64)|BF16|BYTES"
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import F
 
-from registry import releases
+from registry.contract import releases
 from registry.models import AuditEntry, Model, Revision
 
 BY_FILE = "config file"

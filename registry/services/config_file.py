@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from registry.errors import Rejected
 from registry.models import ConfigFile, Job, Model, Revision, Version
-from registry.ovms.survey import Survey
+from registry.ovms.scan import Survey
 from registry.services import file_entries, file_versions
 from registry.services.changes import BY_FILE, change, record
 from registry.services.models import apply_values

@@ -5,7 +5,7 @@ from typing import Any
 
 from registry import policy
 from registry.models import Job, Model
-from registry.ovms.survey import Entry
+from registry.ovms.scan import Entry
 from registry.ovms.values import default_of
 from registry.services import file_versions, pipelines
 from registry.services.changes import BY_FILE

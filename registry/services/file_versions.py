@@ -8,11 +8,12 @@ import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 
-from registry import policy, store
+from registry import policy
 from registry.models import Job, Model, Version
 from registry.ovms.repository import Listing, folder_id
 from registry.services import jobs
 from registry.services.changes import BY_FILE, change, note_live, record
+from registry.storage import store
 
 
 def awaits_copy(

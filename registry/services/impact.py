@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Iterator
 
 from django.db import transaction
 
-from registry import callers, compatibility
+from registry.contract import compatibility
+from registry.contract.releases import DEFAULT, Weights, share
 from registry.errors import Breakage, WouldBreak
 from registry.models import Model
-from registry.releases import DEFAULT, Weights, share
+from registry.reports import callers
 from registry.services.changes import change
 from registry.services.pipelines import recheck
 

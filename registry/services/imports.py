@@ -1,11 +1,11 @@
 import uuid
 
-from registry import leftovers
 from registry.importers import Package
 from registry.models import Job, Version
 from registry.services import jobs
 from registry.services.changes import change
 from registry.services.versions import file_columns
+from registry.storage import leftovers
 
 
 def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:

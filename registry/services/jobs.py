@@ -10,14 +10,14 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from registry import devices
+from registry.contract import devices
+from registry.contract.serving import Settings
+from registry.contract.specs import Findings
 from registry.errors import Rejected
 from registry.models import Job, Version
 from registry.models.version import FILE_COLUMNS
 from registry.services import dispatch
 from registry.services.changes import change, note_live, record
-from registry.serving import Settings
-from registry.specs import Findings
 
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=15)

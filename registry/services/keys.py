@@ -4,10 +4,10 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from registry import scopes as scope_rules
+from registry.contract import scopes as scope_rules
+from registry.contract.names import check_name
 from registry.errors import BadSetting
 from registry.models import ApiKey, RevokedKey
-from registry.names import check_name
 from registry.services.changes import change, record
 
 

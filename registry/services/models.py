@@ -2,11 +2,12 @@ from typing import Any
 
 from django.db.models import F
 
-from registry import leftovers, releases
+from registry.contract import releases
 from registry.errors import BadSetting, Rejected
 from registry.models import ConfigFile, Job, Model, Traffic, Version
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
+from registry.storage import leftovers
 
 
 def create_model(*, name: str, by: str, **values: Any) -> Model:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from registry.contract.releases import DEFAULT
+from registry.contract.serving import PIPELINE
+from registry.contract.specs import Findings, Signature
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint, Fallback
 from registry.pipelines.wiring import wire
-from registry.releases import DEFAULT
-from registry.serving import PIPELINE
-from registry.specs import Findings, Signature
 
 
 class Waiting(Rejected):

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 from django.db import transaction
 
+from registry.contract.serving import PIPELINE
+from registry.contract.specs import Findings
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.pipelines.definition import Blueprint, Definition
@@ -16,8 +18,6 @@ from registry.services import file_versions
 from registry.services.changes import BY_FILE, change, note_live, record
 from registry.services.models import create_model, refuse_if_from_file, warm_wanted
 from registry.services.pipeline_checks import Checker, Waiting
-from registry.serving import PIPELINE
-from registry.specs import Findings
 
 logger = logging.getLogger(__name__)
 

@@ -1,12 +1,12 @@
 import uuid
 
+from registry.contract.names import check_name
+from registry.contract.specs import ImportOrder
 from registry.importers import hub_links
 from registry.importers.formats import HUB
-from registry.names import check_name
 from registry.services import jobs
 from registry.services.changes import change, record
 from registry.services.versions import Upload, enter_version, origin_of
-from registry.specs import ImportOrder
 
 
 def pull_version(

@@ -1,9 +1,9 @@
 """Aliases, promotion and rollback."""
 
-from registry import releases
+from registry.contract import releases
+from registry.contract.releases import DEFAULT, Weights
 from registry.errors import BadSetting, Rejected
 from registry.models import Model
-from registry.releases import DEFAULT, Weights
 from registry.services.changes import change, note_live, record
 from registry.services.models import current, warm_wanted
 

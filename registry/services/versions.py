@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 import msgspec
 from django.conf import settings
 
-from registry import callers, leftovers, policy, store
+from registry import policy
+from registry.contract.names import check_name
+from registry.contract.releases import DEFAULT
+from registry.contract.specs import ImportOrder
 from registry.errors import Breakage, Rejected, WouldBreak
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Version
-from registry.names import check_name
-from registry.releases import DEFAULT
+from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
 from registry.services.models import create_model, current, refuse_if_from_file, warm_wanted
-from registry.specs import ImportOrder
+from registry.storage import leftovers, store
 
 
 class Upload(NamedTuple):

@@ -2,8 +2,8 @@ from django import template
 from django.conf import settings
 from django.forms import BaseForm, BoundField
 
-from registry import releases
-from registry.sizes import format_size
+from registry.contract import releases
+from registry.contract.sizes import format_size
 
 register = template.Library()
 register.filter("size", format_size)

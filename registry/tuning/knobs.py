@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from registry import devices
-from registry.serving import FIELDS, Settings
-from registry.specs import Findings
+from registry.contract import devices
+from registry.contract.serving import FIELDS, Settings
+from registry.contract.specs import Findings
 from registry.tuning.records import Changes, Order
 
 _STREAMS, _THREADS, _KV_CACHE = "NUM_STREAMS", "INFERENCE_NUM_THREADS", "KV_CACHE_PRECISION"

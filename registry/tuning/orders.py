@@ -2,10 +2,10 @@
 
 import math
 
+from registry.contract.serving import TENSOR
+from registry.contract.shapes import parse_shape, per_tensor
+from registry.contract.specs import Findings
 from registry.errors import BadSetting
-from registry.serving import TENSOR
-from registry.shapes import parse_shape, per_tensor
-from registry.specs import Findings
 from registry.tuning.records import (
     ANSWER_TOKENS,
     BUDGET_SECONDS,

@@ -1,6 +1,6 @@
 """Who may do what, where keys are required. The walks fail on a route that is not listed here."""
 
-from registry.scopes import ALL as SCOPES
+from registry.contract.scopes import ALL as SCOPES
 
 GROUPS = ("viewer", "operator", "administrator")
 # `limited` is a manage key for another model than the one asked for, `token` the playground's

@@ -6,9 +6,9 @@ import uuid
 
 import pytest
 
-from registry.credentials import without_credentials
 from registry.errors import Rejected
 from registry.ovms import remote
+from registry.storage.credentials import without_credentials
 from tests.server import VINOTECA, environment, wait_for
 
 SECRET = "not-for-the-log"
@@ -34,7 +34,7 @@ def refusing():
     ids=lambda mistake: next(iter(mistake)),
 )
 def test_an_s3_error_holds_no_credentials(monkeypatch, settings, refusing, reader, mistake):
-    from registry import bucket  # It needs the extra `s3`.
+    from registry.storage import bucket  # It needs the extra `s3`.
 
     variables = {
         "AWS_ENDPOINT_URL": "http://ADDRESS",

@@ -12,7 +12,7 @@ import pytest
 import safetensors.numpy
 
 from inference.engine.errors import LoadError
-from inference.engine.reading import read_graph
+from inference.engine.graph.reading import read_graph
 from registry.errors import Rejected
 from registry.importers import clean_copy
 from tests import encoders, models

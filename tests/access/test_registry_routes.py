@@ -10,7 +10,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
-from registry import tokens
+from registry.contract import tokens
 from registry.importers import Incoming
 from registry.models import AuditEntry, Release
 from registry.services.keys import create_key

@@ -1,7 +1,7 @@
 import pytest
 
 from tests import models
-from tests.compatibility.files import write
+from tests.ovms.files import write
 from tests.server import Server, tensor, wait_for
 
 pytestmark = pytest.mark.full

@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests import language_models, models
+from tests.admin.conftest import browser  # noqa: F401
+from tests.admin.pages import expect
 from tests.chats import user
-from tests.full.conftest import browser  # noqa: F401
-from tests.full.pages import expect
 from tests.hub import Hub
 from tests.server import KEY, PASSWORD, run, tensor, wait_for
 

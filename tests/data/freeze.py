@@ -14,9 +14,9 @@ from contextlib import closing
 from pathlib import Path
 
 from tests import encoders, language_models, models
-from tests.compatibility import files
 from tests.data.frozen import FOLDER, ZEROS
 from tests.hub import Hub
+from tests.ovms import files
 from tests.server import PASSWORD, Server, run, wait_for
 from vinoteca import __version__, data_dir
 

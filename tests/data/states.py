@@ -4,8 +4,8 @@ from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.core import serializers
 
-from registry import store
 from registry.models import ApiKey, AuditEntry, Job, Model, Release, Tuning, Version
+from registry.storage import store
 from vinoteca.backups import restoring, saving
 
 

@@ -5,10 +5,10 @@ from click.testing import CliRunner
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from registry import store
 from registry.errors import Rejected
 from registry.models import Model
 from registry.services.models import delete_model
+from registry.storage import store
 from tests.data.states import back_up, contents, restore
 from vinoteca.cli import main
 

@@ -9,7 +9,6 @@ from django.db import IntegrityError, connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from registry import leftovers
 from registry.errors import Rejected
 from registry.models import ApiKey, ConfigFile, Job, Model, Revision, SecretKey, Tuning, Version
 from registry.services import config_file, jobs
@@ -17,6 +16,7 @@ from registry.services.keys import create_key
 from registry.services.models import create_model, delete_model, update_model
 from registry.services.releases import set_alias
 from registry.services.tunings import start_tuning
+from registry.storage import leftovers
 from tests.data.states import back_up, contents, on_disk, restore
 from vinoteca.data_dir import DATABASE
 

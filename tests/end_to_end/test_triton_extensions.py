@@ -9,7 +9,7 @@ import tritonclient.http
 from tritonclient.utils import InferenceServerException
 
 from tests import models
-from tests.compatibility.files import put, write
+from tests.ovms.files import put, write
 from tests.server import KEY, Server, wait_for
 
 pytestmark = pytest.mark.xdist_group("triton-extensions")

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from inference.engine.aliases import Split, lead
-from registry.specs import Route
+from inference.engine.lifecycle.aliases import Split, lead
+from registry.contract.specs import Route
 
 
 def test_a_split_shares_out_in_proportion():

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from inference.engine import cache
-from inference.engine.runner import Runner
+from inference.engine.execution.runner import Runner
+from inference.engine.graph import cache
 from inference.engine.runtime import ov
 from tests import models
 

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from inference import cores
-from inference.engine import loading
+from inference.engine.graph import loading
 from inference.engine.runtime import genai
+from inference.process import cores
 from tests import language_models, models
-from tests.engine.test_plain_pipeline import answer, order, run, start
+from tests.kinds.test_plain_pipeline import answer, order, run, start
 
 THREADS = "INFERENCE_NUM_THREADS"
 

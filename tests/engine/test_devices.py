@@ -5,8 +5,8 @@ import pytest
 
 from inference.engine import machine
 from inference.engine.errors import LoadError
-from inference.engine.runner import Runner
-from registry import devices
+from inference.engine.execution.runner import Runner
+from registry.contract import devices
 from tests import models
 
 

@@ -6,12 +6,12 @@ import pytest
 from PIL import Image
 
 from inference.engine.datatypes import strings
-from inference.engine.encoded import adapt, needs_adapting
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull, TooLarge
-from inference.engine.resizing import resize_into
-from inference.engine.servable import Servable
-from registry.shapes import parse_shape
-from registry.specs import Signature, TensorSpec
+from inference.engine.execution.servable import Servable
+from inference.engine.media.encoded import adapt, needs_adapting
+from inference.engine.media.resizing import resize_into
+from registry.contract.shapes import parse_shape
+from registry.contract.specs import Signature, TensorSpec
 from tests import models
 from tests.classifiers import encoded, noise
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from inference.engine.errors import InvalidInput, LoadError
+from inference.engine.execution.servable import Servable
 from inference.engine.runtime import ops
-from inference.engine.servable import Servable
+from registry.contract.serving import Settings, check_settings
 from registry.errors import BadSetting
-from registry.serving import Settings, check_settings
 from tests import classifiers, models
 
 

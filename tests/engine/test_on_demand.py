@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from inference.engine import keeper, memory
+from inference.engine import memory
 from inference.engine.errors import DeadlineExceeded, NotReady, QueueFull
-from inference.engine.keeper import Options
-from inference.engine.pool import Pool
+from inference.engine.lifecycle import manager
+from inference.engine.lifecycle.manager import Options
+from inference.engine.lifecycle.pool import Pool
 from inference.engine.runtime import ops
+from registry.contract.specs import GenerationFacts, Route, Snapshot
 from registry.errors import Rejected
-from registry.specs import GenerationFacts, Route, Snapshot
 from tests import models
 from tests.server import wait_for
 
@@ -197,7 +198,7 @@ def test_a_swap_that_does_not_fit_is_refused_until_the_old_copy_may_go_first(sta
 def test_room_that_was_made_for_a_swap_goes_to_no_other_and_to_no_lower_version(
     start, base, loads, monkeypatch
 ):
-    monkeypatch.setattr(keeper, "RECOUNT_SECONDS", 0.01)
+    monkeypatch.setattr(manager, "RECOUNT_SECONDS", 0.01)
     pool = start(routes(base, "a", versions=(1, 2)), mib=25)
     reloaded = routes(base, "a", versions=(1, 2), unload_first=True)
     reloaded["a"].specs[2] = replace(reloaded["a"].specs[2], job=2)
@@ -218,7 +219,7 @@ def test_room_that_was_made_for_a_swap_goes_to_no_other_and_to_no_lower_version(
 
 
 def test_a_failed_model_is_tried_again_only_for_a_request(start, base, loads, monkeypatch):
-    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.3)
+    monkeypatch.setattr(manager, "RETRY_SECONDS", 0.3)
     pool = start(routes(base, "ab", on_demand=True), mib=15)
     loads.error = Rejected("The files are gone.")
     with pytest.raises(NotReady):
@@ -244,7 +245,7 @@ def test_an_on_demand_model_in_use_keeps_its_version_until_the_canary_has_loaded
     async def versions():
         return {await ask(pool, "a") for _ in range(40)}
 
-    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(manager, "RETRY_SECONDS", 0.1)
     pool = start(routes(base, "a", on_demand=True))
     asyncio.run(ask(pool, "a"))
     loads.error, canary = Rejected("The files are gone."), {"default": {1: 1, 2: 1}}

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from inference.engine.datatypes import strings
 from inference.engine.errors import LoadError
-from inference.engine.loading import read_model
-from inference.engine.runner import Runner
-from inference.engine.signatures import signature_of
-from inference.engine.validation import conform
-from registry.compatibility import breaks
+from inference.engine.execution.runner import Runner
+from inference.engine.execution.validation import conform
+from inference.engine.graph.loading import read_model
+from inference.engine.graph.signatures import signature_of
+from registry.contract.compatibility import breaks
 from tests import models, onnx_models
 from tests.engine.test_reading import checked, in_place, run
 

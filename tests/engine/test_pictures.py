@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from inference.engine.classifiers import pictures
 from inference.engine.errors import BadRequest, TooLarge
-from registry.classifier_facts import ImageRecipe
+from inference.engine.media import pictures
+from registry.contract.classifier_metadata import ImageRecipe
 from tests.classifiers import encoded, noise, plain
 
 AS_IT_IS = ImageRecipe(size=(4, 6), layout="NHWC")

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from inference.engine import keeper
 from inference.engine.errors import NotReady
-from inference.engine.pool import Pool
-from inference.engine.runner import Runner
-from registry.specs import Route, Snapshot
+from inference.engine.execution.runner import Runner
+from inference.engine.lifecycle import manager
+from inference.engine.lifecycle.pool import Pool
+from registry.contract.specs import Route, Snapshot
 from tests import models
 from tests.server import wait_for
 
@@ -80,7 +80,7 @@ def test_a_replaced_servable_works_while_held_and_is_freed_after(pool, version):
 
 
 def test_a_failed_load_keeps_the_old_version_serving_and_is_retried(pool, version, monkeypatch):
-    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.5)
+    monkeypatch.setattr(manager, "RETRY_SECONDS", 0.5)
     want(pool, version(1))
     wait_for(lambda: pool.ready)
     second = version(2)

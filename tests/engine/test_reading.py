@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from inference.engine import cache, extensions
+from inference.engine.check import inspect_model
 from inference.engine.datatypes import strings
 from inference.engine.errors import LoadError
-from inference.engine.inspection import inspect_model
-from inference.engine.runner import Runner
+from inference.engine.execution.runner import Runner
+from inference.engine.graph import cache, extensions
 from inference.engine.runtime import core, ops, ov
-from registry.specs import Spec
+from registry.contract.specs import Spec
 from tests import models
 
 X = np.float32([[1, 2, 3, 4]])

@@ -5,9 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.engine.reconcile import Load, Refuse, Resident, State, Unload, Wait, next_step
-from registry.serving import Settings
-from registry.specs import Findings, Route, Signature, Source, Spec
+from inference.engine.lifecycle.reconcile import (
+    Load,
+    Refuse,
+    Resident,
+    State,
+    Unload,
+    Wait,
+    next_step,
+)
+from registry.contract.serving import Settings
+from registry.contract.specs import Findings, Route, Signature, Source, Spec
 
 MIB = 1 << 20
 

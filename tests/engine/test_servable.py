@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull
+from inference.engine.execution.servable import Servable
+from inference.engine.execution.slot import Slot
 from inference.engine.runtime import ops
-from inference.engine.servable import Servable
-from inference.engine.slot import Slot
 from tests import models
-from tests.engine.test_inspection import stateful
+from tests.engine.test_check import stateful
 
 
 class Runs:

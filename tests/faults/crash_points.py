@@ -17,11 +17,11 @@ bootstrap.setup(migrate=True)
 from django.conf import settings  # noqa: E402
 from django.db import connection  # noqa: E402
 
-from registry import leftovers, store  # noqa: E402
 from registry.importers import Incoming, checksum_of  # noqa: E402
 from registry.models import Model, Version  # noqa: E402
 from registry.services.models import delete_model  # noqa: E402
 from registry.services.versions import add_version  # noqa: E402
+from registry.storage import leftovers, store  # noqa: E402
 
 
 def upload():

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.compatibility import files
 from tests.faults.probes import ZEROS
+from tests.ovms import files
 from tests.server import Server, tensor, wait_for
 
 pytestmark = pytest.mark.full

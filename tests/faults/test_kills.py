@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from registry.locks import lock_beside
+from registry.storage.locks import lock_beside
 from tests import language_models
 from tests.faults.probes import child, folder_of, gives
 from tests.server import KEY, Server, alive, environment, wait_for
@@ -49,7 +49,7 @@ def test_a_server_killed_amid_an_upload_a_check_and_a_swap_loses_nothing(adder, 
                 b"Authorization: Bearer %s\r\n\r\n%s" % (KEY.encode(), bytes(5_000_000))
             )
             server.upload("checked", adder(3)).raise_for_status()
-            child(server, "inference.jobs.inspector").suspend()
+            child(server, "inference.jobs.check.child").suspend()
             assert gives(server, "swapped", 2)
             kill(server)
     (data / "tmp/tmpcut.upload.bin").write_bytes(b"as a kill leaves it while a form is parsed")
@@ -65,7 +65,7 @@ def test_a_server_killed_amid_an_upload_a_check_and_a_swap_loses_nothing(adder, 
 def test_a_killed_worker_check_or_language_model_ends_in_service_or_a_reason(adder, tmp_path):
     with Server(tmp_path / "data") as server:
         orphaned = server.upload("orphaned", adder(1)).json()["job"]
-        check, worker = child(server, "inference.jobs.inspector"), child(server, "worker")
+        check, worker = child(server, "inference.jobs.check.child"), child(server, "worker")
         check.suspend()  # So that it cannot end first.
         worker.kill()
         check.resume()
@@ -75,12 +75,12 @@ def test_a_killed_worker_check_or_language_model_ends_in_service_or_a_reason(add
         wait_for(lambda: not alive(check))
 
         server.upload("killed", adder(3)).raise_for_status()
-        child(server, "inference.jobs.inspector").kill()
+        child(server, "inference.jobs.check.child").kill()
         failed = server.settled("models/killed/versions/1/")
         assert (failed["state"], "The check was killed" in failed["error"]) == ("failed", True)
 
         server.upload("talker", [language_models.babbler(tmp_path / "m.gguf")]).raise_for_status()
-        child(server, "inference.engine.generation.child").kill()
+        child(server, "inference.kinds.generation.child").kill()
         assert "Its process was killed" in server.settled("models/talker/")["error"]
         server.api.post("models/talker/reload/").raise_for_status()
         body = {"model": "talker", "prompt": "a", "max_tokens": 2}

@@ -1,6 +1,6 @@
 import uuid
 
-from registry import leftovers, store
+from registry.storage import leftovers, store
 
 
 def test_a_sweep_spares_what_is_being_written_and_files_that_were_never_in_doubt(db):

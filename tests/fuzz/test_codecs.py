@@ -14,7 +14,7 @@ from inference.protocols.grpc import exchange, requests, wire
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.tfs import requests as tfs_requests
 from inference.protocols.tfs.responses import encode_reply
-from registry.specs import Signature, Spec, TensorSpec
+from registry.contract.specs import Signature, Spec, TensorSpec
 from tests.fuzz.strategies import damaged, examples, mutated
 from tests.tensors import as_bytes, as_json, tensors
 

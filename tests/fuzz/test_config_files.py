@@ -9,15 +9,15 @@ from google.protobuf.text_encoding import CEscape
 from hypothesis import given, reject
 from hypothesis import strategies as st
 
+from registry.contract.serving import check_storable
 from registry.errors import Rejected
-from registry.ovms.graph_options import CALCULATORS
-from registry.ovms.graphs import read_graph
+from registry.ovms.graph.options import CALCULATORS
+from registry.ovms.graph.reading import read_graph
 from registry.ovms.report import report
-from registry.ovms.survey import Origin, survey
+from registry.ovms.scan import Origin, survey
 from registry.services import config_file
-from registry.serving import check_storable
-from tests.compatibility import files
 from tests.fuzz.strategies import damaged, examples, mutated, spoiled_json
+from tests.ovms import files
 
 LLM = ("HttpLLMCalculator", "LLMCalculatorOptions")
 GRAPHS = [

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import models
-from tests.compatibility import files
 from tests.fuzz.strategies import TIMES, examples, spoiled_json
 from tests.hub import Hub
+from tests.ovms import files
 from tests.server import KEY as MANAGE_KEY
 from tests.server import Server, environment
 

@@ -13,8 +13,8 @@ from tritonclient.grpc.service_pb2 import ModelInferRequest
 
 from inference.engine.datatypes import DTYPES
 from tests import classifiers, encoders, grpc_clients, language_models, models
-from tests.compatibility import files
 from tests.fuzz.strategies import damaged, examples, mutated, some_of, spoiled_json
+from tests.ovms import files
 from tests.server import tensor
 from vinoteca import Server
 

@@ -7,9 +7,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from inference.engine.errors import BadRequest
-from inference.engine.grammar import keywords
-from inference.engine.grammar.constraint import Constraint
-from inference.engine.grammar.translation import translate
+from inference.kinds.generation.grammar import keywords
+from inference.kinds.generation.grammar.constraint import Constraint
+from inference.kinds.generation.grammar.translation import translate
 from tests.fuzz.strategies import damaged, examples, mutated
 
 SCHEMAS = [

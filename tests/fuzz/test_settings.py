@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from inference.engine.runtime import ov
 from inference.protocols.kserve import routes as kserve
 from inference.protocols.tfs import routes as tfs
-from registry import names, policy, preprocessing, shapes, sizes
+from registry import policy
+from registry.contract import names, preprocessing, shapes, sizes
+from registry.contract.serving import FIELDS, Settings, check_settings
 from registry.errors import BadSetting
 from registry.models import Model
-from registry.serving import FIELDS, Settings, check_settings
 from tests.fuzz.strategies import damaged, examples, some_of
 
 MARKS = (*"()[],:.-?19eN", "...", "auto", "\u0661", "9" * 5000, " " * 40)

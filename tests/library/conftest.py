@@ -2,7 +2,7 @@ import pytest
 
 from inference.engine.runtime import ops, ov
 from tests import language_models, models
-from tests.compatibility import files
+from tests.ovms import files
 from vinoteca import Server
 
 WIDE = 1 << 15  # Of floats: more than is ever copied.

@@ -12,9 +12,9 @@ import vinoteca
 from inference.engine.datatypes import DTYPES
 from inference.engine.runtime import ops, ov
 from tests import models
-from tests.compatibility import files
 from tests.engine.test_devices import require
 from tests.library.conftest import WIDE
+from tests.ovms import files
 from tests.server import wait_for
 from vinoteca import ModelState, Server, ServingError
 

@@ -6,8 +6,8 @@ import pytest
 
 from inference.engine.runtime import ops, ov
 from tests import models, onnx_models
-from tests.compatibility import files
 from tests.library.test_same_everywhere import CALLERS
+from tests.ovms import files
 from vinoteca import Server
 
 ONES, NONE, PAIR = np.ones((3, 2, 2), "f"), np.int64([]), np.float32([[1, 2]])

@@ -11,7 +11,7 @@ import pytest
 
 from inference.protocols.tfs import reload
 from tests import models
-from tests.compatibility import files
+from tests.ovms import files
 from tests.server import environment, wait_for
 from vinoteca import Server, ServingError
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from registry import limits
+from registry.contract import limits
 from tests import classifiers
 from tests.grpc_clients import message, refusal, stub_for
 from tests.operations import wire

@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from vinoteca.public_url import parse
+from vinoteca.web.public_url import parse
 
 
 @pytest.mark.parametrize(

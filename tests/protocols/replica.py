@@ -6,15 +6,15 @@ from contextlib import contextmanager
 import httpx
 from msgspec.structs import replace
 
-from inference.engine.pool import Pool
-from inference.protocols.access import Access
-from inference.protocols.desk import Desk
-from inference.protocols.gate import Gate
+from inference.dataplane.access import Access
+from inference.dataplane.authorizer import Gate
+from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.plane import Desk
+from inference.engine.lifecycle.pool import Pool
 from inference.protocols.kserve.routes import KServeRoutes
-from inference.protocols.metrics.tally import Tally
 from inference.protocols.openai.routes import OpenAIRoutes
 from inference.protocols.tfs.routes import TfsRoutes
-from registry.specs import Route, Snapshot
+from registry.contract.specs import Route, Snapshot
 from tests import models
 from tests.server import wait_for
 

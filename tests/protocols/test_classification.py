@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS
 from inference.engine.errors import BadRequest, TooLarge
 from inference.protocols.kserve.classification import MAX_RESULTS, class_count, classify
-from registry.classifier_facts import ClassifierFacts
-from registry.shapes import parse_shape
-from registry.specs import Findings, Signature, Spec, TensorSpec
+from registry.contract.classifier_metadata import ClassifierFacts
+from registry.contract.shapes import parse_shape
+from registry.contract.specs import Findings, Signature, Spec, TensorSpec
 from tests import models
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from inference.protocols.access import Access
+from inference.dataplane.access import Access
 from inference.protocols.compression import choose_encoding
 
 

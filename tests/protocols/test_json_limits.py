@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from inference.engine.errors import BadRequest
 from inference.protocols import json_limits
-from registry.limits import JSON_DEPTH
+from registry.contract.limits import JSON_DEPTH
 
 tricky = st.text('[]{},"\\a', max_size=6)
 documents = st.recursive(

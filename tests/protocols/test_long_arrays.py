@@ -11,7 +11,7 @@ from inference.engine.datatypes import DTYPES
 from inference.engine.errors import BadRequest, ServingError
 from inference.protocols.kserve import long_arrays
 from inference.protocols.kserve.requests import decode_request
-from registry.specs import Signature, TensorSpec
+from registry.contract.specs import Signature, TensorSpec
 
 ODD = ["true", "null", '"a"', '"]"', "{}", "[1]", "[]", "NaN", "-Infinity", "1e999", "01", "1.", ""]
 EDGES = ["-0", "-0.0", "3.0", "65504", "65520", "3.4028235e38", "3.5e38", "1e-999", "1E2"]

@@ -10,19 +10,19 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from inference.dataplane.access import Access
+from inference.dataplane.authorizer import Gate
+from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.reading import Census, Disk, Vitals
 from inference.engine.errors import NotReady
-from inference.engine.pool import Pool
-from inference.protocols.access import Access
-from inference.protocols.gate import Gate
+from inference.engine.lifecycle.pool import Pool
 from inference.protocols.metrics.board import Board
 from inference.protocols.metrics.exposition import render
-from inference.protocols.metrics.reading import Census, Disk, Vitals
 from inference.protocols.metrics.route import MetricsRoute
-from inference.protocols.metrics.tally import Tally
-from inference.recorder import Recorder
+from inference.replica.recorder import Recorder
+from registry.contract.specs import Absence, Monitoring, Route, Snapshot
 from registry.models import Traffic
 from registry.ovms.metrics import NAMES
-from registry.specs import Absence, Monitoring, Route, Snapshot
 from tests import models
 from tests.server import wait_for
 

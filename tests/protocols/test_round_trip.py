@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from inference.engine.datatypes import DTYPES, FLOATS
 from inference.protocols.kserve.requests import decode_request
 from inference.protocols.kserve.responses import encode_reply
-from registry.specs import Signature, Spec, TensorSpec
+from registry.contract.specs import Signature, Spec, TensorSpec
 from tests.tensors import as_bytes, as_json, tensors
 
 SPEC = Spec(name="m", version=1, source=None, findings=None, job=1)

@@ -1,13 +1,13 @@
 import pytest
 from msgspec.structs import replace
 
-from inference.engine.catalogue import Catalogue, Failure
 from inference.engine.errors import NotReady
-from inference.engine.servable import Servable
+from inference.engine.execution.servable import Servable
+from inference.engine.lifecycle.catalogue import Catalogue, Failure
 from inference.protocols.tfs.status import config_status, model_status
+from registry.contract.serving import PIPELINE
+from registry.contract.specs import Absence, Route, Snapshot
 from registry.pipelines.definition import Blueprint, Definition
-from registry.serving import PIPELINE
-from registry.specs import Absence, Route, Snapshot
 from tests import models
 from tests.protocols.replica import serving
 

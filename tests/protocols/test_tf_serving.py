@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from inference.dataplane import tensors
 from inference.engine.errors import NoResult
 from inference.engine.runtime import ops
-from inference.protocols import http, tensors
-from registry import scopes
-from registry.specs import Grant
+from inference.protocols import http
+from registry.contract import scopes
+from registry.contract.specs import Grant
 from tests import models
 from tests.classifiers import encoded, noise
 from tests.protocols.replica import route, serving

@@ -2,11 +2,11 @@ import time
 
 import pytest
 
+from inference.dataplane.access import Access
+from inference.dataplane.authorizer import Gate
 from inference.engine.errors import Forbidden, RateLimited, Unauthorized
-from inference.protocols.access import Access
-from inference.protocols.gate import Gate
-from registry import scopes, tokens
-from registry.specs import Grant, Snapshot
+from registry.contract import scopes, tokens
+from registry.contract.specs import Grant, Snapshot
 
 SNAPSHOT = Snapshot(1, signing_key="a secret")
 

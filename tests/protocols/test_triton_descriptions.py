@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from tritonclient.grpc import service_pb2
 
+from inference.dataplane.metrics.reading import Reading
 from inference.protocols.kserve.statistics import model_statistics
-from inference.protocols.metrics.reading import Reading
 from tests import models
 from tests.protocols.replica import route, serving
 from tests.server import tensor

@@ -2,12 +2,12 @@ from functools import cache
 
 import pytest
 
+from registry.contract.shapes import ANY
+from registry.contract.specs import Findings, Signature, TensorSpec
 from registry.importers import Incoming
 from registry.models import Replica
 from registry.services import jobs, processes
 from registry.services.versions import add_version
-from registry.shapes import ANY
-from registry.specs import Findings, Signature, TensorSpec
 from tests import models
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -6,13 +6,13 @@ from django.contrib.auth.models import Group, Permission, User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from registry.admin.forms import SettingsForm
+from registry.admin.model_pages.forms import SettingsForm
+from registry.contract.shapes import ANY
+from registry.contract.specs import Findings, Signature, TensorSpec
 from registry.models import ApiKey, AuditEntry, Job, Model, Release, Version
 from registry.services import jobs
 from registry.services.keys import create_key
 from registry.services.models import update_model
-from registry.shapes import ANY
-from registry.specs import Findings, Signature, TensorSpec
 from tests.registry.conftest import MARKUP, report
 
 

@@ -9,17 +9,17 @@ from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from inference.engine.catalogue import Catalogue
+from inference.engine.lifecycle.catalogue import Catalogue
 from registry import snapshots
 from registry.errors import Rejected
 from registry.models import AuditEntry, Model, Release, Replica, Revision, Version
+from registry.reports.status import Fleet
 from registry.services import impact, processes
 from registry.services.keys import create_key
 from registry.services.models import create_model, delete_model, update_model
 from registry.services.releases import delete_alias, roll_back, set_alias
 from registry.services.versions import delete_version
-from registry.status import Fleet
-from tests.compatibility.files import node, pipeline
+from tests.ovms.files import node, pipeline
 from tests.registry.test_pipelines import ONE, route, save, upload_with_another_input
 
 ALL = {"all": {}}

@@ -3,9 +3,10 @@ import uuid
 
 import pytest
 
-from registry import copies, leftovers, snapshots, store
+from registry import snapshots
+from registry.contract.serving import DEFAULTS
 from registry.errors import Rejected
-from registry.serving import DEFAULTS
+from registry.storage import copies, leftovers, store
 
 
 def test_a_machine_without_the_files_says_what_is_wrong(upload):

@@ -5,11 +5,11 @@ import logging
 import pytest
 from msgspec.structs import replace
 
-from inference import follower
 from inference.engine import machine
+from inference.replica import follower
+from registry.contract.specs import GenerationFacts
 from registry.models import Model, Replica
 from registry.services import jobs
-from registry.specs import GenerationFacts
 from tests.registry.conftest import FINDINGS, report
 
 WITH_GPU = {"CPU": "Xeon", "GPU": "Arc B580"}

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from registry.errors import Rejected
-from registry.ovms.graph_options import CALCULATORS
-from registry.ovms.graphs import read_graph
+from registry.ovms.graph.options import CALCULATORS
+from registry.ovms.graph.reading import read_graph
 
 LLM, EMBED, RERANK = CALCULATORS
 LLM_DEFAULTS = {"kind": "generation", "enable_prefix_caching": False, "best_of_limit": 20}
@@ -211,5 +211,5 @@ def test_any_other_graph_is_refused_with_the_alternative(calculators, words):
 
 
 def test_protobuf_is_not_imported_until_a_graph_is_read():
-    code = "import sys, registry.ovms.graphs; sys.exit('google.protobuf' in sys.modules)"
+    code = "import sys, registry.ovms.graph.reading; sys.exit('google.protobuf' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

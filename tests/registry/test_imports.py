@@ -5,14 +5,14 @@ import threading
 
 import pytest
 
-from inference.jobs import importing
-from registry import store
+from inference.jobs.importing import import_job
 from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.models import Job, Version
 from registry.services import jobs
 from registry.services.models import update_model
 from registry.services.versions import add_version
+from registry.storage import store
 
 
 @pytest.fixture
@@ -30,13 +30,13 @@ SAVED = {"config.json": "{}", "model.safetensors": "0"}
 
 
 def run(job):
-    importing.run_import_job(jobs.claim(job.pk, worker="test"), threading.Event())
+    import_job.run_import_job(jobs.claim(job.pk, worker="test"), threading.Event())
     job.version.refresh_from_db()
     return job.version
 
 
 def test_without_the_extra_the_message_gives_the_command_and_a_repeat_tries_again(add, monkeypatch):
-    monkeypatch.setattr(importing, "distributions", lambda name: [])
+    monkeypatch.setattr(import_job, "distributions", lambda name: [])
     version = run(add(SAVED).job)
     assert version.state == "failed"
     assert "-m pip install 'vinoteca[convert]'" in version.error

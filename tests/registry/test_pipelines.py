@@ -5,16 +5,16 @@ import pytest
 from django.urls import reverse
 
 from registry import snapshots
+from registry.contract.specs import Findings, Signature
 from registry.errors import BadSetting, Rejected
 from registry.models import Job, Model
 from registry.models.model import FOR_PIPELINES
 from registry.pipelines.definition import Definition
+from registry.reports.status import Fleet
 from registry.services import jobs, models, releases, versions
 from registry.services.keys import create_key
 from registry.services.pipelines import save_pipeline
-from registry.specs import Findings, Signature
-from registry.status import Fleet
-from tests.compatibility.files import node, pipeline
+from tests.ovms.files import node, pipeline
 from tests.registry.conftest import FINDINGS, MARKUP, pass_job
 
 ONE = pipeline(node("a", "m", x="request.x"), y="a.y")

@@ -1,16 +1,16 @@
 import pytest
 
-from registry import compatibility
-from registry.classifier_facts import ClassifierFacts
+from registry.contract import compatibility
+from registry.contract.classifier_metadata import ClassifierFacts
+from registry.contract.shapes import parse_shape
+from registry.contract.specs import EncoderFacts, Findings, Signature, TensorSpec
 from registry.errors import BadSetting, Rejected
 from registry.models import AuditEntry, Job, Model
 from registry.services import jobs
 from registry.services.models import update_model
 from registry.services.releases import delete_alias, roll_back, set_alias
 from registry.services.versions import delete_version
-from registry.shapes import parse_shape
 from registry.snapshots import build_snapshot
-from registry.specs import EncoderFacts, Findings, Signature, TensorSpec
 from tests.registry.conftest import pass_job
 
 

@@ -5,12 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from registry import devices, routing
+from registry import routing
+from registry.contract import devices
 from registry.models import Job, Replica, Worker
+from registry.reports.status import Fleet
 from registry.services import jobs, processes
 from registry.services.models import create_model, update_model
 from registry.snapshots import build_snapshot
-from registry.status import Fleet
 
 PLAIN, ONE_GPU, TWO_GPUS, LAPTOP = FLEET = (
     ["CPU"],

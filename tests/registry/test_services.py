@@ -3,15 +3,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from registry import store
 from registry.errors import BadSetting, Rejected
 from registry.importers import Incoming
 from registry.models import AuditEntry, Job, Model, Replica, Revision
+from registry.reports.status import Fleet
 from registry.services import jobs
 from registry.services.models import delete_model, reload_model, update_model
 from registry.services.versions import add_version, delete_version
 from registry.snapshots import build_snapshot
-from registry.status import Fleet
+from registry.storage import store
 from tests.registry.conftest import FINDINGS, pass_job
 
 

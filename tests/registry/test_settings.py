@@ -1,10 +1,10 @@
 import pytest
 
 from registry import policy
+from registry.contract.names import check_name
+from registry.contract.serving import Settings, check_settings
+from registry.contract.shapes import format_shape, parse_layout, parse_shape
 from registry.errors import BadSetting
-from registry.names import check_name
-from registry.serving import Settings, check_settings
-from registry.shapes import format_shape, parse_layout, parse_shape
 
 
 @pytest.mark.parametrize(

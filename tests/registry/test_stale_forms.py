@@ -6,7 +6,7 @@ import pytest
 from django.http import QueryDict
 from django.utils.http import urlencode
 
-from registry.admin.forms import SettingsForm
+from registry.admin.model_pages.forms import SettingsForm
 from registry.admin.stale import MergingForm
 from registry.models import Model
 

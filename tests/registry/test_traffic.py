@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from inference.protocols.metrics.tally import Tally
-from inference.recorder import Recorder
-from registry import traffic
-from registry.latency import BOUNDS, FINENESS, percentile_ms
+from inference.dataplane.metrics.counters import Tally
+from inference.replica.recorder import Recorder
+from registry.contract.latency import BOUNDS, FINENESS, percentile_ms
 from registry.models import ApiKey, Traffic
+from registry.reports import traffic
 from registry.services.keys import create_key
 
 

@@ -6,11 +6,11 @@ from rest_framework.test import APIClient
 
 from registry.errors import Rejected
 from registry.models import AuditEntry, Job, Model, Tuning
+from registry.reports.status import Fleet
 from registry.services import jobs
 from registry.services.keys import create_key
 from registry.services.models import update_model
 from registry.services.tunings import apply_tuning, save_trials, start_tuning, stop_tuning
-from registry.status import Fleet
 from registry.tuning.records import Point, Trial, Verdict
 from tests.registry.conftest import MARKUP
 

@@ -8,9 +8,9 @@ import pytest
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
-from inference import vitals
-from inference.engine.pool import Pool
-from inference.protocols.metrics.tally import Tally
+from inference.dataplane.metrics.counters import Tally
+from inference.engine.lifecycle.pool import Pool
+from inference.replica import health_reader
 from registry.models import Job, Revision, Version, Worker
 from registry.services import jobs, processes
 from registry.services.keys import create_key
@@ -29,7 +29,7 @@ def pool(db):
 
 @pytest.fixture
 def reader(pool):
-    return vitals.VitalsReader(pool)
+    return health_reader.VitalsReader(pool)
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_a_database_that_fails_or_falls_silent_is_down_and_leaves_no_old_figures
     assert shown() == [("vinoteca_database_up", 0)]
     rename("gone", Revision._meta.db_table)
     assert scrape()("vinoteca_database_up") == 1
-    monkeypatch.setattr(vitals, "STALE_SECONDS", 0)
+    monkeypatch.setattr(health_reader, "STALE_SECONDS", 0)
     assert shown() == [("vinoteca_database_up", 0)]
 
 

@@ -9,17 +9,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from inference import cores
 from inference.jobs.child import run_child
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Experiment
 from inference.jobs.transfers import fetch
-from registry import routing, snapshots, store
+from inference.process import cores
+from registry import routing, snapshots
+from registry.contract.specs import Source
 from registry.errors import Rejected
 from registry.models import Job
 from registry.services import dispatch, jobs
 from registry.services.tunings import save_trials
-from registry.specs import Source
+from registry.storage import store
 from registry.tuning.knobs import Space, describe
 from registry.tuning.records import Plan, Trial
 from registry.tuning.search import ROUNDS, next_step

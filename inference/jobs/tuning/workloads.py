@@ -3,17 +3,17 @@
 import random
 from itertools import cycle, islice
 
-from inference.engine.encoders.encoder import Encoder
-from inference.engine.generation.generator import Generator
-from inference.engine.generation.messages import Prompt, Sampling
-from inference.engine.inspection import inspect_model
+from inference.engine.check import inspect_model
+from inference.engine.execution.servable import Servable
+from inference.engine.graph.warmup import invent_inputs
 from inference.engine.runtime import core
-from inference.engine.servable import Servable
-from inference.engine.warmup import invent_inputs
 from inference.jobs.messages import Experiment
 from inference.jobs.tuning.agreement import Answer
-from registry.serving import RERANK
-from registry.specs import Spec
+from inference.kinds.encoder.encoder import Encoder
+from inference.kinds.generation.generator import Generator
+from inference.kinds.generation.messages import Prompt, Sampling
+from registry.contract.serving import RERANK
+from registry.contract.specs import Spec
 from registry.tuning.records import ANSWER_TOKENS, Order
 
 _PROSE = "the old man and his dog went down to the sea at night to look for a small red boat"

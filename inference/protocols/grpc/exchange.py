@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from tritonclient.grpc import service_pb2
 
+from inference.dataplane.metrics.reading import GRPC
+from inference.dataplane.tensors import Exchange, Order
 from inference.engine.datatypes import NAMES, Tensor
 from inference.protocols.grpc import wire
 from inference.protocols.grpc.requests import Received, decode_order
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import classify
-from inference.protocols.metrics.reading import GRPC
-from inference.protocols.tensors import Exchange, Order
-from registry.specs import Signature, Spec
+from registry.contract.specs import Signature, Spec
 
 
 class GrpcExchange(Exchange[bytes]):

@@ -2,17 +2,17 @@
 
 import grpc
 
-from inference.engine.catalogue import Choice
+from inference.dataplane import quotas, tensors
+from inference.dataplane.plane import Desk
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import BadRequest, ServingError
-from inference.protocols import quotas, tensors
-from inference.protocols.choices import parse_choice
-from inference.protocols.desk import Desk
+from inference.engine.lifecycle.catalogue import Choice
 from inference.protocols.grpc import requests, text
 from inference.protocols.grpc.calls import Context, Message, Peer, fail
 from inference.protocols.grpc.exchange import GrpcExchange
-from registry import scopes
-from registry.serving import GENERATION
-from registry.specs import Spec
+from registry.contract import scopes
+from registry.contract.serving import GENERATION
+from registry.contract.specs import Spec
 
 
 async def infer(desk: Desk, _: object, context: Context) -> bytes:

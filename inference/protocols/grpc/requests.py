@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from inference.dataplane.tensors import Order
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols.grpc import wire
@@ -16,9 +17,8 @@ from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import PARAMETER, class_count
 from inference.protocols.kserve.inputs import admit_input
 from inference.protocols.kserve.parameters import read_parameters, unsupported
-from inference.protocols.tensors import Order
-from registry.shapes import MAX_RANK
-from registry.specs import Signature
+from registry.contract.shapes import MAX_RANK
+from registry.contract.specs import Signature
 
 INLINE_BYTES = 1 << 17  # Of typed values or strings. Reading so much takes under a millisecond.
 _MAX_NAME = 1000

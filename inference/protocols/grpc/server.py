@@ -12,12 +12,12 @@ from pathlib import Path
 import grpc
 from grpc_reflection.v1alpha import reflection
 
-from inference.protocols.desk import Desk
+from inference.dataplane.metrics.reading import GRPC
+from inference.dataplane.plane import Desk
 from inference.protocols.grpc import health, inferring, service, stream
 from inference.protocols.grpc.closing import NewCalls
 from inference.protocols.kserve.inquiries import Inquiries
-from inference.protocols.metrics.reading import GRPC
-from registry import limits
+from registry.contract import limits
 
 _MAX_MESSAGE_BYTES = 2**31 - 1
 # gRPC refuses a message past its own limit without asking us, and so without our error code.

@@ -7,9 +7,9 @@ from typing import Any
 import grpc
 from tritonclient.grpc import service_pb2
 
+from inference.dataplane.plane import Desk
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import ServingError
-from inference.protocols.choices import parse_choice
-from inference.protocols.desk import Desk
 from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import (
     MAX_QUESTION_BYTES,

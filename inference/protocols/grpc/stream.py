@@ -7,19 +7,19 @@ from functools import partial
 import grpc
 from tritonclient.grpc import service_pb2
 
-from inference.engine import sequences
-from inference.engine.catalogue import Choice
+from inference.dataplane import quotas, tensors
+from inference.dataplane.plane import Desk
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import NotReady, ServingError
-from inference.protocols import quotas, tensors
-from inference.protocols.desk import Desk
+from inference.engine.lifecycle.catalogue import Choice
+from inference.kinds.stateful import sequences
 from inference.protocols.grpc import requests, text, wire
 from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, explained, fail
 from inference.protocols.grpc.exchange import GrpcExchange
 from inference.protocols.grpc.inferring import language_model, target
-from registry import scopes
-from registry.limits import STALL_SECONDS
-from registry.specs import Spec
+from registry.contract import scopes
+from registry.contract.limits import STALL_SECONDS
+from registry.contract.specs import Spec
 
 # With so much unanswered, we stop reading, and HTTP/2 makes the client wait.
 MAX_REQUESTS = 128

@@ -6,20 +6,20 @@ from typing import Any
 
 import msgspec
 
-from inference.engine.catalogue import Choice
+from inference.dataplane.metrics.reading import GRPC
+from inference.dataplane.plane import Desk
+from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
+from inference.engine.lifecycle.catalogue import Choice
 from inference.protocols import bodies, json_limits, json_text
-from inference.protocols.desk import Desk
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
 from inference.protocols.grpc.requests import Received, decode_tensors, plain
 from inference.protocols.kserve import generate
-from inference.protocols.metrics.reading import GRPC
-from inference.protocols.reply import Reply
-from registry import scopes
-from registry.limits import TEXT_BYTES
-from registry.specs import Signature, Spec
+from registry.contract import scopes
+from registry.contract.limits import TEXT_BYTES
+from registry.contract.specs import Signature, Spec
 
 OUTPUT = "text_output"
 _FOR_TRITON = ("priority", "timeout", "triton_enable_empty_final_response")  # Clients add these.

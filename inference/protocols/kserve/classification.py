@@ -7,7 +7,7 @@ import numpy as np
 
 from inference.engine.datatypes import FLOATS, INTEGERS, NAMES, Tensor, strings
 from inference.engine.errors import BadRequest, TooLarge
-from registry.specs import Findings, Signature, Spec, TensorSpec
+from registry.contract.specs import Findings, Signature, Spec, TensorSpec
 
 PARAMETER = "classification"
 MAX_RESULTS = 1_000_000  # For one output. Each is a Python object, many times its number's size.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from inference.engine.image_axes import image_axes
+from inference.engine.media.image_axes import image_axes
 from inference.protocols.kserve.descriptions import sizes
-from registry.specs import Spec, TensorSpec
+from registry.contract.specs import Spec, TensorSpec
 
 _FORMATS = {"NCHW": "FORMAT_NCHW", "NHWC": "FORMAT_NHWC"}
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from registry.specs import Spec, TensorSpec
+from registry.contract.specs import Spec, TensorSpec
 
 
 def model_metadata(spec: Spec, versions: list[int]) -> dict[str, Any]:

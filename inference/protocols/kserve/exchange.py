@@ -6,7 +6,7 @@ from inference.protocols.http_exchange import HttpExchange
 from inference.protocols.kserve.classification import classify
 from inference.protocols.kserve.requests import InferRequest, decode_request
 from inference.protocols.kserve.responses import encode_reply
-from registry.specs import Signature, Spec
+from registry.contract.specs import Signature, Spec
 
 _JSON_LENGTH = b"inference-header-content-length"
 

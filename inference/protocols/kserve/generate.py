@@ -7,16 +7,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from inference.engine.catalogue import Choice, Loaded
+from inference.dataplane import capabilities
+from inference.dataplane.plane import Desk
+from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generation import Generation
-from inference.protocols import bodies, http, kinds
+from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.kinds.generation.generation import Generation
+from inference.protocols import bodies, http
 from inference.protocols.consumer import ReplyConsumer, Stream, event
-from inference.protocols.desk import Desk
 from inference.protocols.http import Response, json_response
-from inference.protocols.reply import Reply
 from inference.protocols.sampling import SamplingBody
-from registry.specs import Grant, Spec
+from registry.contract.specs import Grant, Spec
 
 
 class GenerateBody(SamplingBody, kw_only=True):
@@ -45,7 +46,7 @@ async def begin(
     borrowing: AbstractAsyncContextManager[Loaded], body: GenerateBody, reply: Reply
 ) -> tuple[Spec, Generation]:
     async with borrowing as servable:
-        model = kinds.language_model(servable)
+        model = capabilities.language_model(servable)
         generation = await model.generate([body.text_input], body.sampling(model, echo=body.echo))
         reply.follow(generation)
         return model.spec, generation

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from inference.engine.catalogue import Catalogue
+from inference.engine.lifecycle.catalogue import Catalogue
 from inference.protocols.tfs.status import config_status
-from registry.specs import Grant, Route
+from registry.contract.specs import Grant, Route
 
 _UNAVAILABLE = "UNAVAILABLE"
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Container
 
-from inference.engine import sequences
 from inference.engine.datatypes import DTYPES
-from inference.engine.encoded import takes_bytes
 from inference.engine.errors import InvalidInput, TooLarge
-from registry.limits import JSON_VALUES, TENSOR_ELEMENTS, Limit
-from registry.specs import Signature
+from inference.engine.media.encoded import takes_bytes
+from inference.kinds.stateful import sequences
+from registry.contract.limits import JSON_VALUES, TENSOR_ELEMENTS, Limit
+from registry.contract.specs import Signature
 
 # An empty tensor costs its sender nothing, whatever its other sizes, but a model may allocate
 # by them.

@@ -4,15 +4,15 @@ import asyncio
 from importlib.metadata import version as package_version
 from typing import Any
 
-from inference.engine.catalogue import Choice
+from inference.dataplane import metadata_calls
+from inference.dataplane.authorizer import Caller
+from inference.dataplane.plane import Desk
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from inference.protocols import questions
-from inference.protocols.desk import Desk
-from inference.protocols.gate import Caller
+from inference.engine.lifecycle.catalogue import Choice
 from inference.protocols.kserve.configuration import model_config
 from inference.protocols.kserve.descriptions import model_metadata
 from inference.protocols.kserve.statistics import model_statistics
-from registry import scopes
+from registry.contract import scopes
 
 EXTENSIONS = (
     "binary_tensor_data",
@@ -37,7 +37,9 @@ class Inquiries:
     def metadata(self, caller: Caller, name: str, choice: Choice) -> dict[str, Any]:
         self._gate.check(caller, scopes.CAN_DESCRIBE, name)
         desk = self._desk
-        spec = questions.describe(desk, "KServe", "ModelMetadata", name, choice, self._interface)
+        spec = metadata_calls.describe(
+            desk, "KServe", "ModelMetadata", name, choice, self._interface
+        )
         return model_metadata(spec, self._pool.catalogue.versions(name))
 
     def config(self, caller: Caller, name: str, choice: Choice) -> dict[str, Any]:
@@ -67,7 +69,7 @@ class Inquiries:
     def require_model_ready(self, caller: Caller, name: str, choice: Choice) -> None:
         self._require_staying()
         try:
-            with questions.counted(self._desk, "KServe", "ModelReady", name, self._interface):
+            with metadata_calls.counted(self._desk, "KServe", "ModelReady", name, self._interface):
                 self._pool.catalogue.describe(name, choice)
         except ServingError as error:
             if self._may_know(caller, name):

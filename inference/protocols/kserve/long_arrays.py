@@ -14,7 +14,7 @@ import numpy as np
 
 from inference.engine.datatypes import DTYPES, INTEGERS, Tensor
 from inference.engine.errors import TooLarge
-from registry.limits import TENSOR_ELEMENTS
+from registry.contract.limits import TENSOR_ELEMENTS
 
 if sys.version_info < (3, 14):  # It has no wheels for later versions.
     import simdjson

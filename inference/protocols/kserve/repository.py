@@ -8,7 +8,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from inference.engine.catalogue import Catalogue
+from inference.dataplane.access import Access
+from inference.dataplane.authorizer import Caller
+from inference.dataplane.plane import Desk, Switch
 from inference.engine.errors import (
     BadRequest,
     DeadlineExceeded,
@@ -17,14 +19,12 @@ from inference.engine.errors import (
     NotReady,
     ServingError,
 )
-from inference.protocols.access import Access
-from inference.protocols.desk import Desk, Switch
-from inference.protocols.gate import Caller
+from inference.engine.lifecycle.catalogue import Catalogue
 from inference.protocols.kserve.index import index_entries
 from inference.protocols.kserve.not_offered import NotOffered
 from inference.protocols.tfs.reload import PATIENCE_SECONDS
-from registry import scopes
-from registry.specs import Grant
+from registry.contract import scopes
+from registry.contract.specs import Grant
 
 _POLL_SECONDS = 0.02
 

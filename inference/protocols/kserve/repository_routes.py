@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import msgspec
 
+from inference.dataplane.plane import Desk
 from inference.engine.errors import BadRequest
 from inference.protocols import http, json_limits
-from inference.protocols.desk import Desk
 from inference.protocols.kserve.repository import Repository
 
 T = TypeVar("T")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from inference.dataplane.tensors import Order
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols import json_limits
@@ -14,9 +15,8 @@ from inference.protocols.kserve import binary_tensors, json_tensors, long_arrays
 from inference.protocols.kserve.classification import class_count
 from inference.protocols.kserve.inputs import admit_input
 from inference.protocols.kserve.parameters import Count, Parameters, unsupported
-from inference.protocols.tensors import Order
-from registry.shapes import MAX_RANK
-from registry.specs import Signature
+from registry.contract.shapes import MAX_RANK
+from registry.contract.specs import Signature
 
 Name = Annotated[str, msgspec.Meta(max_length=1000)]
 

@@ -9,7 +9,7 @@ from inference.engine.datatypes import NAMES, Tensor
 from inference.protocols import compression
 from inference.protocols.http import JSON, Response
 from inference.protocols.kserve import binary_tensors, json_tensors
-from registry.specs import Spec
+from registry.contract.specs import Spec
 
 _encode = msgspec.json.Encoder().encode
 

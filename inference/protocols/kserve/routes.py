@@ -5,19 +5,20 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from inference.engine.catalogue import Choice
+from inference.dataplane import tensors
+from inference.dataplane.metrics.reading import REST
+from inference.dataplane.plane import Desk
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import BadRequest
-from inference.protocols import http, tensors
-from inference.protocols.choices import parse_choice
-from inference.protocols.desk import Desk
+from inference.engine.lifecycle.catalogue import Choice
+from inference.protocols import http
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve import not_offered
 from inference.protocols.kserve.exchange import InferExchange
 from inference.protocols.kserve.inquiries import Inquiries
 from inference.protocols.kserve.repository_routes import PREFIX, RepositoryRoutes
-from inference.protocols.metrics.reading import REST
-from registry import names, scopes
-from registry.specs import Grant
+from registry.contract import names, scopes
+from registry.contract.specs import Grant
 
 _MODEL_PATH = re.compile(
     rf"/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?"

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from inference.engine.meter import Batches, Meter
-from inference.engine.reconcile import Key
-from inference.protocols.metrics.reading import INFERENCE_METHODS, Counts, Reading
+from inference.dataplane.metrics.reading import INFERENCE_METHODS, Counts, Reading
+from inference.engine.execution.meter import Batches, Meter
+from inference.engine.lifecycle.reconcile import Key
 
 
 def model_statistics(keys: Iterable[Key], readings: list[Reading]) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from inference.protocols.metrics.reading import Reading
-from inference.protocols.metrics.tally import Tally
+from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.reading import Reading
 
 logger = logging.getLogger(__name__)
 

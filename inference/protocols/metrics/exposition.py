@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from inference.dataplane.metrics.reading import Reading
 from inference.protocols.metrics.families import FAMILIES, SHARED
-from inference.protocols.metrics.reading import Reading
 from inference.protocols.metrics.samples import samples
 from registry.ovms.metrics import NAMES
 

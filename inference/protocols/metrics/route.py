@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
+from inference.dataplane.authorizer import Gate
+from inference.dataplane.metrics.reading import Reading
 from inference.engine.errors import BadRequest, Forbidden
 from inference.protocols import http
-from inference.protocols.gate import Gate
 from inference.protocols.metrics.exposition import render
-from inference.protocols.metrics.reading import Reading
-from registry import scopes
+from registry.contract import scopes
 
 _TEXT = ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),)
 

@@ -4,8 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from inference.engine.meter import Durations, Meter
-from inference.protocols.metrics.reading import (
+from inference.dataplane.metrics.reading import (
     INFERENCE_METHODS,
     TEXT_METHODS,
     UNVERSIONED_METHODS,
@@ -16,7 +15,8 @@ from inference.protocols.metrics.reading import (
     TextCounts,
     Vitals,
 )
-from registry.latency import BOUNDS, FINENESS
+from inference.engine.execution.meter import Durations, Meter
+from registry.contract.latency import BOUNDS, FINENESS
 
 Samples = Iterator[tuple[str, str, float]]  # The family, what follows its name, and the value.
 

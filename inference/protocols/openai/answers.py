@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generation import Generation
-from inference.engine.generation.messages import Json, Piece
+from inference.kinds.generation.generation import Generation
+from inference.kinds.generation.messages import Json, Piece
 from inference.protocols.consumer import Stream, event
 from inference.protocols.http import Response, json_response
 from inference.protocols.sampling import SamplingBody

@@ -5,21 +5,22 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.generation.messages import Chat, Json, Sampling
-from inference.engine.generation.replies import ReplyParser
-from inference.engine.generation.tools import FORMATS
-from inference.engine.grammar.compiler import GrammarCompiler
-from inference.protocols import bodies, kinds
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.kinds.generation.grammar.compiler import GrammarCompiler
+from inference.kinds.generation.messages import Chat, Json, Sampling
+from inference.kinds.generation.replies import ReplyParser
+from inference.kinds.generation.tools import FORMATS
+from inference.protocols import bodies
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response
 from inference.protocols.openai.answers import AnswerBody, deliver
 from inference.protocols.openai.chat_choice import ChatChoice
 from inference.protocols.openai.chat_constraints import ResponseFormat, Tool, ToolChoice, ToolUse
 from inference.protocols.openai.chat_messages import Message, for_template
-from inference.protocols.reply import Reply
-from registry.specs import GenerationFacts
+from registry.contract.specs import GenerationFacts
 
 
 class _ChatBody(AnswerBody, kw_only=True):
@@ -55,7 +56,7 @@ class _ChatBody(AnswerBody, kw_only=True):
 async def answer(
     compiler: GrammarCompiler, servable: Loaded, fields: Json, reply: Reply
 ) -> Response | Stream:
-    model, body = kinds.language_model(servable), _ChatBody.of(fields, reply.ignored)
+    model, body = capabilities.language_model(servable), _ChatBody.of(fields, reply.ignored)
     form, sampling = FORMATS[model.facts.tool_format], body.sampling(model, logprobs=body.logprobs)
     tools = bodies.convert(body.tools, list[Tool], "tools")
     use = ToolUse(tools, body.tool_choice, body.parallel_tool_calls)

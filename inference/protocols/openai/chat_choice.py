@@ -2,8 +2,8 @@
 
 import uuid
 
-from inference.engine.generation.messages import Json, Logprob, Piece
-from inference.engine.generation.replies import Part, ReplyParser
+from inference.kinds.generation.messages import Json, Logprob, Piece
+from inference.kinds.generation.replies import Part, ReplyParser
 
 _FIELDS = {"content": "content", "reasoning": "reasoning_content"}
 

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
-from inference.engine.generation.messages import Json
-from inference.engine.grammar.constraint import Constraint
+from inference.kinds.generation.grammar.constraint import Constraint
+from inference.kinds.generation.messages import Json
 
 _ANY_OBJECT: Json = {"type": "object"}
 _NO_PARAMETERS: Json = {"type": "object", "properties": {}, "additionalProperties": False}

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
-from inference.engine.classifiers.classifier import Classifier
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.protocols import bodies, kinds
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.kinds.classifier.classifier import Classifier
+from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from inference.protocols.reply import Reply
 
 MAX_IMAGES = 256
 MAX_LABELS = 500_000  # In one reply.
@@ -27,7 +28,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model = kinds.classifier(servable)
+    model = capabilities.classifier(servable)
     takes = model.facts.takes
     # Before anything else, since other servers call the field 'input' or 'inputs'.
     other = "texts" if takes == "images" else "images"

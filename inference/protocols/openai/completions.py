@@ -4,14 +4,15 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.generation.messages import Json, Piece, Prompt
-from inference.protocols import bodies, kinds
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.kinds.generation.messages import Json, Piece, Prompt
+from inference.protocols import bodies
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response
 from inference.protocols.openai.answers import AnswerBody, deliver
-from inference.protocols.reply import Reply
 from inference.protocols.sampling import MAX_CHOICES
 
 
@@ -44,7 +45,7 @@ class _TextChoice:
 
 
 async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
-    model, body = kinds.language_model(servable), _CompletionBody.of(fields, reply.ignored)
+    model, body = capabilities.language_model(servable), _CompletionBody.of(fields, reply.ignored)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
         raise BadRequest(

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.protocols import bodies, kinds
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from inference.protocols.reply import Reply
-from registry.serving import EMBEDDING
+from registry.contract.serving import EMBEDDING
 
 _INLINE_VALUES = 1 << 13
 
@@ -25,7 +26,10 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = kinds.encoder(servable, EMBEDDING), _EmbeddingBody.of(fields, reply.ignored)
+    model, body = (
+        capabilities.encoder(servable, EMBEDDING),
+        _EmbeddingBody.of(fields, reply.ignored),
+    )
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
-from inference.protocols import bodies, kinds
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from inference.protocols.reply import Reply
-from registry.serving import RERANK
+from registry.contract.serving import RERANK
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -35,7 +36,7 @@ class _RerankBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = kinds.encoder(servable, RERANK), _RerankBody.of(fields, reply.ignored)
+    model, body = capabilities.encoder(servable, RERANK), _RerankBody.of(fields, reply.ignored)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(

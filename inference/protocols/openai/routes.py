@@ -5,18 +5,18 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from inference.engine.catalogue import Choice, Loaded
+from inference.dataplane.plane import Desk
+from inference.dataplane.reply import Reply
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import ServingError
-from inference.engine.grammar.compiler import GrammarCompiler
+from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.protocols import bodies, http
-from inference.protocols.choices import parse_choice
 from inference.protocols.consumer import ReplyConsumer, Stream
-from inference.protocols.desk import Desk
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.openai import chat, classify, completions, embeddings, rerank, tokenize
-from inference.protocols.reply import Reply
-from registry import scopes
-from registry.specs import Grant, Spec
+from registry.contract import scopes
+from registry.contract.specs import Grant, Spec
 
 Handler = Callable[[Loaded, dict[str, Any], Reply], Awaitable[Response | Stream]]
 

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from inference.engine.catalogue import Loaded
-from inference.engine.encoders.encoder import Encoder
+from inference.dataplane import capabilities
+from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.protocols import bodies, kinds
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.kinds.encoder.encoder import Encoder
+from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from inference.protocols.reply import Reply
 
 # Of characters that come in, and of tokens that go out. A language model's streams wait meanwhile.
 MAX_SIZE = 1_000_000
@@ -24,7 +25,7 @@ class _TokenizeBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model = servable if isinstance(servable, Encoder) else kinds.language_model(servable)
+    model = servable if isinstance(servable, Encoder) else capabilities.language_model(servable)
     body = _TokenizeBody.of(fields, reply.ignored)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:

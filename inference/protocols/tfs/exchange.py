@@ -1,13 +1,13 @@
 """A TF-Serving predict request, as the shared tensor path sees it."""
 
+from inference.dataplane.tensors import Order
 from inference.engine.datatypes import Tensor
 from inference.protocols import compression
 from inference.protocols.http import JSON, Response
 from inference.protocols.http_exchange import HttpExchange
-from inference.protocols.tensors import Order
 from inference.protocols.tfs.requests import decode_request
 from inference.protocols.tfs.responses import encode_reply
-from registry.specs import Signature, Spec
+from registry.contract.specs import Signature, Spec
 
 
 class PredictExchange(HttpExchange):

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from inference.dataplane.plane import Desk
 from inference.engine.errors import Forbidden, NotReady, ServingError
-from inference.engine.pool import Pool
+from inference.engine.lifecycle.pool import Pool
 from inference.protocols import http
-from inference.protocols.desk import Desk
 from inference.protocols.tfs.status import config_status
-from registry import scopes
+from registry.contract import scopes
 from registry.errors import Rejected
-from registry.ovms.survey import Unreadable
+from registry.ovms.scan import Unreadable
 
 PATIENCE_SECONDS = 600
 UNDER_WAY = "The reload is still under way. GET /v1/config shows how it goes."

@@ -5,18 +5,18 @@ from typing import Any
 
 import msgspec
 
+from inference.dataplane.tensors import Order
 from inference.engine.datatypes import Tensor, strings
-from inference.engine.encoded import takes_bytes
 from inference.engine.errors import BadRequest, InvalidInput
-from inference.engine.sequences import SPECIAL_INPUTS
-from inference.engine.validation import by_usual_names, with_hidden_axes, wrong_names
+from inference.engine.execution.validation import by_usual_names, with_hidden_axes, wrong_names
+from inference.engine.media.encoded import takes_bytes
+from inference.kinds.stateful.sequences import SPECIAL_INPUTS
 from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import json_tensors
 from inference.protocols.kserve.inputs import check_elements
-from inference.protocols.tensors import Order
-from registry.shapes import MAX_RANK
-from registry.specs import Signature, TensorSpec
+from registry.contract.shapes import MAX_RANK
+from registry.contract.specs import Signature, TensorSpec
 
 _FORMS = 'Send {"instances": [item, …]} or {"inputs": tensor}, with names where there are several.'
 _SPECIAL = {name: TensorSpec(name, datatype, None) for name, datatype in SPECIAL_INPUTS.items()}

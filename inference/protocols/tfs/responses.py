@@ -11,7 +11,7 @@ import numpy as np
 from inference.engine.datatypes import FLOATS, NAMES, Tensor
 from inference.engine.errors import BadRequest
 from inference.protocols import json_limits
-from registry.specs import Spec, TensorSpec
+from registry.contract.specs import Spec, TensorSpec
 
 # The others are KServe's names after DT_.
 _DTYPES = {"FP16": "HALF", "BF16": "BFLOAT16", "FP32": "FLOAT", "FP64": "DOUBLE", "BYTES": "STRING"}

@@ -4,17 +4,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from inference.engine.catalogue import Choice
+from inference.dataplane import metadata_calls, tensors
+from inference.dataplane.plane import Desk
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import BadRequest, NotReady, ServingError
-from inference.protocols import http, questions, tensors
-from inference.protocols.choices import parse_choice
-from inference.protocols.desk import Desk
+from inference.engine.lifecycle.catalogue import Choice
+from inference.protocols import http
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.openai import routes as openai
 from inference.protocols.tfs.exchange import PredictExchange
 from inference.protocols.tfs.responses import model_metadata
 from inference.protocols.tfs.status import config_status, model_status
-from registry import names, scopes
+from registry.contract import names, scopes
 
 _API = PredictExchange.API
 _MODELS, _CONFIG = "/v1/models/", ("/v1/config", "/v1/config/")
@@ -68,9 +69,9 @@ class TfsRoutes:
                 raise NotReady("The server is starting.")
             return json_response(config_status(catalogue, grant))
         if action == "metadata":
-            spec = questions.describe(desk, _API, "GetModelMetadata", name, choice)
+            spec = metadata_calls.describe(desk, _API, "GetModelMetadata", name, choice)
             return json_response(model_metadata(spec))
-        with questions.counted(desk, _API, "GetModelStatus", name):
+        with metadata_calls.counted(desk, _API, "GetModelStatus", name):
             status = model_status(catalogue, name, choice)
         if action == "status":
             return json_response(status)

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from inference.engine.catalogue import Catalogue, Choice
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from registry.releases import DEFAULT
-from registry.specs import Grant, Route
+from inference.engine.lifecycle.catalogue import Catalogue, Choice
+from registry.contract.releases import DEFAULT
+from registry.contract.specs import Grant, Route
 
 _NO_ROUTE = Route({})  # For a model that has been deleted, and is not unloaded yet.
 

@@ -12,8 +12,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import msgspec
 
-from registry.disks import flush
 from registry.errors import Rejected
+from registry.storage.disks import flush
 from vinoteca import __version__
 
 FORMAT = 1  # Of the zip's layout. A change of the database is a migration, and no new format.

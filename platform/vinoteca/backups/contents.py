@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from registry import store
 from registry.models import Model, Version
+from registry.storage import store
 from vinoteca.backups.schema import BACKUP
 
 Report = Callable[[Version], None]  # Told of each version before its files are copied.

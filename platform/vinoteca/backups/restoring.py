@@ -7,13 +7,13 @@ from pathlib import Path
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from registry import leftovers, store
 from registry.errors import Rejected
 from registry.importers import checksum_of
 from registry.models import ConfigFile, Job, Model, Version
 from registry.roles import provide_groups
 from registry.services import config_file, jobs
 from registry.services.changes import change, record
+from registry.storage import leftovers, store
 from vinoteca.backups import archive, contents, rows, schema
 
 

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.conf import settings
 
-from registry import checksums, store
 from registry.errors import Rejected, StorageFailed
 from registry.models import Version
 from registry.moments import one_moment
+from registry.storage import checksums, store
 from vinoteca import data_dir
 from vinoteca.backups import archive, contents, rows, schema
 
@@ -81,7 +81,7 @@ def _save_files(version: Version, draft: archive.Draft) -> bool:
 def _fetch(version: Version, scratch: Path) -> Path:
     if not settings.STORAGE:
         return store.files_dir(version.folder)
-    from registry import bucket  # It needs the s3 extra.
+    from registry.storage import bucket  # It needs the s3 extra.
 
     bucket.get(version.folder.hex, version.files, scratch)
     return scratch

@@ -12,7 +12,7 @@ from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 
-from inference.children import module_command
+from inference.process.children import module_command
 from registry.errors import Rejected
 from vinoteca import data_dir
 

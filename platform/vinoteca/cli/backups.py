@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from registry.sizes import format_size
+from registry.contract.sizes import format_size
 from vinoteca import bootstrap
 from vinoteca.backups import archive
 from vinoteca.cli.connection import BY, open_local, refusals

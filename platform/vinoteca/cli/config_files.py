@@ -16,7 +16,7 @@ def check(file: str | None, config_path: str | None) -> None:
     """List what an OVMS config file uses that is not supported. It loads no model."""
     from registry.ovms.paths import resolve
     from registry.ovms.report import report
-    from registry.ovms.survey import Origin, survey
+    from registry.ovms.scan import Origin, survey
 
     if not (path := file or config_path):
         raise click.UsageError("Name the config file.")

@@ -8,7 +8,7 @@ import click
 from vinoteca.cli.options import all_of, option
 
 if TYPE_CHECKING:
-    from vinoteca.ports import Port, Ports
+    from vinoteca.server.ports import Port, Ports
 
 options = all_of(
     option(
@@ -36,9 +36,9 @@ class Reserved(NamedTuple):
 
 def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:
     """Removes its flags. In OVMS's place, --port alone opens no other port."""
-    from inference.engine.claims import claim
-    from vinoteca.ports import Port, Ports
-    from vinoteca.servers import listen
+    from inference.engine.lifecycle.claims import claim
+    from vinoteca.server.ports import Port, Ports
+    from vinoteca.server.running import listen
 
     rest_port, grpc_port = flags.pop("rest_port"), flags.pop("port")
     rest_addresses = flags.pop("rest_bind_address")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from inference.jobs.importing import run_import_job
+from inference.jobs.importing.import_job import run_import_job
 from registry.api import serializers
 from registry.api.tunings import TuningSerializer
 from registry.errors import Rejected

@@ -25,7 +25,7 @@ def open_registry(**options: object) -> None:
         with plain_errors():
             bootstrap.setup(migrate=True)
             if settings.STORAGE:
-                from registry import bucket
+                from registry.storage import bucket
 
                 bucket.check()
     except OSError as error:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from registry.limits import Limit
-from registry.sizes import parse_size
+from registry.contract.limits import Limit
+from registry.contract.sizes import parse_size
 from vinoteca import data_dir
 
 # As OVMS has them: bare, or with true or false.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from registry import scopes
+from registry.contract import scopes
 from vinoteca.cli import task_flags
 from vinoteca.cli.opening import export, plain_errors
 from vinoteca.cli.options import SWITCH, all_of, option
 
 if TYPE_CHECKING:
-    from registry.ovms.survey import Origin
+    from registry.ovms.scan import Origin
 
 _MODEL_FLAGS: dict[str, dict[str, Any]] = {
     **{name: {} for name in ("batch_size", "shape", "layout", "model_version_policy")},
@@ -105,10 +105,10 @@ def take(flags: dict[str, Any]) -> tuple["Origin", float]:
 def _origin(flags: dict[str, Any]) -> "Origin":
     from msgspec.structs import replace
 
-    from registry import json_files
+    from registry.contract import json_files
+    from registry.contract.specs import Monitoring
     from registry.ovms.paths import resolve
-    from registry.ovms.survey import Origin
-    from registry.specs import Monitoring
+    from registry.ovms.scan import Origin
 
     path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     given = {key: value for key in _MODEL_FLAGS if (value := flags.pop(key)) is not None}

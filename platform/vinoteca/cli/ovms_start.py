@@ -16,8 +16,8 @@ import click
 from vinoteca import data_dir
 
 if TYPE_CHECKING:
-    from registry.ovms.survey import Origin
-    from vinoteca.ports import Ports
+    from registry.ovms.scan import Origin
+    from vinoteca.server.ports import Ports
 
 _MEMORY = Path("/dev/shm")  # All that a container with a read-only root may write to.
 

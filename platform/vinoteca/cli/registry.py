@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from registry.contract.names import check_name
 from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.importers.folder import is_clutter
-from registry.names import check_name
 from vinoteca import data_dir as data_folder
 from vinoteca.cli.connection import Registry, connect, key_option, refusals, url_option
 from vinoteca.cli.options import data_dir_option

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from inference import cores
-from registry import limits
+from inference.process import cores
+from registry.contract import limits
 from vinoteca.cli import exposure, listening, ovms_flags, ovms_start
 from vinoteca.cli.opening import open_registry, plain_errors
 from vinoteca.cli.options import (
@@ -82,9 +82,10 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
     ports, listeners, _claims = listening.reserve(rest, as_ovms=bool(origin))
     open_registry(**rest)
 
-    from vinoteca import banner, first_start, replicas
-    from vinoteca.ports import settle_access
-    from vinoteca.supervisor import Supervised
+    from vinoteca import first_start
+    from vinoteca.server import banner, replicas
+    from vinoteca.server.ports import settle_access
+    from vinoteca.server.supervisor import Supervised
 
     _exit_on_signals()
     settle_access(ports.main.most_public)
@@ -109,7 +110,7 @@ def replica(arguments: tuple[str, str, int, int, Path]) -> None:
     cores.follow_quota(replicas=arguments[3])
     open_registry()
 
-    from vinoteca.replicas import run_sibling
+    from vinoteca.server.replicas import run_sibling
 
     _exit_on_signals()
     run_sibling(*arguments)

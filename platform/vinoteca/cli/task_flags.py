@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from registry import serving
+from registry.contract import serving
 from registry.errors import BadSetting
-from registry.ovms.graph_options import CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
+from registry.ovms.graph.options import CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
 from vinoteca.cli.options import SWITCH
 
 _KINDS = {"text_generation": "generation", "embeddings": "embedding", "rerank": "rerank"}

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from inference import cores
-from registry import limits
+from inference.process import cores
+from registry.contract import limits
 from vinoteca.cli.opening import open_registry
 from vinoteca.cli.options import (
     cache_dir_option,
@@ -40,7 +40,7 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
 
     from redis import AuthenticationError, ResponseError
 
-    from inference.lifeline import watch_parent
+    from inference.process.parent_watch import watch_parent
     from inference.tasks import worker
     from registry.routing import queues_of
     from vinoteca.celery import app

@@ -8,15 +8,15 @@ from logging.handlers import WatchedFileHandler
 from pathlib import Path
 from typing import Any
 
-from inference.protocols.access import Access
-from registry import json_files, limits
+from inference.dataplane.access import Access
+from registry.contract import json_files, limits
+from registry.contract.names import check_name
+from registry.contract.serving import Settings
+from registry.contract.sizes import parse_size
 from registry.errors import Rejected
-from registry.names import check_name
 from registry.ovms.paths import resolve
+from registry.ovms.scan import Origin
 from registry.ovms.schema import SETTINGS
-from registry.ovms.survey import Origin
-from registry.serving import Settings
-from registry.sizes import parse_size
 
 AnyPath = str | os.PathLike[str]
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from inference.engine.check import inspect_model
 from inference.engine.errors import ServingError
-from inference.engine.inspection import inspect_model
-from inference.engine.reconcile import Key
+from inference.engine.lifecycle.reconcile import Key
 from inference.engine.runtime import explain
+from registry.contract.serving import Settings
+from registry.contract.specs import Findings, Source, Spec
 from registry.errors import Rejected
 from registry.ovms import remote
 from registry.ovms.repository import Listing, folder_id
-from registry.serving import Settings
-from registry.specs import Findings, Source, Spec
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inference.engine.datatypes import DTYPES
-from registry.specs import Spec, TensorSpec
+from registry.contract.specs import Spec, TensorSpec
 
 
 @dataclass(frozen=True, kw_only=True)

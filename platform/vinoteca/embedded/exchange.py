@@ -5,16 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from inference.engine.catalogue import Choice
+from inference.dataplane.plane import Desk
+from inference.dataplane.tensors import Exchange, Order
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
-from inference.engine.loans import Loan, Native, array_of, is_on_device, require_on_host
-from inference.engine.validation import by_usual_names
-from inference.protocols.desk import Desk
+from inference.engine.execution.validation import by_usual_names
+from inference.engine.execution.zero_copy import (
+    Loan,
+    Native,
+    array_of,
+    is_on_device,
+    require_on_host,
+)
+from inference.engine.lifecycle.catalogue import Choice
 from inference.protocols.kserve import json_tensors
 from inference.protocols.kserve.parameters import read_parameters
-from inference.protocols.tensors import Exchange, Order
-from registry.specs import Signature, Spec
+from registry.contract.specs import Signature, Spec
 from vinoteca.embedded.descriptions import Result
 
 IN_PROCESS = "Python"

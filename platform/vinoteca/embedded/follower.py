@@ -4,12 +4,12 @@ import logging
 import threading
 from collections.abc import Container
 
-from inference.engine.pool import Pool
+from inference.engine.lifecycle.pool import Pool
 from inference.protocols.tfs.reload import Applied
+from registry.contract.specs import Grant, Snapshot
 from registry.errors import Rejected
-from registry.ovms.resting import Resting
-from registry.ovms.survey import Origin, Survey, survey
-from registry.specs import Grant, Snapshot
+from registry.ovms.debounce import Resting
+from registry.ovms.scan import Origin, Survey, survey
 from vinoteca.embedded.checks import Checks
 from vinoteca.embedded.routes import routes_of
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from inference.engine.errors import NotReady
-from inference.engine.threads import Lasting
+from inference.engine.execution.executors import Lasting
 
 T = TypeVar("T")
 

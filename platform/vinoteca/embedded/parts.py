@@ -9,19 +9,19 @@ from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextm
 from dataclasses import replace
 from pathlib import Path
 
-from inference.engine import threads
+from inference.dataplane.access import Access
+from inference.dataplane.authorizer import Gate
+from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.plane import Desk
 from inference.engine.errors import LoadError, ServingError
-from inference.engine.keeper import Options
-from inference.engine.pool import Pool
-from inference.protocols.access import Access
-from inference.protocols.desk import Desk
-from inference.protocols.gate import Gate
-from inference.protocols.metrics.tally import Tally
+from inference.engine.execution import executors
+from inference.engine.lifecycle.manager import Options
+from inference.engine.lifecycle.pool import Pool
 from inference.protocols.tfs.reload import Reloader, ReloadFailed
-from registry import scopes
-from registry.limits import GRACE_SECONDS
-from registry.ovms.survey import Origin
-from registry.specs import FILE_KEY
+from registry.contract import scopes
+from registry.contract.limits import GRACE_SECONDS
+from registry.contract.specs import FILE_KEY
+from registry.ovms.scan import Origin
 from vinoteca.embedded.checks import Checks
 from vinoteca.embedded.follower import FileFollower
 from vinoteca.embedded.loop import LoopThread
@@ -84,7 +84,7 @@ def _among_servers() -> Iterator[None]:
         with _counting:
             _open.remove(token)
             if not _open:
-                threads.end_all()
+                executors.end_all()
                 for thread in threading.enumerate():  # These are on their way out already.
                     if thread.name.startswith(("vinoteca-slot", "vinoteca-child")):
                         thread.join()

@@ -6,15 +6,15 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 
-from inference.protocols.desk import Desk
+from inference.dataplane.plane import Desk
 from inference.protocols.tfs.reload import Reloader
-from vinoteca.servers import listen
+from vinoteca.server.running import listen
 
 
 @asynccontextmanager
 async def rest(desk: Desk, reload: Reloader, address: str, port: int) -> AsyncIterator[int]:
     from inference.protocols.router import Router
-    from vinoteca.uvicorn_server import Server
+    from vinoteca.server.uvicorn_server import Server
 
     router = Router(desk, reload)
     with closing(router.openai), listen(address, port) as listener, _out_of_uvicorns_log():

@@ -6,12 +6,12 @@ import msgspec
 from msgspec.structs import replace
 
 from registry import policy
+from registry.contract.serving import DEFAULTS, PIPELINE, Settings
+from registry.contract.specs import Absence, Findings, Route, Signature, Source, Spec
 from registry.errors import Rejected
-from registry.ovms.survey import Entry, Survey
+from registry.ovms.scan import Entry, Survey
 from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint
-from registry.serving import DEFAULTS, PIPELINE, Settings
-from registry.specs import Absence, Findings, Route, Signature, Source, Spec
 from vinoteca.embedded.checks import Checks
 
 _NONE = Route({})

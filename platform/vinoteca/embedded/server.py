@@ -13,18 +13,18 @@ from typing import Any, Self
 from weakref import WeakSet
 
 import vinoteca
-from inference.engine.catalogue import Choice
+from inference.dataplane import tensors
+from inference.dataplane.plane import Desk
+from inference.dataplane.selectors import parse_choice
 from inference.engine.errors import BadRequest, ModelNotFound, NotReady
-from inference.engine.extensions import core_for
-from inference.engine.keeper import Options
+from inference.engine.graph.extensions import core_for
+from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.manager import Options
 from inference.engine.runtime import explain, ov
-from inference.protocols import tensors
-from inference.protocols.choices import parse_choice
-from inference.protocols.desk import Desk
 from inference.protocols.tfs.status import model_status
-from registry import limits
-from registry.limits import GRACE_SECONDS
-from registry.specs import CACHE_FOLDER
+from registry.contract import limits
+from registry.contract.limits import GRACE_SECONDS
+from registry.contract.specs import CACHE_FOLDER
 from vinoteca.embedded import arguments, ports, texts
 from vinoteca.embedded.arguments import AnyPath
 from vinoteca.embedded.callbacks import Callbacks

@@ -7,14 +7,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from inference.engine.catalogue import Choice
+from inference.dataplane import capabilities
+from inference.dataplane.plane import Desk
+from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.generation.generation import Generation
-from inference.engine.generation.messages import Chat, Piece, Prompt
-from inference.protocols import bodies, kinds
-from inference.protocols.desk import Desk
+from inference.engine.lifecycle.catalogue import Choice
+from inference.kinds.generation.generation import Generation
+from inference.kinds.generation.messages import Chat, Piece, Prompt
+from inference.protocols import bodies
 from inference.protocols.openai.chat_messages import Message, for_template
-from inference.protocols.reply import Reply
 from inference.protocols.sampling import SamplingBody
 from vinoteca.embedded.exchange import IN_PROCESS
 from vinoteca.embedded.loop import LoopThread
@@ -101,7 +102,7 @@ async def begin(
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
     with Reply() as reply:
         async with desk.borrow(None, "KServe", True, name, choice, reply, IN_PROCESS) as servable:
-            model = kinds.language_model(servable)
+            model = capabilities.language_model(servable)
             try:
                 generation = await model.generate([_prompt(prompt)], body.sampling(model))
             except UnicodeEncodeError:

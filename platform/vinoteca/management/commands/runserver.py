@@ -2,10 +2,10 @@ from typing import Any
 
 from daphne.management.commands.runserver import Command as DaphneCommand
 
-from inference.follower import Follower
 from inference.protocols.http import Application
-from vinoteca.application import build_application, build_desk
-from vinoteca.ports import replica_name
+from inference.replica.follower import Follower
+from vinoteca.server.application import build_application, build_desk
+from vinoteca.server.ports import replica_name
 
 
 class Command(DaphneCommand):

@@ -1,0 +1,53 @@
+"""Each route takes one kind of model. For another kind, it says where to go instead."""
+
+from inference.engine.errors import WrongKind
+from inference.engine.lifecycle.catalogue import Loaded
+from inference.kinds.classifier.check import CANNOT_CLASSIFY
+from inference.kinds.classifier.classifier import Classifier
+from inference.kinds.encoder.encoder import Encoder
+from inference.kinds.generation.generator import Generator
+from registry.contract import serving
+
+_ROUTES = {
+    serving.TENSOR: "/v2/models/{name}/infer",
+    serving.PIPELINE: "/v2/models/{name}/infer",
+    serving.GENERATION: "/v1/chat/completions, /v1/completions or /v2/models/{name}/generate",
+    serving.EMBEDDING: "/v1/embeddings",
+    serving.RERANK: "/v1/rerank",
+}
+
+
+def language_model(servable: Loaded) -> Generator:
+    if not isinstance(servable, Generator):
+        raise wrong_kind(servable)
+    return servable
+
+
+def encoder(servable: Loaded, kind: str) -> Encoder:
+    if not isinstance(servable, Encoder) or servable.spec.findings.kind != kind:
+        raise wrong_kind(servable)
+    return servable
+
+
+def classifier(servable: Loaded) -> Classifier:
+    if isinstance(servable, Classifier):
+        return servable
+    name, findings = servable.spec.name, servable.spec.findings
+    if findings.kind != serving.TENSOR:
+        raise wrong_kind(servable)
+    reason = findings.warning.partition(CANNOT_CLASSIFY)[2].strip() or (
+        "It has no labels. Upload it with labels.txt, labels.json or a config.json that has "
+        "id2label, and with preprocessor_config.json for images or tokenizer.json for texts."
+    )
+    raise WrongKind(f"Model '{name}' takes only tensors, and cannot classify. {reason}", "model")
+
+
+def wrong_kind(servable: Loaded) -> WrongKind:
+    name, kind = servable.spec.name, servable.spec.findings.kind
+    routes = _ROUTES[kind].format(name=name)
+    if servable.spec.findings.classifier:
+        routes = f"/v1/classify or {routes}"
+    if kind != serving.PIPELINE:
+        routes += ", or change the model's kind in the admin"
+    message = f"Model '{name}' is of kind {kind}, and does not answer this route. Call {routes}."
+    return WrongKind(message, "model")

@@ -1,0 +1,90 @@
+"""What one replica knows of itself at one moment. Replicas pass these to each other as JSON."""
+
+import msgspec
+
+from inference.engine.execution.meter import Durations, Meter
+from registry.contract.latency import BOUNDS
+from registry.contract.specs import Monitoring
+
+# The API, the method, the model, its version or else 0, and the interface.
+Call = tuple[str, str, str, int, str]
+
+REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # The interfaces.
+
+TEXT_METHODS = ("Unary", "Stream")
+INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
+UNVERSIONED_METHODS = frozenset({"ModelReady", "GetModelStatus"})
+
+
+class Counts(msgspec.Struct):
+    successes: list[int] = msgspec.field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
+    microseconds: float = 0.0
+    failures: int = 0
+    hang_ups: int = 0  # Among the failures.
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+
+
+class TextCounts(msgspec.Struct):
+    """A request is rejected if it fails before it reaches its model, and accepted otherwise."""
+
+    accepted: int = 0
+    rejected: int = 0
+    errors: int = 0  # Among the accepted.
+    responses: int = 0
+    events: Durations = msgspec.field(default_factory=Durations)
+    first_tokens: Durations = msgspec.field(default_factory=Durations)
+
+
+class Presence(msgspec.Struct):
+    """A loaded servable."""
+
+    name: str
+    version: int
+    device: str
+    methods: list[tuple[str, str, str]]  # Each API, method and interface that it answers.
+    gauges: dict[str, int]  # By family.
+
+
+class Coverage(msgspec.Struct):
+    """Counts of one model's versions."""
+
+    wanted: int
+    loaded: int  # Among the wanted.
+
+
+class Census(msgspec.Struct):
+    """What the database says."""
+
+    revision_lag: int
+    workers: dict[str, int]  # By status.
+    jobs: dict[str, int]  # By state.
+
+
+class Disk(msgspec.Struct):
+    free: int
+    size: int
+
+
+class Vitals(msgspec.Struct):
+    census: Census | None  # None while the database cannot be read.
+    disks: dict[str, Disk]  # By folder.
+
+
+class Reading(msgspec.Struct, kw_only=True):
+    calls: list[tuple[Call, Counts]] = []
+    texts: list[tuple[Call, TextCounts]] = []
+    meters: list[tuple[str, int, Meter]] = []
+
+    live: bool = False
+    loaded: list[Presence] = []
+    open_texts: dict[str, int] = {}  # Accepted requests that have not ended, by model.
+    models: dict[str, Coverage] = {}
+    vitals: Vitals | None = None  # Only a replica with a registry has them.
+    memory_used: int = 0
+    memory_budget: int = 0
+    monitoring: Monitoring = Monitoring()
+
+    def remains(self) -> "Reading":
+        """What still counts once the replica has died."""
+        return Reading(calls=self.calls, texts=self.texts, meters=self.meters)

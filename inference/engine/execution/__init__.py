@@ -1,0 +1,1 @@
+"""Runs requests on a compiled graph: the queue, batches and infer slots."""

@@ -1,0 +1,62 @@
+"""The queue of one servable, and the rule for which requests run together."""
+
+import asyncio
+from collections.abc import Iterator
+
+import msgspec
+
+from inference.engine.execution.slot import Inputs, Outputs
+from inference.engine.execution.zero_copy import Lent
+
+
+class Waiter(msgspec.Struct, eq=False):
+    inputs: Inputs
+    future: asyncio.Future[Outputs]
+    arrived: float
+    seconds: float  # How long it may take.
+    rows: int = 0
+    key: list[tuple[int, ...]] | None = None  # Equal keys can be joined; None runs alone.
+
+
+class BatchQueue:
+    """First in, first out, except that later requests may ride along with the oldest."""
+
+    def __init__(self, max_rows: int) -> None:
+        self._max_rows = max_rows
+        self._waiters: dict[Waiter, None] = {}  # Ordered, and one that gives up leaves at once.
+
+    def __len__(self) -> int:
+        return len(self._waiters)
+
+    def __iter__(self) -> Iterator[Waiter]:
+        return iter(self._waiters)
+
+    def add(self, waiter: Waiter) -> None:
+        self._waiters[waiter] = None
+        if isinstance(waiter.inputs, Lent) and waiter.inputs.alone:
+            return
+        if self._max_rows > 1 and 0 < (rows := len(waiter.inputs[0])) < self._max_rows:
+            key = []
+            for tensor in waiter.inputs:
+                if len(tensor) != rows:
+                    return  # It relies on broadcasting, which other rows would upset.
+                key.append(tensor.shape[1:])
+            waiter.rows, waiter.key = rows, key
+
+    def discard(self, waiter: Waiter) -> None:
+        self._waiters.pop(waiter, None)
+
+    def peek(self) -> tuple[list[Waiter], bool]:
+        """The next batch, and whether more requests could still join it."""
+        waiters = iter(self._waiters)
+        oldest = next(waiters)
+        batch, room = [oldest], self._max_rows - oldest.rows
+        if oldest.key is None:
+            return batch, False
+        for waiter in waiters:
+            if waiter.key == oldest.key and waiter.rows <= room:
+                batch.append(waiter)
+                room -= waiter.rows
+                if not room:
+                    break
+        return batch, room > 0

@@ -1,0 +1,276 @@
+"""A loaded spec: a bounded queue in front of a few infer slots."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import (
+    DeadlineExceeded,
+    InvalidInput,
+    LoadError,
+    QueueFull,
+    ServingError,
+)
+from inference.engine.execution.batching import BatchQueue, Waiter
+from inference.engine.execution.executors import Threads
+from inference.engine.execution.futures import as_future
+from inference.engine.execution.meter import Load, Meter
+from inference.engine.execution.runner import Runner
+from inference.engine.execution.slot import Inputs, Outputs
+from inference.engine.execution.validation import conform
+from inference.engine.execution.zero_copy import Lent, Loan
+from inference.engine.media.encoded import adapt, needs_adapting
+from inference.engine.runtime import explain
+from registry.contract.specs import Spec
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 0.01
+
+Results = Sequence[Outputs | ServingError]
+
+_NO_FUTURE: Any = None
+
+
+class Servable:
+    """Built on any thread, then used from one event loop, which alone touches its queue. Only
+    `run_here` is for other threads: whoever pops a slot's number from `_free` has that slot.
+
+    It works for as long as anything refers to it, and its threads end with it.
+    """
+
+    fault = ""  # Only a model in a process of its own can die by itself.
+    used_at = load_seconds = 0.0  # The pool keeps these.
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.meter = Meter()  # The pool swaps in one that outlives reloads.
+        self._settings = spec.source.settings
+        self._runner = Runner(spec)
+        self.signature = self._runner.signature
+        self.device, self.from_cache = self._runner.device, self._runner.from_cache
+        self._queue = BatchQueue(self._runner.max_rows)
+        self._free = list(range(self._runner.slot_count))
+        # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
+        self._threads = [Threads(1, "slot") for _ in self._free]
+        self._running: dict[int, list[Waiter]] = {}
+        self._stepping = 0  # Requests that have more to do than to queue, until they end.
+        # Flags, not the loop's handles: those refer back to us, and a cycle would delay our end.
+        self._dispatching = self._sweeping = False
+        self._holding_for = self._waited_for = 0.0
+        self._lonely = False  # The last run was quick, and for one request.
+        self._loop: asyncio.AbstractEventLoop | None = None
+        try:
+            for slot, thread in enumerate(self._threads):
+                thread.submit(self._runner.warm_up, slot).result()
+        except RuntimeError as error:
+            raise LoadError(f"The warm-up failed: {explain(error)}") from None
+
+    @property
+    def idle(self) -> bool:
+        return not (self._queue or self._running or self._stepping)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    @property
+    def load(self) -> Load:
+        running = [len(batch) for batch in self._running.copy().values()]
+        return Load(self._runner.streams, len(self._threads), len(running), sum(running))
+
+    def close(self) -> None:
+        """There is nothing to end: the last reference frees it."""
+
+    def submit(
+        self, tensors: Mapping[str, Tensor], within: float | None = None
+    ) -> asyncio.Future[Outputs]:
+        """`within` can shorten the model's own deadline. To give up, end the future."""
+        try:
+            inputs = conform(self.signature, tensors)
+        except InvalidInput:
+            # Asked only now, so that plain tensors pay nothing for it.
+            if not needs_adapting(self.signature, tensors):
+                raise
+            self._require_room()
+            return self._in_steps(self._adapt_and_run(tensors, within), within)
+        if isinstance(tensors, Loan):
+            inputs = Lent(inputs, tensors, caller_waits=False)
+        return self._enqueue(inputs, within)
+
+    def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
+        """Blocks the caller's thread, and so saves two hops. None means that it takes `submit`."""
+        if self._queue or self._settings.batch_wait_ms or self._settings.stateful:
+            return None
+        try:
+            inputs = conform(self.signature, tensors)
+            slot = self._free.pop()
+        except (InvalidInput, IndexError):
+            return None
+        try:
+            if isinstance(tensors, Loan):
+                inputs = Lent(inputs, tensors, caller_waits=True)
+            started = time.monotonic()
+            result = self._runner.run_alone(slot, inputs)
+            self.meter.ran([Waiter(inputs, _NO_FUTURE, started, 0)], started)
+        finally:
+            self._free.append(slot)
+            if self._queue and self._loop:
+                with suppress(RuntimeError):  # It has closed.
+                    self._loop.call_soon_threadsafe(self._dispatch, self._loop)
+        if isinstance(result, ServingError):
+            raise result
+        return result
+
+    async def _adapt_and_run(self, tensors: Mapping[str, Tensor], within: float | None) -> Outputs:
+        adapted = await adapt(self.signature, tensors)
+        return await self._enqueue(conform(self.signature, adapted), within)
+
+    def _require_room(self) -> None:
+        """For a request that waits outside the queue at first."""
+        running = len(self._threads) * self._runner.max_rows
+        if self._stepping >= self._settings.max_queue_size + running:
+            raise self._full()
+
+    def _in_steps(
+        self, work: Coroutine[Any, Any, Outputs], within: float | None
+    ) -> asyncio.Future[Outputs]:
+        """One deadline covers all of the work."""
+        future, limit = as_future(work), self._settings.timeout_seconds
+        seconds = min(within or limit, limit)
+
+        def expire() -> None:
+            if not future.done():
+                future.set_exception(self._late(seconds))
+
+        def end(_: object) -> None:
+            self._stepping -= 1
+            timer.cancel()
+
+        self._stepping += 1
+        timer = future.get_loop().call_later(seconds, expire)
+        future.add_done_callback(end)
+        return future
+
+    def _full(self) -> QueueFull:
+        return QueueFull(
+            f"Model '{self.spec.name}' has {self._settings.max_queue_size} requests waiting, which "
+            "is its limit. Try again shortly."
+        )
+
+    def _late(self, seconds: float) -> DeadlineExceeded:
+        return DeadlineExceeded(f"Model '{self.spec.name}' did not answer within {seconds:g} s.")
+
+    def _enqueue(self, inputs: Inputs, within: float | None) -> asyncio.Future[Outputs]:
+        settings = self._settings
+        # Those about to take a free slot are not waiting.
+        if len(self._queue) >= settings.max_queue_size + len(self._free):
+            raise self._full()
+        loop = self._loop = asyncio.get_running_loop()
+        seconds = min(within, settings.timeout_seconds) if within else settings.timeout_seconds
+        waiter = Waiter(inputs, loop.create_future(), time.monotonic(), seconds)
+        self._queue.add(waiter)
+        if self._free and not self._dispatching:
+            if self._lonely:
+                self._dispatch(loop)
+            # Otherwise not at once: requests that arrive in the same turn of the loop can join.
+            self._dispatching = True
+            loop.call_soon(self._dispatch, loop)
+        if not self._sweeping:
+            self._sweeping = True
+            loop.call_later(SWEEP_SECONDS, self._sweep, loop)
+        return waiter.future
+
+    def _sweep(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Enforces deadlines and forgets those who left: one timer, instead of one a request."""
+        now = time.monotonic()
+        for waiter in [*self._queue, *chain.from_iterable(self._running.values())]:
+            if not self._still_wanted(waiter, now):
+                self._queue.discard(waiter)
+        self._sweeping = not self.idle
+        if self._sweeping:
+            loop.call_later(SWEEP_SECONDS, self._sweep, loop)
+
+    def _still_wanted(self, waiter: Waiter, now: float) -> bool:
+        if waiter.future.done():
+            return False
+        if now - waiter.arrived < waiter.seconds:
+            return True
+        waiter.future.set_exception(self._late(waiter.seconds))
+        return False
+
+    def _dispatch(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._dispatching = False
+        while self._free and self._queue:
+            batch, has_room = self._queue.peek()
+            now = time.monotonic()
+            due = batch[0].arrived + self._settings.batch_wait_ms / 1000
+            if has_room and due > now and due != self._waited_for:
+                if due != self._holding_for:
+                    self._holding_for = due
+                    loop.call_later(due - now, self._end_wait, loop, due)
+                return
+            try:
+                slot = self._free.pop()
+            except IndexError:
+                return  # `run_here` has just taken it, and calls us when it is done.
+            for waiter in batch:
+                self._queue.discard(waiter)
+            if batch := [waiter for waiter in batch if self._still_wanted(waiter, now)]:
+                self._start(loop, slot, batch, now)
+            else:
+                self._free.append(slot)
+
+    def _end_wait(self, loop: asyncio.AbstractEventLoop, due: float) -> None:
+        self._waited_for = due  # A timer can fire a little early by the clock.
+        self._dispatch(loop)
+
+    def _start(
+        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], now: float
+    ) -> None:
+        inputs = [waiter.inputs for waiter in batch]
+        results = self._runner.run_if_quick(slot, inputs)
+        self._lonely = results is not None and len(batch) == 1
+        if results:
+            self._free.append(slot)
+            self.meter.ran(batch, now)
+            _deliver(batch, results)
+        else:
+            self._running[slot] = batch
+            self._threads[slot].submit(self._run, loop, slot, batch, now)
+
+    def _run(
+        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], started: float
+    ) -> None:
+        """Runs on the slot's thread."""
+        try:
+            inputs = [waiter.inputs for waiter in batch]
+            results = self._runner.run(slot, inputs, lambda index: not batch[index].future.done())
+        except Exception as error:
+            logger.exception("Model '%s' failed", self.spec.name)
+            results = [ServingError(f"Inference failed: {explain(error)}") for _ in batch]
+        loop.call_soon_threadsafe(self._finish, loop, slot, results, started)
+
+    def _finish(
+        self, loop: asyncio.AbstractEventLoop, slot: int, results: Results, started: float
+    ) -> None:
+        batch = self._running.pop(slot)
+        self.meter.ran(batch, started)
+        self._free.append(slot)
+        self._dispatch(loop)
+        _deliver(batch, results)
+
+
+def _deliver(batch: list[Waiter], results: Results) -> None:
+    for waiter, result in zip(batch, results, strict=True):
+        if waiter.future.done():
+            continue
+        if isinstance(result, ServingError):
+            waiter.future.set_exception(result)
+        else:
+            waiter.future.set_result(result)

@@ -1,0 +1,131 @@
+"""One OpenVINO infer request, and the copies in and out of it."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from inference.engine.datatypes import DTYPES, Tensor, strings
+from inference.engine.execution.zero_copy import Borrower, Lent, can_borrow, require_on_host
+from inference.engine.runtime import ov
+from registry.contract.specs import Signature
+
+Inputs = Sequence[Tensor]  # In the signature's order, as are the outputs.
+Outputs = list[Tensor]
+Memory = dict[str, ov.Tensor]  # A stateful model's variables. Empty is how they start out.
+
+
+class WithMemory(list[Tensor]):
+    """Inputs with the memory to run them on, or outputs with the memory that resulted."""
+
+    def __init__(self, tensors: Iterable[Tensor], memory: Memory) -> None:
+        super().__init__(tensors)
+        self.memory = memory
+
+
+class Slot:
+    """Runs one inference at a time, on any thread. Results are the caller's to keep."""
+
+    def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
+        self._request = compiled.create_infer_request()
+        self._compiled, self._signature = compiled, signature
+        self._can_borrow = can_borrow(compiled, signature)
+        self._borrower: Borrower | None = None
+        self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
+        self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
+        self._buffers: list[Tensor | None] = [None] * len(signature.inputs)
+        self._states = self._request.query_state()
+        # The blocking call also converts every output, which for strings is slow and warns.
+        self._block = _reports_errors_when_blocking(compiled) and not any(
+            dtype.hasobject for dtype in self._output_dtypes
+        )
+
+    @property
+    def stateful(self) -> bool:
+        return bool(self._states)
+
+    def run(self, batch: Sequence[Inputs]) -> Outputs:
+        """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
+        if isinstance(batch[0], Lent) and len(batch) == 1:
+            if self._can_borrow:
+                self._borrower = self._borrower or Borrower(self._compiled, self._signature)
+                return self._borrower.run(batch[0], self._infer)
+            require_on_host(batch[0].loan, "a model with strings, or whose ports share a tensor")
+        for index, dtype in enumerate(self._input_dtypes):
+            parts = [inputs[index] for inputs in batch]
+            shape = parts[0].shape
+            if len(parts) > 1:
+                shape = (sum(map(len, parts)), *shape[1:])
+            if dtype.hasobject:
+                self._request.set_input_tensor(index, _string_tensor(parts, shape))
+                continue
+            buffer = self._buffers[index]
+            if buffer is None or buffer.shape != shape:
+                buffer = self._resized(index, shape)
+            if len(parts) > 1:
+                np.concatenate(parts, out=buffer)
+            else:
+                buffer[...] = parts[0]
+        memory = batch[0].memory if isinstance(batch[0], WithMemory) else None
+        for state in self._states:
+            if memory:
+                state.state = _copy(memory[state.name])  # A device may write to what it is given.
+            else:
+                state.reset()  # One client's request must not colour another's.
+        self._infer(self._request)
+        outputs = [
+            _copy_out(self._request.get_output_tensor(index), dtype)
+            for index, dtype in enumerate(self._output_dtypes)
+        ]
+        if memory is None:
+            return outputs
+        return WithMemory(outputs, {state.name: _copy(state.state) for state in self._states})
+
+    def _resized(self, index: int, shape: tuple[int, ...]) -> Tensor:
+        self._buffers[index] = None
+        tensor = self._request.get_input_tensor(index)
+        tensor.shape = shape
+        # Unless it is set, the CPU plugin copies it to wherever the graph's last input lay, and
+        # that may be memory which a caller had only lent.
+        self._request.set_input_tensor(index, tensor)
+        # OpenVINO labels a BF16 buffer float16; the view keeps NumPy from converting.
+        buffer: Tensor = tensor.data.view(self._input_dtypes[index])
+        self._buffers[index] = buffer
+        return buffer
+
+    def _infer(self, request: ov.InferRequest) -> None:
+        if self._block:
+            request.infer(share_outputs=True)
+        else:
+            request.start_async()
+            request.wait()
+
+
+def _reports_errors_when_blocking(compiled: ov.CompiledModel) -> bool:
+    """On a single thread, the CPU plugin's `infer` swallows a shape error and returns the previous
+    request's outputs. The asynchronous call raises it, at the price of a thread hop."""
+    threads = "INFERENCE_NUM_THREADS"
+    return threads in compiled.get_property("SUPPORTED_PROPERTIES") and (
+        compiled.get_property(threads) != 1
+    )
+
+
+def _string_tensor(parts: list[Tensor], shape: tuple[int, ...]) -> ov.Tensor:
+    tensor = ov.Tensor(ov.Type.string, ov.Shape(shape))
+    if tensor.size:  # Touching the data of an empty string tensor kills the process.
+        tensor.bytes_data = np.array([value for part in parts for value in part.flat], dtype="S")
+    return tensor
+
+
+def _copy(tensor: ov.Tensor) -> ov.Tensor:
+    copy = ov.Tensor(tensor.element_type, tensor.shape)
+    if tensor.size:
+        tensor.copy_to(copy)
+    return copy
+
+
+def _copy_out(tensor: ov.Tensor, dtype: np.dtype) -> Tensor:
+    if dtype.hasobject:
+        values = tensor.bytes_data.ravel().tolist() if tensor.size else []
+        return strings(values).reshape(tuple(tensor.shape))
+    copy: Tensor = tensor.data.view(dtype).copy()
+    return copy

@@ -1,0 +1,161 @@
+"""Inference on a caller's own memory, with no copy in or out."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+import numpy as np
+
+from inference.engine.datatypes import DTYPES, FROM_OPENVINO, Tensor
+from inference.engine.errors import InvalidInput
+from inference.engine.runtime import explain, ov
+from registry.contract.specs import Signature, TensorSpec
+
+Native: TypeAlias = ov.Tensor | ov.RemoteTensor
+
+_TYPES = {datatype: getattr(ov.Type, name) for name, datatype in FROM_OPENVINO.items()}
+
+
+class Loan(dict[str, Tensor]):
+    """A request's inputs, which stay as they are until it ends.
+
+    An OpenVINO tensor is passed on itself. Its array here is only there to be checked, and for a
+    device's tensor it holds no values.
+    """
+
+    __slots__ = ("native_inputs", "native_outputs", "outputs")
+
+    def __init__(self, inputs: dict[str, Tensor]) -> None:
+        super().__init__(inputs)
+        self.outputs: dict[str, Tensor] = {}  # Where results may go.
+        self.native_inputs: dict[str, Native] = {}
+        self.native_outputs: dict[str, Native] = {}
+
+
+class Lent(list[Tensor]):
+    """A loan's inputs in the model's order."""
+
+    __slots__ = ("alone", "loan", "outputs")
+
+    def __init__(self, inputs: Iterable[Tensor], loan: Loan, *, caller_waits: bool) -> None:
+        """One who may stop waiting gets a copy, or we might write to an array that is in use."""
+        super().__init__(inputs)
+        self.loan = loan
+        self.alone = bool(loan.native_inputs or loan.native_outputs)
+        self.outputs = loan.outputs if caller_waits else {}
+
+
+class Borrower:
+    """A slot's second infer request: one that has been given tensors cannot go back to its own."""
+
+    def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
+        self._request = compiled.create_infer_request()
+        self._compiled, self._signature = compiled, signature
+        self._states = self._request.query_state()
+        self._fixed = [_fixed_shape(spec) for spec in signature.outputs]
+
+    def run(self, lent: Lent, infer: Callable[[ov.InferRequest], None]) -> list[Tensor]:
+        request, loan = self._request, lent.loan
+        held = []  # The request keeps only their addresses.
+        for index, spec in enumerate(self._signature.inputs):
+            native, array = loan.native_inputs.get(spec.name), lent[index]
+            if native is not None and (is_on_device(native) or array is loan[spec.name]):
+                self._pass_on(self._compiled.input(index), spec, native)
+            else:
+                array = array if array.flags.carray else array.copy()
+                request.set_input_tensor(index, _wrapped(array, spec))
+            held.append(array)
+        outputs = [self._place(index, lent) for index in range(len(self._fixed))]
+        for state in self._states:
+            state.reset()
+        infer(request)
+        for index, spec in enumerate(self._signature.outputs):
+            if spec.name in loan.native_outputs:
+                outputs[index] = array_of(loan.native_outputs[spec.name], spec.datatype)
+            elif outputs[index] is None:
+                array = request.get_output_tensor(index).data.view(DTYPES[spec.datatype])
+                passed_through = any(np.may_share_memory(array, each) for each in held)
+                outputs[index] = array.copy() if passed_through else array
+        return outputs  # type: ignore[return-value]
+
+    def _place(self, index: int, lent: Lent) -> Tensor | None:
+        """Gives an output fresh room, or the caller's. Returns it, where it is known already."""
+        spec, shape = self._signature.outputs[index], self._fixed[index]
+        if (native := lent.loan.native_outputs.get(spec.name)) is not None:
+            self._pass_on(self._compiled.output(index), spec, native)
+            return None
+        if shape is None:  # Only the inference tells how much room it takes.
+            empty = ov.Tensor(_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
+            self._request.set_output_tensor(index, empty)
+            return None
+        array = lent.outputs.get(spec.name)
+        if array is None or not _takes_result(array, spec, shape, lent):
+            array = np.empty(shape, DTYPES[spec.datatype])
+        self._request.set_output_tensor(index, _wrapped(array, spec))
+        return array
+
+    def _pass_on(self, port: ov.Output, spec: TensorSpec, tensor: Native) -> None:
+        try:
+            # Python can give a device's tensor only by name.
+            self._request.set_tensor(port.any_name if is_on_device(tensor) else port, tensor)
+        except RuntimeError as error:
+            raise InvalidInput(
+                f"The tensor for '{spec.name}' does not suit {spec.datatype} {spec.shape_text}: "
+                f"{explain(error)}"
+            ) from None
+
+
+def can_borrow(compiled: ov.CompiledModel, signature: Signature) -> bool:
+    """Where two ports are one tensor, giving memory to one takes it from the other."""
+    names = [name for port in (*compiled.inputs, *compiled.outputs) for name in port.names]
+    return len(names) == len(set(names)) and all(
+        spec.datatype != "BYTES" for spec in signature.inputs + signature.outputs
+    )
+
+
+def require_on_host(loan: Loan, obstacle: str) -> None:
+    """For whoever would read the arrays, and not the tensors that they stand for."""
+    if any(map(is_on_device, [*loan.native_inputs.values(), *loan.native_outputs.values()])):
+        raise InvalidInput(
+            f"A tensor in a device's memory cannot go with {obstacle}. Copy it to the host."
+        )
+
+
+def is_on_device(value: object) -> bool:
+    return isinstance(value, ov.RemoteTensor)
+
+
+def array_of(tensor: Native, datatype: str) -> Tensor:
+    """A device's tensor does not tell its type, so it is taken to have the model's `datatype`."""
+    if is_on_device(tensor):
+        return np.broadcast_to(np.zeros((), DTYPES[datatype]), tuple(tensor.get_shape()))
+    name = tensor.element_type.get_type_name()
+    if name == "string" or name not in FROM_OPENVINO:
+        raise InvalidInput(f"An OpenVINO tensor of type {name} cannot be passed. Use an array.")
+    array: Tensor = tensor.data.view(DTYPES[FROM_OPENVINO[name]])
+    return array
+
+
+def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
+    if not array.size:
+        return ov.Tensor(_TYPES[spec.datatype], ov.Shape(array.shape))
+    if array.ndim and spec.datatype != "BF16":  # The short way, which knows neither of those.
+        return ov.Tensor(array, shared_memory=True)
+    return ov.Tensor(array.reshape(-1).view(np.uint8), ov.Shape(array.shape), _TYPES[spec.datatype])
+
+
+def _takes_result(array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: Lent) -> bool:
+    others = (*inputs, *(each for name, each in inputs.outputs.items() if name != spec.name))
+    return (
+        (array.shape, array.dtype) == (shape, DTYPES[spec.datatype])
+        and array.flags.carray
+        and not any(np.may_share_memory(array, other) for other in others)
+    )
+
+
+def _fixed_shape(spec: TensorSpec) -> tuple[int, ...] | None:
+    known = spec.shape is not None and all(size.fixed for size in spec.shape)
+    return _least_shape(spec) if known else None
+
+
+def _least_shape(spec: TensorSpec) -> tuple[int, ...]:
+    return (0,) if spec.shape is None else tuple(size.low for size in spec.shape)

@@ -1,0 +1,44 @@
+"""Libraries of further operations. Each set of them has an OpenVINO core of its own, so that no
+model is read differently for what was loaded before it, nor while a library is being added."""
+
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+
+from inference.engine.errors import LoadError
+from inference.engine.runtime import core, explain, ov
+from registry.contract.specs import Source
+
+_cores: dict[tuple[str, ...], ov.Core] = {}
+_adding = threading.Lock()
+
+
+def core_for(source: Source, *, tokenizers: bool = False) -> ov.Core:
+    libraries = tuple(filter(None, (source.extension, _tokenizers() if tokenizers else "")))
+    if not libraries:
+        return core()
+    with _adding:
+        if libraries not in _cores:
+            _cores[libraries] = _extended(libraries)
+        return _cores[libraries]
+
+
+def _extended(libraries: tuple[str, ...]) -> ov.Core:
+    extended = ov.Core()
+    for library in libraries:
+        try:
+            extended.add_extension(library)
+        except RuntimeError as error:
+            raise LoadError(
+                f"The extension '{library}' could not be loaded. Give --cpu_extension a shared "
+                f"library that is on this machine and was built for OpenVINO {ov.get_version()}. "
+                f"OpenVINO said: {explain(error)}"
+            ) from None
+    return extended
+
+
+def _tokenizers() -> str:
+    """It comes with OpenVINO GenAI. Importing its package would add it to every core."""
+    package = find_spec("openvino_tokenizers")
+    folder = Path(package.origin).parent if package and package.origin else None
+    return str(next(folder.glob("lib/*openvino_tokenizers.*"), "")) if folder else ""

@@ -1,0 +1,33 @@
+"""The labels that a Triton repository's config.pbtxt gives a model's outputs."""
+
+from msgspec.structs import replace
+
+from inference.engine.graph.mapping import read_mapping
+from inference.engine.side_files import SideFiles
+from registry.contract.specs import Findings, Source
+from registry.ovms.triton_config import FILE, TritonConfig, read_config, read_file
+
+
+def with_labels(findings: Findings, source: Source) -> Findings:
+    """An upload has the file among its own. A repository has it above the version's folder, where
+    the survey of the config file has read it."""
+    config = TritonConfig(source.labels) if source.labels else _uploaded(source)
+    if not (config.labels or config.warnings):
+        return findings
+    renamed, labels, warnings = read_mapping(source).outputs, {}, list(config.warnings)
+    for name, given in config.labels.items():
+        if output := findings.signature.output(renamed.get(name) or name):
+            labels[output.name] = given
+        else:
+            warnings.append(f"{FILE} has labels for {name[:100]!r}, but there is no such output.")
+    warning = " ".join([findings.warning, *warnings]).strip()
+    return replace(findings, output_labels=labels, warning=warning)
+
+
+def _uploaded(source: Source) -> TritonConfig:
+    files = SideFiles(source)
+
+    def read(name: str) -> bytes | None:
+        return read_file(files.find(name) or files.find(files.spelling(name.lower())))
+
+    return read_config(read)

@@ -1,0 +1,37 @@
+"""Which versions an alias leads to just now. It switches only once its target can answer."""
+
+from bisect import bisect
+from collections.abc import Container
+from itertools import accumulate
+from typing import NamedTuple
+
+from registry.contract.releases import DEFAULT, Weights
+from registry.contract.specs import Route
+
+
+class Split(NamedTuple):
+    versions: tuple[int, ...]  # The heaviest first.
+    bounds: tuple[float, ...]  # Between their shares, from 0 to 1.
+
+    @classmethod
+    def of(cls, weights: Weights) -> "Split":
+        versions = tuple(sorted(weights, key=lambda number: (-weights[number], -number)))
+        *sums, total = accumulate(weights[number] for number in versions)
+        return cls(versions, tuple(part / total for part in sums))
+
+    def pick(self, dice: float) -> int:
+        return self.versions[bisect(self.bounds, dice)]
+
+
+def lead(
+    route: Route, alias: str, before: Split | None, loaded: Container[int], owed: Container[int]
+) -> Split:
+    """`owed` are the versions that requests wait for, since their old copy had to go first."""
+    target = Split.of(route.weights(alias))
+    if all(number in loaded or number in owed for number in target.versions):
+        return target
+    if before and all(number in loaded for number in before.versions):
+        return before
+    if alias == DEFAULT and not route.on_demand and (lower := route.stand_in(loaded)):
+        return Split.of({lower: 1})
+    return target

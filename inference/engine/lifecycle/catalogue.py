@@ -1,0 +1,198 @@
+"""What a replica can answer at one moment. Requests read it without a lock, as it never changes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from inference.engine.errors import ModelNotFound, NotReady, ServingError
+from inference.engine.execution.servable import Servable
+from inference.engine.lifecycle.aliases import Split, lead
+from inference.engine.lifecycle.reconcile import Key
+from inference.kinds.generation.generator import Generator
+from inference.kinds.pipeline.pipeline import Pipeline
+from registry.contract.releases import DEFAULT
+from registry.contract.specs import ServableReport, Snapshot, Spec
+
+Loaded = Servable | Generator | Pipeline
+Choice = int | str | None  # What a request names: a version, an alias, or neither.
+
+
+class Failure(NamedTuple):
+    spec: Spec
+    reason: str
+    retry_at: float
+    crowded: bool = False
+
+
+class Unloaded(NotReady):
+    """It is not loaded, but a request may wait until it is."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(f"Version {spec.version} of '{spec.name}' is loading.")
+        self.spec = spec
+
+
+class Catalogue:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        loaded: Mapping[Key, Loaded],
+        failures: Mapping[Key, Failure],
+        owed: Collection[Key] = (),
+        before: "Catalogue | None" = None,
+    ) -> None:
+        """`owed` are the versions whose old copy was unloaded to make room for them."""
+        self.snapshot = snapshot
+        self._loaded = dict(sorted(loaded.items()))
+        self._failures = dict(failures)
+        self._owed = frozenset(owed)
+        self._numbers = _by_model(self._loaded)
+        self._splits: dict[tuple[str, str], Split] = {}
+        self.targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
+        earlier, awaited = before._splits if before else {}, _by_model(owed)
+        for name, route in snapshot.routes.items():
+            here = self._numbers.get(name, ()), awaited.get(name, ())
+            for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
+                split = lead(route, alias, earlier.get((name, alias)), *here)
+                self._splits[name, alias], weights = split, route.weights(alias)
+                if split != Split.of(weights):
+                    self.targets += [(name, number) for number in weights if number in route.specs]
+
+    def choose(self, name: str, choice: Choice, dice: float = 0.0) -> int:
+        """The version for a request, or 0. `dice`, from 0 to 1, places it within a split."""
+        if isinstance(choice, int):
+            return choice
+        split = self._splits.get((name, choice or DEFAULT))
+        return split.pick(dice) if split else 0
+
+    def fallback(self, pipeline: Spec, name: str, dice: float = 0.0) -> int | None:
+        """The version that a pipeline calls in place of a model's default, if that does not fit.
+
+        It reads the newest spec, since the default may move before the pipeline is loaded again.
+        """
+        route = self.snapshot.routes.get(pipeline.name)
+        newest = route.specs.get(pipeline.version, pipeline) if route else pipeline
+        for each in newest.findings.pipeline.fallbacks if newest.findings.pipeline else ():
+            if each.model == name and each.version == self.choose(name, None, dice):
+                return each.instead
+        return None
+
+    def find(self, name: str, choice: Choice = None, dice: float = 0.0) -> Loaded:
+        version = self.choose(name, choice, dice)
+        if servable := self._loaded.get((name, version)):
+            if servable.fault:
+                raise NotReady(f"Model '{name}' is restarting. {servable.fault}")
+            return servable
+        if choice in (None, DEFAULT) and self._has_just_failed(name, version):
+            lower = self.snapshot.routes[name].stand_in(self._numbers.get(name, ()))
+            if lower:
+                return self.find(name, lower)
+        raise self._why_not(name, choice, version)
+
+    def describe(self, name: str, choice: Choice = None) -> Spec:
+        """What would answer a request, or most of those to a split. It loads nothing."""
+        try:
+            found = self.find(name, choice)
+        except Unloaded as unloaded:
+            return unloaded.spec
+        for member, version in found.members if isinstance(found, Pipeline) else ():
+            with suppress(Unloaded):
+                self.find(member, version or self.fallback(found.spec, member))
+        return found.spec
+
+    def specs(self) -> list[Spec]:
+        """For each model that answers, the version that does so when a request names none."""
+        return [spec for name in sorted(self.snapshot.routes) if (spec := self._answering(name))]
+
+    def versions(self, name: str) -> list[int]:
+        route = self.snapshot.routes.get(name)
+        known = route.specs if route else ()
+        loaded = self._numbers.get(name, ())
+        return sorted(each for each in {*known, *loaded} if self._answering(name, each))
+
+    def silent(self) -> list[str]:
+        """The enabled models that have a version, and do not answer, unless it awaits promotion."""
+        return [
+            name
+            for name, route in self.snapshot.routes.items()
+            if route.enabled
+            and (route.default or ((route.absent or route.problem) and not route.specs))
+            and not self._answering(name)
+        ]
+
+    def servables(self) -> Iterator[Loaded]:
+        return (each for each in self._loaded.values() if not each.fault)
+
+    def failures(self) -> list[Failure]:
+        return list(self._failures.values())
+
+    def reports(self) -> list[ServableReport]:
+        reports = [
+            ServableReport(
+                *(each.spec.version_id, each.spec.job, "serving"),
+                device=each.device,
+                memory=each.spec.findings.memory,
+                load_seconds=each.load_seconds,
+                from_cache=each.from_cache,
+            )
+            for each in self.servables()
+        ]
+        reports += [
+            ServableReport(spec.version_id, spec.job, "crowded" if crowded else "failed", reason)
+            for spec, reason, _, crowded in self._failures.values()
+        ]
+        return reports + [
+            ServableReport(spec.version_id, spec.job, "standby")
+            for name, route in self.snapshot.routes.items()
+            if route.on_demand
+            for version, spec in route.specs.items()
+            if (name, version) not in self._loaded and (name, version) not in self._failures
+        ]
+
+    def _has_just_failed(self, name: str, version: int) -> bool:
+        failure = self._failures.get((name, version))
+        return failure is not None and failure.retry_at > time.monotonic()
+
+    def _answering(self, name: str, version: int | None = None) -> Spec | None:
+        try:
+            return self.describe(name, version)
+        except ServingError:
+            return None
+
+    def _why_not(self, name: str, choice: Choice, version: int) -> ServingError:
+        route = self.snapshot.routes.get(name)
+        if route is None:
+            if self.snapshot.revision < 0:
+                return NotReady("The server is starting.")
+            return ModelNotFound(f"There is no model named '{name[:200]}'.")
+        if not version and route.specs:
+            if choice in (None, DEFAULT):
+                return ModelNotFound(
+                    f"No version of '{name}' has been promoted. Promote one, or name its number."
+                )
+            known = ", ".join(route.aliases) or "none"
+            return ModelNotFound(f"Model '{name}' has no alias '{choice}'. Its aliases: {known}.")
+        number = version or max(route.absent, default=0)
+        if spec := route.specs.get(number):
+            failure = self._failures.get((name, number))
+            may_wait = route.on_demand or (name, number) in self._owed
+            if failure and (self._has_just_failed(name, number) or not may_wait):
+                return NotReady(f"Version {number} of '{name}' failed to load: {failure.reason}")
+            return Unloaded(spec) if may_wait else NotReady(str(Unloaded(spec)))
+        if absence := route.absent.get(number):
+            return (NotReady if absence.pending else ModelNotFound)(absence.reason)
+        if route.problem and not route.specs:
+            return ModelNotFound(f"Model '{name}' is not served. {route.problem}")
+        if not version:
+            return ModelNotFound(f"Model '{name}' has no versions yet.")
+        serving = ", ".join(map(str, self.versions(name))) or "none"
+        return ModelNotFound(f"Model '{name}' has no version {version}. Serving: {serving}.")
+
+
+def _by_model(keys: Collection[Key]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for name, version in keys:
+        numbers[name].append(version)
+    return dict(numbers)

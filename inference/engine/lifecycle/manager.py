@@ -1,0 +1,284 @@
+"""Carries out what `next_step` decides, on a thread of its own, and publishes the outcome."""
+
+import logging
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from inference.engine import memory
+from inference.engine.errors import LoadError
+from inference.engine.execution.executors import Detached, Lasting
+from inference.engine.execution.meter import Meter
+from inference.engine.execution.servable import Servable
+from inference.engine.lifecycle.catalogue import Catalogue, Failure, Loaded
+from inference.engine.lifecycle.reconcile import (
+    Key,
+    Load,
+    Refuse,
+    Resident,
+    State,
+    Unload,
+    Wait,
+    next_step,
+)
+from inference.engine.lifecycle.references import Lending
+from inference.kinds.classifier.classifier import Classifier
+from inference.kinds.encoder.encoder import Encoder
+from inference.kinds.generation.generator import Generator
+from inference.kinds.pipeline.pipeline import Obtain, Pipeline
+from inference.kinds.stateful.stateful import Stateful
+from inference.process.backoff import BackOff
+from registry.contract.specs import Snapshot, Spec
+from registry.errors import Rejected
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 30.0
+RECOUNT_SECONDS = 2.0  # For a version that did not fit; asking again costs nothing.
+# So that neither a slow model nor a stalled download holds up the others.
+COMPILES_AT_ONCE, LOADS_AT_ONCE = 4, 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    memory_budget: int = 1 << 62
+    replicas: int = 1  # How many share this port.
+    sequence_scan_seconds: float = 300  # Between two looks for idle sequences. 0 is never.
+    fetch: Callable[[Spec], None] = lambda spec: None  # Puts the files in place.
+
+
+class Keeper:
+    """Only its thread touches its tables. Others see `catalogue`, which it swaps whole."""
+
+    def __init__(self, lending: Lending, options: Options, obtain: Obtain) -> None:
+        self.ready = False
+        self.settled_revision = -1  # The latest for which all that could load has.
+        self.catalogue = Catalogue(Snapshot(), {}, {})
+        self.meters: dict[Key, Meter] = {}
+        self._lending = lending
+        self._options = options
+        self._obtain = obtain
+        self._latest = self._snapshot = Snapshot()
+        self._loaded: dict[Key, Loaded] = {}
+        self._loading: dict[Future[Loaded], Spec] = {}
+        self._failures: dict[Key, Failure] = {}
+        self._owed: dict[Key, Spec] = {}  # Those whose old copy was unloaded first.
+        self._draining: list[Loaded] = []
+        self._back_off = BackOff()
+        self._loaders = Lasting(LOADS_AT_ONCE, "vinoteca-load")
+        # A pipeline imports the operator's own code, and that may hang.
+        self._pipeline_loaders = Detached(LOADS_AT_ONCE, "node")
+        self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
+        self._news = threading.Event()
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="vinoteca-pool", daemon=True)
+        self._thread.start()
+
+    def follow(self, snapshot: Snapshot) -> None:
+        self._latest = snapshot
+        self.wake()
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self.wake()
+        self._thread.join()
+        self._loaders.shutdown()
+        self._collect_loads()
+        for servable in [*self._draining, *self._loaded.values()]:
+            servable.close()
+        self._draining, self._loaded = [], {}
+        self._publish()
+
+    def _work(self) -> None:
+        while not self._closed:
+            self._news.clear()
+            self._take_snapshot()
+            self._collect_loads()
+            self._note_deaths()
+            if self._close_drained():
+                memory.give_back()
+            if not self._step():
+                self._news.wait(self._patience())
+
+    def _patience(self) -> float | None:
+        if self._draining:
+            return 0.02
+        routes = self._snapshot.routes
+        idling = any(routes[name].on_demand for name, _ in self._loaded if name in routes)
+        return 0.25 if self._failures or idling else None
+
+    def _take_snapshot(self) -> None:
+        if self._snapshot is not (latest := self._latest):
+            self._snapshot = latest
+            self._failures = {k: f for k, f in self._failures.items() if self._wants(f.spec)}
+            self._owed = {key: spec for key, spec in self._owed.items() if self._wants(spec)}
+            self._publish()
+
+    def _wants(self, spec: Spec) -> bool:
+        route = self._snapshot.routes.get(spec.name)
+        return route is not None and route.specs.get(spec.version) == spec
+
+    def _step(self) -> bool:
+        match next_step(self._state()):
+            case Load(spec) if len(self._loading) < LOADS_AT_ONCE:
+                loaders = self._pipeline_loaders if spec.findings.pipeline else self._loaders
+                load = loaders.submit(self._build, spec)
+                self._loading[load] = spec
+                load.add_done_callback(lambda _: self.wake())
+            case Unload() as unload:
+                self._unload(*unload)
+            case Refuse(spec, reason, crowded):
+                self._fail(Failure(spec, reason, time.monotonic() + RECOUNT_SECONDS, crowded))
+            case Load() | Wait():
+                return False
+            case None:
+                self.ready |= self._snapshot.revision >= 0 and not self._snapshot.checking
+                self.settled_revision = self._snapshot.revision
+                return False
+        return True
+
+    def _unload(self, key: Key, reason: str, successor: Spec | None) -> None:
+        self._draining.append(self._loaded.pop(key))
+        if successor:
+            self._owed[successor.name, successor.version] = successor
+        # What was refused for the sake of this copy is so no longer.
+        self._failures = {
+            k: failure
+            for k, failure in self._failures.items()
+            if not (failure.crowded and k[0] == key[0])
+        }
+        self._publish()
+        logger.info("Unloaded '%s' version %d%s", *key, reason and f" {reason}")
+
+    def _state(self) -> State:
+        routes, now, loaded = self._snapshot.routes, time.monotonic(), {}
+        for key, each in self._loaded.items():
+            if busy := self._lending.is_busy(each):
+                each.used_at = now  # Idleness counts from the end of a long answer.
+            loaded[key] = Resident(each.spec, each.used_at, busy, alive=not each.fault)
+        asked = [
+            (name, number)
+            for name, choice, dice in self._lending.wishes()
+            if name in routes
+            and (number := self.catalogue.choose(name, choice, dice)) in routes[name].specs
+        ]
+        # At start-up each is tried once, or failures that are slow would never let it end.
+        due = [
+            key
+            for key, failure in self._failures.items()
+            if failure.retry_at <= now and (self.ready or key in asked)
+        ]
+        return State(
+            routes=routes,
+            loaded=loaded,
+            loading=self._loading.values(),
+            failed={key: each.spec for key, each in self._failures.items() if key not in due},
+            asked=[*self._owed, *asked],
+            targets=self.catalogue.targets,
+            draining=sum(each.spec.findings.memory for each in self._draining),
+            budget=self._options.memory_budget,
+            now=now,
+            replicas=self._options.replicas,
+        )
+
+    def _build(self, spec: Spec) -> Loaded:
+        """Runs on a loader's thread."""
+        started = time.monotonic()
+        self._options.fetch(spec)
+        with nullcontext() if spec.findings.pipeline else self._compiling:
+            if self._closed:
+                raise LoadError("The server is stopping.")
+            servable = self._open(spec)
+        memory.give_back()  # What compiling needed, and running does not.
+        servable.used_at = time.monotonic()
+        servable.load_seconds = round(servable.used_at - started, 3)
+        return servable
+
+    def _obtain_for(
+        self, pipeline: Spec, name: str, version: int | None, dice: float
+    ) -> Awaitable[Loaded]:
+        return self._obtain(name, version or self.catalogue.fallback(pipeline, name, dice), dice)
+
+    def _open(self, spec: Spec) -> Loaded:
+        if spec.findings.pipeline:
+            return Pipeline(spec, partial(self._obtain_for, spec))
+        if spec.findings.generation:
+            return Generator(spec, on_death=self.wake)
+        if spec.source.settings.stateful:
+            return Stateful(spec, self._options.sequence_scan_seconds)
+        if spec.findings.classifier:
+            return Classifier(spec)
+        return Encoder(spec) if spec.findings.encoder else Servable(spec)
+
+    def _collect_loads(self) -> None:
+        for load in [load for load in self._loading if load.done()]:
+            spec = self._loading.pop(load)
+            if error := load.exception():
+                if not isinstance(error, LoadError | Rejected | OSError):
+                    logger.error("An unforeseen error in a load", exc_info=error)
+                self._fail(Failure(spec, str(error), time.monotonic() + RETRY_SECONDS))
+            else:
+                self._switch(load.result())
+
+    def _switch(self, servable: Loaded) -> None:
+        key = servable.spec.name, servable.spec.version
+        if old := self._loaded.get(key):
+            self._draining.append(old)
+        if isinstance(servable, Servable):
+            servable.meter = self.meters.setdefault(key, servable.meter)
+        self._loaded[key] = servable
+        self._failures.pop(key, None)
+        self._owed.pop(key, None)
+        self._back_off.started(key, time.monotonic())
+        self._publish(key[0])
+        logger.info(
+            "Loaded '%s' version %d on %s in %.2f s%s",
+            *(*key, servable.device, servable.load_seconds),
+            ", from the compile cache" if servable.from_cache else "",
+        )
+
+    def _fail(self, failure: Failure) -> None:
+        if self._closed or not self._wants(spec := failure.spec):
+            return
+        earlier = self._failures.get(key := (spec.name, spec.version))
+        if not earlier or earlier.reason != failure.reason:
+            logger.error("Could not load '%s' version %d: %s", *key, failure.reason)
+        self._failures[key] = failure
+        self._owed.pop(key, None)
+        if (old := self._loaded.get(key)) and _is_another_version(old.spec, spec):
+            self._unload(key, "since that number now stands for other files", None)
+        self._publish(spec.name)
+
+    def _note_deaths(self) -> None:
+        for key, dead in self._loaded.items():
+            if dead.fault and (delay := self._back_off.died(key, time.monotonic())):
+                logger.error("'%s' version %d restarts in %g s. %s", *key, delay, dead.fault)
+                if self._wants(dead.spec):
+                    self._failures[key] = Failure(dead.spec, dead.fault, time.monotonic() + delay)
+                self._publish(key[0])
+
+    def _close_drained(self) -> bool:
+        """Dropping the last reference here keeps the freeing of memory off the event loop."""
+        drained = [each for each in self._draining if not self._lending.is_busy(each)]
+        for servable in drained:
+            self._draining.remove(servable)
+            servable.close()
+        return bool(drained)
+
+    def _publish(self, name: str | None = None) -> None:
+        self.catalogue = Catalogue(
+            self._snapshot, self._loaded, self._failures, self._owed, self.catalogue
+        )
+        self._lending.announce(name)
+
+
+def _is_another_version(old: Spec, new: Spec) -> bool:
+    """As after a restore. A copy with other settings may stand in for one that fails; this not."""
+    return old.version_id != new.version_id and old.source.checksum != new.source.checksum

@@ -1,0 +1,178 @@
+"""Decides the next thing to load or unload, and whether it fits. It changes nothing itself."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from registry.contract.sizes import format_size
+from registry.contract.specs import Route, Spec
+
+Key = tuple[str, int]  # A model's name and a version.
+
+_ONE_COPY = (
+    "It generates text, and each of this server's {} replicas would load a copy of its own. One "
+    "copy already uses every core and batches all requests, so start the server with --replicas 1, "
+    "or give the model a Vinoteca of its own."
+)
+_ONE_MEMORY = (
+    "It is stateful, and the requests of one sequence would be spread over this server's {} "
+    "replicas, of which only one has its state. Start the server with --replicas 1, or give the "
+    "model a Vinoteca of its own."
+)
+
+
+class Resident(NamedTuple):
+    spec: Spec
+    used_at: float = 0.0
+    busy: bool = False
+    alive: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    routes: Mapping[str, Route]
+    loaded: Mapping[Key, Resident] = field(default_factory=dict)
+    loading: Collection[Spec] = ()
+    failed: Mapping[Key, Spec] = field(default_factory=dict)  # Not to be tried again yet.
+    asked: Sequence[Key] = ()  # What is waited for, oldest first.
+    targets: Sequence[Key] = ()  # What aliases move to, once it is loaded.
+    draining: int = 0  # Bytes that unloaded versions hold until their last requests end.
+    budget: int = 1 << 62
+    now: float = 0.0
+    replicas: int = 1  # How many share this port.
+
+
+class Load(NamedTuple):
+    spec: Spec
+
+
+class Unload(NamedTuple):
+    key: Key
+    reason: str = ""
+    successor: Spec | None = None  # The room is kept for this, and requests wait for it.
+
+
+class Refuse(NamedTuple):
+    spec: Spec
+    reason: str
+    crowded: bool = False  # It would fit in the place of the copy that it replaces.
+
+
+class Wait(NamedTuple):
+    """There is more to load, but not before a load or a request that is under way has ended."""
+
+
+Step = Load | Unload | Refuse | Wait | None
+
+
+def next_step(state: State) -> Step:
+    """A version is unloaded only once all that is wanted of its model serves in its place."""
+    wanted = _wanted(state)
+    alive = {key: each for key, each in state.loaded.items() if each.alive}
+    incomplete = {name for name, version in wanted if (name, version) not in alive}
+    for key, each in state.loaded.items():
+        if key not in wanted and key[0] not in incomplete:
+            return Unload(key)
+        if _has_idled(each, state) and key not in state.asked:
+            return Unload(key, "as it was idle")
+
+    serving, busy = {name for name, _ in alive}, {spec.name for spec in state.loading}
+    used = _memory([*(each.spec for each in alive.values()), *state.loading])
+    promised, waiting = 0, bool(busy)
+    for key, spec in wanted.items():
+        if (
+            (key in alive and alive[key].spec == spec)
+            or state.failed.get(key) == spec
+            or key[0] in busy
+            # With nothing else to serve, old settings beat none.
+            or (key[1] in state.routes[key[0]].held and key[0] in serving)
+        ):
+            continue
+        if spec.findings.generation and state.replicas > 1:
+            return Refuse(spec, _ONE_COPY.format(state.replicas))
+        if spec.source.settings.stateful and not spec.findings.pipeline and state.replicas > 1:
+            return Refuse(spec, _ONE_MEMORY.format(state.replicas))
+        need = spec.findings.memory
+        if (excess := used + promised + need - state.budget) > 0:
+            if step := _make_room(spec, excess, alive, state):
+                return step
+        elif used + state.draining + need <= state.budget:
+            return Load(spec)
+        promised, waiting = promised + need, True  # Later ones may not take the room it waits for.
+    return Wait() if waiting else None
+
+
+def _wanted(state: State) -> dict[Key, Spec]:
+    """In the order of loading: what is asked for, what answers by default, aliases, the rest."""
+    routes = state.routes
+    keys = [(name, n) for name, route in routes.items() if not route.on_demand for n in route.specs]
+    keys += [(name, n) for name, n in state.loaded if name in routes and n in routes[name].specs]
+    keys += state.targets
+    ordered = [*state.asked, *sorted(keys, key=lambda key: (routes[key[0]].rank(key[1]), -key[1]))]
+    return {(name, version): routes[name].specs[version] for name, version in ordered}
+
+
+def _is_on_demand(name: str, state: State) -> bool:
+    return name in state.routes and state.routes[name].on_demand
+
+
+def _has_idled(each: Resident, state: State) -> bool:
+    if each.busy or not _is_on_demand(each.spec.name, state):
+        return False
+    return 0 < state.routes[each.spec.name].idle_seconds < state.now - each.used_at
+
+
+def _replaces(new: Spec, old: Spec, state: State) -> bool:
+    retired = old.version not in state.routes[new.name].specs if old.name == new.name else False
+    return retired or (old.name, old.version) == (new.name, new.version)
+
+
+def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: State) -> Step:
+    """None if there will be room once other loads have ended and their requests have had a turn."""
+    outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]
+    route = state.routes[spec.name]
+    # The live version takes the room of an upload that awaits promotion, never the other way.
+    lesser = (key for key in alive if key[0] == spec.name and key not in outgoing)
+    outgoing += [key for key in lesser if route.rank(key[1]) > route.rank(spec.version)]
+    others = {key: each for key, each in alive.items() if key not in outgoing}
+    arriving = [each for each in state.loading if each.name in state.routes]
+    staying = [
+        each.spec
+        for each in others.values()
+        if not any(_replaces(new, each.spec, state) for new in arriving)
+    ]
+    fixed = _memory([each for each in staying + arriving if not _is_on_demand(each.name, state)])
+    need, old = spec.findings.memory, _memory([alive[key].spec for key in outgoing])
+    if fixed + need > state.budget:
+        return Refuse(spec, _shortage(need, fixed, 0, state.budget))
+    if fixed + old + need > state.budget:
+        if route.unload_first:
+            return Unload(outgoing[0], "before its replacement loads", successor=spec)
+        return Refuse(spec, _shortage(need, fixed, old, state.budget), crowded=True)
+
+    spare = [key for key in others if _is_on_demand(key[0], state) and key not in state.asked]
+    if _memory([alive[key].spec for key in spare]) < excess:
+        return None
+    victim = min(spare, key=lambda key: (alive[key].busy, alive[key].used_at))
+    return Unload(victim, f"to make room for '{spec.name}'")
+
+
+def _shortage(need: int, fixed: int, old: int, budget: int) -> str:
+    figures = f"It needs {format_size(need)}, and the memory budget is {format_size(budget)}"
+    if old:
+        others = f", and other models {format_size(fixed)}" if fixed else ""
+        return (
+            f"{figures}. The copy that it replaces holds {format_size(old)}{others}, so the two do "
+            "not fit together. Set unload_first, which unloads the old copy first while requests "
+            "wait, or raise --memory_budget."
+        )
+    if need > budget:
+        return f"{figures}. Raise --memory_budget, or use a smaller model."
+    return (
+        f"{figures}, of which models that stay loaded hold {format_size(fixed)}. Set "
+        "load_on_demand on some of them, or raise --memory_budget."
+    )
+
+
+def _memory(specs: Collection[Spec]) -> int:
+    return sum(spec.findings.memory for spec in specs)

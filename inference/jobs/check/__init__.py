@@ -1,0 +1,1 @@
+"""The check, which decides whether a version may serve."""

@@ -1,0 +1,59 @@
+"""The warm job: inspects one version in a child process."""
+
+import logging
+import threading
+
+from django.db import DataError
+from msgspec.structs import replace
+
+from inference.jobs.child import run_child
+from inference.jobs.lease import Interrupted, Lease
+from inference.jobs.messages import Message
+from inference.jobs.transfers import fetch, share
+from registry import snapshots
+from registry.errors import Rejected
+from registry.models import Job
+from registry.services import jobs
+
+logger = logging.getLogger(__name__)
+
+TIME_LIMIT_SECONDS = 3600
+
+
+def run_warm_job(job: Job, stopping: threading.Event) -> None:
+    """The job must have been claimed."""
+    settings, lease = job.version.model.settings, Lease(job, stopping)
+    if listing := job.version.listing:
+        if listing.fault:
+            _fail(job, listing.fault)
+            return
+        job.version.adopt(listing)
+    source = snapshots.source(job.version, settings)
+    source = replace(source, keep_cache=bool(listing) and job.version.jobs.count() == 1)
+    source = replace(source, labels=listing.labels if listing else {})
+    try:
+        fetch(source, lease)
+        job.step = "Starting"
+        outcome = run_child(lease, "check.child", source, noun=job.noun, seconds=TIME_LIMIT_SECONDS)
+        if outcome.findings:
+            compiled = share(source, outcome.cache_entry, lease)
+            outcome.findings = replace(outcome.findings, compiled=compiled)
+    except Interrupted:
+        jobs.release(job)
+        return
+    except (Rejected, OSError) as error:
+        outcome = Message(error=f"The worker could not run the check: {error}")
+    if outcome.findings:
+        try:
+            jobs.succeed(job, settings=settings, findings=outcome.findings)
+        except DataError as error:  # PostgreSQL takes no NUL, not even in a tensor's name.
+            outcome.error = f"The database cannot store the model's description: {error}"
+        else:
+            logger.info("%s is ready", job.version)
+            return
+    _fail(job, outcome.error)
+
+
+def _fail(job: Job, error: str) -> None:
+    jobs.fail(job, error=error)
+    logger.warning("%s failed its check: %s", job.version, error)

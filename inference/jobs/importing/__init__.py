@@ -1,0 +1,1 @@
+"""The import, which downloads a version's files or converts them."""

@@ -1,0 +1,98 @@
+"""The process in which an import job turns safetensors into OpenVINO's format, with optimum-intel.
+
+It sees a folder that holds no code and no pickle, with the hub and transformers' loader of
+remote code switched off, so nothing that came with the model can run.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from inference.engine.runtime import explain  # First, since it switches telemetry off.
+from inference.jobs.importing.convert_extra import version_advice
+from inference.jobs.importing.packing import pack
+from inference.jobs.messages import Conversion, Message
+from inference.jobs.reporting import Report, serve
+from registry.errors import Rejected
+from registry.importers import checkpoints, clean_copy, text_files
+
+_NEVER_RUN = "Code that comes with a model is never run; export it yourself, and upload the result."
+# These stand in for masked input, which only training has. Fine-tuned models often leave them out.
+_TRAINING_ONLY = ("masked_spec_embed", "mask_token")
+
+
+def convert(order: Conversion, report: Report) -> Message:
+    clean, output = Path(order.scratch, "clean"), Path(order.scratch, "converted")
+    names = clean_copy.make(Path(order.folder), clean)
+    (empty := Path(order.scratch, "empty")).mkdir()
+    os.chdir(empty)  # So that a relative path in the model's files finds nothing.
+    config = checkpoints.read_config(clean / "config.json")
+    modules = (clean / "modules.json").read_text("utf-8") if "modules.json" in names else ""
+    task = checkpoints.require_task(config, modules)
+    weights = order.weight_format or ("int8" if task == checkpoints.GENERATION_TASK else "fp16")
+
+    report(Message(step=f"Converting to OpenVINO with {weights} weights"))
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": order.scratch, "TMPDIR": order.scratch}
+    sys.argv = ["optimum-cli", "export", "openvino", "--model", str(clean), "--task", task]
+    # Not sentence-transformers: that library imports whatever modules.json names.
+    sys.argv += ["--library", "transformers", "--weight-format", weights, str(output)]
+    if weights == "int4":  # A small model's width may be no multiple of the usual group.
+        sys.argv += ["--group-size-fallback", "adjust"]
+    try:
+        _forbid_remote_code()
+        from optimum.commands.optimum_cli import main
+
+        _require_known_model(clean, config, task)
+        main()
+    except Rejected:
+        raise
+    except Exception as error:
+        reason = explain(error).replace(f"{clean}/", "").replace(str(clean), "the model")
+        message = f"optimum-intel could not convert the model: {reason.rstrip('.')}."
+        raise Rejected(f"{message} {version_advice()}".rstrip()) from None
+
+    # The export leaves sentence-transformers' files out, and builds tokenizer.json anew from its
+    # class, which may split text differently.
+    for name in filter(text_files.is_side_file, names):
+        if name == "tokenizer.json" or not (output / name).exists():
+            (output / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(clean / name, output / name)
+    return pack(output, order.max_bytes, report)
+
+
+def _forbid_remote_code() -> None:
+    """For some models, optimum trusts remote code unasked, at a place that their config names."""
+    from transformers import dynamic_module_utils
+
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise Rejected(f"The model needs code of its own. {_NEVER_RUN}")
+
+    for loader in ("get_cached_module_file", "get_class_in_module"):
+        getattr(dynamic_module_utils, loader)  # Should it be renamed, no conversion goes ahead.
+        setattr(dynamic_module_utils, loader, refuse)
+
+
+def _require_known_model(folder: Path, config: dict[str, Any], task: str) -> None:
+    """transformers fills the weights that it cannot find with random ones, and goes on."""
+    import transformers
+
+    family = str(config.get("export_model_type") or config.get("model_type"))
+    if family != config.get("model_type") or family not in transformers.CONFIG_MAPPING:
+        raise Rejected(f"transformers does not know the model type '{family[:100]}'. {_NEVER_RUN}")
+    head = next(ending for ending, its_task in checkpoints.TASKS.items() if its_task == task)
+    loader = getattr(transformers, f"AutoModel{head.removesuffix('Model')}")
+    _, found = loader.from_pretrained(folder, trust_remote_code=False, output_loading_info=True)
+    # Sentence encoders are saved without BERT's pooler, whose output nothing here uses.
+    unused = ("pooler.",) if head == "Model" else ()
+    needed = (name for name in found["missing_keys"] if not name.endswith(_TRAINING_ONLY))
+    if missing := sorted(name for name in needed if not name.startswith(unused)):
+        raise Rejected(
+            f"The files lack {len(missing)} of the weights of a {family} model, such as "
+            f"'{missing[0]}'. It may be a variant with code of its own. {_NEVER_RUN}"
+        )
+
+
+if __name__ == "__main__":
+    serve(Conversion, convert)

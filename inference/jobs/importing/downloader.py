@@ -1,0 +1,43 @@
+"""The process in which an import job fetches a repository's files."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+from inference.jobs.importing.packing import pack
+from inference.jobs.messages import Download, Message
+from inference.jobs.reporting import Report, serve
+from registry.errors import Rejected
+from registry.importers import hub_client
+
+
+def download(order: Download, report: Report) -> Message:
+    folder, where = Path(order.scratch, "download"), (order.repository, order.commit)
+    report(Message(step="Asking for the files' sizes"))
+    total = sum(hub_client.size(*where, path) for path in order.paths)
+    if total > order.max_bytes:
+        raise Rejected(
+            f"The model's files are {total:,} bytes, and the limit is {order.max_bytes:,}. Start "
+            "the server with a higher --max_upload_bytes."
+        )
+    if total > (free := shutil.disk_usage(order.scratch).free):
+        raise Rejected(f"The model's files are {total:,} bytes, and the disk has {free:,} free.")
+
+    report(Message(step=f"Downloading {total / 1e6:,.0f} MB", progress=0))
+    thread = ThreadPoolExecutor(1)
+    fetching = thread.submit(
+        lambda: [hub_client.download(*where, path, folder) for path in order.paths]
+    )
+    while wait([fetching], timeout=0.25).not_done:
+        with suppress(FileNotFoundError):  # A finished file has just been moved.
+            # Blocks, not sizes: a file may be given its full size before its content.
+            stored = sum(512 * path.stat().st_blocks for path in folder.rglob("*"))
+            report(Message(progress=min(1, stored / max(total, 1))))
+    fetching.result()
+    shutil.rmtree(folder / ".cache", ignore_errors=True)
+    return pack(folder, order.max_bytes, report)
+
+
+if __name__ == "__main__":
+    serve(Download, download)

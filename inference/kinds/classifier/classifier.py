@@ -1,0 +1,69 @@
+"""A loaded classifier. It still answers tensor requests, through the same queue."""
+
+import asyncio
+from typing import NamedTuple
+
+import numpy as np
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import ServingError
+from inference.engine.execution.servable import Servable
+from inference.engine.side_files import SideFiles
+from inference.kinds.encoder.batches import TokenBatches
+from inference.kinds.encoder.texts import Texts
+from registry.contract.specs import Spec
+
+_INLINE_VALUES = 1 << 14
+
+
+class Classified(NamedTuple):
+    probabilities: Tensor  # A row for each image or text, and a column for each label.
+    tokens: int = 0
+
+
+class Classifier(Servable):
+    """Only the method for what `facts.takes` may be called."""
+
+    def __init__(self, spec: Spec) -> None:
+        assert spec.findings.classifier
+        self.facts = facts = spec.findings.classifier
+        if facts.recipe:
+            from inference.kinds.classifier.images import ImageBatches  # It loads Pillow.
+
+            self._images = ImageBatches(spec, facts.output, facts.recipe)
+        else:
+            files = SideFiles(spec.source)
+            self._texts = Texts(files.tokenizer(), facts.context_length)
+            # A decoder that knows no padding token reads its answer off the last position.
+            pad_id = files.json("config.json").get("pad_token_id")
+            self._tokens = TokenBatches(spec, facts.output, facts.context_length, pad_id)
+        super().__init__(spec)
+
+    async def classify_images(self, images: list[str]) -> Classified:
+        """Each is base64, or a data: URL."""
+        return await self._classified(await self._images.run(self, images))
+
+    async def classify_texts(self, texts: list[str], *, truncate: bool | None = None) -> Classified:
+        truncate = self.spec.source.settings.truncate if truncate is None else truncate
+        rows = await asyncio.to_thread(self._texts.singles, texts, truncate, "texts")
+        scores = await self._tokens.run(self, rows, lambda output, lengths: output[: len(lengths)])
+        return await self._classified(scores, sum(len(row.ids) for row in rows))
+
+    async def _classified(self, scores: Tensor, tokens: int = 0) -> Classified:
+        if scores.size <= _INLINE_VALUES:
+            return Classified(self._probabilities(scores), tokens)
+        return Classified(await asyncio.to_thread(self._probabilities, scores), tokens)
+
+    def _probabilities(self, scores: Tensor) -> Tensor:
+        values, count = scores.reshape(len(scores), -1).astype(np.float64), len(self.facts.labels)
+        if values.shape[1] != count:
+            raise ServingError(f"The model gave {values.shape[1]} numbers for {count} labels.")
+        with np.errstate(invalid="ignore"):
+            if self.facts.activation == "sigmoid":
+                values = np.exp(-np.logaddexp(0, -values))
+            elif self.facts.activation == "softmax":
+                values = np.exp(values - values.max(axis=1, keepdims=True))
+                values /= values.sum(axis=1, keepdims=True)
+        if not np.isfinite(values).all():
+            raise ServingError("The model's output is not a number.")
+        return values

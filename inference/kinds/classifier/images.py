@@ -1,0 +1,76 @@
+"""Decodes a request's images on threads, a few at a time, and runs them in batches."""
+
+import asyncio
+from typing import TypeVar
+
+import numpy as np
+
+from inference.engine.datatypes import DTYPES, Tensor
+from inference.engine.errors import DeadlineExceeded, QueueFull
+from inference.engine.execution.servable import Servable
+from inference.engine.execution.slot import Outputs
+from inference.engine.media import pictures
+from inference.kinds.encoder.batches import Members, run_batches
+from registry.contract.classifier_metadata import ImageRecipe
+from registry.contract.shapes import ANY
+from registry.contract.specs import Spec
+
+T = TypeVar("T")
+
+_IMAGES_IN_A_BATCH = 8
+_BATCHES_AT_ONCE = 2  # One runs while the next is decoded.
+
+
+class ImageBatches:
+    def __init__(self, spec: Spec, output: str, recipe: ImageRecipe) -> None:
+        signature, self._settings = spec.findings.signature, spec.source.settings
+        (self._input,) = signature.inputs
+        self._output = [tensor.name for tensor in signature.outputs].index(output)
+        self._name, self._recipe = spec.name, recipe
+        self._heights = self._input.shape[0] if self._input.shape else ANY
+        most = min(spec.findings.max_rows(self._settings), _IMAGES_IN_A_BATCH)
+        self._height = self._heights.nearest(most)
+        self._decoding = 0  # Requests that the servable's queue does not know of yet.
+
+    async def run(self, model: Servable, images: list[str]) -> Tensor:
+        """The model's output for each image."""
+        if self._decoding > self._settings.max_queue_size:
+            raise QueueFull(
+                f"Model '{self._name}' has {self._settings.max_queue_size} requests waiting, which "
+                "is its limit. Try again shortly."
+            )
+        loop, dtype = asyncio.get_running_loop(), DTYPES[self._input.datatype]
+        admitting = loop.run_in_executor(pictures.THREADS, pictures.admit, images)
+        (admitted,) = await self._wait([admitting])
+
+        def decode(picture: pictures.Picture) -> asyncio.Future[Tensor]:
+            threads = picture.threads
+            return loop.run_in_executor(threads, pictures.prepare, picture, self._recipe, dtype)
+
+        async def feed(members: Members) -> dict[str, Tensor]:
+            rows = await self._wait([decode(admitted[index]) for index in members])
+            rows += rows[:1] * (self._heights.low - len(rows))  # For a fixed batch size.
+            if len(rows) == 1:
+                return {self._input.name: rows[0][np.newaxis]}
+            return {self._input.name: await asyncio.to_thread(np.stack, rows)}
+
+        async def read(members: Members, outputs: Outputs) -> Tensor:
+            return outputs[self._output][: len(members)]
+
+        places = list(range(len(images)))
+        batches = [places[start : start + self._height] for start in places[:: self._height]]
+        return await run_batches(model, batches, feed, read, _BATCHES_AT_ONCE)
+
+    async def _wait(self, work: list[asyncio.Future[T]]) -> list[T]:
+        seconds = self._settings.timeout_seconds
+        self._decoding += 1
+        try:
+            async with asyncio.timeout(seconds):
+                return await asyncio.gather(*work)
+        except TimeoutError:
+            message = f"The images for model '{self._name}' were not decoded within {seconds:g} s."
+            raise DeadlineExceeded(message) from None
+        finally:
+            self._decoding -= 1
+            for future in work:
+                future.cancel()  # What has not begun need not.

@@ -1,0 +1,102 @@
+"""Cuts one request's many items into batches, and takes them through a servable's queue."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+
+import numpy as np
+
+from inference.engine.datatypes import DTYPES, Tensor
+from inference.engine.execution.servable import Servable
+from inference.engine.execution.slot import Outputs
+from inference.kinds.encoder.texts import Row
+from registry.contract.shapes import ANY
+from registry.contract.specs import Spec
+
+Members = list[int]  # The places of a batch's items in their request.
+Head = Callable[[Tensor, list[int]], Tensor]  # From an output and its texts' lengths.
+
+_TOKENS_IN_A_BATCH = 8192
+# A large request holds only this many places in the queue, so that others get their turns.
+_BATCHES_AT_ONCE = 8
+
+
+async def run_batches(
+    model: Servable,
+    batches: Iterable[Members],
+    feed: Callable[[Members], Awaitable[dict[str, Tensor]]],
+    read: Callable[[Members, Outputs], Awaitable[Tensor]],
+    at_once: int = _BATCHES_AT_ONCE,
+) -> Tensor:
+    """`read` gives a row for each member. The rows are returned in the request's order."""
+    results: dict[int, Tensor] = {}
+    running: deque[tuple[Members, asyncio.Future[Outputs]]] = deque()
+    at_once = min(at_once, model.spec.source.settings.max_queue_size)
+
+    async def finish_oldest() -> None:
+        members, future = running.popleft()
+        results.update(zip(members, await read(members, await future), strict=True))
+
+    try:
+        for members in batches:
+            if len(running) == at_once:
+                await finish_oldest()
+            running.append((members, model.submit(await feed(members))))
+        while running:
+            await finish_oldest()
+    finally:
+        for _, future in running:
+            if not future.cancel():
+                future.exception()  # So that asyncio does not report it as overlooked.
+    return np.stack([results[index] for index in range(len(results))])
+
+
+class TokenBatches:
+    """With no `pad_id`, texts are padded only where the graph's shape demands it."""
+
+    def __init__(self, spec: Spec, output: str, context_length: int, pad_id: int | None) -> None:
+        signature = spec.findings.signature
+        self._inputs = signature.inputs
+        self._output = [tensor.name for tensor in signature.outputs].index(output)
+        self._limit, self._pad_id = context_length, pad_id
+        self._max_rows = spec.findings.max_rows(spec.source.settings)
+        self._heights, self._widths = signature.inputs[0].shape or (ANY, ANY)
+
+    async def run(self, model: Servable, rows: list[Row], head: Head) -> Tensor:
+        async def feed(members: Members) -> dict[str, Tensor]:
+            return self._tensors([rows[index] for index in members])
+
+        async def read(members: Members, outputs: Outputs) -> Tensor:
+            output, lengths = outputs[self._output], [len(rows[i].ids) for i in members]
+            if output.nbytes > 1 << 20:
+                return await asyncio.to_thread(head, output, lengths)
+            return head(output, lengths)
+
+        return await run_batches(model, self._batches(rows), feed, read)
+
+    def _width(self, row: Row) -> int:
+        """Lengths are rounded up to a few sizes, since only equal shapes join across requests."""
+        length = len(row.ids)
+        step = 1 if self._pad_id is None else max(8, (1 << length.bit_length()) // 4)
+        return self._widths.nearest(max(min(-(-length // step) * step, self._limit), length))
+
+    def _batches(self, rows: list[Row]) -> Iterator[Members]:
+        groups = defaultdict(list)
+        for index, row in enumerate(rows):
+            groups[self._width(row)].append(index)
+        for width, members in groups.items():
+            height = self._heights.nearest(max(1, min(self._max_rows, _TOKENS_IN_A_BATCH // width)))
+            for start in range(0, len(members), height):
+                yield members[start : start + height]
+
+    def _tensors(self, rows: list[Row]) -> dict[str, Tensor]:
+        width = self._width(rows[0])
+        rows = rows + rows[:1] * (self._heights.low - len(rows))  # For a fixed batch size.
+        ids, types, mask = np.zeros((3, len(rows), width), np.int64)
+        ids[:] = self._pad_id or 0
+        for index, row in enumerate(rows):
+            length = len(row.ids)
+            ids[index, :length], types[index, :length], mask[index, :length] = *row, 1
+        given = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
+        given["position_ids"] = np.tile(np.arange(width), (len(rows), 1))
+        return {spec.name: given[spec.name].astype(DTYPES[spec.datatype]) for spec in self._inputs}

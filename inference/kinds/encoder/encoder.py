@@ -1,0 +1,95 @@
+"""A loaded embedding or rerank model. It still answers tensor requests, through the same queue."""
+
+import asyncio
+from typing import NamedTuple
+
+import numpy as np
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import BadRequest
+from inference.engine.execution.servable import Servable
+from inference.engine.side_files import SideFiles
+from inference.kinds.encoder import heads
+from inference.kinds.encoder.batches import TokenBatches
+from inference.kinds.encoder.metadata import from_graph
+from inference.kinds.encoder.texts import Row, Texts
+from registry.contract.serving import RERANK
+from registry.contract.specs import Spec
+
+MAX_PASSAGES = 10_000  # For a model that sets no max_allowed_chunks.
+
+
+class Encoded(NamedTuple):
+    values: Tensor  # A vector for each text, or a score for each document.
+    tokens: int
+
+
+class Encoder(Servable):
+    def __init__(self, spec: Spec) -> None:
+        assert spec.findings.encoder
+        self.facts = facts = spec.findings.encoder
+        files = SideFiles(spec.source)
+        self._texts = Texts(files.tokenizer(), facts.context_length, facts.lower_case)
+        self._pad_id = files.json("config.json").get("pad_token_id") or 0
+        self._max_passages = spec.source.settings.max_allowed_chunks or MAX_PASSAGES
+        rerank = spec.findings.kind == RERANK
+        self._head = heads.relevance if rerank else heads.EmbeddingHead(facts, files)
+        super().__init__(spec)
+        self._batches = TokenBatches(spec, facts.output, facts.context_length, self._pad_id)
+
+    async def embed(
+        self, texts: list[str], *, truncate: bool | None = None, dimensions: int | None = None
+    ) -> Encoded:
+        if dimensions and dimensions > self.facts.dimensions:
+            raise BadRequest(
+                f"dimensions is {dimensions}, but this model's vectors have "
+                f"{self.facts.dimensions}.",
+                "dimensions",
+            )
+        rows = await asyncio.to_thread(self._texts.singles, texts, self._truncates(truncate))
+        vectors, tokens = await self._encode(rows)
+        vectors = vectors[:, :dimensions]
+        return Encoded(heads.unit_length(vectors) if self.facts.normalize else vectors, tokens)
+
+    def check_documents(self, count: int) -> None:
+        """Each makes at least one passage, so too many are refused before any is tokenized."""
+        if count > self._max_passages:
+            raise BadRequest(
+                f"There are {count:,} documents, and this model takes {self._max_passages:,}. "
+                "Send fewer, or raise max_allowed_chunks.",
+                "documents",
+            )
+
+    async def rerank(
+        self,
+        query: str,
+        documents: list[str],
+        *,
+        truncate: bool | None = None,
+        max_tokens: int | None = None,
+    ) -> Encoded:
+        """A document that is too long for the model scores as its best passage does."""
+        rows, owners = await asyncio.to_thread(
+            self._texts.pairs,
+            query,
+            documents,
+            truncate=self._truncates(truncate),
+            cut_query=from_graph(self.spec.source),
+            max_tokens=max_tokens,
+            max_passages=self._max_passages,
+        )
+        passages, tokens = await self._encode(rows)
+        scores = np.zeros(len(documents))
+        np.maximum.at(scores, owners, passages)
+        return Encoded(scores, tokens)
+
+    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
+        """Each text's tokens, and the token to pad with."""
+        return await asyncio.to_thread(self._texts.whole, texts, special), self._pad_id
+
+    def _truncates(self, asked: bool | None) -> bool:
+        return self.spec.source.settings.truncate if asked is None else asked
+
+    async def _encode(self, rows: list[Row]) -> Encoded:
+        values = await self._batches.run(self, rows, self._head)
+        return Encoded(values, sum(len(row.ids) for row in rows))

@@ -1,0 +1,155 @@
+"""Reads how a model's author meant its output to be used, from sentence-transformers' files."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from inference.engine.errors import LoadError
+from inference.engine.labels import label_file
+from inference.engine.side_files import SideFiles
+from registry.contract.serving import EMBEDDING, RERANK, TENSOR
+from registry.contract.shapes import Dimension
+from registry.contract.specs import EncoderFacts, Signature, Source
+
+INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
+_VECTORS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
+_POOLINGS = {
+    **dict.fromkeys(("cls", "cls_token"), "CLS"),
+    **dict.fromkeys(("mean", "mean_tokens"), "MEAN"),
+    "lasttoken": "LAST",
+}
+_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their positions start at 2.
+_CROSS_ENCODER_KEYS = ("sentence_transformers", "sbert_ce_default_activation_function")
+_RERANKERS_LABEL = re.compile(r"^(label_?)?\d*$|relevan|similar|score", re.IGNORECASE)
+
+
+def detect_kind(signature: Signature, files: SideFiles) -> str:
+    # With modules.json it is meant for text, and the check will say if the tokenizer is missing.
+    if not (takes_tokens(signature) and any(map(files.find, ("tokenizer.json", "modules.json")))):
+        return TENSOR
+    outputs = {spec.name: spec.shape for spec in signature.outputs}
+    if not outputs.keys().isdisjoint(_VECTORS):
+        return EMBEDDING
+    shape = outputs.get("logits") or ()
+    return RERANK if len(shape) == 2 and _scores_pairs(shape[1], files) else TENSOR
+
+
+def _scores_pairs(width: Dimension, files: SideFiles) -> bool:
+    """A reranker and a classifier with one label have the same graph. Only a classifier's author
+    has a reason to name that label."""
+    if not width.allows(1) or label_file(files):
+        return False
+    config = {}
+    with suppress(LoadError):  # The check that follows will report it.
+        config = files.json("config.json")
+    labels = config.get("id2label")
+    names = list(labels.values()) if isinstance(labels, dict) else []
+    if len(names) != 1:
+        return not width.allows(2)
+    marked = files.find("modules.json") or not config.keys().isdisjoint(_CROSS_ENCODER_KEYS)
+    return bool(marked or _RERANKERS_LABEL.search(str(names[0])))
+
+
+def from_graph(source: Source) -> bool:
+    """In a config file, only a graph or --task sets the kind. Vectors that OVMS made may be in an
+    index, so it is read as there: of sentence-transformers' files, only the pooling counts."""
+    return bool(source.place and source.settings.kind)
+
+
+def read_facts(kind: str, signature: Signature, source: Source) -> tuple[EncoderFacts, str]:
+    """Also returns a warning, which may be empty."""
+    if not takes_tokens(signature):
+        names = ", ".join(spec.name for spec in signature.inputs)
+        raise LoadError(f"A model of kind {kind} takes input_ids and attention_mask, not {names}.")
+    files, settings = SideFiles(source), source.settings
+    outputs = {spec.name: spec for spec in signature.outputs}
+    graph = from_graph(source)
+    sentence = {} if graph else files.json("sentence_bert_config.json")
+    length = settings.context_length
+    if graph and (positions := _positions(files)):
+        length = min(length or positions, positions)
+    common: dict[str, Any] = {
+        "context_length": context_length(files, sentence, signature, length),
+        "lower_case": bool(sentence.get("do_lower_case")),
+    }
+    if kind == RERANK:
+        output = "logits" if "logits" in outputs else signature.outputs[0].name
+        return EncoderFacts(output=output, **common), ""
+
+    modules = [
+        (module["type"].rpartition(".")[2], module.get("path", ""))
+        for module in ([] if graph else files.json("modules.json", list))
+    ]
+    paths = dict(modules)
+    # The graph's own sentence_embedding has its pooling and normalization built in.
+    normalize = settings.normalize_embeddings
+    overridden = graph or settings.pooling or (normalize is False and "Pooling" in paths)
+    preferred = (*_VECTORS[1:], _VECTORS[0]) if overridden else _VECTORS
+    output = next((name for name in preferred if name in outputs), signature.outputs[0].name)
+    pooled = len(outputs[output].shape or ()) == 2
+    if normalize is None:
+        normalize = "Normalize" in paths or not (modules or pooled)
+    if pooled and settings.pooling:
+        raise LoadError("The graph pools its output itself, so pooling cannot be set.")
+    if pooled:
+        return EncoderFacts(output=output, normalize=normalize, **common), ""
+
+    if unknown := paths.keys() - {"Transformer", "Pooling", "Dense", "Normalize"}:
+        raise LoadError(f"'modules.json' names a {min(unknown)} module, which cannot be run.")
+    config = f"{paths.get('Pooling', '1_Pooling')}/config.json"
+    pooling, warning = settings.pooling or _pooling(files.json(config)), ""
+    if not pooling and graph:
+        pooling = "CLS"
+    if not pooling and modules:
+        raise LoadError(f"'{config}' is missing. Upload the model's folder with its subfolders.")
+    if not pooling:
+        warning = (
+            "The model's files do not say how to pool its output, so the mean is taken. If its "
+            "model card names another way, set pooling."
+        )
+    facts = EncoderFacts(
+        output=output,
+        pooling=pooling or "MEAN",
+        normalize=normalize,
+        dense_layers=tuple(path for name, path in modules if name == "Dense"),
+        **common,
+    )
+    return facts, warning
+
+
+def takes_tokens(signature: Signature) -> bool:
+    return {"input_ids", "attention_mask"} <= {spec.name for spec in signature.inputs} <= INPUTS
+
+
+def _pooling(config: dict[str, Any]) -> str:
+    prefix = "pooling_mode_"
+    modes = config.get("pooling_mode") or [
+        key.removeprefix(prefix) for key, on in config.items() if on and key.startswith(prefix)
+    ]
+    mode = modes if isinstance(modes, str) else " and ".join(modes)
+    if mode and mode not in _POOLINGS:
+        raise LoadError(f"The model pools by {mode}. Only CLS, MEAN and LAST can be run.")
+    return _POOLINGS.get(mode, "")
+
+
+def _positions(files: SideFiles) -> int:
+    config = files.json("config.json")
+    positions: int = config.get("max_position_embeddings") or 0
+    return positions - 2 if positions and config.get("model_type") in _AFTER_PADDING else positions
+
+
+def context_length(
+    files: SideFiles, sentence: dict[str, Any], signature: Signature, chosen: int
+) -> int:
+    positions = _positions(files)
+    # A tokenizer with no limit states an absurd one.
+    stated = files.json("tokenizer_config.json").get("model_max_length")
+    stated = stated if stated and stated < 10**8 else None
+    length = chosen or sentence.get("max_seq_length") or stated or positions or 512
+    if chosen and positions and chosen > positions:
+        raise LoadError(f"context_length is {chosen}, but the model has {positions} positions.")
+    length = int(min(length, positions or length))
+    for spec in signature.inputs:
+        if spec.shape and len(spec.shape) == 2:
+            length = min(length, spec.shape[1].nearest(length))
+    return length

@@ -1,0 +1,54 @@
+"""Shapes a text model for an NPU, which takes only static shapes. Texts are padded to fit."""
+
+from inference.engine.errors import LoadError
+from inference.engine.graph.signatures import signature_of
+from inference.engine.labels import read_labels
+from inference.engine.runtime import explain, ov
+from inference.engine.side_files import SideFiles
+from inference.kinds.encoder.metadata import context_length, detect_kind, read_facts, takes_tokens
+from registry.contract.devices import types
+from registry.contract.serving import EMBEDDING, RERANK
+from registry.contract.specs import Signature, Source
+
+
+def shape_for_npu(model: ov.Model, source: Source) -> None:
+    """Fixes the sizes that the model and its settings leave open: one row, of the length limit.
+
+    AUTO is left alone. It passes over the NPU, so that the shapes do not depend on the machine.
+    """
+    target = source.settings.target_device
+    if "NPU" not in types(target) or target.startswith("AUTO") or source.settings.stateful:
+        return
+    signature = signature_of(model)
+    shapes = [spec.shape for spec in signature.inputs if spec.shape and len(spec.shape) == 2]
+    if not takes_tokens(signature) or len(shapes) < len(signature.inputs):
+        return
+    if all(size.fixed for shape in shapes for size in shape):
+        return
+    if not (limit := _length_limit(signature, source)):
+        return
+    rows = max(shape[0].nearest(1) for shape in shapes)
+    width = max(shape[1].nearest(limit) for shape in shapes)
+    try:
+        model.reshape(dict.fromkeys(range(len(shapes)), ov.PartialShape([rows, width])))
+    except RuntimeError as error:
+        raise LoadError(
+            f"An NPU needs static shapes, and the model does not take [{rows}, {width}]. Set its "
+            f"context_length or its shape. OpenVINO said: {explain(error)}"
+        ) from None
+
+
+def _length_limit(signature: Signature, source: Source) -> int:
+    """0 for a model that will not be given texts, or whose answers padding could change."""
+    files, settings = SideFiles(source), source.settings
+    kind = settings.kind or detect_kind(signature, files)
+    try:
+        if kind in (EMBEDDING, RERANK):
+            return read_facts(kind, signature, source)[0].context_length
+        # A classifier that knows no padding token may read its answer off the last position.
+        pads = files.json("config.json").get("pad_token_id") is not None
+        if pads and files.find("tokenizer.json") and read_labels(files)[0]:
+            return context_length(files, {}, signature, settings.context_length)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise LoadError(f"The model's length limit cannot be read: {error}.") from None
+    return 0

@@ -1,0 +1,65 @@
+"""A warm job's check of a language model: it loads, its template runs, and it generates."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from inference.engine import memory
+from inference.engine.errors import LoadError, ServingError
+from inference.engine.graph import cache
+from inference.engine.graph.reading import refuse_addresses
+from inference.engine.runtime import explain
+from inference.kinds.generation.decoding import pipeline
+from inference.kinds.generation.decoding.scheduler import Scheduler
+from inference.kinds.generation.messages import Chat
+from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.prompts import prepare
+from inference.kinds.generation.vocabulary import load_vocabulary
+from registry.contract.serving import GENERATION
+from registry.contract.shapes import parse_shape
+from registry.contract.specs import Findings, Signature, Source, TensorSpec
+
+# As the v2 generate routes name them.
+_SIGNATURE = Signature(
+    inputs=(TensorSpec("text_input", "BYTES", parse_shape("(1)")),),
+    outputs=(TensorSpec("text_output", "BYTES", parse_shape("(1)")),),
+)
+
+
+def inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
+    report("Reading the tokenizer and the configuration")
+    pipeline.require_files(source)
+    for graph in Path(source.path).parent.glob("openvino_*.xml"):  # GenAI reads these by itself.
+        refuse_addresses(graph)
+    try:
+        vocabulary = load_vocabulary(source)
+        facts, warning = read_facts(source, vocabulary)
+    except (RuntimeError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise LoadError(
+            f"The model's tokenizer or configuration is damaged: {explain(error)}"
+        ) from None
+    if facts.chat_template:
+        try:
+            prepare(Chat([{"role": "user", "content": "Hello"}]), facts, vocabulary)
+        except ServingError as error:
+            # An override that fails is a bad edit. A model's own may need a particular chat.
+            if source.settings.chat_template:
+                raise LoadError(str(error)) from None
+            warning = f"{warning} A chat of one message was refused. {error}".strip()
+
+    report(f"Compiling for {source.settings.target_device}")
+    if not source.keep_cache:
+        cache.clear(source)
+    scheduler = Scheduler(source, facts, vocabulary)
+    report("Generating two tokens")
+    scheduler.warm_up()
+    cache.drop_others(source)
+    # It will have a process like this one to itself. Two tokens touch little of the KV cache.
+    reserved = 0 if scheduler.facts.one_at_a_time else source.settings.cache_size << 30
+    size = memory.resident() + reserved
+    return Findings(
+        signature=_SIGNATURE,
+        kind=GENERATION,
+        generation=scheduler.facts,
+        warning=warning,
+        memory=size,
+    )

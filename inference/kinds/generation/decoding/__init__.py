@@ -1,0 +1,1 @@
+"""Drives OpenVINO GenAI, inside a language model's own process."""

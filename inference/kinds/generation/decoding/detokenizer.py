@@ -1,0 +1,80 @@
+"""Turns one choice's tokens into text as they come, at the same cost for each."""
+
+import codecs
+from collections.abc import Iterable
+
+from inference.kinds.generation.messages import Logprob, Sampling
+from inference.kinds.generation.vocabulary import Vocabulary
+
+# Some vocabularies call these special, but the reply's parser has to see them.
+_MARKERS = (b"<think>", b"</think>", b"<tool_call>", b"</tool_call>")
+_LEAST_LOGPROB = -9999.0  # JSON has no infinity.
+
+
+class Detokenizer:
+    """Holds back half a character, and whatever may yet become a stop string."""
+
+    def __init__(self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False) -> None:
+        self._vocabulary = vocabulary
+        self._sampling = sampling
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._drop_space = chat and vocabulary.spaces_words
+        self._held = ""
+        self._logprobs: list[Logprob] = []
+        self._released = 0
+        self.stopped = False
+
+    def echo(self, text: str, tokens: Iterable[tuple[int, float | None]]) -> list[Logprob]:
+        """Counts the prompt as text already released, and returns its tokens' entries."""
+        self._released = len(text)
+        entries, offset = [], 0
+        for token, logprob in tokens:
+            piece = self._vocabulary.pieces.get(token, b"")
+            entries.append(Logprob(piece, logprob and max(logprob, _LEAST_LOGPROB), offset))
+            if token not in self._vocabulary.special or text.startswith(piece.decode(), offset):
+                offset += len(self._decode(piece))
+        self._decode(b"", True)
+        return entries
+
+    def add(self, token: int, logprob: float) -> None:
+        # A model's output may be wider than its vocabulary.
+        piece = self._vocabulary.pieces.get(token, b"")
+        sampling = self._sampling
+        if sampling.logprobs:
+            offset = self._released + len(self._held)
+            self._logprobs.append(Logprob(piece, max(logprob, _LEAST_LOGPROB), offset))
+        special = token in self._vocabulary.special and piece not in _MARKERS
+        if special and sampling.skip_special_tokens:
+            self.stopped = piece.decode(errors="replace") in sampling.stop
+            return
+        if self._drop_space:
+            piece, self._drop_space = piece.removeprefix(b" "), False
+        self._held += self._decode(piece)
+        if found := [(self._held.find(s), len(s)) for s in sampling.stop if s in self._held]:
+            start, length = min(found)
+            self._held = self._held[: start + length * sampling.include_stop_str_in_output]
+            self.stopped = True
+
+    def take(self, *, last: bool) -> tuple[str, list[Logprob]]:
+        if last and not self.stopped:
+            self._held += self._decode(b"", True)
+        end = len(self._held) if last else safe_length(self._held, self._sampling.stop)
+        text, self._held = self._held[:end], self._held[end:]
+        self._released += end
+        # A token's entry goes out with its text, so that it cannot give a stop string away.
+        everything = last and not self.stopped
+        entries = [e for e in self._logprobs if everything or e.offset < self._released]
+        del self._logprobs[: len(entries)]
+        return text, entries
+
+
+def safe_length(text: str, markers: Iterable[str]) -> int:
+    """How much of `text` is certain not to begin one of the markers."""
+    end = len(text)
+    for marker in markers:
+        start = text.find(marker[0], max(0, len(text) - len(marker) + 1), end)
+        while start >= 0 and not marker.startswith(text[start:]):
+            start = text.find(marker[0], start + 1, end)
+        if start >= 0:
+            end = start
+    return end

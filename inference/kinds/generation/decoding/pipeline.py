@@ -1,0 +1,168 @@
+"""OpenVINO GenAI's pipeline for a model's device, and a request's settings in its terms."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from inference.engine import machine
+from inference.engine.errors import LoadError
+from inference.engine.graph import cache, loading
+from inference.engine.runtime import explain, genai
+from inference.kinds.generation.decoding import in_place, paged_attention, plain
+from inference.kinds.generation.messages import Sampling
+from inference.process import cores
+from registry.contract.devices import types
+from registry.contract.serving import ATTENTION_BACKEND, Settings
+from registry.contract.specs import GenerationFacts, Source
+
+_FOLDER = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
+_LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same token anyway.
+
+
+def require_files(source: Source) -> None:
+    path = Path(source.path)
+    if path.suffix == ".gguf":
+        return  # Reading its header checks its parts.
+    if missing := [name for name in _FOLDER if not path.with_name(name).exists()]:
+        raise LoadError(
+            f"A language model needs {' and '.join(missing)}, with the .bin of each. Upload the "
+            "whole folder that `optimum-cli export openvino` writes, or a GGUF file. To serve "
+            "the bare graph, set the model's kind to tensor."
+        )
+
+
+class Opened(NamedTuple):
+    pipeline: Any
+    device: str
+    facts: GenerationFacts  # With the device's own limits.
+
+
+def open_pipeline(source: Source, facts: GenerationFacts) -> Opened:
+    target, refusals = source.settings.target_device, []
+    if target.startswith("HETERO") and "NPU" in types(target):
+        raise LoadError("A language model cannot be split with an NPU. Choose NPU alone.")
+    for device in machine.placements(target):
+        try:
+            return _open_on(device, source, facts)
+        except LoadError as error:
+            refusals.append(str(error))
+    raise LoadError(" ".join(refusals))
+
+
+def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
+    path, settings = Path(source.path), source.settings
+    reading = in_place.reading_properties(source)
+    chosen = loading.plugin_properties(settings, device)
+    properties: dict[str, Any] = loading.within_quota(chosen, device) | reading
+    properties.pop("enable_save_ov_model", None)  # It would write beside the model's files.
+    properties.pop(ATTENTION_BACKEND, None)
+    if source.extension:
+        properties["extensions"] = [source.extension]
+    with ExitStack() as held:
+        model = held.enter_context(in_place.openable(source))
+        if device == "CPU":
+            # The cores are shared with the server and other models; a pinned thread cannot step
+            # aside. The compile cache gains nothing here, and would be rewritten at every load.
+            properties.setdefault("ENABLE_CPU_PINNING", "NO")
+        elif settings.allow_cache:
+            properties["CACHE_DIR"] = str(held.enter_context(cache.entry(source, device)))
+        try:
+            if "NPU" in types(device):
+                facts = plain.within_limits(facts, settings)
+                properties |= plain.length_properties(facts)
+                only = device.removesuffix(".0")  # It knows the NPU by this name alone.
+                pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
+                reason = plain.ON_NPU
+            else:
+                pipeline, reason = _batching_or_plain(model, device, source, properties)
+        except Exception as error:
+            raise LoadError(_refusal(path, device, error)) from None
+    return Opened(pipeline, device, replace(facts, unbatched=reason))
+
+
+def _batching_or_plain(
+    model: Path, device: str, source: Source, properties: dict[str, Any]
+) -> tuple[Any, str]:
+    """Also returns why the pipeline is the plain one. GenAI's LLMPipeline falls back after any
+    error; here a bad setting fails the load, instead of making the model slower without a word."""
+    if source.settings.plugin_config.get(ATTENTION_BACKEND) == "SDPA":
+        reason = plain.ASKED_FOR
+    elif paged_attention.expected_missing(device):
+        reason = plain.NO_PAGED_ATTENTION
+    else:
+        try:
+            return _batching(model, device, source, properties), ""
+        except RuntimeError as error:
+            if paged_attention.unfit_graph(error):
+                reason = plain.UNFIT_GRAPH
+            elif paged_attention.missing(device):
+                reason = plain.NO_PAGED_ATTENTION
+            else:
+                raise
+    return plain.open_plain(model, device, properties), reason
+
+
+def _batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
+    own: dict[str, Any] = {"prompt_lookup": True} if source.settings.prompt_lookup else {}
+    if limit := cores.thread_limit():
+        own["sampler_num_threads"] = limit
+    for_tokenizer = loading.within_quota(in_place.reading_properties(source), "CPU")
+    return genai().ContinuousBatchingPipeline(
+        model,
+        _scheduler_config(source.settings),
+        device,
+        own | properties,
+        tokenizer_properties=for_tokenizer,
+    )
+
+
+def _scheduler_config(settings: Settings) -> Any:
+    config = genai().SchedulerConfig()
+    config.max_num_batched_tokens = settings.max_num_batched_tokens
+    config.cache_size = settings.cache_size
+    config.enable_prefix_caching = settings.enable_prefix_caching
+    return config
+
+
+def _refusal(path: Path, device: str, error: Exception) -> str:
+    reason = explain(error).replace(f"{path.parent}{os.sep}", "")
+    return f"OpenVINO GenAI could not load '{path.name}' for {device}. It said: {reason}"
+
+
+def generation_config(
+    sampling: Sampling, *, max_tokens: int, seed: int, stops: tuple[int, ...], grammar: str = ""
+) -> Any:
+    """Stop strings are not passed on, because the pipeline cuts them at token boundaries."""
+    config = genai().GenerationConfig()
+    config.max_new_tokens = max_tokens
+    config.min_new_tokens = min(sampling.min_tokens, max_tokens)
+    config.ignore_eos = sampling.ignore_eos
+    config.stop_token_ids = set(stops)
+    if stops:
+        config.eos_token_id = stops[0]
+    config.logprobs = int(sampling.logprobs)
+    config.echo = sampling.echo and sampling.logprobs
+    if sampling.best_of > 1:
+        config.num_beams = sampling.best_of
+        config.num_return_sequences = sampling.n
+        config.length_penalty = sampling.length_penalty
+        return config
+    config.repetition_penalty = sampling.repetition_penalty
+    config.frequency_penalty = sampling.frequency_penalty
+    config.presence_penalty = sampling.presence_penalty
+    if sampling.temperature >= _LEAST_TEMPERATURE and sampling.top_p > 1e-6 and sampling.min_p < 1:
+        config.do_sample = True
+        config.rng_seed = seed % 2**32
+        config.temperature = sampling.temperature
+        config.top_p = sampling.top_p
+        config.min_p = sampling.min_p
+        if sampling.top_k > 0:
+            config.top_k = sampling.top_k
+    if grammar:
+        constraint = genai().StructuredOutputConfig()
+        constraint.structural_tags_config = grammar
+        config.structured_output_config = constraint
+    return config

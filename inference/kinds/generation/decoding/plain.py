@@ -1,0 +1,129 @@
+"""OpenVINO GenAI's plain pipeline, for where continuous batching cannot run: one request at a time.
+
+It is given the continuous-batching pipeline's methods, so that one scheduler drives both.
+"""
+
+import queue
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from inference.engine.errors import BadRequest
+from inference.engine.runtime import genai, ov
+from inference.kinds.generation.messages import Sampling
+from registry.contract.serving import ATTENTION_BACKEND, Settings
+from registry.contract.specs import GenerationFacts
+
+PROMPT_TOKENS = ANSWER_TOKENS = 1024
+_STEP_SECONDS = 0.05  # The scheduler takes orders between steps, even during a long prompt.
+
+# Why a model is on this pipeline. Its page and its errors quote these.
+ON_NPU = "it runs on an NPU"
+NO_PAGED_ATTENTION = "OpenVINO has no paged attention for this processor"
+UNFIT_GRAPH = "its graph cannot be converted to paged attention"
+ASKED_FOR = "its configuration asks for the plain pipeline"
+
+
+def open_plain(model: Path, device: str, properties: dict[str, Any]) -> "PlainPipeline":
+    """For a CPU or a GPU, where GenAI would otherwise try continuous batching first."""
+    properties = properties | {ATTENTION_BACKEND: "SDPA"}
+    return PlainPipeline(genai().LLMPipeline(model, device, **properties))
+
+
+def within_limits(facts: GenerationFacts, settings: Settings) -> GenerationFacts:
+    """The NPU's graphs are compiled for fixed lengths, and cost time and memory to match."""
+    prompt = settings.max_prompt_len or PROMPT_TOKENS
+    context = facts.context_length
+    if not settings.context_length:
+        context = min(context, prompt + ANSWER_TOKENS)
+    return replace(facts, context_length=context, prompt_length=min(prompt, context - 1))
+
+
+def length_properties(facts: GenerationFacts) -> dict[str, int]:
+    answer = facts.context_length - facts.prompt_length
+    return {"MAX_PROMPT_LEN": facts.prompt_length, "MIN_RESPONSE_LEN": answer}
+
+
+def check_sampling(sampling: Sampling, reason: str) -> None:
+    """A beam search could not be streamed here, and so could not be stopped either."""
+    if sampling.best_of > 1:
+        raise BadRequest(f"This model has no beam search, because {reason}.", "best_of")
+    if sampling.logprobs:
+        raise BadRequest(f"This model gives no log probabilities, because {reason}.", "logprobs")
+
+
+class _Output(NamedTuple):
+    generated_ids: list[int]
+    generated_log_probs: list[float]
+    finish_reason: Any
+
+
+class _Handle:
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self.cancelled = self.ended = self._told = False
+
+    def get_status(self) -> Any:
+        statuses = genai().GenerationStatus
+        return statuses.FINISHED if self.ended else statuses.RUNNING
+
+    def can_read(self) -> bool:
+        return bool(self.tokens) or self.ended != self._told
+
+    def read(self) -> dict[int, _Output]:
+        tokens, self.tokens, self._told = self.tokens, [], self.ended
+        reasons = genai().GenerationFinishReason
+        return {
+            0: _Output(tokens, [0.0] * len(tokens), reasons.STOP if self.ended else reasons.NONE)
+        }
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+
+class PlainPipeline:
+    """`generate` blocks until its answer ends, and lets go of the GIL; it gets a thread."""
+
+    def __init__(self, pipeline: Any) -> None:
+        self._pipeline = pipeline
+        self._thread = ThreadPoolExecutor(1, "vinoteca-generate")
+        self._news: queue.SimpleQueue[tuple[_Handle, list[int] | Future]] = queue.SimpleQueue()
+        self._unfinished = 0
+
+    def has_non_finished_requests(self) -> bool:
+        return bool(self._unfinished)
+
+    def add_request(self, number: int, tokens: ov.Tensor, config: Any) -> _Handle:
+        config.validate()  # Now, while an error can still fail this request alone.
+        handle = _Handle()
+        self._unfinished += 1
+        work = self._thread.submit(self._generate, handle, tokens, config)
+        work.add_done_callback(lambda done: self._news.put((handle, done)))
+        return handle
+
+    def step(self) -> None:
+        with suppress(queue.Empty):
+            handle, news = self._news.get(timeout=_STEP_SECONDS)
+            if isinstance(news, list):
+                handle.tokens += news
+            else:
+                self._unfinished -= 1
+                handle.ended = True
+                news.result()
+
+    def _generate(self, handle: _Handle, tokens: ov.Tensor, config: Any) -> None:
+        news, statuses = self._news, genai().StreamingStatus
+
+        class Streamer(genai().StreamerBase):  # type: ignore[misc]
+            def write(self, token: int | list[int]) -> Any:
+                news.put((handle, token if isinstance(token, list) else [token]))
+                return statuses.CANCEL if handle.cancelled else statuses.RUNNING
+
+            def end(self) -> None:
+                pass
+
+        if not handle.cancelled:
+            self._pipeline.generate(tokens, config, Streamer())

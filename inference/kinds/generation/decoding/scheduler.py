@@ -1,0 +1,159 @@
+"""One model's requests: those that wait for a slot, and those that the pipeline is running."""
+
+import itertools
+import random
+import time
+from collections import deque
+from functools import partial
+
+import numpy as np
+
+from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
+from inference.engine.runtime import explain, ov
+from inference.kinds.generation import messages
+from inference.kinds.generation.decoding import lookup, pipeline, plain
+from inference.kinds.generation.decoding.detokenizer import Detokenizer
+from inference.kinds.generation.decoding.task import Task
+from inference.kinds.generation.grammar import tags
+from inference.kinds.generation.messages import Chat, Event, Generate, Order
+from inference.kinds.generation.prompts import prepare
+from inference.kinds.generation.vocabulary import Vocabulary
+from registry.contract.specs import GenerationFacts, Source
+
+
+class Scheduler:
+    """The pipeline would run any number of sequences at once, so the limit is kept here."""
+
+    def __init__(self, source: Source, facts: GenerationFacts, vocabulary: Vocabulary) -> None:
+        self._settings = source.settings
+        self._vocabulary = vocabulary
+        self._pipeline, self.device, self.facts = pipeline.open_pipeline(source, facts)
+        self._plain = bool(self.facts.unbatched)  # Of this load, which may be on another device.
+        self._lookup = self._settings.prompt_lookup and not self._plain
+        self.slots = 1 if self._plain else lookup.slots(self._settings)
+        self._waiting: deque[Task] = deque()
+        self._running: list[Task] = []
+        self._ids = itertools.count()
+
+    @property
+    def busy(self) -> bool:
+        # A cancelled request leaves the pipeline, and frees its cache, only at the next step.
+        return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
+
+    def take(self, order: Order) -> list[Event]:
+        if isinstance(order, Generate):
+            try:
+                return [self._accept(order)]
+            except ServingError as error:
+                return [self._fail(order.id, error)]
+        if isinstance(order, messages.Tokenize):
+            encode, special = self._vocabulary.encode, self.facts.special_tokens
+            ids = [encode(text, order.add_special_tokens) for text in order.texts]
+            pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
+            return [messages.Tokens(order.id, ids, pad[-1] if pad else 0)]
+        self._drop(order.id)
+        return []
+
+    def step(self) -> list[Event]:
+        """An exception from the pipeline leaves it in no state to go on, and is not caught."""
+        events = self._admit()
+        if self._pipeline.has_non_finished_requests():
+            self._pipeline.step()
+        for task in self._running:
+            try:
+                events += () if task.done else task.read()
+            except ServingError as error:
+                events.append(self._fail(task.order.id, error))
+        self._running = [task for task in self._running if not task.done]
+        return events
+
+    def usage(self) -> messages.Usage:
+        if self._plain:  # It tells nothing of its cache.
+            return messages.Usage(len(self._running))
+        metrics = self._pipeline.get_metrics()
+        size = metrics.cache_size_in_bytes
+        if not self._running:  # The figures are from before the step freed what had finished.
+            return messages.Usage(cache_bytes=size)
+        used = round(size * metrics.cache_usage / 100)
+        return messages.Usage(metrics.scheduled_requests, size, used)
+
+    def warm_up(self) -> None:
+        sampling = messages.Sampling(max_tokens=2, temperature=0)
+        events = self.take(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
+        try:
+            while self.busy:
+                events += self.step()
+        except RuntimeError as error:
+            raise LoadError(f"The model loads, but cannot generate: {explain(error)}") from None
+        for event in events:
+            if isinstance(event, messages.Failed):
+                raise LoadError(f"The model loads, but cannot generate: {event.message}")
+
+    def _accept(self, order: Generate) -> messages.Accepted:
+        facts, sampling = self.facts, order.sampling
+        if self._plain:
+            plain.check_sampling(sampling, facts.unbatched)
+        if self._lookup:
+            lookup.check_sampling(sampling)
+        prompts = [prepare(prompt, facts, self._vocabulary) for prompt in order.prompts]
+        chat = isinstance(order.prompts[0], Chat)
+        ending = prompts[0].text[-100:].rstrip() if chat else ""
+        thinking, grammar = ending.endswith("<think>"), order.grammar
+        if grammar and (thinking or (facts.thinks and not ending.endswith("</think>"))):
+            grammar = tags.after_thinking(grammar, opened=thinking)
+        grammar_text = tags.to_text(grammar) if grammar else ""
+        seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
+        new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat)
+
+        # Each choice is a request of its own; asked for several, the pipeline would not stream.
+        stride = sampling.n if sampling.best_of > 1 else 1
+        for choice in range(0, len(prompts) * sampling.n, stride):
+            prompt = prompts[choice // sampling.n]
+            room = facts.context_length - len(prompt.tokens)
+            config = pipeline.generation_config(
+                sampling,
+                max_tokens=room if sampling.max_tokens is None else min(sampling.max_tokens, room),
+                seed=seed + choice % sampling.n * 0x9E3779B1,  # Apart from the next seed's choices.
+                stops=facts.stop_token_ids,
+                grammar=grammar_text,
+            )
+            if self._lookup:
+                lookup.ask_for(config, self._settings)
+            self._waiting.append(Task(order, choice, prompt, config, new_detokenizer))
+        return messages.Accepted(order.id, sum(len(p.tokens) for p in prompts), thinking)
+
+    def _admit(self) -> list[Event]:
+        events: list[Event] = []
+        used = sum(task.slots for task in self._running)
+        while self._waiting:
+            task = self._waiting[0]
+            if used and used + task.slots > self.slots:
+                break
+            if used and (task.scoring or self._running[-1].scoring):
+                break
+            tokens = ov.Tensor(np.array([task.prompt.tokens], dtype=np.int64))
+            try:
+                task.handle = self._pipeline.add_request(next(self._ids), tokens, task.config)
+            except RuntimeError as error:
+                events.append(self._fail(task.order.id, BadRequest(explain(error))))
+            else:
+                self._running.append(self._waiting.popleft())
+                used += task.slots
+        # Only a request's first choice has a deadline; the others may be waiting for their own.
+        now, seconds = time.monotonic(), self._settings.timeout_seconds
+        for task in [t for t in self._waiting if not t.choice and now - t.arrived > seconds]:
+            late = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
+            events.append(self._fail(task.order.id, late))
+        return events
+
+    def _fail(self, order_id: int, error: ServingError) -> messages.Failed:
+        self._drop(order_id)
+        return messages.Failed(order_id, error.code, str(error), getattr(error, "param", None))
+
+    def _drop(self, order_id: int) -> None:
+        self._waiting = deque(task for task in self._waiting if task.order.id != order_id)
+        for task in self._running:
+            if task.order.id == order_id:
+                task.handle.cancel()
+                task.done = True
+        self._running = [task for task in self._running if not task.done]

@@ -1,0 +1,105 @@
+"""One request in the pipeline: a single choice or, for beam search, all of a prompt's choices."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from inference.engine.errors import TooLong
+from inference.engine.runtime import genai
+from inference.kinds.generation.decoding.detokenizer import Detokenizer
+from inference.kinds.generation.messages import Generate, Piece
+from inference.kinds.generation.prompts import Prepared
+
+
+class Task:
+    def __init__(
+        self,
+        order: Generate,
+        choice: int,
+        prompt: Prepared,
+        config: Any,
+        new_detokenizer: Callable[[], Detokenizer],
+    ) -> None:
+        self.order = order
+        self.choice = choice  # The first, if there are several.
+        self.prompt = prompt
+        self.config = config
+        self.arrived = time.monotonic()
+        self.handle: Any = None
+        self.done = False
+        self._new_detokenizer = new_detokenizer
+        self._stops = frozenset(() if config.ignore_eos else config.stop_token_ids)
+        self._limit = config.max_new_tokens
+        self._prompt_logprobs: list[float] = []
+        self._begin_choice()
+
+    @property
+    def slots(self) -> int:
+        return self.order.sampling.best_of
+
+    @property
+    def scoring(self) -> bool:
+        """Beside any other request, the pipeline gives a prompt the wrong log probabilities."""
+        return self.order.sampling.logprobs and not self._echoed
+
+    def read(self) -> Iterator[Piece]:
+        """What the last step added."""
+        dropped = self.handle.get_status() == genai().GenerationStatus.IGNORED
+        while not (self.done or dropped) and self.handle.can_read():
+            outputs = list(self.handle.read().values())
+            if self.slots > 1:
+                yield from self._beams(outputs)
+            elif outputs:
+                yield from self._advance(outputs[0], self.choice)
+        if self.done:
+            self.handle.cancel()  # After a stop string, the pipeline would go on.
+        elif self.handle.get_status() != genai().GenerationStatus.RUNNING:
+            raise TooLong(
+                f"The prompt's {len(self.prompt.tokens)} tokens and the answer do not fit the "
+                "model's KV cache. Shorten them, or raise the model's cache_size."
+            )
+
+    def _begin_choice(self) -> None:
+        self._text = self._new_detokenizer()
+        self._generated = 0
+        self._echoed = not self.order.sampling.echo
+
+    def _beams(self, outputs: list[Any]) -> Iterator[Piece]:
+        best = sorted(outputs, key=lambda output: -output.score)[: self.order.sampling.n]
+        for index, output in enumerate(best):
+            self._begin_choice()
+            yield from self._advance(output, self.choice + index)
+
+    def _advance(self, output: Any, choice: int) -> Iterator[Piece]:
+        tokens, logprobs = output.generated_ids, output.generated_log_probs
+        if not self._echoed:
+            scored = self.prompt.tokens if self.order.sampling.logprobs else []
+            # A long prompt's log probabilities come over several steps.
+            missing = len(scored) - len(self._prompt_logprobs)
+            self._prompt_logprobs += logprobs[:missing]
+            if len(logprobs) < missing:
+                return
+            tokens, logprobs = tokens[missing:], logprobs[missing:]
+            pairs = zip(scored, [None, *self._prompt_logprobs[1:]], strict=False)
+            self._echoed = True
+            entries = self._text.echo(self.prompt.text, pairs)
+            yield Piece(self.order.id, choice, self.prompt.text, entries)
+
+        reason = None
+        for token, logprob in zip(tokens, logprobs, strict=True):
+            self._generated += 1
+            if token not in self._stops:
+                self._text.add(token, logprob)
+            if token in self._stops or self._text.stopped:
+                reason = "stop"
+                break
+        if not reason and self._generated >= self._limit:
+            reason = "length"
+        elif not reason and (self.slots > 1 or output.finish_reason.value):
+            reason = "stop"
+        text, entries = self._text.take(last=bool(reason))
+        if reason:
+            self.done = True
+            yield Piece(self.order.id, choice, text, entries, reason, self._generated)
+        elif text:
+            yield Piece(self.order.id, choice, text, entries, None, self._generated)

@@ -1,0 +1,224 @@
+"""A loaded language model, as the server sees it: a child process, and the requests inside it."""
+
+import asyncio
+import itertools
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from inference.engine import errors
+from inference.engine.errors import LoadError, NotReady, QueueFull
+from inference.engine.lifecycle.claims import Claim, claim
+from inference.kinds.generation import messages
+from inference.kinds.generation.generation import Generation
+from inference.kinds.generation.messages import Json, News, Prompt, Sampling, Started
+from inference.process.children import module_command
+from registry.contract.specs import Spec
+
+LOAD_SECONDS = 3600
+STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
+_REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
+_decode = msgspec.json.Decoder(News).decode
+
+
+class Generator:
+    """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
+
+    from_cache = False  # OpenVINO GenAI does not tell.
+    used_at = load_seconds = 0.0  # The pool keeps these.
+
+    def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
+        assert spec.findings.generation
+        self.spec = spec
+        self.facts = spec.findings.generation
+        self.fault = ""  # Why the child is gone.
+        self._stopping = False  # The event loop has ended, and so the child's end is no fault.
+        self._requests: dict[int, Generation] = {}
+        self._ids = itertools.count()
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self._talk: asyncio.Task[None] | None = None
+        self._heard_at = 0.0
+
+        source = spec.source
+        try:
+            # Unlike the model's own folder, the cache's is named after this version alone.
+            name = Path(source.cache_dir).name if source.root else source.path
+            # Several servers' config files may use one name, each for another model or device.
+            self._claim: Claim | None = None if source.place else claim(name)
+        except OSError:
+            raise LoadError(
+                "Another server on this machine has it loaded. One copy already uses every core "
+                "and batches all requests, so run one server on each machine."
+            ) from None
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            command = module_command(f"{__package__}.child", str(theirs.fileno()))
+            # The session keeps Ctrl-C away, so that streams can finish; the input is its lifeline.
+            self._child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
+            )
+        started = self._load()
+        if started.error:
+            self.close()
+            raise LoadError(started.error)
+        self.device, self.usage, self._slots = started.device, started.usage, started.slots
+        threading.Thread(
+            target=self._watch, args=[on_death], name="vinoteca-child", daemon=True
+        ).start()
+
+    @property
+    def idle(self) -> bool:
+        return not self._requests
+
+    @property
+    def requests(self) -> int:
+        return len(self._requests)
+
+    @property
+    def waiting(self) -> int:
+        return max(0, self._held() - self._slots)
+
+    def close(self) -> None:
+        self._child.kill()
+        assert self._child.stdin
+        self._child.stdin.close()
+        self._child.wait()
+        self._claim = None
+        if not self._talk:  # Otherwise the loop owns the socket, and closes it on seeing its end.
+            self._socket.close()
+
+    async def generate(
+        self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
+    ) -> Generation:
+        """Returns once the prompts are accepted, which may be long before they get a slot."""
+        order = messages.Generate(next(self._ids), prompts, sampling, grammar)
+        generation = self._submit(order, len(prompts) * sampling.n)
+        try:
+            accepted = await generation.first()
+        except BaseException:
+            generation.close()
+            raise
+        assert isinstance(accepted, messages.Accepted)
+        generation.prompt_tokens, generation.thinking = accepted.prompt_tokens, accepted.thinking
+        return generation
+
+    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
+        """Each text's tokens, and the token to pad with."""
+        request = self._submit(messages.Tokenize(next(self._ids), texts, special), 1)
+        try:
+            tokens = await request.first()
+        finally:
+            request.close()
+        assert isinstance(tokens, messages.Tokens)
+        return tokens.ids, tokens.pad_id
+
+    def _load(self) -> Started:
+        self._socket.settimeout(LOAD_SECONDS)
+        try:
+            self._socket.sendall(msgspec.json.encode(self.spec) + b"\n")
+            with self._socket.makefile("rb") as replies:
+                return msgspec.json.decode(replies.readline(), type=Started)
+        except TimeoutError:
+            return Started(error=f"It did not load within {LOAD_SECONDS} s.")
+        except (OSError, msgspec.DecodeError):
+            return Started(error=_ending(self._child.wait()))
+
+    def _submit(self, order: messages.Order, choices: int) -> Generation:
+        name, settings = self.spec.name, self.spec.source.settings
+        if self.fault or (self._talk and self._talk.done()):
+            raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
+        held = self._held()
+        if held and held + choices > self._slots + settings.max_queue_size:
+            raise QueueFull(
+                f"Model '{name}' has {held} answers running or waiting, and its queue holds "
+                f"{settings.max_queue_size}. Try again shortly."
+            )
+        self._talk = self._talk or asyncio.create_task(self._converse())
+        if not self._requests:
+            self._heard_at = time.monotonic()
+        self._send(order)
+        self._requests[order.id] = request = Generation(choices, lambda: self._cancel(order.id))
+        return request
+
+    def _held(self) -> int:
+        return sum(request.unfinished for request in self._requests.copy().values())
+
+    def _cancel(self, order_id: int) -> None:
+        if self._requests.pop(order_id, None):
+            self._send(messages.Cancel(order_id))
+
+    def _send(self, order: messages.Order) -> None:
+        try:
+            self._outbox.put_nowait(msgspec.json.encode(order) + b"\n")
+        except RecursionError:
+            raise errors.BadRequest("The request's JSON is nested too deeply.") from None
+
+    async def _converse(self) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=self._socket, limit=1 << 30)
+
+        async def write() -> None:
+            while not writer.is_closing():
+                writer.write(await self._outbox.get())
+
+        writing = asyncio.create_task(write())
+        self._kill_if_stalled()
+        try:
+            while True:
+                self._dispatch(_decode(await reader.readuntil()))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            pass
+        except asyncio.CancelledError:
+            self._stopping = True
+            raise
+        finally:
+            writing.cancel()
+            writer.close()
+            self._child.kill()
+            requests, self._requests = self._requests, {}
+            for request in requests.values():
+                text = f"The process of model '{self.spec.name}' died. It restarts by itself."
+                request.fail(NotReady(text))
+
+    def _dispatch(self, events: News) -> None:
+        self._heard_at = time.monotonic()
+        for event in events:
+            if isinstance(event, messages.Usage):
+                self.usage = event
+                continue
+            if not (request := self._requests.get(event.id)):
+                continue  # Its client has left.
+            if isinstance(event, messages.Failed):
+                refusal = _REFUSALS.get(event.code)
+                late = errors.DeadlineExceeded(event.message)
+                request.fail(refusal(event.message, event.param) if refusal else late)
+            else:
+                request.deliver(event)
+            if isinstance(event, messages.Failed) or not request.unfinished:
+                del self._requests[event.id]
+
+    def _kill_if_stalled(self) -> None:
+        if self._requests and time.monotonic() - self._heard_at > STALL_SECONDS:
+            self.fault = f"Its process hung for {STALL_SECONDS} s."
+            self._child.kill()
+        elif not self.fault:
+            asyncio.get_running_loop().call_later(5, self._kill_if_stalled)
+
+    def _watch(self, on_death: Callable[[], None]) -> None:
+        ending = _ending(self._child.wait())
+        if not self._stopping:
+            self.fault = self.fault or ending
+            on_death()
+
+
+def _ending(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "Its process was killed, perhaps for lack of memory."
+    if code < 0:
+        return f"Its process crashed ({signal.strsignal(-code)})."
+    return "Its process ended with an error. The server's log has the details."

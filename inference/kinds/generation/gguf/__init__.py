@@ -1,0 +1,1 @@
+"""What a GGUF file needs beyond what OpenVINO GenAI does with it."""

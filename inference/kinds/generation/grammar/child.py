@@ -1,0 +1,39 @@
+"""The process that compiles grammars. It reads a `Constraint` a line, and writes a `Compiled`."""
+
+import signal
+import sys
+
+import msgspec
+
+from inference.engine.errors import BadRequest
+from inference.engine.runtime import explain
+from inference.kinds.generation.grammar.constraint import CPU_SECONDS, Compiled, Constraint
+from inference.kinds.generation.grammar.translation import translate
+from inference.kinds.generation.grammar.trial import Trial
+from inference.process.children import claim_output
+
+
+def main() -> None:
+    send = claim_output()
+    trial = Trial()
+    send(Compiled())
+    for line in sys.stdin.buffer:
+        # Unhandled, this signal ends the process, even in native code.
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        try:
+            grammar = translate(msgspec.json.decode(line, type=Constraint))
+            answer = Compiled(grammar, trial.run(grammar))
+        except BadRequest as error:
+            answer = Compiled(fault=str(error), param=error.param or "")
+        except RecursionError:
+            answer = Compiled(fault="It is nested too deeply.")
+        except RuntimeError as error:
+            answer, trial = Compiled(fault=explain(error)), Trial()
+        except (ValueError, TypeError) as error:  # The engine takes no lone surrogate.
+            answer = Compiled(fault=f"It is malformed: {str(error)[:300]}.")
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        send(answer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""JSON Schema's keywords: which of them bind, and how schemas are put into one form."""
+
+from typing import Any
+
+from inference.kinds.generation.grammar import numbers
+from inference.kinds.generation.messages import Json
+
+UNENFORCEABLE = (
+    *("contains", "not", "if", "$dynamicRef", "uniqueItems"),
+    *("dependencies", "dependentRequired", "dependentSchemas"),
+)
+BY_TYPE = {
+    "object": {"properties", "required", "additionalProperties", "patternProperties"}
+    | {"propertyNames", "minProperties", "maxProperties", "unevaluatedProperties"},
+    "array": {"items", "prefixItems", "minItems", "maxItems", "unevaluatedItems"},
+    "string": {"pattern", "format", "minLength", "maxLength"},
+    "number": {*numbers.BOUNDS, "multipleOf"},
+}
+COMBINING = {"$ref", "allOf", "anyOf", "oneOf"}
+# Any other keyword only describes.
+_BINDING = {"type", "enum", "const", *COMBINING, *UNENFORCEABLE}.union(*BY_TYPE.values())
+
+
+def modern(node: Any) -> Any:
+    """Older drafts, which generators still write, spell tuples and open bounds otherwise."""
+    if isinstance(node, list):
+        return [modern(member) for member in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: v if key in ("const", "enum") else modern(v) for key, v in node.items()}
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], node.get("additionalItems", False)
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if bound in node and isinstance(node.get(flag), bool) and node.pop(flag):
+            node[flag] = node.pop(bound)
+    return node
+
+
+def binding(schema: Any) -> Json:
+    if schema is False:
+        raise ValueError("no value satisfies it")
+    if schema is True:
+        return {}
+    counts = ("Length", "Items", "Properties")  # 3.0 is a valid count too.
+    return {
+        keyword: int(value) if keyword.startswith("m") and keyword.endswith(counts) else value
+        for keyword, value in schema.items()
+        if keyword in _BINDING
+    }
+
+
+def merged(node: Json, other: Any) -> Json:
+    """One schema that asks for both, where that is a matter of putting their keywords together."""
+    result, other = dict(node), binding(other)
+    for one, two in ((node, other), (other, node)):
+        unknown = two.get("properties", {}).keys() - one.get("properties", {}).keys()
+        if unknown and one.get("additionalProperties", True) is not True:
+            raise ValueError("'additionalProperties' cannot be enforced across combined schemas")
+    for keyword, value in other.items():
+        if (ours := result.setdefault(keyword, value)) == value:
+            continue
+        if keyword in ("required", "allOf"):
+            result[keyword] = ours + value
+        elif keyword == "properties":
+            both = {key: {"allOf": [ours[key], value[key]]} for key in ours if key in value}
+            result[keyword] = ours | value | both
+        elif keyword == "type":
+            result[keyword] = [kind for kind in listed(ours) if kind in listed(value)]
+        elif keyword == "$ref":
+            result["allOf"] = [*result.get("allOf", ()), {keyword: value}]
+        else:
+            raise ValueError(f"two values of '{keyword}' cannot be enforced together")
+    return result
+
+
+def listed(kinds: str | list[str]) -> list[str]:
+    return [kinds] if isinstance(kinds, str) else kinds

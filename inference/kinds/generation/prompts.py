@@ -1,0 +1,74 @@
+"""From what a client sent to the tokens that the model reads."""
+
+from typing import NamedTuple
+
+from inference.engine.errors import BadRequest, TooLong
+from inference.kinds.generation import templates, tools
+from inference.kinds.generation.messages import Chat, Prompt
+from inference.kinds.generation.vocabulary import Vocabulary
+from registry.contract.specs import GenerationFacts
+
+# Past this many characters, a prompt is first tested on its beginning. Tokenizing megabytes only
+# to refuse them would hold up the running streams.
+_COUNTED_CHARACTERS = 200_000
+
+
+class Prepared(NamedTuple):
+    tokens: list[int]
+    text: str
+
+
+def prepare(prompt: Prompt, facts: GenerationFacts, vocabulary: Vocabulary) -> Prepared:
+    chat, limit = isinstance(prompt, Chat), facts.context_length
+    param = "messages" if chat else "prompt"
+    if isinstance(prompt, list):
+        tokens = prompt
+    else:
+        text = _render(prompt, facts) if isinstance(prompt, Chat) else prompt
+        size = max(_COUNTED_CHARACTERS, 6 * limit)
+        # A template writes the special tokens itself.
+        while size < len(text):
+            if (count := len(vocabulary.encode(text[:size], not chat))) > limit + 100:
+                raise _too_long(f"at least {count}", limit, param)
+            size *= 4
+        tokens = vocabulary.encode(text, not chat)
+    if len(tokens) >= limit:
+        raise _too_long(str(len(tokens)), limit, param)
+    if 0 < facts.prompt_length < len(tokens):
+        raise TooLong(
+            f"The prompt has {len(tokens)} tokens, and on its NPU this model takes prompts of up "
+            f"to {facts.prompt_length}. Shorten the prompt, or raise the model's max_prompt_len.",
+            param,
+        )
+    if not tokens:
+        raise BadRequest("The prompt is empty.", param)
+    if isinstance(prompt, list):
+        if unknown := [token for token in tokens if token not in vocabulary.pieces]:
+            raise BadRequest(f"The model's vocabulary has no token {unknown[0]}.", param)
+        text = b"".join(vocabulary.pieces[token] for token in tokens).decode(errors="replace")
+    return Prepared(tokens, text)
+
+
+def _render(chat: Chat, facts: GenerationFacts) -> str:
+    if not facts.chat_template:
+        raise BadRequest(
+            "This model has no chat template. Call /v1/completions, or give the model a "
+            "chat_template in the admin.",
+            "messages",
+        )
+    messages, offered, template = chat.messages, chat.tools, facts.chat_template
+    if offered or any(m["role"] == "tool" or "tool_calls" in m for m in messages):
+        if facts.tool_template:
+            template = facts.tool_template
+        else:
+            messages, offered = tools.as_plain_chat(messages, offered, facts.tool_format), []
+    values = {"add_generation_prompt": True, **facts.special_tokens, **chat.variables}
+    return templates.render(template, values | {"messages": messages, "tools": offered or None})
+
+
+def _too_long(count: str, limit: int, param: str) -> TooLong:
+    return TooLong(
+        f"The prompt has {count} tokens, and this model's maximum context length is {limit} "
+        "tokens, the answer included. Shorten the prompt.",
+        param,
+    )

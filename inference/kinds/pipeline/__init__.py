@@ -1,0 +1,1 @@
+"""Several models, and Python nodes, behind one name."""

@@ -1,0 +1,1 @@
+"""Tensor models that keep state between the requests of a sequence."""

@@ -1,0 +1,161 @@
+"""The open sequences of a stateful model. Only the event loop touches them."""
+
+import asyncio
+import secrets
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from inference.engine.datatypes import Tensor, strings
+from inference.engine.errors import (
+    InvalidInput,
+    SequenceEnding,
+    SequenceExists,
+    SequenceNotFound,
+    TooManySequences,
+)
+from inference.engine.execution.slot import Memory
+
+ID, CONTROL = "sequence_id", "sequence_control_input"
+SPECIAL_INPUTS = {ID: "UINT64", CONTROL: "UINT32"}
+MAX_ID_BYTES = 256
+_START, _END = 1, 2
+
+SequenceId = int | bytes  # 0, or no bytes, is none.
+
+
+class Step(NamedTuple):
+    """A request's place in its sequence."""
+
+    id: SequenceId = 0
+    start: bool = False
+    end: bool = False
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, Tensor]) -> "Step":
+        """Reads OpenVINO Model Server's special inputs."""
+        identity, control = (_single(name, tensors.get(name)) for name in (ID, CONTROL))
+        if control not in (0, _START, _END):
+            raise InvalidInput(f"Input '{CONTROL}' must be 1 to start, 0 to continue or 2 to end.")
+        return cls(identity, control == _START, control == _END)
+
+
+@dataclass(eq=False)
+class Sequence:
+    id: SequenceId
+    memory: Memory | None = None  # None until its first step has succeeded.
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # First come, first served.
+    steps: int = 0  # Admitted, and not over yet.
+    ending: bool = False
+    idle: bool = False  # Unused since the last scan.
+
+    @property
+    def id_tensor(self) -> Tensor:
+        return strings([self.id]) if isinstance(self.id, bytes) else np.array([self.id], np.uint64)
+
+
+class Sequences:
+    def __init__(self, model: str, limit: int, scan_seconds: float) -> None:
+        self._model, self._limit, self._scan_seconds = model, limit, scan_seconds
+        self._open: dict[SequenceId, Sequence] = {}
+        self._scanning = False
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def admit(self, step: Step) -> Sequence:
+        """`leave` must follow, however the step ends."""
+        if isinstance(step.id, bytes) and len(step.id) > MAX_ID_BYTES:
+            raise InvalidInput(f"A {ID} has at most {MAX_ID_BYTES} bytes.")
+        if not (step.id or step.start):
+            raise InvalidInput(
+                f"Model '{self._model}' is stateful, so a request needs the {ID} of an open "
+                f"sequence. To start one, send the input {CONTROL} as [1], or the parameter "
+                "sequence_start."
+            )
+        sequence = self._open.get(step.id)
+        if sequence and sequence.ending:
+            raise SequenceEnding(f"{self._named(step.id)} is ending, and takes no more requests.")
+        if sequence and step.start:
+            raise SequenceExists(
+                f"{self._named(step.id)} is open already. End it, or start with another id or none."
+            )
+        if not (sequence or step.start):
+            raise self._missing(step.id)
+        sequence = sequence or self._start(step.id)
+        sequence.steps += 1
+        sequence.ending = step.end
+        return sequence
+
+    def recall(self, sequence: Sequence, step: Step) -> Memory:
+        """What a step begins with, once it is its turn."""
+        if sequence.memory is None and not step.start:
+            raise self._missing(sequence.id)  # It queued behind a start that failed.
+        return sequence.memory or {}
+
+    def leave(self, sequence: Sequence, step: Step, memory: Memory | None) -> None:
+        """A step that failed has no memory, and leaves things as they were before it."""
+        sequence.steps -= 1
+        sequence.idle = False
+        if memory is not None:
+            sequence.memory = memory
+        if step.start if memory is None else step.end:
+            del self._open[sequence.id]
+        elif step.end:
+            sequence.ending = False
+
+    def scan(self) -> None:
+        """Drops those that have not been used since the scan before."""
+        self._open = {key: each for key, each in self._open.items() if each.steps or not each.idle}
+        for sequence in self._open.values():
+            sequence.idle = True
+
+    def _start(self, identity: SequenceId) -> Sequence:
+        if len(self._open) >= self._limit:
+            raise TooManySequences(
+                f"Model '{self._model}' has {self._limit} open sequences, which is its limit. End "
+                "one, or raise max_sequence_number."
+            )
+        while not identity or identity in self._open:
+            # A counter would begin again after a reload, and lead a client into another's
+            # sequence. JavaScript's numbers are exact up to here.
+            identity = secrets.randbits(53)
+        sequence = self._open[identity] = Sequence(identity)
+        self._plan_scan()
+        return sequence
+
+    def _plan_scan(self) -> None:
+        if self._scan_seconds and self._open and not self._scanning:
+            self._scanning = True
+            # Weakly, or the timer would keep the memories of an unloaded model.
+            asyncio.get_running_loop().call_later(self._scan_seconds, self._due, weakref.ref(self))
+
+    @staticmethod
+    def _due(reference: "weakref.ref[Sequences]") -> None:
+        if (sequences := reference()) is not None:
+            sequences._scanning = False
+            sequences.scan()
+            sequences._plan_scan()
+
+    def _missing(self, identity: SequenceId) -> SequenceNotFound:
+        return SequenceNotFound(
+            f"{self._named(identity)} is not open. It never started, has ended, was idle for too "
+            "long, was lost when the model was reloaded or replaced, or is on another server "
+            "behind a load balancer. Start it again."
+        )
+
+    def _named(self, identity: SequenceId) -> str:
+        shown = identity if isinstance(identity, int) else f"'{identity.decode(errors='replace')}'"
+        return f"Sequence {shown} of '{self._model}'"
+
+
+def _single(name: str, tensor: Tensor | None) -> SequenceId:
+    if tensor is None:
+        return 0
+    value = tensor.item() if tensor.size == 1 else None
+    if (type(value) is int and value >= 0) or isinstance(value, bytes):
+        return value
+    raise InvalidInput(f"Input '{name}' must be one {SPECIAL_INPUTS[name]}, in the shape [1].")

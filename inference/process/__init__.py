@@ -1,0 +1,1 @@
+"""Child processes, and the limits of the process that we run in."""

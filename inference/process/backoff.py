@@ -1,0 +1,26 @@
+"""How long to wait before starting a model's process again."""
+
+from inference.engine.lifecycle.reconcile import Key
+
+FIRST_SECONDS = 0.5
+LONGEST_SECONDS = 30.0
+STEADY_SECONDS = 60.0
+
+
+class BackOff:
+    """The wait doubles for as long as a process keeps dying young."""
+
+    def __init__(self) -> None:
+        self._started: dict[Key, float] = {}
+        self._waited: dict[Key, float] = {}
+
+    def started(self, key: Key, now: float) -> None:
+        self._started[key] = now
+
+    def died(self, key: Key, now: float) -> float | None:
+        """None if this death is known already."""
+        if (started := self._started.pop(key, None)) is None:
+            return None
+        doubled = 2 * self._waited.get(key, 0) if now - started < STEADY_SECONDS else 0
+        self._waited[key] = min(max(doubled, FIRST_SECONDS), LONGEST_SECONDS)
+        return self._waited[key]

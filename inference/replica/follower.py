@@ -1,0 +1,108 @@
+"""Keeps a replica's pool in step with the registry, and reports back what it has loaded."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import msgspec
+from django.conf import settings
+from django.db import Error, connection
+
+from inference.dataplane.metrics.counters import Tally
+from inference.engine import machine, memory
+from inference.engine.lifecycle.manager import Options
+from inference.engine.lifecycle.pool import Pool
+from inference.process import cores
+from inference.replica.health_reader import READ_SECONDS, VitalsReader
+from inference.replica.recorder import SAMPLE_SECONDS, Recorder
+from inference.routines import repeat
+from registry.contract import devices
+from registry.contract.serving import DEFAULTS
+from registry.models import Replica, Revision
+from registry.models.processes import HEARTBEAT
+from registry.services import processes
+from registry.snapshots import build_snapshot
+from registry.storage import copies, leftovers
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+
+
+class Follower:
+    """The only part of a replica that reads the database. If it cannot, serving goes on as is."""
+
+    def __init__(self, name: str = "", replicas: int = 1) -> None:
+        """A replica that keeps its `name` across restarts replaces its own old report."""
+        self._name = name or f"{socket.gethostname()}:pid-{os.getpid()}"
+        self._stopping = threading.Event()
+        self._reported: object = None
+        self._reported_at = 0.0
+        self._logged_machine = False
+        budget = settings.MEMORY_BUDGET or memory.default_budget(replicas)
+        options = Options(
+            memory_budget=budget,
+            replicas=replicas,
+            sequence_scan_seconds=settings.SEQUENCE_CLEANER_POLL_WAIT_MINUTES * 60,
+            fetch=copies.fetch_for_loading,
+        )
+        self.pool = Pool(options)
+        vitals = VitalsReader(self.pool)
+        self.tally = Tally(self.pool, vitals.latest)
+        self._recorder = Recorder(self.pool, self.tally)
+        # Apart, so that a report waiting for a write lock cannot delay a revoked key.
+        self._threads = [
+            repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
+            repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
+            repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
+            repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
+            repeat(vitals.read_registry, READ_SECONDS, self._stopping, what="count jobs"),
+            repeat(vitals.read_disks, READ_SECONDS, self._stopping, what="measure the disk"),
+        ]
+
+    def close(self) -> None:
+        self._stopping.set()
+        deadline = time.monotonic() + 2  # They may be waiting for a database that has frozen.
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        connection.close()  # A new one has a time limit.
+        with suppress(Error):  # Its heartbeat lapses by itself.
+            processes.leave(Replica, self._name)
+            self._recorder.sample(last=True)
+        self.pool.close()
+
+    def _follow(self) -> None:
+        if Revision.current() != self.pool.snapshot.revision:
+            self.pool.apply(build_snapshot())
+
+    def _report(self) -> None:
+        state = revision, reports = self.pool.snapshot.revision, self.pool.catalogue.reports()
+        now = time.monotonic()
+        if state == self._reported and now - self._reported_at < HEARTBEAT.total_seconds():
+            return
+        if not self._logged_machine:  # On this thread, since listing devices loads their drivers.
+            self._logged_machine = True
+            _log_machine()
+        processes.beat(
+            Replica,
+            self._name,
+            revision=revision,
+            servables=msgspec.to_builtins(reports),
+            devices=machine.present_devices(),
+            memory_budget=self.pool.options.memory_budget,
+        )
+        self._reported, self._reported_at = state, now
+
+
+def _log_machine() -> None:
+    if note := devices.unused_gpus(DEFAULTS.target_device, machine.present_devices()):
+        logger.info("%s", note)
+    if limit := cores.thread_limit():
+        logger.info(
+            "The CPU quota is %g, so this process limits each model's threads to %d",
+            cores.quota(),
+            limit,
+        )

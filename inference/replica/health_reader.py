@@ -1,0 +1,57 @@
+"""Reads the registry's and the disks' state for /metrics, so that a scrape waits for neither."""
+
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+from django.conf import settings
+
+from inference.dataplane.metrics.reading import Census, Disk, Vitals
+from inference.engine.lifecycle.pool import Pool
+from registry.models import Job, Revision, Worker
+from registry.reports.status import open_jobs
+
+READ_SECONDS = 2
+# A database that has frozen raises no error: the reading just never ends.
+STALE_SECONDS = 10
+
+_OPEN = (Job.State.QUEUED, Job.State.RUNNING, Job.State.FAILED)
+
+
+class VitalsReader:
+    """Each `read_` method wants a thread of its own, since either may hang."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._census: Census | None = None
+        self._counted_at = 0.0
+        self._disks: dict[str, Disk] = {}
+
+    def latest(self) -> Vitals:
+        fresh = time.monotonic() - self._counted_at < STALE_SECONDS
+        return Vitals(self._census if fresh else None, self._disks)
+
+    def read_registry(self) -> None:
+        census = None
+        try:
+            workers = Counter(each.status for each in Worker.objects.recent().with_silence())
+            jobs = Counter(open_jobs().order_by().values_list("state", flat=True))
+            census = Census(
+                revision_lag=max(0, Revision.current() - self._pool.snapshot.revision),
+                workers={status: workers[status] for status in ("live", "lost")},
+                jobs={state.value: jobs[state] for state in _OPEN},
+            )
+        finally:
+            self._census, self._counted_at = census, time.monotonic()
+
+    def read_disks(self) -> None:
+        folders = {"data": settings.DATA_DIR, "cache": settings.CACHE_DIR}
+        disks = {}
+        try:
+            for name, folder in folders.items():
+                if folder:  # A cache may be deleted at any time, and its disk is still there.
+                    usage = shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents))))
+                    disks[name] = Disk(usage.free, usage.total)
+        finally:
+            self._disks = disks

@@ -1,0 +1,1 @@
+"""The serving processes: their ports, their ASGI servers and how they stop."""

@@ -1,0 +1,73 @@
+"""The one ASGI application: inference routes first, and Django for all the rest."""
+
+from pathlib import Path
+from typing import Any
+
+from channels.routing import ProtocolTypeRouter
+from django.conf import settings
+
+from inference.dataplane.authorizer import Gate
+from inference.dataplane.plane import Desk
+from inference.protocols.http import Application
+from inference.protocols.metrics.board import Board
+from inference.protocols.router import Router
+from inference.protocols.tfs.reload import Reloader
+from inference.replica.follower import Follower
+from registry.admin.live import LiveConsumer
+from vinoteca.server.ports import settle_access
+from vinoteca.server.reloading import apply_config_file
+from vinoteca.server.switching import switch_model
+from vinoteca.web.django_handler import GuardedHandler
+from vinoteca.web.proxying import at_public_url, without_public_path
+
+
+def build_desk(
+    follower: Follower, bind_address: str | None, metrics_place: Path | None = None
+) -> Desk:
+    """Where the bind address is not known, it is taken to be a public one.
+
+    `metrics_place` is for a replica that shares its port; see `Board`.
+    """
+    gate, tally = Gate(settle_access(bind_address), follower.pool), follower.tally
+    limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
+    read = Board(metrics_place, tally).read if metrics_place else None
+    return Desk(follower.pool, gate, tally, limit, text_needs_key, read=read, switch=switch_model)
+
+
+def build_application(desk: Desk) -> Application:
+    django: Any = GuardedHandler()
+    router = Router(
+        desk,
+        Reloader(desk.pool, apply_config_file),
+        fallback=at_public_url(django),
+        strict_readiness=settings.STRICT_READINESS,
+        wrap=_with_cors,
+    )
+    application: Application = ProtocolTypeRouter(
+        {"http": router, "websocket": at_public_url(LiveConsumer.as_asgi())}
+    )
+    return without_public_path(application)
+
+
+def _with_cors(handler: Application) -> Application:
+    """Never for the admin or its API, whose logins travel in cookies."""
+    if not settings.CORS["origins"]:
+        return handler
+    from starlette.middleware.cors import CORSMiddleware
+
+    inner: Any = handler
+    middleware: Any = CORSMiddleware(
+        inner,
+        allow_origins=settings.CORS["origins"],
+        allow_methods=settings.CORS["methods"],
+        allow_headers=settings.CORS["headers"],
+        allow_credentials=settings.ALLOW_CREDENTIALS,
+        expose_headers=[
+            "Inference-Header-Content-Length",
+            "Retry-After",
+            "X-Request-Id",
+            "X-Ignored-Parameters",
+        ],
+    )
+    wrapped: Application = middleware
+    return wrapped

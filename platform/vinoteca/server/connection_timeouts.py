@@ -1,0 +1,153 @@
+"""Drops clients that are too slow or too many, and heads that are too long. uvicorn does not."""
+
+import asyncio
+import enum
+import select
+import time
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import NamedTuple
+
+import h11
+import msgspec
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from registry.contract.limits import CONNECTIONS, IDLE_SECONDS, STALL_SECONDS
+
+MAX_HEAD_BYTES = 64 << 10
+_LEAST_PROGRESS_BYTES = 16 << 10  # Or a byte now and then would keep a connection for ever.
+
+
+class Wait(enum.Enum):
+    FOR_US = enum.auto()
+    FOR_A_REQUEST = enum.auto()
+    FOR_THE_REST = enum.auto()  # Of a request.
+    FOR_A_READER = enum.auto()
+
+
+class Watched:
+    transport: asyncio.Transport
+    received = 0
+
+    def wait(self) -> Wait:
+        raise NotImplementedError
+
+
+class _Mark(NamedTuple):
+    wait: Wait
+    position: int
+    time: float
+
+
+class Patience:
+    """It looks at every connection now and then, which costs less than a timer for each request."""
+
+    def __init__(self) -> None:
+        self._marks: dict[Watched, _Mark] = {}
+
+    def enforce(self, connections: Iterable[object]) -> None:
+        now, earlier, self._marks = time.monotonic(), self._marks, {}
+        for connection in list(connections):
+            if not isinstance(connection, Watched):
+                continue  # A WebSocket has its pings.
+            unsent = connection.transport.get_write_buffer_size()
+            wait = Wait.FOR_A_READER if unsent else connection.wait()
+            idle = wait is Wait.FOR_A_REQUEST
+            least, limit = (1, IDLE_SECONDS) if idle else (_LEAST_PROGRESS_BYTES, STALL_SECONDS)
+            mark, position = earlier.get(connection), connection.received - unsent
+            if not mark or mark.wait is not wait or abs(position - mark.position) >= least:
+                mark = _Mark(wait, position, now)
+            self._marks[connection] = mark
+            if wait is not Wait.FOR_US and now - mark.time >= limit.value:
+                _drop(connection.transport, wait)
+
+
+def _drop(transport: asyncio.Transport, wait: Wait) -> None:
+    if wait is Wait.FOR_A_READER:
+        transport.abort()
+        return
+    if wait is Wait.FOR_THE_REST:
+        text = f"The request came too slowly. Seconds allowed for each 16 KiB: {STALL_SECONDS}."
+        _refuse(transport, HTTPStatus.REQUEST_TIMEOUT, "too_slow", text)
+    transport.close()
+
+
+def abort_idle(connections: Iterable[object]) -> None:
+    """To close TLS is to wait for the client's word, and one that is idle does not listen."""
+    for connection in list(connections):
+        if not isinstance(connection, Watched) or connection.wait() is not Wait.FOR_A_REQUEST:
+            continue
+        if (raw := connection.transport.get_extra_info("socket")) and raw.fileno() >= 0:
+            (poll := select.poll()).register(raw, select.POLLOUT)
+            if poll.poll(0):  # Or a reply is still going out, which TLS does not show.
+                connection.transport.abort()
+
+
+def turn_away(transport: asyncio.Transport) -> None:
+    text = f"The server is at its limit of {CONNECTIONS} connections. Try again shortly."
+    transport.set_protocol(asyncio.Protocol())
+    _refuse(transport, HTTPStatus.SERVICE_UNAVAILABLE, "too_many_connections", text)
+    # Closed with its request unread, the connection would be reset, and the reply lost.
+    asyncio.get_running_loop().call_later(1, transport.close)
+
+
+def _refuse(transport: asyncio.Transport, status: HTTPStatus, code: str, text: str) -> None:
+    body = msgspec.json.encode({"error": text, "code": code})
+    head = (
+        f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: application/json\r\n"
+        f"content-length: {len(body)}\r\nconnection: close\r\n\r\n"
+    )
+    if not transport.is_closing():
+        transport.write(head.encode() + body)
+
+
+class WatchedHttpTools(HttpToolsProtocol, Watched):
+    _in_request = False
+    _framing = 0  # Bytes of a head or of trailers. The parser would keep any number.
+
+    def wait(self) -> Wait:
+        if self._in_request and not self.flow.read_paused:
+            return Wait.FOR_THE_REST
+        busy = self.cycle and not self.cycle.response_complete
+        return Wait.FOR_US if busy else Wait.FOR_A_REQUEST
+
+    def data_received(self, data: bytes) -> None:
+        self.received += len(data)
+        self._framing += len(data)
+        super().data_received(data)
+        if self._framing > MAX_HEAD_BYTES:
+            text = f"The request's headers are larger than the limit of {MAX_HEAD_BYTES:,} bytes."
+            _refuse(self.transport, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large", text)
+            self.transport.close()
+
+    def on_message_begin(self) -> None:
+        self._in_request = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._framing = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._framing = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._in_request, self._framing = False, 0
+        super().on_message_complete()
+
+
+class WatchedH11(H11Protocol, Watched):
+    """It limits a head by itself."""
+
+    def wait(self) -> Wait:
+        theirs = self.conn.their_state
+        if theirs is h11.IDLE:
+            return Wait.FOR_THE_REST if self.conn.trailing_data[0] else Wait.FOR_A_REQUEST
+        sending = theirs is h11.SEND_BODY and not self.flow.read_paused
+        return Wait.FOR_THE_REST if sending else Wait.FOR_US
+
+    def data_received(self, data: bytes) -> None:
+        self.received += len(data)
+        super().data_received(data)

@@ -1,0 +1,239 @@
+"""A short way through uvicorn for plain KServe requests.
+
+uvicorn's protocol is ready for anything, and for a small model that costs as much as all the
+rest. This one takes only a /v2 request of known length on a connection that stays open. At the
+first sign of anything else, it gives the connection to uvicorn's own protocol for good, with the
+bytes that it has read. Both call the same ASGI application.
+"""
+
+import asyncio
+import io
+import re
+from functools import lru_cache
+from http import HTTPStatus
+from typing import Any, cast
+from urllib.parse import unquote
+
+import httptools
+
+from inference.dataplane.quotas import TRUSTED_BYTES
+from inference.protocols.http import content_length
+from registry.contract.limits import CONNECTIONS
+from vinoteca.server.connection_timeouts import (
+    Wait,
+    Watched,
+    WatchedH11,
+    WatchedHttpTools,
+    turn_away,
+)
+
+# A body over its connection's share of this, or over 1 MiB, is read only once the application asks
+# for it. So this is what strangers can cost.
+_UNASKED_BYTES = 256 << 20
+_PLAIN_HEAD_BYTES = 16 << 10
+_CACHED_HEAD_BYTES = 1 << 10
+_NOT_PLAIN = frozenset({b"expect", b"transfer-encoding", b"upgrade"})
+_UNFINISHED_HEAD = re.compile(rb"(?:POST|GET) /v2/(?:[^\n]*\r\n)*[^\n]*")
+_STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
+_DISCONNECT = {"type": "http.disconnect"}
+
+
+class ExpressProtocol(asyncio.Protocol, Watched):
+    def __init__(self, **uvicorn: Any) -> None:
+        self._uvicorn = uvicorn
+        self._application = uvicorn["config"].loaded_app
+        self._state = uvicorn["server_state"]
+        self._loop = asyncio.get_running_loop()
+        self._unread = b""  # The start of a request that we have not taken on yet.
+        self._scope: dict[str, Any] = {}
+        self._body: io.BytesIO | None = None  # None drops the rest of a refused one.
+        self._missing = 0  # Bytes of body still to come.
+        self._exchange: _Exchange | None = None
+        self._closing = self._writing_paused = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        if len(self._state.connections) < CONNECTIONS.value:
+            self._state.connections.add(self)
+        else:
+            turn_away(self.transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._state.connections.discard(self)
+        if self._exchange:
+            self._exchange.end()
+        self._exchange = self._body = None  # A cycle would keep an abandoned body in memory.
+
+    def pause_writing(self) -> None:
+        self._writing_paused = True
+
+    def resume_writing(self) -> None:
+        self._writing_paused = False
+
+    def shutdown(self) -> None:
+        """uvicorn calls this as it stops. A request under way is answered first."""
+        self._closing = True
+        if not self._exchange and self._body is None:
+            self.transport.close()
+
+    def wait(self) -> Wait:
+        if self._missing and self.transport.is_reading():
+            return Wait.FOR_THE_REST
+        if self._exchange:
+            return Wait.FOR_US
+        return Wait.FOR_THE_REST if self._unread else Wait.FOR_A_REQUEST
+
+    def data_received(self, data: bytes) -> None:
+        self.received += len(data)
+        if self._missing:
+            self._take_body(memoryview(data))
+        elif self._exchange:
+            self._hold(data)
+        else:
+            self._take_head(self._unread + data)
+
+    def _take_head(self, data: bytes) -> None:
+        self._unread = data
+        end = data.find(b"\r\n\r\n", 0, _PLAIN_HEAD_BYTES) + 4
+        if end < 4 and len(data) < _PLAIN_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
+            return  # The rest is on its way.
+        read = _recall_head if end <= _CACHED_HEAD_BYTES else _read_head
+        if end < 4 or self._writing_paused or not (plain := read(data[:end])):
+            self._hand_over()
+        else:
+            self._unread = b""
+            self._scope, self._missing = plain
+            self._body = io.BytesIO()
+            if self._missing * max(len(self._state.connections), 256) > _UNASKED_BYTES:
+                self.transport.pause_reading()
+                self._call()
+            self._take_body(memoryview(data)[end:])
+
+    def _take_body(self, data: memoryview) -> None:
+        part = data[: self._missing]
+        self._missing -= len(part)
+        if self._body is not None:
+            self._body.write(part)  # At once, while it is in the CPU's cache.
+            if not self._missing:
+                (self._exchange or self._call()).deliver(self._body.getvalue())
+                self._body = None
+        if len(data) > len(part):
+            self.data_received(bytes(data[len(part) :]))
+
+    def _call(self) -> "_Exchange":
+        self._exchange = exchange = _Exchange(self)
+        call = self._application(self._scope.copy(), exchange.receive, exchange.send)
+        self._task = self._loop.create_task(call)
+        return exchange
+
+    def _hold(self, data: bytes) -> None:
+        """The client did not wait for our answer. uvicorn gets what it sent, once we have one."""
+        self._unread += data
+        self.transport.pause_reading()
+
+    def read_on(self) -> None:
+        if self._missing:
+            self.transport.resume_reading()
+
+    def reply(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+        self._exchange = self._body = None
+        if self.transport.is_closing():
+            return
+        lines = [b"%b: %b\r\n" % header for header in self._state.default_headers + headers]
+        last = b"connection: close\r\n\r\n" if self._closing else b"\r\n"
+        self.transport.writelines((b"".join([_STATUS_LINES[status], *lines, last]), body))
+        if self._closing:
+            self.transport.close()
+        elif self._missing:
+            self.transport.resume_reading()  # Many clients look for an answer only after sending.
+        elif self._unread:
+            self.transport.resume_reading()
+            self._hand_over()
+
+    def _hand_over(self) -> None:
+        self.connection_lost(None)
+        # Java's client offers an upgrade to HTTP/2, and the httptools protocol then drops its body.
+        offers_upgrade = b"\r\nupgrade: h2c" in self._unread[:_PLAIN_HEAD_BYTES].lower()
+        protocol = (WatchedH11 if offers_upgrade else WatchedHttpTools)(**self._uvicorn)
+        self.transport.set_protocol(protocol)
+        protocol.connection_made(self.transport)
+        if self._writing_paused:
+            protocol.pause_writing()
+        protocol.data_received(self._unread)
+
+
+class _Fields:
+    def __init__(self) -> None:
+        self.url = b""
+        self.headers: list[tuple[bytes, bytes]] = []
+
+    def on_url(self, url: bytes) -> None:
+        self.url = url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers.append((name.lower(), value.rstrip(b" \t")))
+
+
+def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
+    """A request's scope and the length of its body, if it is one for us."""
+    parser = httptools.HttpRequestParser(fields := _Fields())
+    try:
+        parser.feed_data(head)
+    except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+        return None
+    method, url, headers = parser.get_method(), fields.url, dict(fields.headers)
+    length = content_length(headers)
+    if not (
+        (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
+        and url.startswith(b"/v2/")
+        and length <= TRUSTED_BYTES  # It is delivered whole, and so counted before it comes.
+        and url.isascii()
+        and b"?" not in url
+        and _NOT_PLAIN.isdisjoint(headers)
+        and headers.get(b"connection", b"keep-alive").lower() == b"keep-alive"
+        and b" HTTP/1.1\r\n" in head[: len(url) + 16]
+    ):
+        return None
+    path = unquote(url.decode())
+    scope = {"type": "http", "method": method.decode(), "path": path, "headers": fields.headers}
+    return scope, length
+
+
+_recall_head = lru_cache(maxsize=256)(_read_head)  # A client sends the same few over and over.
+
+
+class _Exchange:
+    """ASGI's two callables for one request. These routes answer in one piece, with a length."""
+
+    __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")
+
+    def __init__(self, protocol: ExpressProtocol) -> None:
+        self._protocol = protocol
+        self._body: bytes | None = None
+        self._ended = False
+        self._listener: asyncio.Event | None = None
+
+    async def receive(self) -> dict[str, Any]:
+        if self._body is None and not self._ended:
+            self._protocol.read_on()
+            self._listener = asyncio.Event()
+            await self._listener.wait()
+        body, self._body = self._body, None
+        return _DISCONNECT if body is None else {"type": "http.request", "body": body}
+
+    def deliver(self, body: bytes) -> None:
+        self._body = body
+        if self._listener:
+            self._listener.set()
+
+    async def send(self, message: dict[str, Any]) -> None:
+        if message["type"] == "http.response.start":
+            self._start = message
+        else:
+            self.end()
+            self._protocol.reply(self._start["status"], self._start["headers"], message["body"])
+
+    def end(self) -> None:
+        self._ended = True
+        if self._listener:
+            self._listener.set()

@@ -1,0 +1,39 @@
+"""A replica's gRPC port, if it has one."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+import click
+from django.conf import settings
+
+from inference.dataplane.plane import Desk
+from vinoteca.server.ports import Port, access_on, tls
+from vinoteca.server.running import Stop
+
+
+async def start(desk: Desk, port: Port | None, *, shared: bool) -> Stop:
+    if not port:
+        return _nothing
+    # Our children run a new program at once, so gRPC need not stop its threads for each.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    from inference.protocols.grpc import server
+
+    try:
+        running = await server.start(
+            replace(desk, gate=desk.gate.with_access(access_on(port.most_public))),
+            port.hosts,
+            port.number,
+            shared=shared,
+            strict_readiness=settings.STRICT_READINESS,
+            options=settings.GRPC_CHANNEL_ARGUMENTS,
+            tls=tls(),
+        )
+    except OSError as error:  # It was free a moment ago.
+        message = f"Cannot listen on --port {port.number}: {error.strerror}."
+        raise click.ClickException(message) from None
+    return partial(running.stop, settings.GRACE_SECONDS)
+
+
+async def _nothing() -> None:
+    pass

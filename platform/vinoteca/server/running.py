@@ -1,0 +1,54 @@
+"""Runs the application on uvicorn or daphne, and gRPC on the same loop, until SIGINT or SIGTERM."""
+
+import gc
+import socket
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from inference.engine import memory
+from inference.protocols.http import Application
+
+Stop = Callable[[], Coroutine[Any, Any, None]]
+
+
+class Tls(NamedTuple):
+    certificate: str  # Both are paths.
+    key: str
+
+
+@dataclass(frozen=True)
+class Service:
+    """On a signal, `on_signal` makes readiness fail. `drain_seconds` later the ports close, and
+    what is running then has `grace_seconds` to end."""
+
+    application: Application
+    listeners: list[socket.socket]
+    # It starts first, so a server that answers over HTTP has all its ports.
+    beside: Callable[[], Coroutine[Any, Any, Stop]]
+    on_signal: Callable[[], None]
+    drain_seconds: float
+    grace_seconds: float
+    tls: Tls | None
+
+
+def listen(address: str, port: int, *, shared: bool = False) -> socket.socket:
+    """Linux spreads new connections evenly over the sockets that share a port."""
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.create_server((address, port), family=family, backlog=2048, reuse_port=shared)
+    # Accepted connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setblocking(False)
+    return listener
+
+
+def run(server: str, service: Service) -> None:
+    # By default the collector runs every few requests, and now and then walks all of Django.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    memory.keep_for_reuse()
+    if server == "uvicorn":
+        from vinoteca.server.uvicorn_server import serve
+    else:
+        from vinoteca.server.daphne_server import serve
+    serve(service)

@@ -1,0 +1,58 @@
+"""The processes that `vinoteca serve` starts beside itself: a worker, and perhaps replicas."""
+
+import logging
+import subprocess
+import threading
+import time
+
+from inference.process.children import module_command
+
+logger = logging.getLogger(__name__)
+
+
+class Supervised:
+    """Runs one of our commands, and runs it again whenever it exits."""
+
+    def __init__(self, name: str, *arguments: str, stop_seconds: float = 5) -> None:
+        self._name = name
+        self._command = module_command("vinoteca", *arguments)
+        self._stop_seconds = stop_seconds
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, name=name, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def close(self) -> None:
+        self.stop()
+        self._thread.join()
+
+    def _supervise(self) -> None:
+        delay = 0.5
+        while not self._stopping.is_set():
+            started = time.monotonic()
+            try:
+                ending = f"exited with code {self._run_once()}"
+            except OSError as error:  # As when memory or descriptors have run out.
+                ending = f"could not start ({error.strerror})"
+            if not self._stopping.is_set():
+                delay = 1 if time.monotonic() - started > 60 else min(2 * delay, 30)
+                logger.error("%s %s; it restarts in %g s", self._name, ending, delay)
+                self._stopping.wait(delay)
+
+    def _run_once(self) -> int:
+        # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
+        with subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, start_new_session=True
+        ) as child:
+            while not self._stopping.wait(0.2):
+                if child.poll() is not None:
+                    return child.returncode
+            assert child.stdin
+            child.stdin.close()
+            try:
+                child.wait(self._stop_seconds)
+            except subprocess.TimeoutExpired:
+                child.kill()
+        return child.returncode

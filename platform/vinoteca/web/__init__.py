@@ -1,0 +1,1 @@
+"""What stands around Django: request limits, error pages, the theme and proxies."""

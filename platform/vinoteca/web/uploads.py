@@ -1,0 +1,26 @@
+"""Looks after the temporary files that Django makes of an upload."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from django.http import HttpRequest, HttpResponse
+
+from registry.storage import store
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def temporary_files(get_response: Handler) -> Handler:
+    """Keeps sweeps away from them, and frees one that was cut short."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not (request.content_type or "").startswith("multipart/"):
+            return get_response(request)
+        with store.writing():
+            response = get_response(request)
+        for handler in request.upload_handlers:
+            with suppress(OSError):  # Otherwise a full disk stays so until the collector runs.
+                handler.upload_interrupted()
+        return response
+
+    return middleware

@@ -1,0 +1,75 @@
+"""Whether requests that one version answers would fail, or be answered otherwise, by another."""
+
+from collections.abc import Iterator
+
+from registry.contract.shapes import Shape
+from registry.contract.specs import Findings
+
+
+def breaks(old: Findings, new: Findings) -> list[str]:
+    """Each way in which a client of the old version could notice, other than by its values."""
+    if old.kind != new.kind:
+        return [f"Its kind is {new.kind}, not {old.kind}."]
+    return [*_tensor_breaks(old, new), *_text_breaks(old, new), *_label_breaks(old, new)]
+
+
+def _tensor_breaks(old: Findings, new: Findings) -> Iterator[str]:
+    before, after = old.signature, new.signature
+    for role, was, now, aliases in (
+        ("Input", before.inputs, after.inputs, after.input_aliases),
+        ("Output", before.outputs, after.outputs, {}),  # A reply uses an alias only if asked to.
+    ):
+        known = {spec.name: spec for spec in now}
+        for spec in was:
+            if not (heir := known.pop(aliases.get(spec.name, spec.name), None)):
+                yield f"{role} '{spec.name}' is gone."
+            elif heir.datatype != spec.datatype:
+                yield f"{role} '{spec.name}' is {heir.datatype}, not {spec.datatype}."
+            elif not (
+                _takes(heir.shape, spec.shape)
+                if role == "Input"
+                else _may_be(heir.shape, spec.shape)
+            ):
+                yield f"{role} '{spec.name}' is {heir.shape_text}, not {spec.shape_text}."
+        if role == "Input":
+            yield from (f"Input '{name}' is new, and required." for name in known)
+
+
+def _text_breaks(old: Findings, new: Findings) -> Iterator[str]:
+    if (was := old.context_length) and (now := new.context_length) and now < was:
+        yield f"Its context is {now:,} tokens, not {was:,}."
+    if old.encoder and new.encoder and old.encoder.dimensions != new.encoder.dimensions:
+        yield f"Its vectors have {new.encoder.dimensions} dimensions, not {old.encoder.dimensions}."
+    chatted, chats = (
+        bool(each.generation and each.generation.chat_template) for each in (old, new)
+    )
+    if chatted and not chats:
+        yield "It has no chat template."
+
+
+def _label_breaks(old: Findings, new: Findings) -> Iterator[str]:
+    if not (was := old.classifier):
+        return
+    if not new.classifier or new.classifier.takes != was.takes:
+        yield f"It does not classify {was.takes}."
+    elif gone := sorted(set(was.labels) - set(new.classifier.labels)):
+        yield f"It lacks {len(gone):,} of the labels, such as '{gone[0]}'."
+
+
+def _takes(new: Shape | None, old: Shape | None) -> bool:
+    """Whether every size that the old input took is still taken."""
+    if new is None or old is None:
+        return new is None
+    return len(new) == len(old) and all(
+        now.allows(was.low) and (now.allows(was.high) if was.high >= 0 else now.high < 0)
+        for now, was in zip(new, old, strict=True)
+    )
+
+
+def _may_be(new: Shape | None, old: Shape | None) -> bool:
+    """An open size follows the input's, so only two sizes that cannot agree are a break."""
+    if new is None or old is None:
+        return True
+    return len(new) == len(old) and all(
+        now.allows(was.low) or was.allows(now.low) for now, was in zip(new, old, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Reads the graph.pbtxt that wraps a language, embedding or rerank model."""

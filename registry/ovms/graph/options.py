@@ -1,0 +1,100 @@
+"""The calculators that wrap one model, and what each of their options means here."""
+
+from typing import Any, NamedTuple
+
+from registry.contract.serving import EMBEDDING, GENERATION, RERANK
+
+
+class Calculator(NamedTuple):
+    message: str
+    options: dict[str, Any]  # Each one's type, or an enum's values.
+    defaults: dict[str, Any]  # Settings, where OVMS's default is not ours.
+
+
+_COMMON = {"models_path": str, "plugin_config": str}
+_ENCODER = _COMMON | {"target_device": str, "max_length": int}
+_LANGUAGE = _COMMON | {
+    "device": str,
+    "max_num_batched_tokens": int,
+    "max_num_seqs": int,
+    "cache_size": int,
+    "enable_prefix_caching": bool,
+    "best_of_limit": int,
+    "max_tokens_limit": int,
+    "pipeline_type": ("AUTO", "LM", "LM_CB", "VLM", "VLM_CB", "OMNI"),
+    "tool_parser": str,
+    "reasoning_parser": str,
+    "response_parser": str,
+    "enable_tool_guided_generation": bool,
+    "chat_template_mode": ("JINJA", "MINJA"),
+    "dynamic_split_fuse": bool,
+    "block_size": int,
+    "cache_interval_multiplier": int,
+    "cache_eviction_config": dict,
+    "sparse_attention_config": dict,
+    "generation_config_path": str,
+    "draft_models_path": str,
+    "draft_device": str,
+    "draft_max_num_batched_tokens": int,
+    "draft_max_num_seqs": int,
+    "draft_cache_size": int,
+    "draft_block_size": int,
+    "draft_dynamic_split_fuse": bool,
+    "draft_eagle3_mode": bool,
+}
+_POOLINGS = ("CLS", "LAST", "MEAN")
+
+CALCULATORS = {
+    "HttpLLMCalculator": Calculator(
+        "LLMCalculatorOptions",
+        _LANGUAGE,
+        {"kind": GENERATION, "enable_prefix_caching": False, "best_of_limit": 20},
+    ),
+    "EmbeddingsCalculatorOV": Calculator(
+        "EmbeddingsCalculatorOVOptions",
+        _ENCODER | {"normalize_embeddings": bool, "truncate": bool, "pooling": _POOLINGS},
+        {"kind": EMBEDDING, "normalize_embeddings": True},
+    ),
+    "RerankCalculatorOV": Calculator(
+        "RerankCalculatorOVOptions",
+        _ENCODER | {"max_allowed_chunks": int, "max_position_embeddings": int},
+        {"kind": RERANK, "max_allowed_chunks": 10_000},
+    ),
+}
+
+# Every option that is in none of these tables is the setting of the same name.
+RENAMED = {
+    "device": "target_device",
+    "max_length": "context_length",
+    "max_position_embeddings": "context_length",
+}
+# Values that say what happens here anyway.
+USUAL: dict[str, tuple[object, ...]] = {
+    "pipeline_type": ("AUTO", "LM_CB"),
+    "chat_template_mode": ("JINJA",),
+    "dynamic_split_fuse": (True,),
+    "enable_tool_guided_generation": (False,),
+}
+IGNORED = {
+    "draft_models_path": "there is no speculative decoding, which changes only the speed",
+    "dynamic_split_fuse": "a long prompt is always read over several steps",
+    "block_size": "the device chooses the KV cache's block size",
+    "cache_interval_multiplier": "OpenVINO GenAI's default is used",
+    "chat_template_mode": "templates always run in Jinja",
+    "enable_tool_guided_generation": "a call is held to its tool's schema when the request forces "
+    "it or marks the tool as strict",
+}
+_EXACT = "Remove it, and answers will come from full attention, which takes more memory and time."
+REFUSED = {
+    "pipeline_type": "Only text goes in and out. Use a text-only model, with LM_CB or AUTO.",
+    "cache_eviction_config": _EXACT,
+    "sparse_attention_config": _EXACT,
+    "generation_config_path": "Remove it, and copy that file into the model's folder as "
+    "generation_config.json.",
+}
+# OVMS has no upper bounds. At these, a limit is as good as none.
+CEILINGS = {
+    "max_num_seqs": 4096,
+    "max_num_batched_tokens": 1_000_000,
+    **dict.fromkeys(("max_tokens_limit", "best_of_limit", "max_allowed_chunks"), 2**31 - 1),
+}

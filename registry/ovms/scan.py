@@ -1,0 +1,201 @@
+"""Reads a config file, and looks at all that it names. A bad entry fails alone."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from registry import policy
+from registry.contract import json_files
+from registry.contract.names import check_name
+from registry.contract.specs import Monitoring
+from registry.errors import Rejected
+from registry.ovms import metrics, remote, repository
+from registry.ovms.graph.reading import read_graph
+from registry.ovms.paths import resolve
+from registry.ovms.pipeline_entries import blueprint_of
+from registry.ovms.repository import Listing
+from registry.ovms.schema import Config, ModelConfig, Subconfig
+from registry.ovms.values import lowered, values_of
+from registry.pipelines.definition import Blueprint, Definition
+
+
+class Origin(msgspec.Struct, frozen=True, kw_only=True):
+    """A config file, or the one entry that flags describe."""
+
+    path: str = ""  # Absolute, with its links unresolved: a ConfigMap's lead elsewhere each time.
+    entry: ModelConfig | None = None
+    overrides: dict[str, Any] = {}  # The entry's settings that a config file has no key for.
+    bare: bool = False  # The entry's path is the model's own folder, with no versions in it.
+    monitoring: Monitoring = Monitoring()
+
+    @classmethod
+    def of_one(cls, keys: dict[str, Any], overrides: dict[str, Any]) -> "Origin":
+        entry = json_files.convert(keys, ModelConfig, "The model's configuration")
+        base = resolve(entry.base_path, Path.cwd())
+        return cls(
+            entry=msgspec.structs.replace(entry, base_path=base),
+            overrides=overrides,
+            bare=repository.is_bare(base),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.path or self.entry)
+
+    def __str__(self) -> str:
+        return self.path or "the command line"
+
+
+class Unreadable(Rejected):
+    """The file is not there, as against one that does not parse."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    base_path: str = ""
+    values: dict[str, Any] = field(default_factory=dict)
+    versions: dict[int, Listing] = field(default_factory=dict)
+    blueprint: Blueprint | None = None
+    parent: str = ""  # The entry whose subconfig lists this one.
+    problem: str = ""  # With one, only `base_path` and `parent` say anything.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def chosen(self) -> list[int]:
+        """The versions that would serve, if each folder that holds a model passed its check."""
+        sound = [number for number, listing in self.versions.items() if not listing.fault]
+        return policy.choose(self.values["model_version_policy"], sound) if sound else []
+
+    @property
+    def lack(self) -> str:
+        return f"{self.base_path} has no version that its policy serves."
+
+
+@dataclass(frozen=True)
+class Survey:
+    entries: dict[str, Entry]
+    problems: list[str]  # Those that no entry bears.
+    monitoring: Monitoring
+
+    def keeps(self, name: str, parent: str) -> bool:
+        """Whether a model stays. A failing entry's subconfig may be unread, so its models do."""
+        return name in self.entries or bool(self.entries.get(parent, Entry()).problem)
+
+    def pinned(self, name: str) -> set[int]:
+        """The model's versions that a pipeline names."""
+        blueprints = (each.blueprint for each in self.entries.values() if each.blueprint)
+        members = (member for each in blueprints for member in each.definition.members)
+        return {number for member, number in members if member == name and number}
+
+
+def survey(origin: Origin) -> Survey:
+    """Raises `Rejected` if the file as a whole is at fault."""
+    home = Path(origin.path).parent
+    config = _read(Path(origin.path), Config) if origin.path else Config([])
+    models = [item.config for item in config.model_config_list]
+    models += [origin.entry] if origin.entry else []
+    for graph in config.mediapipe_config_list:
+        fields = {"graph_path": "graph.pbtxt"} | msgspec.to_builtins(graph)
+        models.append(ModelConfig(**fields))
+    listed, brought = [], []
+    for model in models:
+        try:
+            inner, place = _subconfig(model, home)
+        except Rejected as error:
+            listed.append((model.name, Entry(base_path=_base(model, home), problem=str(error))))
+        else:
+            listed.append((model.name, _model_entry(model, home, origin)))
+            brought += [(m.name, _model_entry(m, place, origin, model.name)) for m in inner]
+    for each in config.pipeline_config_list:
+        brought.append((each.name, _attempt(partial(_pipeline, each, config, home))))
+    monitoring, problems = _monitoring(config, origin)
+    entries: dict[str, Entry] = {}
+    for name, entry in listed + brought:
+        try:
+            check_name(name)
+            if name in entries:
+                raise Rejected(f"The name '{name}' is used twice. The first entry is served.")
+        except Rejected as error:
+            problems.append(str(error))
+        else:
+            entries[name] = entry
+    return Survey(entries, problems, monitoring)
+
+
+def _read(path: Path, kind: Any) -> Any:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise Unreadable(f"Cannot read {path}: {error.strerror}.") from None
+    return json_files.convert(json_files.parse(content, str(path)), kind, str(path))
+
+
+def _attempt(read: Callable[[], Entry]) -> Entry:
+    try:
+        return read()
+    except Rejected as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"Cannot read {error.filename}: {error.strerror}."
+    # It may quote a damaged file, and a text that cannot be stored would fail every entry.
+    return Entry(problem=re.sub("[\0\ud800-\udfff]", "?", problem))
+
+
+def _base(config: ModelConfig, home: Path) -> str:
+    return resolve(config.base_path or config.name, home)
+
+
+def _model_entry(config: ModelConfig, home: Path, origin: Origin, parent: str = "") -> Entry:
+    base = _base(config, home)
+    return replace(_attempt(partial(_model, config, base, origin)), base_path=base, parent=parent)
+
+
+def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
+    if config.custom_loader_options:
+        raise Rejected(
+            "Custom loaders are not run. Have an init container or a script put the plain model "
+            "files under base_path, and remove custom_loader_options."
+        )
+    config, limited = lowered(config)
+    graph_file = Path(resolve(config.graph_path or "graph.pbtxt", Path(base)))
+    if not remote.is_url(base) and (config.graph_path or graph_file.is_file()):
+        try:
+            graph = read_graph(graph_file.read_text("utf-8-sig"))
+        except UnicodeError:
+            raise Rejected(f"{graph_file} is not UTF-8 text. Save it as such.") from None
+        versions = {1: repository.list_one(resolve(graph.models_path, graph_file.parent))}
+        values, warnings = values_of(config, graph.settings | origin.overrides), graph.warnings
+    elif origin.bare:
+        values, versions = values_of(config, origin.overrides), {1: repository.list_one(base)}
+        warnings = []
+    else:
+        values = values_of(config, origin.overrides)
+        versions, warnings = repository.list_versions(base)
+    return Entry(values=values, versions=versions, warnings=(*limited, *warnings))
+
+
+def _pipeline(definition: Definition, config: Config, home: Path) -> Entry:
+    return Entry(blueprint=blueprint_of(definition, config.custom_node_library_config_list, home))
+
+
+def _subconfig(model: ModelConfig, home: Path) -> tuple[list[ModelConfig], Path]:
+    """A graph may bring models of its own, which are served like any others."""
+    base = _base(model, home)
+    path = Path(resolve(model.subconfig or "subconfig.json", Path(base)))
+    if remote.is_url(base) or not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        return [], home
+    return [item.config for item in _read(path, Subconfig).model_config_list], path.parent
+
+
+def _monitoring(config: Config, origin: Origin) -> tuple[Monitoring, list[str]]:
+    chosen = origin.monitoring
+    if stated := config.monitoring.metrics:
+        listed = None if stated.metrics_list is None else tuple(stated.metrics_list)
+        chosen = Monitoring(stated.enable, listed)
+    unknown = [name for name in chosen.metrics_list or () if name not in metrics.NAMES]
+    return chosen, [f"metrics_list names '{name}', which is no metric." for name in unknown]

@@ -1,0 +1,50 @@
+"""One version beside another: what would break, and how each has done in the last hour."""
+
+from typing import Any, NamedTuple
+
+from registry.contract import compatibility
+from registry.errors import Rejected
+from registry.models import Model, Version
+from registry.reports import traffic
+
+
+class Flag(NamedTuple):
+    against: int
+    breaks: list[str]
+
+
+def flag(version: Version) -> Flag | None:
+    """What it would break for clients of the live version or, if it is live, the one before."""
+    model = version.model
+    live = model.plan().live
+    others = {
+        each.number: each
+        for each in model.versions.all()
+        if each.stored_findings
+        and (each.number < version.number or (each.number in live and version.number not in live))
+    }
+    against = max(others, key=lambda number: (live.get(number, 0), number), default=0)
+    found = _breaks(others[against], version) if against else []
+    return Flag(against, found) if found else None
+
+
+def compare(model: Model, numbers: list[str]) -> dict[str, Any]:
+    """With no numbers, it takes the newest version and the one that it is measured against."""
+    versions = {str(version.number): version for version in model.versions.all()}
+    if not numbers:
+        newest, *older = list(versions) or [""]
+        live = model.plan().live
+        numbers = [max(older, key=lambda number: live.get(int(number), 0), default=""), newest]
+    if len(numbers) != 2 or not versions.keys() >= set(numbers):
+        raise Rejected(f"Name two versions of '{model}'. It has: {', '.join(versions) or 'none'}.")
+    first, second = (versions[number] for number in numbers)
+    seen = traffic.by_version(model.name)
+    return {
+        "sides": [{"version": each, "traffic": seen[each.number]} for each in (first, second)],
+        "breaks": _breaks(first, second),
+    }
+
+
+def _breaks(old: Version, new: Version) -> list[str]:
+    before, after = old.findings, new.findings
+    return compatibility.breaks(before, after) if before and after else []

@@ -1,0 +1,242 @@
+"""Sets what is wanted beside what the replicas report, in words for people."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from registry import snapshots
+from registry.contract import releases
+from registry.contract.specs import Route, ServableReport
+from registry.models import Job, Model, Replica, Version, Worker
+from registry.reports import callers
+
+SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
+IMPORTING, STANDBY, FAILED, UNLOADED = "importing", "standby", "failed", "unloaded"
+DISABLED, NO_SERVER, EMPTY = "disabled", "no server", "no versions"
+NOT_PROMOTED = "not promoted"
+
+
+@dataclass(frozen=True)
+class VersionStatus:
+    version: Version
+    status: str
+    serving: bool  # Every live replica answers for this version, with whichever settings.
+    detail: str = ""  # Why it does not serve, or not with the requested settings.
+    problem: bool = False
+    progress: float | None = None  # Of an import's present step, which `detail` names.
+    devices: tuple[str, ...] = ()  # Where it really runs now.
+    crowded: bool = False  # Its problem would end if its old copy were unloaded first.
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in (RELOADING, LOADING, CHECKING, IMPORTING)
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    versions: list[VersionStatus]  # Newest first.
+    status: str
+    serving: list[int]
+    problem: str
+    plan: releases.Plan
+    crowded: bool = False
+    answers: bool = False  # A request that names no version would be answered.
+
+    @property
+    def badge(self) -> str:
+        """For pages. The API says `serving` here, since scripts wait for that and then promote."""
+        return (
+            NOT_PROMOTED if self.status in (SERVING, STANDBY) and not self.answers else self.status
+        )
+
+    @property
+    def settled(self) -> bool:
+        return all(version.settled for version in self.versions)
+
+    @property
+    def devices(self) -> list[str]:
+        return sorted({device for version in self.versions for device in version.devices})
+
+
+class _Silence(NamedTuple):
+    status: str
+    reason: str = ""
+
+
+def _called(version: Version) -> set[tuple[str, int]]:
+    """What a pipeline's version needs to be loaded, with 0 for a model's default."""
+    if not (version.stored_blueprint and version.findings):
+        return set()
+    return {
+        (name, number or version.held.get(name, 0)) for name, number in callers.members(version)
+    }
+
+
+def open_jobs() -> QuerySet[Job]:
+    """Those under way, and the failures that nobody has dealt with: by a later job or upload, by
+    disabling the model, or by removing the version."""
+    jobs = Job.objects.preparing()
+    later = jobs.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
+    # One change queues a check of each wanted version, and those do not make up for each other.
+    remedy = later.filter(
+        Q(version=OuterRef("version")) | Q(created_at__gt=OuterRef("finished_at"))
+    )
+    unmended = ~Exists(later) | (Q(version__state=Version.State.READY) & ~Exists(remedy))
+    failed = jobs.filter(unmended, state=Job.State.FAILED, version__model__enabled=True)
+    return Job.objects.under_way() | failed.exclude(version__state=Version.State.REMOVED)
+
+
+class Fleet:
+    """The live replicas and unfinished jobs, read once for any number of models."""
+
+    def __init__(self) -> None:
+        replicas = list(Replica.objects.live())
+        self._replicas = len(replicas)
+        self._has_worker = Worker.objects.live().exists()
+        self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
+        # Read after the jobs: a caller's own rows may predate the end of one.
+        self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
+        self._reports: dict[int, list[ServableReport]] = defaultdict(list)
+        self._members: dict[str, ModelStatus | None] = {}
+        for replica in replicas:
+            for report in replica.reports:
+                self._reports[report.version_id].append(report)
+
+    def model_status(self, model: Model) -> ModelStatus:
+        route, plan = snapshots.route(model), model.plan()
+        versions = [self._status(version, route) for version in model.versions.all()]
+        serving = [entry for entry in versions if entry.serving]
+        wanted = [entry for entry in versions if entry.version.number in route.specs]
+        # Old uploads that failed are history; the newest, or a wanted version's, need attention.
+        troubled = [entry for entry in versions[:1] + wanted if entry.problem]
+        if model.enabled and not route.specs and not model.from_file:
+            # The policy may be passing over ready versions.
+            troubled += [entry for entry in versions if entry.status == UNLOADED]
+        problem, answers = troubled[0].detail if troubled else "", False
+        if not model.enabled:
+            status = DISABLED
+        elif serving and (silence := self._silence(model, route, plan, versions)):
+            status, problem = silence.status, silence.reason or problem
+        elif serving:
+            resting = STANDBY if all(entry.status == STANDBY for entry in serving) else SERVING
+            status = resting if all(entry.settled for entry in versions) else RELOADING
+            answers = bool(route.default or plan.live)
+        else:
+            bare = FAILED if model.file_problem else EMPTY
+            status = (wanted or versions)[0].status if versions else bare
+        return ModelStatus(
+            versions=versions,
+            status=status,
+            serving=sorted(entry.version.number for entry in serving),
+            problem=model.file_problem or problem,
+            plan=plan,
+            crowded=bool(troubled) and troubled[0].crowded,
+            answers=answers,
+        )
+
+    def version_status(self, version: Version) -> VersionStatus:
+        return self._status(version, snapshots.route(version.model))
+
+    def _silence(
+        self, model: Model, route: Route, plan: releases.Plan, versions: list[VersionStatus]
+    ) -> _Silence | None:
+        """Why a request that names no version would fail, though some version is loaded."""
+        if not route.specs:
+            return _Silence(RELOADING)  # Replicas are about to unload what they have.
+        if not route.default and not plan.live:
+            return None if model.require_promotion else _Silence(UNLOADED)
+        default = [e for e in versions if e.version.number in (route.default or plan.live)]
+        # A replica may still hold such a version, but only until it restarts.
+        if lost := [entry for entry in default if entry.version.number not in route.specs]:
+            return _Silence(FAILED if lost[0].settled else lost[0].status, lost[0].detail)
+        loaded = {entry.version.number for entry in versions if entry.serving}
+        if missing := [entry for entry in default if not entry.serving]:
+            # Until the new default is loaded, replicas go on with the one before it.
+            outgoing = loaded.difference(route.specs).intersection(model.been_live)
+            if outgoing or route.stand_in(loaded):
+                return None
+            first = missing[0]
+            return _Silence(first.status, first.detail if first.problem else "")
+        members = {member for entry in default for member in _called(entry.version)}
+        return next(filter(None, (self._member_silence(*each) for each in sorted(members))), None)
+
+    @cached_property
+    def _called_models(self) -> dict[str, Model]:
+        defined = Version.objects.filter(stored_blueprint__isnull=False)
+        names = {name for version in defined for name, _ in callers.members(version)}
+        called = Model.objects.filter(name__in=names).prefetch_related("versions")
+        return {model.name: model for model in called}
+
+    def _member_silence(self, name: str, number: int) -> _Silence | None:
+        if name not in self._members:
+            self._members[name] = None
+            if model := self._called_models.get(name):
+                self._members[name] = self.model_status(model)
+        if not (member := self._members[name]):
+            return _Silence(RELOADING)  # It was deleted after the pipeline was read.
+        if number in member.serving if number else member.answers:
+            return None
+        if not member.settled:
+            return _Silence(LOADING)
+        reason = f"It calls '{name}', which is not serving. {member.problem}"
+        return _Silence(FAILED, reason.strip())
+
+    def _delay(self, job: Job | None) -> str:
+        if not self._has_worker:
+            return "No worker is running."
+        idle = all(each.state == Job.State.QUEUED for each in self._busy.values())
+        if job and idle and timezone.now() - job.created_at > timedelta(seconds=30):
+            return "No worker has taken it, though none is busy. Their logs say why."
+        return ""
+
+    def _status(self, version: Version, route: Route) -> VersionStatus:
+        reports = self._reports.get(version.pk, [])
+        jobs = [report.job for report in reports if report.state in (SERVING, STANDBY)]
+        serving = bool(jobs) and len(jobs) == self._replicas
+        devices = tuple(sorted({report.device for report in reports if report.state == SERVING}))
+        resting = SERVING if devices else STANDBY
+
+        def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
+            return VersionStatus(version, word, serving, detail, problem, devices=devices)
+
+        if version.state == Version.State.PENDING and version.order:
+            job = self._busy.get(version.pk)
+            running = job and job.state == Job.State.RUNNING
+            step = (job.step or "Starting") if job and running else "Waiting for a worker"
+            return VersionStatus(
+                version, IMPORTING, False, step, progress=job.progress if job else None
+            )
+        if version.state == Version.State.PENDING:
+            return status(CHECKING, self._delay(self._busy.get(version.pk)))
+        if version.state == Version.State.FAILED:
+            return status(FAILED, f"Version {version.number} failed: {version.error}", True)
+        if absence := route.absent.get(version.number):
+            unserved = FAILED if absence.failed else UNLOADED
+            return status(SERVING if serving else unserved, absence.reason, absence.failed)
+        if not self._replicas:
+            return status(NO_SERVER, "No server is running. Start one with `vinoteca serve`.")
+
+        for report in reports:
+            if report.state == "crowded" and route.unload_first:
+                continue  # The replica is about to act on that.
+            if report.state in (FAILED, "crowded") and report.job == version.passed_job:
+                detail = f"The server could not load version {version.number}: {report.error}"
+                troubled = status(resting if serving else FAILED, detail, True)
+                return replace(troubled, crowded=report.state == "crowded")
+        if not serving:
+            return status(LOADING)
+        if version.pk in self._busy or set(jobs) != {self._passed.get(version.pk)}:
+            return status(RELOADING)
+        if version.error:
+            kept = "definition" if version.stored_blueprint else "settings"
+            kept = "files and settings" if version.place else kept
+            detail = f"Version {version.number} keeps its last good {kept}. {version.error}"
+            return status(resting, detail, True)
+        if version.stored_blueprint and (findings := version.findings) and findings.warning:
+            return status(resting, findings.warning, True)
+        return status(resting)

@@ -1,0 +1,1 @@
+"""Where versions' files lie, and how they travel between machines."""

@@ -1,0 +1,109 @@
+"""Gets a version's files, and what was compiled from them, to the machine that needs them."""
+
+import logging
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from django.conf import settings
+
+from registry.contract.specs import Compiled, Source, Spec
+from registry.errors import Rejected
+from registry.importers import checksum_of
+from registry.importers.folder import files_in
+from registry.ovms import remote
+from registry.storage import checksums, store
+from registry.storage.locks import lock_beside
+
+logger = logging.getLogger(__name__)
+
+
+def fetch(source: Source) -> None:
+    """It may take minutes, and needs no database."""
+    root = Path(source.root)
+    if source.place:
+        _fetch_from_place(source)
+        return
+    if not settings.STORAGE:
+        if not root.is_dir():
+            raise Rejected(
+                f"The version's files are not in {root}. Every server and worker needs the same "
+                "data folder, or the same VINOTECA_STORAGE."
+            )
+        if not _is_intact(source):
+            raise _damaged(str(root))
+        return
+    with lock_beside(root):
+        if not _is_intact(source):
+            _download(root.name, source.files, source.checksum, root)
+
+
+def fetch_for_loading(spec: Spec) -> None:
+    if spec.findings.pipeline:
+        return
+    fetch(spec.source)
+    if not (settings.STORAGE and (compiled := spec.findings.compiled)):
+        return
+    entry = Path(spec.source.cache_dir, compiled.entry)
+    try:
+        entry.parent.mkdir(exist_ok=True)
+        with lock_beside(entry):
+            if not all((entry / name).exists() for name in compiled.files):
+                _download(_compiled_prefix(spec.source), compiled.files, compiled.checksum, entry)
+    except (Rejected, OSError) as error:
+        logger.warning("'%s' version %d is compiled anew. %s", spec.name, spec.version, error)
+
+
+def share_compiled(source: Source, name: str) -> Compiled | None:
+    """Puts a compile cache entry in the bucket. Without it, a replica only takes longer to load."""
+    from registry.storage import bucket
+
+    entry, prefix = Path(source.cache_dir, name), _compiled_prefix(source)
+    try:
+        with lock_beside(entry):
+            bucket.remove(prefix)
+            bucket.put(prefix, entry)
+            files = tuple(path.relative_to(entry).as_posix() for path in files_in(entry))
+            return Compiled(name, files, checksum_of(entry))
+    except (Rejected, OSError) as error:
+        logger.warning("Replicas will have to compile for themselves. %s", error)
+        return None
+
+
+def _is_intact(source: Source) -> bool:
+    note = Path(source.cache_dir, "last-read")
+    return checksums.recent(Path(source.root), source.files, note) == source.checksum
+
+
+def _damaged(place: str) -> Rejected:
+    return Rejected(
+        f"The files under {place}/ do not match their checksum. Restore them, or delete the "
+        "version and upload it again."
+    )
+
+
+def _fetch_from_place(source: Source) -> None:
+    if remote.is_url(source.place):
+        remote.mirror(source.place, source.files, Path(source.root), store.seal)
+    elif not Path(source.path).exists():
+        raise Rejected(
+            f"{source.path} is not there. Every server and worker needs the config file's "
+            "folders, under the same paths."
+        )
+
+
+def _compiled_prefix(source: Source) -> str:
+    return store.compiled_prefix(uuid.UUID(Path(source.cache_dir).name))
+
+
+def _download(prefix: str, names: Iterable[str], checksum: str, target: Path) -> None:
+    from registry.storage import bucket
+
+    with store.staging() as scratch:
+        bucket.get(prefix, names, draft := scratch / "files")
+        if checksum_of(draft) != checksum:
+            raise _damaged(f"{settings.STORAGE.rstrip('/')}/{prefix}")
+        store.seal(draft)
+        shutil.rmtree(target, ignore_errors=True)
+        draft.rename(target)

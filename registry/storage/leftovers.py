@@ -1,0 +1,74 @@
+"""Removes what killed processes and deleted versions left, and nothing that anyone needs."""
+
+import shutil
+import uuid
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+from django.db import Error, transaction
+
+from registry.models import Version
+from registry.services.changes import await_changes, before_commit
+from registry.storage import store
+
+SWEEP_SECONDS = 60
+# Only names of our own: the data folder may hold others' files, and tmp/ may stand in for /tmp.
+_ID = "[0-9a-f]" * 32
+_SCRATCH = (f"tmp/*{store.STAGING}", "tmp/tmp*.upload*", "broker/*.draft")
+
+
+def settle(folder: uuid.UUID) -> None:
+    """A folder in doubt stays if a version has it. Without the database, a sweep decides later."""
+    with suppress(Error):
+        await_changes()
+        if Version.objects.filter(folder=folder).exists():
+            store.doubt_mark(folder).unlink(missing_ok=True)
+        else:
+            store.discard(folder)
+
+
+def discard_on_commit(folder: uuid.UUID) -> None:
+    """Call it inside a change."""
+    before_commit(partial(_mark_in_doubt, folder))
+    transaction.on_commit(partial(store.discard, folder))
+
+
+def _mark_in_doubt(folder: uuid.UUID) -> None:
+    with suppress(OSError):  # A full disk is the best reason to delete.
+        store.doubt_mark(folder).touch()
+
+
+def sweep() -> None:
+    _drop_abandoned()
+    _drop_deleted()
+
+
+def _drop_abandoned() -> None:
+    """It does nothing while any process is writing. What is there at another time has no owner."""
+    try:
+        with store.nobody_writing():
+            scratch = [path for pattern in _SCRATCH for path in settings.DATA_DIR.glob(pattern)]
+            marks = list(settings.DATA_DIR.glob(f"tmp/{_ID}.*{store.IN_DOUBT}"))
+    except BlockingIOError:
+        return
+    _remove(scratch)
+    for mark in marks:
+        if mark == store.doubt_mark(folder := uuid.UUID(mark.name.partition(".")[0])):
+            settle(folder)
+
+
+def _drop_deleted() -> None:
+    """Whoever deleted a version could free only their own machine's disk."""
+    patterns = [f"{top}/{_ID}{end}" for top in (store.COPIES, store.CACHE) for end in ("", ".lock")]
+    # Listed before the versions are, so that one which is added meanwhile is not touched.
+    found = [path for pattern in patterns for path in settings.DATA_DIR.glob(pattern)]
+    known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
+    _remove([path for path in found if path.stem not in known])
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):  # Another process may be doing the same.
+            shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -1,0 +1,38 @@
+import subprocess
+
+import msgspec
+
+from inference.jobs.messages import Experiment
+from inference.jobs.tuning.trial import run_trial
+from inference.process.children import module_command
+from registry.tuning.records import Order, Plan
+from tests import models
+
+
+def test_a_trial_with_other_answers_is_not_measured(tmp_path):
+    path = models.save(models.adder(1), tmp_path)[0]
+    findings = models.inspect(path)
+    order = Order(goal="throughput", clients=2, shapes={"x": (1, 4)})
+
+    def trial(**changes):
+        source, plan = models.source(path, **changes), Plan(changes, (1, 2))
+        experiment = Experiment(source, findings, order, plan, 0.005, str(tmp_path / "reference"))
+        outcome = run_trial(experiment, print)
+        return outcome.error, [point.clients for point in outcome.points]
+
+    assert trial() == trial(nireq=2) == ("", [1, 2])
+    error, measured = trial(scale="2")
+    assert "differs from the baseline's" in error and not measured
+
+
+def test_a_crash_leaves_its_place_for_the_log(tmp_path):
+    findings = models.inspect(models.save(models.adder(1), tmp_path)[0])
+    source = models.source(models.save(models.crasher(), tmp_path)[0])
+    experiment = Experiment(
+        source, findings, Order(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
+    )
+    command = module_command("inference.jobs.tuning.trial")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdin.write(msgspec.json.encode(experiment) + b"\n")
+        child.stdin.flush()
+        assert b"in open_workload" in child.stderr.read()
