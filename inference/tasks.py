@@ -9,7 +9,7 @@ from registry.services.dispatch import TASKS
 worker = Worker()
 
 
-@shared_task(name=TASKS[Job.Kind.WARM])
+@shared_task(name=TASKS[Job.Kind.CHECK])
 def warm(job_id: int) -> None:
     worker.warm(job_id)
 

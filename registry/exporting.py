@@ -39,16 +39,16 @@ def _write(root: Path) -> list[str]:
     for model in Model.objects.prefetch_related("versions"):
         versions, live = {each.number: each for each in model.versions.all()}, model.plan().live
         default = versions.get(max(live, key=live.__getitem__, default=0))
-        if not (model.enabled and default and (findings := default.findings)):
+        if not (model.enabled and default and (info := default.info)):
             notes.append(f"'{model}', which serves nothing by default.")
             continue
         if lost := _unsayable(model, default):
             notes.append(f"of '{model}', {', '.join(lost)}.")
-        if blueprint := findings.pipeline:
+        if blueprint := info.pipeline:
             pipelines.append(blueprint.definition)
             libraries |= blueprint.libraries
             continue
-        if findings.kind != TENSOR:
+        if info.kind != TENSOR:
             notes.append(f"a graph.pbtxt for '{model}'. Vinoteca needs none, but OVMS does.")
         base = f"models/{model.name.replace('/', '@')}"  # Never inside another model's folder.
         for number in model.ready_numbers():

@@ -1,4 +1,4 @@
-"""Which queue a warm job goes to. It is decided from names alone, and changes nothing."""
+"""Which queue a check goes to. It is decided from names alone, and changes nothing."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -15,7 +15,7 @@ def queues_of(worker: str, present: Collection[str]) -> list[str]:
     return [*sorted(set(map(_type_queue, present))), IMPORT_QUEUE, _own_queue(worker)]
 
 
-def warm_queue(target: str, workers: Machines, turn: int = 0) -> str:
+def check_queue(target: str, workers: Machines, turn: int = 0) -> str:
     """The queue of the device's type, unless some who listen there could not run the job.
 
     Then it is that of one worker who can; `turn` says which.

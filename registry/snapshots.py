@@ -75,13 +75,13 @@ def _awaits_job(model: Model, version: Version) -> bool:
 
 
 def _spec(model: Model, version: Version) -> Spec:
-    settings, findings = version.settings, version.findings
-    assert settings and findings, "a ready version has passed a warm job"
+    settings, info = version.settings, version.info
+    assert settings and info, "a ready version has passed a check"
     return Spec(
         name=model.name,
         version=version.number,
         source=source(version, settings),
-        findings=findings,
+        info=info,
         job=version.passed_job,
         created=int(version.created_at.timestamp()),
         version_id=version.pk,

@@ -7,8 +7,8 @@ from django.db import Error, connection
 
 from registry.errors import Rejected
 from registry.models import ConfigFile, Replica, Revision
-from registry.ovms.debounce import Resting
-from registry.ovms.scan import Origin, Survey, survey
+from registry.ovms.debounce import Debouncer
+from registry.ovms.scan import Origin, Scan, scan
 from registry.services import config_file
 from registry.services.changes import change
 
@@ -20,9 +20,9 @@ class Watcher:
     def __init__(self, origin: Origin, name: str, poll_seconds: float) -> None:
         """Applies the file once. Raises `Rejected` if it cannot be used."""
         self._origin, self._name, self._poll_seconds = origin, name, poll_seconds
-        self._survey = survey(origin)
-        self._resting = Resting(self._survey)
-        self._applied: tuple[Survey, frozenset[str], int] | None = None
+        self._scan = scan(origin)
+        self._debouncer = Debouncer(self._scan)
+        self._applied: tuple[Scan, frozenset[str], int] | None = None
         self._leased = True
         self._polled_at = self._renewed_at = time.monotonic()
         with change():
@@ -31,7 +31,7 @@ class Watcher:
             config_file.retry_failed()
             # In a rollout, the other servers go on with what they have loaded.
             joins = connection.vendor != "sqlite" and Replica.objects.live().exists()
-            config_file.apply(self._survey, cold=not joins)
+            config_file.apply(self._scan, cold=not joins)
 
     def tick(self) -> None:
         if time.monotonic() - self._renewed_at > _RENEW_SECONDS:
@@ -46,7 +46,7 @@ class Watcher:
             config_file.release_lease(self._name)
 
     def _is_due(self) -> bool:
-        if time.monotonic() - self._polled_at > self._resting.wait(self._poll_seconds):
+        if time.monotonic() - self._polled_at > self._debouncer.wait(self._poll_seconds):
             return True
         # The end of a check may call for the next one, or let an old version go.
         # A reload may have begun those checks, in any process, and given up waiting.
@@ -56,23 +56,23 @@ class Watcher:
 
     def _poll(self) -> None:
         with suppress(Rejected):  # The last good reading stays in force.
-            self._survey = _read(self._origin)
+            self._scan = _read(self._origin)
         self._polled_at = time.monotonic()
-        self._resting.see(self._survey)
+        self._debouncer.see(self._scan)
 
     def _apply(self) -> None:
-        changing = self._resting.changing
-        if (state := (self._survey, changing, Revision.current())) == self._applied:
+        changing = self._debouncer.changing
+        if (state := (self._scan, changing, Revision.current())) == self._applied:
             return
         self._leased = ConfigFile.objects.filter(watcher=self._name).exists()
         if self._leased:
             row = ConfigFile.objects.get()
             if not row.fault or not row.settled:
-                config_file.apply(self._survey, changing=changing)
+                config_file.apply(self._scan, changing=changing)
             self._applied = state
 
 
-def reload(origin: Origin, seconds: float) -> tuple[Survey, bool]:
+def reload(origin: Origin, seconds: float) -> tuple[Scan, bool]:
     """Applies the file now, and waits for its checks. Also returns whether anything changed."""
     deadline = time.monotonic() + seconds
     changed = config_file.apply(found := _read(origin))
@@ -92,9 +92,9 @@ def reload(origin: Origin, seconds: float) -> tuple[Survey, bool]:
             found = _read(origin)
 
 
-def _read(origin: Origin) -> Survey:
+def _read(origin: Origin) -> Scan:
     try:
-        found = survey(origin)
+        found = scan(origin)
     except Rejected as error:
         config_file.note_fault(str(error))
         raise

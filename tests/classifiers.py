@@ -49,13 +49,13 @@ def inspect(folder, **settings):
 
 def load(folder, **settings):
     source = models.source(folder / "openvino_model.xml", **settings)
-    findings = inspect(folder, **settings)
-    assert findings.classifier, findings.warning
-    return Classifier(Spec(name="model", version=1, source=source, findings=findings, job=1))
+    info = inspect(folder, **settings)
+    assert info.classifier, info.warning
+    return Classifier(Spec(name="model", version=1, source=source, info=info, job=1))
 
 
 def classify(model, *items):
-    method = model.classify_images if model.facts.takes == "images" else model.classify_texts
+    method = model.classify_images if model.metadata.takes == "images" else model.classify_texts
     return asyncio.run(method(list(items))).probabilities
 
 

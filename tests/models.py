@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.datatypes import FROM_OPENVINO
 from inference.engine.graph.loading import read_model
 from inference.engine.graph.signatures import signature_of
 from inference.engine.runtime import ops, ov
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings, Source, Spec
+from registry.contract.specs import ModelInfo, Source, Spec
 
 FIXTURES = Path(__file__).parent / "fixtures"
 # The fixtures and `linear_onnx` compute x @ WEIGHTS + BIAS.
@@ -119,26 +119,24 @@ def source(path, **settings):
 
 
 def inspect(path, **settings):
-    return inspect_model(source(path, **settings), report=lambda step: None)
+    return check_model_files(source(path, **settings), report=lambda step: None)
 
 
 def unchecked(path, name="model", version=1, **settings):
     """A spec that has had no check, for the tests that need none. Checks take most of the time."""
-    findings = Findings(signature=signature_of(read_model(source(path, **settings))))
-    return Spec(
-        name=name, version=version, source=source(path, **settings), findings=findings, job=1
-    )
+    info = ModelInfo(signature=signature_of(read_model(source(path, **settings))))
+    return Spec(name=name, version=version, source=source(path, **settings), info=info, job=1)
 
 
 def spec(model, folder, name="model", version=1, quick=False, **settings):
     """`quick` is given, not measured, so that no test depends on the machine's speed."""
     path = save(model, folder)[0]
-    findings = msgspec.structs.replace(inspect(path, **settings), quick=quick)
+    info = msgspec.structs.replace(inspect(path, **settings), quick=quick)
     return Spec(
         name=name,
         version=version,
         source=source(path, **settings),
-        findings=findings,
+        info=info,
         job=1,
         version_id=version,
     )

@@ -15,7 +15,7 @@ class Caller(Protocol):
     def headers(self) -> Mapping[bytes, bytes]: ...
 
 
-class Gate:
+class Authorizer:
     """Used from the event loop. A grant of None is that of a request which needs no key."""
 
     def __init__(self, access: Access, pool: Pool) -> None:
@@ -23,9 +23,9 @@ class Gate:
         self._pool = pool
         self._buckets: dict[int, tuple[float, float]] = {}  # Requests left, and when that was.
 
-    def with_access(self, access: Access) -> "Gate":
+    def with_access(self, access: Access) -> "Authorizer":
         """For another listener of this server. A key's rate covers both."""
-        other = Gate(access, self._pool)
+        other = Authorizer(access, self._pool)
         other._buckets = self._buckets
         return other
 

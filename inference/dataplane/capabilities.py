@@ -24,7 +24,7 @@ def language_model(servable: Loaded) -> Generator:
 
 
 def encoder(servable: Loaded, kind: str) -> Encoder:
-    if not isinstance(servable, Encoder) or servable.spec.findings.kind != kind:
+    if not isinstance(servable, Encoder) or servable.spec.info.kind != kind:
         raise wrong_kind(servable)
     return servable
 
@@ -32,10 +32,10 @@ def encoder(servable: Loaded, kind: str) -> Encoder:
 def classifier(servable: Loaded) -> Classifier:
     if isinstance(servable, Classifier):
         return servable
-    name, findings = servable.spec.name, servable.spec.findings
-    if findings.kind != serving.TENSOR:
+    name, info = servable.spec.name, servable.spec.info
+    if info.kind != serving.TENSOR:
         raise wrong_kind(servable)
-    reason = findings.warning.partition(CANNOT_CLASSIFY)[2].strip() or (
+    reason = info.warning.partition(CANNOT_CLASSIFY)[2].strip() or (
         "It has no labels. Upload it with labels.txt, labels.json or a config.json that has "
         "id2label, and with preprocessor_config.json for images or tokenizer.json for texts."
     )
@@ -43,9 +43,9 @@ def classifier(servable: Loaded) -> Classifier:
 
 
 def wrong_kind(servable: Loaded) -> WrongKind:
-    name, kind = servable.spec.name, servable.spec.findings.kind
+    name, kind = servable.spec.name, servable.spec.info.kind
     routes = _ROUTES[kind].format(name=name)
-    if servable.spec.findings.classifier:
+    if servable.spec.info.classifier:
         routes = f"/v1/classify or {routes}"
     if kind != serving.PIPELINE:
         routes += ", or change the model's kind in the admin"

@@ -5,32 +5,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inference.dataplane.metrics.reading import REST
-from inference.dataplane.plane import Desk
-from inference.engine.lifecycle.catalogue import Choice
+from inference.dataplane.plane import DataPlane
+from inference.engine.lifecycle.catalogue import VersionSelector
 from registry.contract.specs import Spec
 
 
 @contextmanager
-def counted(desk: Desk, api: str, method: str, name: str, interface: str = REST) -> Iterator[None]:
+def counted(
+    plane: DataPlane, api: str, method: str, name: str, interface: str = REST
+) -> Iterator[None]:
     """For a question that carries no version in the metrics."""
     started, call = time.monotonic(), (api, method, name, 0, interface)
     try:
         yield
     except Exception:
-        desk.tally.failed(call)
+        plane.metrics.failed(call)
         raise
-    desk.tally.succeeded(call, started)
+    plane.metrics.succeeded(call, started)
 
 
 def describe(
-    desk: Desk, api: str, method: str, name: str, choice: Choice, interface: str = REST
+    plane: DataPlane,
+    api: str,
+    method: str,
+    name: str,
+    selector: VersionSelector,
+    interface: str = REST,
 ) -> Spec:
     """For metadata, which is counted under the version that it describes."""
     started = time.monotonic()
     try:
-        spec = desk.pool.catalogue.describe(name, choice)
+        spec = plane.pool.catalogue.describe(name, selector)
     except Exception:
-        desk.tally.failed((api, method, name, 0, interface))
+        plane.metrics.failed((api, method, name, 0, interface))
         raise
-    desk.tally.succeeded((api, method, name, spec.version, interface), started)
+    plane.metrics.succeeded((api, method, name, spec.version, interface), started)
     return spec

@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from inference.dataplane import quotas
-from inference.dataplane.authorizer import Gate, check_model
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.authorizer import Authorizer, check_model
+from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import REST, Reading
 from inference.dataplane.metrics.text_request import TextRequest
 from inference.dataplane.reply import Reply
 from inference.engine.errors import Unauthorized
-from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
 from inference.engine.lifecycle.pool import Pool
 from registry.contract.specs import Grant
 
@@ -22,10 +22,10 @@ Switch = Callable[[str, bool, Grant], int]
 
 
 @dataclass(frozen=True)
-class Desk:
+class DataPlane:
     pool: Pool
-    gate: Gate
-    tally: Tally
+    authorizer: Authorizer
+    metrics: Metrics
     max_request_bytes: int
     text_needs_key: bool = False  # Even where other requests need none, as with OVMS's own key.
     # The readings of all replicas that share the port, where there are several. It blocks.
@@ -34,8 +34,8 @@ class Desk:
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def admit(self, grant: Grant | None) -> None:
-        self.gate.spend(grant)
-        self.tally.admitted(grant)
+        self.authorizer.spend(grant)
+        self.metrics.admitted(grant)
 
     @asynccontextmanager
     async def borrow(
@@ -44,7 +44,7 @@ class Desk:
         api: str,
         stream: bool,
         name: str,
-        choice: Choice,
+        selector: VersionSelector,
         reply: Reply,
         interface: str = REST,
     ) -> AsyncIterator[Loaded]:
@@ -52,11 +52,11 @@ class Desk:
         if self.text_needs_key and not grant:
             raise Unauthorized("This route needs an API key, as 'authorization: Bearer KEY'.")
         check_model(grant, name)
-        request = TextRequest(self.tally, grant, api, stream, name, interface)
+        request = TextRequest(self.metrics, grant, api, stream, name, interface)
         reply.push(request.end)
         if stream and interface == REST:  # A gRPC stream is counted whole.
             reply.callback(quotas.STREAMS.take(reply))
-        async with self.pool.borrow(name, choice) as servable:
+        async with self.pool.borrow(name, selector) as servable:
             request.accept(servable.spec.version)
             reply.count_tokens, reply.count_events = request.tokens, request.events
             yield servable

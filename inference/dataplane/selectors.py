@@ -3,11 +3,11 @@
 import re
 
 from inference.engine.errors import ModelNotFound
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from registry.contract.releases import ALIAS_PATTERN
 
 
-def parse_choice(text: str | None) -> Choice:
+def parse_selector(text: str | None) -> VersionSelector:
     if text is None or re.fullmatch(ALIAS_PATTERN, text):
         return text
     if not re.fullmatch(r"[0-9]{1,18}", text):

@@ -11,13 +11,13 @@ import msgspec
 
 from inference.dataplane import capabilities
 from inference.dataplane.metrics.reading import REST, Call
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import NoResult
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.validation import not_stateful, select_outputs
-from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
 from inference.engine.media.encoded import TEXT_SUFFIX, as_given_out
 from inference.kinds.generation.generator import Generator
 from inference.kinds.stateful.sequences import Step
@@ -31,7 +31,7 @@ R = TypeVar("R")
 _INLINE_OUTPUT_BYTES = 1 << 15  # Encoding so much takes about a millisecond.
 
 
-class Order(msgspec.Struct):
+class InferRequest(msgspec.Struct):
     """What a request asks of a model."""
 
     tensors: dict[str, Tensor]
@@ -62,7 +62,7 @@ class Exchange(ABC, Generic[R]):
         return False
 
     @abstractmethod
-    def decode(self, signature: Signature) -> Order: ...
+    def decode(self, signature: Signature) -> InferRequest: ...
 
     @abstractmethod
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> R: ...
@@ -78,14 +78,14 @@ class Exchange(ABC, Generic[R]):
         """The model has answered."""
 
 
-async def infer(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) -> R:
-    if grant := desk.gate.check(exchange, scopes.CAN_INFER, name):
-        desk.admit(grant)
-    started, served, dice, pool = time.monotonic(), 0, random(), desk.pool
+async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector) -> R:
+    if grant := plane.authorizer.check(exchange, scopes.CAN_INFER, name):
+        plane.admit(grant)
+    started, served, draw, pool = time.monotonic(), 0, random(), plane.pool
     try:
-        await exchange.receive(desk.max_request_bytes)
-        servable = pool.at_hand(name, choice, dice) or await exchange.wait(
-            pool.obtain(name, choice, dice)
+        await exchange.receive(plane.max_request_bytes)
+        servable = pool.find_loaded(name, selector, draw) or await exchange.wait(
+            pool.obtain(name, selector, draw)
         )
         spec = servable.spec
         served = spec.version
@@ -93,15 +93,15 @@ async def infer(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) ->
             raise capabilities.wrong_kind(servable)
         signature = servable.signature
         if exchange.slow_to_decode(signature):
-            order = await asyncio.to_thread(exchange.decode, signature)
+            decoded = await asyncio.to_thread(exchange.decode, signature)
         else:
-            order = exchange.decode(signature)
-        chosen = select_outputs(signature, order.outputs)
+            decoded = exchange.decode(signature)
+        chosen = select_outputs(signature, decoded.outputs)
 
-        if order.step is None:
-            future = servable.submit(order.tensors, order.timeout)
+        if decoded.step is None:
+            future = servable.submit(decoded.tensors, decoded.timeout)
         elif isinstance(servable, Stateful):
-            future = servable.submit(order.tensors, order.timeout, order.step)
+            future = servable.submit(decoded.tensors, decoded.timeout, decoded.step)
         else:
             raise not_stateful("The parameter sequence_id, sequence_start or sequence_end")
         exchange.watch(future)
@@ -122,35 +122,43 @@ async def infer(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) ->
         else:
             reply = await asyncio.to_thread(exchange.encode, spec, outputs)
     except NoResult:  # Nothing went wrong: there was nothing to find.
-        desk.tally.succeeded(_call(exchange, name, served), started)
+        plane.metrics.succeeded(_call(exchange, name, served), started)
         raise
     except (Exception, asyncio.CancelledError) as error:
         left = isinstance(error, HungUp | asyncio.CancelledError)
-        desk.tally.failed(_call(exchange, name, served), hung_up=left)
+        plane.metrics.failed(_call(exchange, name, served), hung_up=left)
         raise
-    desk.tally.succeeded((exchange.API, exchange.METHOD, name, served, exchange.INTERFACE), started)
+    plane.metrics.succeeded(
+        (exchange.API, exchange.METHOD, name, served, exchange.INTERFACE), started
+    )
     return reply
 
 
-def infer_here(desk: Desk, exchange: Exchange[R], name: str, choice: Choice) -> R | None:
+def infer_here(
+    plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector
+) -> R | None:
     """For a caller in this process, who needs no key and lends its own thread. It covers a plain
     request that finds a free slot. For any other it returns None, and `infer` has to be called."""
     started, served = time.monotonic(), 0
     try:
-        servable = desk.pool.at_hand(name, choice, random())
+        servable = plane.pool.find_loaded(name, selector, random())
         if not isinstance(servable, Servable):
             return None
         signature, served = servable.signature, servable.spec.version
-        order = exchange.decode(signature)
-        chosen = select_outputs(signature, order.outputs)
-        if order.step or order.timeout or (results := servable.run_here(order.tensors)) is None:
+        decoded = exchange.decode(signature)
+        chosen = select_outputs(signature, decoded.outputs)
+        if (
+            decoded.step
+            or decoded.timeout
+            or (results := servable.run_here(decoded.tensors)) is None
+        ):
             return None
         outputs = {output: as_given_out(output, results[at]) for output, at in chosen.items()}
         reply = exchange.encode(servable.spec, outputs)
     except Exception:
-        desk.tally.failed(_call(exchange, name, served))
+        plane.metrics.failed(_call(exchange, name, served))
         raise
-    desk.tally.succeeded(_call(exchange, name, served), started)
+    plane.metrics.succeeded(_call(exchange, name, served), started)
     return reply
 
 

@@ -20,12 +20,12 @@ from inference.engine.graph.triton_labels import with_labels
 from inference.engine.labels import read_labels
 from inference.engine.runtime import explain, ov
 from inference.engine.side_files import SideFiles
-from inference.kinds.classifier.check import inspect_classifier, stated_shapes
+from inference.kinds.classifier.check import check_classifier, stated_shapes
 from inference.kinds.classifier.graph import finished_outputs
 from inference.kinds.encoder.metadata import detect_kind
 from inference.kinds.stateful.sequences import SPECIAL_INPUTS
 from registry.contract.serving import GENERATION, TENSOR
-from registry.contract.specs import Findings, Source, Spec
+from registry.contract.specs import ModelInfo, Source, Spec
 
 _NOTHING_TO_KEEP = (
     "The model is set to be stateful, but its graph has no state, so its sequences remember "
@@ -33,48 +33,48 @@ _NOTHING_TO_KEEP = (
 )
 
 
-def inspect_model(source: Source, report: Callable[[str], None]) -> Findings:
+def check_model_files(source: Source, report: Callable[[str], None]) -> ModelInfo:
     """`report` is told of each step before it starts, so that a crash can be placed."""
     kind = source.settings.kind or (TENSOR if source.settings.stateful else "")
     if source.path.endswith(".gguf") and kind not in ("", GENERATION):
         raise LoadError(f"A GGUF file can only generate text, but the model's kind is {kind}.")
     if source.path.endswith(".gguf") or kind == GENERATION:
-        return _inspect_language_model(source, report)
+        return _check_language_model(source, report)
 
     report("Reading the model")
     model = loading.read_model(source)
     if not kind and _is_language_model(model):
         del model
-        return _inspect_language_model(source, report)
-    findings = _inspect_graph(model, source, report)
-    kind = kind or detect_kind(findings.signature, SideFiles(source))
+        return _check_language_model(source, report)
+    info = _check_graph(model, source, report)
+    kind = kind or detect_kind(info.signature, SideFiles(source))
     finished = finished_outputs(model)
     if outline.is_onnx(Path(source.path)) and (caveat := text_operations.warning(model)):
-        findings = replace(findings, warning=f"{findings.warning} {caveat}".strip())
-    findings = with_labels(findings, source)
+        info = replace(info, warning=f"{info.warning} {caveat}".strip())
+    info = with_labels(info, source)
     del model
     if kind != TENSOR:
-        from inference.kinds.encoder.check import inspect_encoder
+        from inference.kinds.encoder.check import check_encoder
 
         report("Running on a text")
-        return inspect_encoder(kind, source, findings)
+        return check_encoder(kind, source, info)
     if not source.settings.stateful:
-        findings = inspect_classifier(source, findings, finished, report)
-    if findings.classifier:
-        return findings
+        info = check_classifier(source, info, finished, report)
+    if info.classifier:
+        return info
     with suppress(LoadError):  # They still name a tensor's classes.
-        findings = replace(findings, labels=read_labels(SideFiles(source))[0])
+        info = replace(info, labels=read_labels(SideFiles(source))[0])
     report("Measuring its memory")
     before = memory.resident()
-    servable = Servable(Spec(name=kind, version=1, source=source, findings=findings, job=0))
-    return replace(findings, memory=memory.taken_since(before, source, servable.device))
+    servable = Servable(Spec(name=kind, version=1, source=source, info=info, job=0))
+    return replace(info, memory=memory.taken_since(before, source, servable.device))
 
 
-def _inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
+def _check_language_model(source: Source, report: Callable[[str], None]) -> ModelInfo:
     # Every job starts a new process, so it imports only what its kind of model needs.
-    from inference.kinds.generation.check import inspect_language_model
+    from inference.kinds.generation.check import check_language_model
 
-    return inspect_language_model(source, report)
+    return check_language_model(source, report)
 
 
 def _is_language_model(model: ov.Model) -> bool:
@@ -82,7 +82,7 @@ def _is_language_model(model: ov.Model) -> bool:
     return {"beam_idx", "input_ids"} <= {name for port in model.inputs for name in port.names}
 
 
-def _inspect_graph(model: ov.Model, source: Source, report: Callable[[str], None]) -> Findings:
+def _check_graph(model: ov.Model, source: Source, report: Callable[[str], None]) -> ModelInfo:
     signature = signature_of(model)
     for spec in signature.inputs:
         if spec.shape is None:
@@ -114,19 +114,19 @@ def _inspect_graph(model: ov.Model, source: Source, report: Callable[[str], None
             reason = reason or explain(error)
             continue
         report("Testing whether rows are independent")
-        findings = Findings(signature=signature, warmup_shapes=shapes)
+        info = ModelInfo(signature=signature, warmup_shapes=shapes)
         if stateful and not slot.stateful:
-            findings = replace(findings, warning=_NOTHING_TO_KEEP)
+            info = replace(info, warning=_NOTHING_TO_KEEP)
         with suppress(RuntimeError):  # What a probe cannot show stays switched off.
             batchable = not stateful and warmup.rows_are_independent(slot, signature, shapes)
-            findings = replace(findings, batchable=batchable)
-            findings = replace(findings, quick=is_quick(model, slot, source, findings))
+            info = replace(info, batchable=batchable)
+            info = replace(info, quick=is_quick(model, slot, source, info))
         break
     else:
-        findings = Findings(
+        info = ModelInfo(
             signature=signature,
             warning="The model compiles, but did not run on invented input, so it is served "
             f"unbatched and its first request may be slow. OpenVINO said: {reason}",
         )
     cache.drop_others(source)
-    return replace(findings, stale_when_empty=hazards.stale_when_empty(model))
+    return replace(info, stale_when_empty=hazards.stale_when_empty(model))

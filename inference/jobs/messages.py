@@ -2,7 +2,7 @@
 
 import msgspec
 
-from registry.contract.specs import Findings, Source
+from registry.contract.specs import ModelInfo, Source
 from registry.importers import Package
 from registry.tuning.records import Order, Plan, Point
 
@@ -24,7 +24,7 @@ class Conversion(msgspec.Struct):
 
 class Experiment(msgspec.Struct):
     source: Source  # With the settings to try.
-    findings: Findings  # The baseline's.
+    info: ModelInfo  # The baseline's.
     order: Order
     plan: Plan
     point_seconds: float
@@ -37,7 +37,7 @@ class Message(msgspec.Struct):
     step: str = ""
     progress: float | None = None
     error: str = ""
-    findings: Findings | None = None
-    cache_entry: str = ""  # With the findings: the entry that would save other machines time.
+    info: ModelInfo | None = None
+    cache_entry: str = ""  # With `info`: the entry that would save other machines time.
     package: Package | None = None
     points: tuple[Point, ...] = ()

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 from django.db import Error, connection
 
-from inference.jobs.check.check_job import run_warm_job
+from inference.jobs.check.check_job import run_check_job
 from inference.jobs.importing.import_job import run_import_job
 from inference.jobs.tuning.job import run_tune_job
 from inference.process.children import module_command
@@ -41,7 +41,7 @@ class Worker:
         self._stopping = threading.Event()
         self._running: list[int] = []
         self._routines: list[threading.Thread] = []
-        # Imports and tunings take minutes, so they queue here and never hold up a warm job. They
+        # Imports and tunings take minutes, so they queue here and never hold up a check. They
         # run one at a time, so that none blurs a tuning's figures.
         self._long_thread = ThreadPoolExecutor(1, "vinoteca-long-job")
         self._long_jobs: set[int] = set()
@@ -77,7 +77,7 @@ class Worker:
             processes.leave(models.Worker, self.name)
 
     def warm(self, job_id: int) -> None:
-        self._run(job_id, run_warm_job, self.devices)
+        self._run(job_id, run_check_job, self.devices)
 
     def start_import(self, job_id: int) -> None:
         self._start_long(job_id, run_import_job, None)

@@ -7,7 +7,7 @@ LONGEST_SECONDS = 30.0
 STEADY_SECONDS = 60.0
 
 
-class BackOff:
+class Backoff:
     """The wait doubles for as long as a process keeps dying young."""
 
     def __init__(self) -> None:

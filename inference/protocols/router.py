@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from inference import request_ids
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.protocols.http import Application, Receive, Scope, Send
 from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.routes import KServeRoutes
@@ -17,7 +17,7 @@ from inference.protocols.tfs.routes import TfsRoutes
 class Router:
     def __init__(
         self,
-        desk: Desk,
+        plane: DataPlane,
         reload: Reloader,
         *,
         fallback: Application | None = None,
@@ -25,17 +25,19 @@ class Router:
         wrap: Callable[[Application], Application] = lambda handler: handler,
     ) -> None:
         """`wrap` is for middleware. The fallback gets none."""
-        self.openai = OpenAIRoutes(desk)
-        kserve = KServeRoutes(desk, partial(generate, desk), strict_readiness=strict_readiness)
+        self.openai = OpenAIRoutes(plane)
+        kserve = KServeRoutes(plane, partial(generate, plane), strict_readiness=strict_readiness)
         prefixes: dict[str, Application] = {
             "/v2/": kserve,
             "/v2": kserve,
-            "/v1/": TfsRoutes(desk, self.openai),
+            "/v1/": TfsRoutes(plane, self.openai),
             "/v3/": self.openai,
         }
         paths: dict[str, Application] = {
-            "/metrics": MetricsRoute(desk.gate, desk.read or (lambda: [desk.tally.read()])),
-            "/v1/config/reload": ReloadRoute(desk, reload),
+            "/metrics": MetricsRoute(
+                plane.authorizer, plane.read or (lambda: [plane.metrics.read()])
+            ),
+            "/v1/config/reload": ReloadRoute(plane, reload),
         }
         self._prefixes = {prefix: wrap(handler) for prefix, handler in prefixes.items()}
         self._paths = {path + end: wrap(each) for path, each in paths.items() for end in ("", "/")}

@@ -82,7 +82,7 @@ class SamplingBody(Body, kw_only=True):
                 raise BadRequest(message, limit)
         stops = [self.stop] if isinstance(self.stop, str) else self.stop or ()
         given |= {"stop": [stop for stop in stops if stop], "logprobs": logprobs, "echo": echo}
-        sampling = msgspec.convert(model.facts.defaults | given, Sampling, strict=False)
+        sampling = msgspec.convert(model.metadata.defaults | given, Sampling, strict=False)
 
         if sampling.max_tokens == 0 and not (echo and logprobs):
             raise BadRequest(f"'{limit}' must be at least 1.", limit)

@@ -11,12 +11,12 @@ import msgspec
 from django.conf import settings
 from django.db import Error, connection
 
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.counters import Metrics
 from inference.engine import machine, memory
 from inference.engine.lifecycle.manager import Options
 from inference.engine.lifecycle.pool import Pool
 from inference.process import cores
-from inference.replica.health_reader import READ_SECONDS, VitalsReader
+from inference.replica.health_reader import READ_SECONDS, HealthReader
 from inference.replica.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from registry.contract import devices
@@ -50,17 +50,17 @@ class Follower:
             fetch=copies.fetch_for_loading,
         )
         self.pool = Pool(options)
-        vitals = VitalsReader(self.pool)
-        self.tally = Tally(self.pool, vitals.latest)
-        self._recorder = Recorder(self.pool, self.tally)
+        health = HealthReader(self.pool)
+        self.metrics = Metrics(self.pool, health.latest)
+        self._recorder = Recorder(self.pool, self.metrics)
         # Apart, so that a report waiting for a write lock cannot delay a revoked key.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
             repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
             repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
-            repeat(vitals.read_registry, READ_SECONDS, self._stopping, what="count jobs"),
-            repeat(vitals.read_disks, READ_SECONDS, self._stopping, what="measure the disk"),
+            repeat(health.read_registry, READ_SECONDS, self._stopping, what="count jobs"),
+            repeat(health.read_disks, READ_SECONDS, self._stopping, what="measure the disk"),
         ]
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from inference.dataplane.metrics.reading import Census, Disk, Vitals
+from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
 from inference.engine.lifecycle.pool import Pool
 from registry.models import Job, Revision, Worker
 from registry.reports.status import open_jobs
@@ -19,31 +19,31 @@ STALE_SECONDS = 10
 _OPEN = (Job.State.QUEUED, Job.State.RUNNING, Job.State.FAILED)
 
 
-class VitalsReader:
+class HealthReader:
     """Each `read_` method wants a thread of its own, since either may hang."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._census: Census | None = None
+        self._counts: RegistryCounts | None = None
         self._counted_at = 0.0
         self._disks: dict[str, Disk] = {}
 
-    def latest(self) -> Vitals:
+    def latest(self) -> Health:
         fresh = time.monotonic() - self._counted_at < STALE_SECONDS
-        return Vitals(self._census if fresh else None, self._disks)
+        return Health(self._counts if fresh else None, self._disks)
 
     def read_registry(self) -> None:
-        census = None
+        counts = None
         try:
             workers = Counter(each.status for each in Worker.objects.recent().with_silence())
             jobs = Counter(open_jobs().order_by().values_list("state", flat=True))
-            census = Census(
+            counts = RegistryCounts(
                 revision_lag=max(0, Revision.current() - self._pool.snapshot.revision),
                 workers={status: workers[status] for status in ("live", "lost")},
                 jobs={state.value: jobs[state] for state in _OPEN},
             )
         finally:
-            self._census, self._counted_at = census, time.monotonic()
+            self._counts, self._counted_at = counts, time.monotonic()
 
     def read_disks(self) -> None:
         folders = {"data": settings.DATA_DIR, "cache": settings.CACHE_DIR}

@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from typing import Any
 
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import INFERENCE_METHODS
 from inference.engine.lifecycle.pool import Pool
 from registry.models import Traffic
@@ -18,9 +18,9 @@ Totals = dict[Any, Counter[Any]]
 
 
 class Recorder:
-    def __init__(self, pool: Pool, tally: Tally) -> None:
+    def __init__(self, pool: Pool, metrics: Metrics) -> None:
         self._pool = pool
-        self._tally = tally
+        self._metrics = metrics
         self._step = int(time.time()) // STEP_SECONDS
         self._versions: Totals = {}
         self._keys: Totals = {}
@@ -61,7 +61,7 @@ class Recorder:
 
     def _totals(self) -> tuple[Totals, Totals]:
         versions: Totals = defaultdict(Counter)
-        for (_, method, name, version, _), counts in self._tally.calls.copy().items():
+        for (_, method, name, version, _), counts in self._metrics.calls.copy().items():
             if method not in INFERENCE_METHODS:
                 continue
             total: Counter[Any] = Counter(failures=counts.failures, tokens=counts.generated_tokens)
@@ -69,7 +69,7 @@ class Recorder:
             total.update({index: count for index, count in enumerate(counts.successes) if count})
             versions[name, version].update(total)
             versions[EVERY_MODEL, 0].update(total)
-        uses = self._tally.keys.copy().items()
+        uses = self._metrics.keys.copy().items()
         return versions, {
             k: Counter(requests=use.requests, tokens=use.tokens) for k, use in uses if k
         }

@@ -5,6 +5,6 @@ from vinoteca.bootstrap import setup
 setup(migrate=True)
 
 from inference.replica.follower import Follower  # noqa: E402
-from vinoteca.server.application import build_application, build_desk  # noqa: E402
+from vinoteca.server.application import build_application, build_plane  # noqa: E402
 
-application = build_application(build_desk(Follower(), bind_address=None))
+application = build_application(build_plane(Follower(), bind_address=None))

@@ -139,7 +139,7 @@ class ModelBoard(Board):
         """Of the definition that serves or, if none does, the latest."""
         live = self.actual.plan.live
         for version in sorted(self.model.versions.all(), key=lambda v: -live.get(v.number, 0)):
-            if blueprint := (version.findings and version.findings.pipeline) or version.blueprint:
+            if blueprint := (version.info and version.info.pipeline) or version.blueprint:
                 return draw(blueprint.definition)
         return None
 
@@ -161,13 +161,11 @@ class ModelBoard(Board):
             e.version for e in self.actual.versions if e.serving and e.version.number in live
         ]
         shown = max(serving, key=lambda version: live[version.number], default=None)
-        if not (shown and (findings := shown.findings)):
+        if not (shown and (info := shown.info)):
             return {}
         writers: dict[str, Callable[..., str]] = {"curl": curl_line, "python": python_program}
         snippets = {
-            language: write(
-                self.base_url, self.model.name, findings, needs_key=settings.KEY_REQUIRED
-            )
+            language: write(self.base_url, self.model.name, info, needs_key=settings.KEY_REQUIRED)
             for language, write in writers.items()
         }
         return {"shown": shown, "base_url": self.base_url, **snippets}

@@ -29,12 +29,8 @@ def _sample(request: Request | None) -> _Sample:
         stored_findings__kind=TENSOR, model__enabled=True, model__stateful=False
     )
     for version in usable.select_related("model")[:20]:
-        if (
-            version.findings
-            and not version.blueprint
-            and version.number in version.model.plan().live
-        ):
-            signature = version.findings.signature
+        if version.info and not version.blueprint and version.number in version.model.plan().live:
+            signature = version.info.signature
             inputs = tuple(spec.name for spec in signature.inputs)
             return _Sample(version.model.name, inputs, signature.outputs[0].name)
     return _Sample()

@@ -196,15 +196,15 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
         child=serializers.CharField(), default=list, help_text="Where it really runs now."
     )
     memory = serializers.IntegerField(
-        source="findings.memory", default=0, help_text="The bytes that a loaded copy takes."
+        source="info.memory", default=0, help_text="The bytes that a loaded copy takes."
     )
-    kind = serializers.CharField(source="findings.kind", default="")
+    kind = serializers.CharField(source="info.kind", default="")
     context_length = serializers.IntegerField(
-        source="findings.context_length", default=None, allow_null=True
+        source="info.context_length", default=None, allow_null=True
     )
-    warning = serializers.CharField(source="findings.warning", default="")
-    batchable = serializers.BooleanField(source="findings.batchable", default=False)
-    signature = SignatureSerializer(source="findings.signature", allow_null=True)
+    warning = serializers.CharField(source="info.warning", default="")
+    batchable = serializers.BooleanField(source="info.batchable", default=False)
+    signature = SignatureSerializer(source="info.signature", allow_null=True)
     breaks = serializers.SerializerMethodField(
         help_text="What it would break for clients of the live version, or else the one before it."
     )

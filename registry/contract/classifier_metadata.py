@@ -1,4 +1,4 @@
-"""What a warm job learned about a classifier. Stored as JSON, so new fields need defaults."""
+"""What a check learned about a classifier. Stored as JSON, so new fields need defaults."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ class ImageRecipe(msgspec.Struct, frozen=True, kw_only=True):
     layout: str = "NCHW"
 
 
-class ClassifierFacts(msgspec.Struct, frozen=True, kw_only=True):
+class ClassifierMetadata(msgspec.Struct, frozen=True, kw_only=True):
     takes: Literal["images", "texts"]
     labels: tuple[str, ...]
     inputs: tuple[str, ...]

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from registry.contract.shapes import Shape
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 
 
-def breaks(old: Findings, new: Findings) -> list[str]:
+def breaks(old: ModelInfo, new: ModelInfo) -> list[str]:
     """Each way in which a client of the old version could notice, other than by its values."""
     if old.kind != new.kind:
         return [f"Its kind is {new.kind}, not {old.kind}."]
     return [*_tensor_breaks(old, new), *_text_breaks(old, new), *_label_breaks(old, new)]
 
 
-def _tensor_breaks(old: Findings, new: Findings) -> Iterator[str]:
+def _tensor_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     before, after = old.signature, new.signature
     for role, was, now, aliases in (
         ("Input", before.inputs, after.inputs, after.input_aliases),
@@ -35,7 +35,7 @@ def _tensor_breaks(old: Findings, new: Findings) -> Iterator[str]:
             yield from (f"Input '{name}' is new, and required." for name in known)
 
 
-def _text_breaks(old: Findings, new: Findings) -> Iterator[str]:
+def _text_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     if (was := old.context_length) and (now := new.context_length) and now < was:
         yield f"Its context is {now:,} tokens, not {was:,}."
     if old.encoder and new.encoder and old.encoder.dimensions != new.encoder.dimensions:
@@ -47,7 +47,7 @@ def _text_breaks(old: Findings, new: Findings) -> Iterator[str]:
         yield "It has no chat template."
 
 
-def _label_breaks(old: Findings, new: Findings) -> Iterator[str]:
+def _label_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     if not (was := old.classifier):
         return
     if not new.classifier or new.classifier.takes != was.takes:

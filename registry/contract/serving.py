@@ -101,7 +101,7 @@ FIELDS = Settings.__struct_fields__
 
 
 def check_settings(settings: Settings, *, from_file: bool = False) -> None:
-    """Refuses what is wrong for any model. Whether it suits this one is for the warm job.
+    """Refuses what is wrong for any model. Whether it suits this one is for the check.
 
     Only the operator's own file may set any plugin property, since some name files or libraries.
     """
@@ -123,7 +123,7 @@ def check_settings(settings: Settings, *, from_file: bool = False) -> None:
         "max_sequence_number": _between(1, 2**31 - 1),
         "kind": _one_of(KINDS),
         "context_length": _between(0, 100_000_000),
-        "chat_template": lambda template: None,  # Its syntax is for the warm job.
+        "chat_template": lambda template: None,  # Its syntax is for the check.
         "tool_parser": _one_of(TOOL_PARSERS),
         "reasoning_parser": _one_of(REASONING_PARSERS),
         "max_num_seqs": _between(1, 4096),

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from registry.contract.classifier_metadata import ClassifierFacts
+from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.releases import DEFAULT, Weights
 from registry.contract.scopes import INFER, PUBLISH
 from registry.contract.serving import TENSOR, Settings
@@ -51,7 +51,7 @@ class Signature(msgspec.Struct, frozen=True):
         return any(spec.datatype == "BYTES" for spec in self.inputs)
 
 
-class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
+class GenerationMetadata(msgspec.Struct, frozen=True, kw_only=True):
     """What a language model's files say, with the model's settings applied."""
 
     context_length: int
@@ -73,7 +73,7 @@ class GenerationFacts(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.unbatched or self.prompt_length)
 
 
-class EncoderFacts(msgspec.Struct, frozen=True, kw_only=True):
+class EncoderMetadata(msgspec.Struct, frozen=True, kw_only=True):
     """How an embedding or rerank model turns text into numbers."""
 
     context_length: int
@@ -93,8 +93,8 @@ class Compiled(msgspec.Struct, frozen=True):
     checksum: str
 
 
-class Findings(msgspec.Struct, frozen=True, kw_only=True):
-    """What a warm job learned about a version. Stored as JSON, so new fields need defaults."""
+class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """What a check learned about a version. Stored as JSON, so new fields need defaults."""
 
     signature: Signature
     warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
@@ -104,9 +104,9 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     stale_when_empty: tuple[tuple[int, ...], ...] = ()
     warning: str = ""
     kind: str = TENSOR
-    generation: GenerationFacts | None = None
-    encoder: EncoderFacts | None = None
-    classifier: ClassifierFacts | None = None  # A tensor model's, if it has labels.
+    generation: GenerationMetadata | None = None
+    encoder: EncoderMetadata | None = None
+    classifier: ClassifierMetadata | None = None  # A tensor model's, if it has labels.
     pipeline: Blueprint | None = None
     labels: tuple[str, ...] = ()  # Those of a tensor model that is no classifier.
     output_labels: dict[str, tuple[str, ...]] = {}  # From Triton's config.pbtxt, by output.
@@ -115,8 +115,8 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def context_length(self) -> int | None:
-        facts = self.generation or self.encoder
-        return facts.context_length if facts else None
+        metadata = self.generation or self.encoder
+        return metadata.context_length if metadata else None
 
     @property
     def example_shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -164,8 +164,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     version: int
     source: Source
-    findings: Findings
-    job: int  # The warm job that passed it, so that a Reload makes a new spec.
+    info: ModelInfo
+    job: int  # The check that passed it, so that a Reload makes a new spec.
     created: int = 0  # When the version was added, in Unix time.
     version_id: int = 0  # Unlike a name and number, never used again after a deletion.
 

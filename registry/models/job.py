@@ -24,7 +24,7 @@ class Job(models.Model):
     """A durable record of background work. The broker's message only says to look here."""
 
     class Kind(models.TextChoices):
-        WARM = "warm", "Check"
+        CHECK = "warm", "Check"
         IMPORT = "import"
         TUNE = "tune"
 
@@ -35,7 +35,7 @@ class Job(models.Model):
         FAILED = "failed"
         STOPPED = "stopped"
 
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.WARM)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.CHECK)
     version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)

@@ -27,7 +27,7 @@ def _choices(words: tuple[str, ...], empty: str) -> list[tuple[str, str]]:
 class Model(models.Model):
     """A name that clients call, and the settings requested for it.
 
-    Each version keeps the last settings that it passed a warm job with; replicas load those.
+    Each version keeps the last settings that it passed a check with; replicas load those.
     """
 
     name = models.CharField(

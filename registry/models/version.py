@@ -2,7 +2,7 @@ import msgspec
 from django.db import models
 
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings, ImportOrder
+from registry.contract.specs import ImportOrder, ModelInfo
 from registry.ovms.repository import Listing
 from registry.pipelines.definition import Blueprint
 
@@ -15,7 +15,7 @@ class VersionQuerySet(models.QuerySet["Version"]):
 
 
 class Version(models.Model):
-    """A numbered set of files, and what the last warm job made of it.
+    """A numbered set of files, and what the last check made of it.
 
     A version with an order gets its files from an import job. After that, they never change.
     Only a config file's versions do, since they stay in their owner's folders. A pipeline's version
@@ -103,10 +103,10 @@ class Version(models.Model):
     @property
     def held(self) -> dict[str, int]:
         """The versions that a pipeline stays on, while some model's live version does not fit."""
-        findings = self.findings
-        return self.passed_with if findings and findings.warning else {}
+        info = self.info
+        return self.passed_with if info and info.warning else {}
 
     @property
-    def findings(self) -> Findings | None:
+    def info(self) -> ModelInfo | None:
         stored = self.stored_findings
-        return None if stored is None else msgspec.convert(stored, Findings)
+        return None if stored is None else msgspec.convert(stored, ModelInfo)

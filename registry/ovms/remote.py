@@ -37,12 +37,12 @@ def folders(url: str) -> dict[str, Stats]:
         objects = _objects(url, system, root)
     if not objects:  # A bucket has no empty folders, so this is a wrong path or a wrong login.
         raise Rejected(f"There is nothing under {url}.")
-    for key, facts in objects.items():
+    for key, metadata in objects.items():
         path = key.removeprefix(f"{root}/")
         folder, name = path.split("/", 1) if "/" in path else ("", path)
-        if name and not name.endswith("/") and key != root and facts["type"] == "file":
-            change = facts.get("ETag") or facts.get("etag") or facts.get("generation")
-            found[folder][name] = facts["size"], str(change)
+        if name and not name.endswith("/") and key != root and metadata["type"] == "file":
+            change = metadata.get("ETag") or metadata.get("etag") or metadata.get("generation")
+            found[folder][name] = metadata["size"], str(change)
     return dict(found)
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from registry.contract.serving import GENERATION
-from registry.ovms.scan import Entry, Survey
+from registry.ovms.scan import Entry, Scan
 
 
 class Line(NamedTuple):
@@ -12,10 +12,10 @@ class Line(NamedTuple):
     text: str
 
 
-def report(survey: Survey) -> list[Line]:
-    lines = [Line("error", "", problem) for problem in survey.problems]
-    for name, entry in survey.entries.items():
-        if problem := entry.problem or _member_problem(entry, survey):
+def report(scan: Scan) -> list[Line]:
+    lines = [Line("error", "", problem) for problem in scan.problems]
+    for name, entry in scan.entries.items():
+        if problem := entry.problem or _member_problem(entry, scan):
             lines.append(Line("error", name, problem))
         elif entry.blueprint:
             nodes = ", ".join(node.name for node in entry.blueprint.definition.nodes)
@@ -36,9 +36,9 @@ def _versions(entry: Entry) -> list[tuple[str, str]]:
     return [("ok", served), *faults]
 
 
-def _member_problem(entry: Entry, survey: Survey) -> str:
+def _member_problem(entry: Entry, scan: Scan) -> str:
     for name, number in sorted(entry.blueprint.definition.members) if entry.blueprint else ():
-        if not (member := survey.entries.get(name)):
+        if not (member := scan.entries.get(name)):
             return f"It calls '{name}', which is not in this file."
         if member.problem or (number and number not in member.versions):
             return f"It calls '{name}', which {'fails' if member.problem else f'lacks {number}'}."

@@ -77,7 +77,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scan:
     entries: dict[str, Entry]
     problems: list[str]  # Those that no entry bears.
     monitoring: Monitoring
@@ -93,7 +93,7 @@ class Survey:
         return {number for member, number in members if member == name and number}
 
 
-def survey(origin: Origin) -> Survey:
+def scan(origin: Origin) -> Scan:
     """Raises `Rejected` if the file as a whole is at fault."""
     home = Path(origin.path).parent
     config = _read(Path(origin.path), Config) if origin.path else Config([])
@@ -124,7 +124,7 @@ def survey(origin: Origin) -> Survey:
             problems.append(str(error))
         else:
             entries[name] = entry
-    return Survey(entries, problems, monitoring)
+    return Scan(entries, problems, monitoring)
 
 
 def _read(path: Path, kind: Any) -> Any:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from registry.contract.serving import Settings
 from registry.contract.shapes import ANY, Dimension
-from registry.contract.specs import Findings, Signature, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, TensorSpec
 from registry.errors import Rejected
 from registry.pipelines.definition import REQUEST, Blueprint, Link, Node
 from registry.pipelines.libraries import declared_signature
@@ -31,13 +31,13 @@ def signature_of(blueprint: Blueprint, members: Members) -> Signature:
     return Signature(tuple(flow.inputs[name] for name in definition.inputs), tuple(outputs))
 
 
-def member_signature(name: str, findings: Findings, settings: Settings) -> Signature:
-    if findings.pipeline:
+def member_signature(name: str, info: ModelInfo, settings: Settings) -> Signature:
+    if info.pipeline:
         raise Rejected(f"It calls '{name}', which is a pipeline too. Use its nodes instead.")
-    if findings.generation or settings.stateful:
-        trait = "generates text" if findings.generation else "is stateful"
+    if info.generation or settings.stateful:
+        trait = "generates text" if info.generation else "is stateful"
         raise Rejected(f"It calls '{name}', which {trait}. A node cannot do that.")
-    return findings.signature
+    return info.signature
 
 
 class _Flow:

@@ -86,4 +86,4 @@ class Blueprint(Strict, frozen=True):
     definition: Definition
     libraries: dict[str, Library] = {}
     stamp: str = ""  # Changes when the libraries' files do.
-    fallbacks: tuple[Fallback, ...] = ()  # Only in a version's findings.
+    fallbacks: tuple[Fallback, ...] = ()  # Only in a version's `ModelInfo`.

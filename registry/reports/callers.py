@@ -27,8 +27,8 @@ def in_use(pipeline: Model) -> list[Version]:
 
 def members(version: Version) -> set[tuple[str, int]]:
     """Of the definition that serves or, if it fails its check, the one that was given."""
-    findings = version.findings
-    blueprint = (findings and findings.pipeline) or version.blueprint
+    info = version.info
+    blueprint = (info and info.pipeline) or version.blueprint
     return blueprint.definition.members if blueprint else set()
 
 
@@ -38,10 +38,10 @@ def of(name: str) -> list[Caller]:
         numbers, warning = set(), ""
         for version in in_use(pipeline):
             numbers |= {number for member, number in members(version) if member == name}
-            findings = version.findings
-            if findings and findings.pipeline and pipeline.enabled:
-                concerned = any(each.model == name for each in findings.pipeline.fallbacks)
-                warning = warning or (findings.warning if concerned else "")
+            info = version.info
+            if info and info.pipeline and pipeline.enabled:
+                concerned = any(each.model == name for each in info.pipeline.fallbacks)
+                warning = warning or (info.warning if concerned else "")
         if numbers:
             found.append(Caller(pipeline, sorted(numbers), warning))
     return found

@@ -46,5 +46,5 @@ def compare(model: Model, numbers: list[str]) -> dict[str, Any]:
 
 
 def _breaks(old: Version, new: Version) -> list[str]:
-    before, after = old.findings, new.findings
+    before, after = old.info, new.info
     return compatibility.breaks(before, after) if before and after else []

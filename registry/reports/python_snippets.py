@@ -3,37 +3,37 @@
 import json
 
 from registry.contract.serving import EMBEDDING, RERANK
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 
 _QUESTION = '"What goes well with a dry white wine?"'
 _DTYPES = {"BOOL": "bool", "BF16": "ml_dtypes.bfloat16", "BYTES": "object"}
 
 
-def python_program(base_url: str, name: str, findings: Findings, *, needs_key: bool) -> str:
+def python_program(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> str:
     model = json.dumps(name, ensure_ascii=False)
-    if findings.generation or findings.kind == EMBEDDING:
+    if info.generation or info.kind == EMBEDDING:
         key = 'os.environ["VINOTECA_API_KEY"]' if needs_key else '"unused"'
         imports = ["from openai import OpenAI  # pip install openai"]
         body = [
             f'client = OpenAI(base_url="{base_url}/v1", api_key={key})',
-            *_openai(model, findings),
+            *_openai(model, info),
         ]
-    elif findings.kind == RERANK or findings.classifier:
-        imports, body = _plain(base_url, model, findings, "headers=headers, " * needs_key)
+    elif info.kind == RERANK or info.classifier:
+        imports, body = _plain(base_url, model, info, "headers=headers, " * needs_key)
     else:
-        imports, body = _triton(base_url, model, findings, ", headers=headers" * needs_key)
+        imports, body = _triton(base_url, model, info, ", headers=headers" * needs_key)
     if needs_key and "headers" in "".join(body):
         body.insert(0, 'headers = {"Authorization": "Bearer " + os.environ["VINOTECA_API_KEY"]}')
     return "\n".join([*["import os"] * needs_key, *imports, "", *body, ""])
 
 
-def _openai(model: str, findings: Findings) -> list[str]:
-    if not findings.generation:
+def _openai(model: str, info: ModelInfo) -> list[str]:
+    if not info.generation:
         return [
             f"reply = client.embeddings.create(model={model}, input=[{_QUESTION}])",
             "print(reply.data[0].embedding[:5])",
         ]
-    if findings.generation.chat_template:
+    if info.generation.chat_template:
         first = f'messages = [{{"role": "user", "content": {_QUESTION}}}]'
         route, given, text = "chat.completions", "messages=messages", 'delta.content or ""'
     else:
@@ -47,15 +47,15 @@ def _openai(model: str, findings: Findings) -> list[str]:
     ]
 
 
-def _plain(url: str, model: str, findings: Findings, headers: str) -> tuple[list[str], list[str]]:
+def _plain(url: str, model: str, info: ModelInfo, headers: str) -> tuple[list[str], list[str]]:
     imports, route = ["import httpx  # pip install httpx"], "classify"
-    if not findings.classifier:
+    if not info.classifier:
         route, before = (
             "rerank",
             'documents = ["Trains leave every hour.", "Fish suits white wine."]',
         )
         fields = f'"query": {_QUESTION}, "documents": documents'
-    elif findings.classifier.takes == "texts":
+    elif info.classifier.takes == "texts":
         before, fields = 'texts = ["A lovely, dry white wine."]', '"texts": texts'
     else:
         imports = [
@@ -77,7 +77,7 @@ def _plain(url: str, model: str, findings: Findings, headers: str) -> tuple[list
     ]
 
 
-def _triton(url: str, model: str, findings: Findings, headers: str) -> tuple[list[str], list[str]]:
+def _triton(url: str, model: str, info: ModelInfo, headers: str) -> tuple[list[str], list[str]]:
     scheme, _, address = url.partition("://")
     secure = ", ssl=True" * (scheme == "https")
     imports = [
@@ -85,14 +85,14 @@ def _triton(url: str, model: str, findings: Findings, headers: str) -> tuple[lis
         "import tritonclient.http as triton  # pip install 'tritonclient[http]'",
     ]
     body = [f'client = triton.InferenceServerClient("{address}"{secure})', "inputs = ["]
-    for spec, shape in zip(findings.signature.inputs, findings.example_shapes, strict=True):
+    for spec, shape in zip(info.signature.inputs, info.example_shapes, strict=True):
         dtype = _DTYPES.get(spec.datatype, f"np.{spec.datatype.lower().replace('fp', 'float')}")
         value = '"text"' if spec.datatype == "BYTES" else "1"
         tensor = f'triton.InferInput({_quoted(spec.name)}, {list(shape)}, "{spec.datatype}")'
         body.append(f"    {tensor}.set_data_from_numpy(np.full({list(shape)}, {value}, {dtype})),")
         if spec.datatype == "BF16" and "import ml_dtypes" not in imports:
             imports.insert(0, "import ml_dtypes")
-    output = _quoted(findings.signature.outputs[0].name)
+    output = _quoted(info.signature.outputs[0].name)
     return imports, [
         *body,
         "]",

@@ -11,37 +11,37 @@ from typing import Any
 from urllib.parse import quote
 
 from registry.contract.serving import EMBEDDING, RERANK
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 
 _MAX_VALUES = 64
 _QUESTION = "What goes well with a dry white wine?"
 
 
-def curl_line(base_url: str, name: str, findings: Findings, *, needs_key: bool) -> str:
-    if call := _v1_call(findings):
+def curl_line(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> str:
+    if call := _v1_call(info):
         route, body, long = call[0], shlex.quote(_json({"model": name, **call[1]})), False
     else:
-        route, (body, long) = f"/v2/models/{quote(name)}/infer", _tensor_body(findings)
+        route, (body, long) = f"/v2/models/{quote(name)}/infer", _tensor_body(info)
     key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if needs_key else ""
-    line = f"curl {'-N ' if findings.generation else ''}{shlex.quote(base_url + route)}{key}"
+    line = f"curl {'-N ' if info.generation else ''}{shlex.quote(base_url + route)}{key}"
     return f"printf %s {body} |\n  {line} -d @-" if long else f"{line} -d {body}"
 
 
-def _v1_call(findings: Findings) -> tuple[str, dict[str, Any]] | None:
+def _v1_call(info: ModelInfo) -> tuple[str, dict[str, Any]] | None:
     streamed = {"max_tokens": 100, "stream": True}
-    if findings.generation and findings.generation.chat_template:
+    if info.generation and info.generation.chat_template:
         messages = [{"role": "user", "content": _QUESTION}]
         return "/v1/chat/completions", {"messages": messages, **streamed}
-    if findings.generation:
+    if info.generation:
         return "/v1/completions", {"prompt": "A dry white wine goes well with", **streamed}
-    if findings.kind == EMBEDDING:
+    if info.kind == EMBEDDING:
         return "/v1/embeddings", {"input": _QUESTION}
-    if findings.kind == RERANK:
+    if info.kind == RERANK:
         documents = ["Trains leave every hour.", "Fish suits a dry white wine."]
         return "/v1/rerank", {"query": _QUESTION, "documents": documents}
-    if findings.classifier and findings.classifier.takes == "texts":
+    if info.classifier and info.classifier.takes == "texts":
         return "/v1/classify", {"texts": ["A lovely wine."]}
-    if findings.classifier:
+    if info.classifier:
         return "/v1/classify", {"images": [_red_pixel()]}
     return None
 
@@ -55,10 +55,10 @@ def _red_pixel() -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-def _tensor_body(findings: Findings) -> tuple[str, bool]:
+def _tensor_body(info: ModelInfo) -> tuple[str, bool]:
     """As words of the shell, and whether it is long. The shell itself writes out long data."""
     words, long = [], False
-    for spec, shape in zip(findings.signature.inputs, findings.example_shapes, strict=True):
+    for spec, shape in zip(info.signature.inputs, info.example_shapes, strict=True):
         head = {"name": spec.name, "datatype": spec.datatype, "shape": shape}
         value, count = (
             _json({"BYTES": "text", "BOOL": True}.get(spec.datatype, 1)),

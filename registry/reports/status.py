@@ -70,7 +70,7 @@ class _Silence(NamedTuple):
 
 def _called(version: Version) -> set[tuple[str, int]]:
     """What a pipeline's version needs to be loaded, with 0 for a model's default."""
-    if not (version.stored_blueprint and version.findings):
+    if not (version.stored_blueprint and version.info):
         return set()
     return {
         (name, number or version.held.get(name, 0)) for name, number in callers.members(version)
@@ -237,6 +237,6 @@ class Fleet:
             kept = "files and settings" if version.place else kept
             detail = f"Version {version.number} keeps its last good {kept}. {version.error}"
             return status(resting, detail, True)
-        if version.stored_blueprint and (findings := version.findings) and findings.warning:
-            return status(resting, findings.warning, True)
+        if version.stored_blueprint and (info := version.info) and info.warning:
+            return status(resting, info.warning, True)
         return status(resting)

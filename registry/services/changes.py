@@ -15,7 +15,9 @@ BY_FILE = "config file"
 _last_steps: ContextVar[list[Callable[[], None]] | None] = ContextVar("last steps", default=None)
 
 # A machine that froze inside a change would otherwise hold up all the others for hours.
-_PATIENCE = "SET LOCAL lock_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+_SET_TIMEOUTS = (
+    "SET LOCAL lock_timeout = '20s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+)
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def change() -> Iterator[None]:
 
     with transaction.atomic():
         if connection.vendor == "postgresql":
-            connection.cursor().execute(_PATIENCE)
+            connection.cursor().execute(_SET_TIMEOUTS)
         while not Revision.objects.update(number=F("number") + 1):
             Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
         steps: list[Callable[[], None]] = []
@@ -59,7 +61,7 @@ def await_changes() -> None:
     """On PostgreSQL, a commit can still land after its connection has been lost."""
     if connection.vendor == "postgresql":
         with transaction.atomic():
-            connection.cursor().execute(_PATIENCE)
+            connection.cursor().execute(_SET_TIMEOUTS)
             Revision.objects.select_for_update().first()
 
 

@@ -1,4 +1,4 @@
-"""Makes the registry agree with a config file. Applying the same survey twice changes nothing."""
+"""Makes the registry agree with a config file. Applying the same scan twice changes nothing."""
 
 import logging
 from collections.abc import Container
@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from registry.errors import Rejected
 from registry.models import ConfigFile, Job, Model, Revision, Version
-from registry.ovms.scan import Survey
+from registry.ovms.scan import Scan
 from registry.services import file_entries, file_versions
 from registry.services.changes import BY_FILE, change, record
 from registry.services.models import apply_values
@@ -52,33 +52,33 @@ def retry_failed() -> None:
     file_versions.retry(Version.objects.filter(model__enabled=True))
 
 
-def apply(survey: Survey, *, changing: Container[str] = (), cold: bool = False) -> bool:
+def apply(scan: Scan, *, changing: Container[str] = (), cold: bool = False) -> bool:
     """Returns whether anything changed. `changing` are folders that are being written to.
 
     `cold` says that no server has anything loaded. Call it again after each change of the
     registry, until the file's row is settled.
     """
     with change():
-        revision, notes = Revision.current(), list(survey.problems)
+        revision, notes = Revision.current(), list(scan.problems)
         models = {model.name: model for model in Model.objects.prefetch_related("versions")}
-        for name, entry in survey.entries.items():
-            problem = _apply_entry(name, models.get(name), survey, changing, cold)
+        for name, entry in scan.entries.items():
+            problem = _apply_entry(name, models.get(name), scan, changing, cold)
             notes += [f"'{name}': {text}" for text in (problem, *entry.warnings) if text]
-        _retire(survey)
+        _retire(scan)
         changed = Revision.current() != revision
-        _save_outcome(survey, notes)
+        _save_outcome(scan, notes)
         # Replicas need not hear of a look that found nothing.
         transaction.set_rollback(Revision.current() == revision)
     return changed
 
 
 def _apply_entry(
-    name: str, model: Model | None, survey: Survey, changing: Container[str], cold: bool
+    name: str, model: Model | None, scan: Scan, changing: Container[str], cold: bool
 ) -> str:
     """Returns its problem. With one, what serves stays as it was."""
     if model and not model.from_file:
         return NAME_TAKEN
-    entry = survey.entries[name]
+    entry = scan.entries[name]
     if model is None:
         with change():
             model = Model.objects.create(name=name, file_fields=["enabled"])
@@ -89,7 +89,7 @@ def _apply_entry(
     if not problem:
         try:
             with transaction.atomic():
-                problem = file_entries.apply_entry(model, entry, survey.pinned(name), changing)
+                problem = file_entries.apply_entry(model, entry, scan.pinned(name), changing)
         except Rejected as error:
             problem = str(error)
     if (model.file_problem, model.file_parent) != (problem, entry.parent):
@@ -98,18 +98,18 @@ def _apply_entry(
     return problem
 
 
-def _retire(survey: Survey | None) -> None:
+def _retire(scan: Scan | None) -> None:
     """They stay in the registry, so that an entry that returns finds its aliases again."""
     for model in Model.objects.filter(Q(enabled=True) | ~Q(file_problem="")):
-        if model.from_file and not (survey and survey.keeps(model.name, model.file_parent)):
+        if model.from_file and not (scan and scan.keeps(model.name, model.file_parent)):
             apply_values(model, {"enabled": False, "file_problem": ""}, by=BY_FILE)
 
 
-def _save_outcome(survey: Survey, notes: list[str]) -> None:
+def _save_outcome(scan: Scan, notes: list[str]) -> None:
     row = ConfigFile.objects.get()
     outcome = {
         "notes": notes,
-        "stored_monitoring": msgspec.json.decode(msgspec.json.encode(survey.monitoring)),
+        "stored_monitoring": msgspec.json.decode(msgspec.json.encode(scan.monitoring)),
         "settled": not Job.objects.unfinished().filter(version__found__isnull=False).exists(),
     }
     if any(getattr(row, field) != value for field, value in outcome.items()):

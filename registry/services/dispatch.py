@@ -12,7 +12,7 @@ from registry.models.processes import ProcessQuerySet
 logger = logging.getLogger(__name__)
 
 TASKS: dict[str, str] = {
-    Job.Kind.WARM: "vinoteca.warm",
+    Job.Kind.CHECK: "vinoteca.warm",
     Job.Kind.IMPORT: "vinoteca.import",
     Job.Kind.TUNE: "vinoteca.tune",
 }
@@ -43,7 +43,7 @@ def _queue(job: Job) -> str:
     if job.kind == Job.Kind.IMPORT:
         return routing.IMPORT_QUEUE
     target, workers = job.version.model.target_device, _machines(Worker.objects.live())
-    return routing.warm_queue(target, workers, turn=random.getrandbits(16))
+    return routing.check_queue(target, workers, turn=random.getrandbits(16))
 
 
 def _machines(processes: ProcessQuerySet) -> routing.Machines:

@@ -28,8 +28,8 @@ def apply_entry(model: Model, entry: Entry, pinned: set[int], changing: Containe
     """Returns the model's problem. Call it inside a change, and again after each check."""
     values: dict[str, Any] = {f: default_of(f) for f in model.file_fields if f != "enabled"}
     values |= {**entry.values, "enabled": True, "file_fields": sorted({*entry.values, "enabled"})}
-    wish = values.pop(_POLICY, default_of(_POLICY))
-    if file_versions.awaits_copy(model, entry.versions, wish, pinned, changing):
+    pending = values.pop(_POLICY, default_of(_POLICY))
+    if file_versions.awaits_copy(model, entry.versions, pending, pinned, changing):
         return model.file_problem
     file_versions.remove_others(model, {*_numbers(entry), *model.ready_numbers()})
     if _differs(model, values):
@@ -38,19 +38,19 @@ def apply_entry(model: Model, entry: Entry, pinned: set[int], changing: Containe
     if entry.blueprint:
         pipelines.set_file_pipeline(model, entry.blueprint)
     else:
-        file_versions.add_and_refresh(model, entry.versions, wish, pinned, changing)
-    return _hand_over(_fresh(model), entry, wish)
+        file_versions.add_and_refresh(model, entry.versions, pending, pinned, changing)
+    return _hand_over(_fresh(model), entry, pending)
 
 
-def _hand_over(model: Model, entry: Entry, wish: dict[str, Any]) -> str:
+def _hand_over(model: Model, entry: Entry, pending: dict[str, Any]) -> str:
     """The policy and the path are stored last, so until then they describe what serves."""
-    file_versions.spare_outgoing(model, entry.versions, wish)
+    file_versions.spare_outgoing(model, entry.versions, pending)
     checking = Job.objects.unfinished().filter(version__model=model).exists()
     if checking and model.ready_numbers():
         return ""
-    values = {_POLICY: wish, "base_path": entry.base_path}
-    if not entry.blueprint and model.plan().wanted and not _has_successor(model, entry, wish):
-        if policy.choose(wish, entry.versions):
+    values = {_POLICY: pending, "base_path": entry.base_path}
+    if not entry.blueprint and model.plan().wanted and not _has_successor(model, entry, pending):
+        if policy.choose(pending, entry.versions):
             return f"No successor in {entry.base_path} has passed, so what served goes on serving."
         if _differs(model, values):  # Otherwise its folders were removed, which unloads it.
             return f"{entry.lack} What served goes on serving."
@@ -62,9 +62,9 @@ def _hand_over(model: Model, entry: Entry, wish: dict[str, Any]) -> str:
     return ""
 
 
-def _has_successor(model: Model, entry: Entry, wish: dict[str, Any]) -> bool:
+def _has_successor(model: Model, entry: Entry, pending: dict[str, Any]) -> bool:
     places = {version.number: version.place for version in model.versions.all()}
-    chosen = policy.choose(wish, entry.versions.keys() & model.ready_numbers())
+    chosen = policy.choose(pending, entry.versions.keys() & model.ready_numbers())
     # One that fails its check in a new folder stays ready, with the old folder's files.
     return bool(chosen) and all(places[n] == entry.versions[n].place for n in chosen)
 

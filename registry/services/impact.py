@@ -101,7 +101,7 @@ def _stopped(old: Model, new: Model | None) -> Iterator[Breakage]:
 
 def _altered(old: Model, new: Model) -> Iterator[Breakage]:
     """What goes on answering, but not as its clients expect, or not with the live versions."""
-    before, after = ({v.number: v.findings for v in each.versions.all()} for each in (old, new))
+    before, after = ({v.number: v.info for v in each.versions.all()} for each in (old, new))
     subject, earlier = _subject(old), _choices(old)
     for choice, weights in _choices(new).items():
         if not (was := earlier.get(choice)):

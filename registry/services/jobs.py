@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from registry.contract import devices
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.errors import Rejected
 from registry.models import Job, Version
 from registry.models.version import FILE_COLUMNS
@@ -25,7 +25,7 @@ RESEND_AFTER = timedelta(seconds=10)
 
 
 def queue_check(version: Version, *, by: str) -> Job:
-    """Queues a warm job or, for a version that lacks its files, the import that leads to one.
+    """Queues a check or, for a version that lacks its files, the import that leads to one.
 
     Call it inside a change. A job that has not started yet will see that change too.
     """
@@ -36,7 +36,7 @@ def queue_check(version: Version, *, by: str) -> Job:
     if version.order:
         kind, pending = Job.Kind.IMPORT, Job.objects.unfinished()
     else:
-        kind, pending = Job.Kind.WARM, Job.objects.filter(state=Job.State.QUEUED)
+        kind, pending = Job.Kind.CHECK, Job.objects.filter(state=Job.State.QUEUED)
     # The lock keeps a worker from claiming it, with the old settings, before this change commits.
     job = pending.select_for_update().filter(version=version, kind=kind).first()
     job = job or Job.objects.create(version=version, kind=kind, created_by=by)
@@ -93,7 +93,7 @@ def release(job: Job) -> None:
     _held(job).update(state=Job.State.QUEUED, sent_at=long_ago, attempts=F("attempts") - 1)
 
 
-def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
+def succeed(job: Job, *, settings: Settings, info: ModelInfo) -> None:
     with change():
         if finish(job, Job.State.SUCCEEDED):
             columns = {c: getattr(job.version, c) for c in FILE_COLUMNS if job.version.found}
@@ -104,7 +104,7 @@ def succeed(job: Job, *, settings: Settings, findings: Findings) -> None:
                 **columns,
                 state=Version.State.READY,
                 good_settings=msgspec.to_builtins(settings),
-                stored_findings=msgspec.to_builtins(findings),
+                stored_findings=msgspec.to_builtins(info),
                 passed_job=job.pk,
             )
             note_live(job.version.model_id, job.created_by)

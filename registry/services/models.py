@@ -54,7 +54,7 @@ def apply_values(model: Model, values: dict[str, Any], *, by: str) -> Model:
         if changed:
             model.save()
             changed.pop("file_fields", None)
-            warm_wanted(model, by=by, again=model.settings != settings)
+            check_wanted(model, by=by, again=model.settings != settings)
             record(by, "changed", model, **changed, **note_live(model.pk, by))
     return model
 
@@ -64,7 +64,7 @@ def reload_model(model: Model, *, by: str) -> list[Job]:
         model = current(model)
         if not model.enabled:
             raise Rejected(f"'{model}' is disabled. Enable it to load it.")
-        queued = warm_wanted(model, by=by, again=True)
+        queued = check_wanted(model, by=by, again=True)
         if model.is_pipeline:  # Replicas load it again, with its custom nodes.
             model.versions.update(passed_job=F("passed_job") + 1)
         elif not queued:
@@ -92,7 +92,7 @@ def delete_model(model: Model, *, by: str) -> None:
         record(by, "deleted", model, **was)
 
 
-def warm_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
+def check_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
     """Queues a job for each wanted version that has not met the requested settings.
 
     With `again`, it queues all of them, and the newest upload too if that has not passed: other

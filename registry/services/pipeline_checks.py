@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from registry.contract.releases import DEFAULT
 from registry.contract.serving import PIPELINE
-from registry.contract.specs import Findings, Signature
+from registry.contract.specs import ModelInfo, Signature
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.pipelines.checking import member_signature, signature_of
@@ -20,7 +20,7 @@ class Waiting(Rejected):
 
 
 class Passed(NamedTuple):
-    findings: Findings
+    info: ModelInfo
     versions: dict[str, int]  # For `Version.passed_with`.
 
 
@@ -30,9 +30,9 @@ class Checker:
     def __init__(self) -> None:
         self._models: dict[str, Model | None] = {}
 
-    def findings(
+    def info(
         self, blueprint: Blueprint, defaults: Mapping[str, Sequence[int]] | None = None
-    ) -> Findings:
+    ) -> ModelInfo:
         """Raises `Rejected`. `defaults` are versions to check instead of some models' live ones."""
         wire(blueprint.definition)
         members = {
@@ -44,18 +44,18 @@ class Checker:
         for member, signatures in members.items():
             for canary in signatures[1:]:
                 signature_of(blueprint, usual | {member: canary})
-        return Findings(signature=signature, kind=PIPELINE, pipeline=blueprint)
+        return ModelInfo(signature=signature, kind=PIPELINE, pipeline=blueprint)
 
     def check(self, version: Version, blueprint: Blueprint) -> Passed:
         """In place of a live version that does not fit, it takes the one that it passed with."""
         followed = sorted(name for name, number in blueprint.definition.members if not number)
         fallbacks: dict[Fallback, str] = {}
         try:
-            findings = self.findings(blueprint)
+            info = self.info(blueprint)
         except Rejected as refusal:
             fallbacks = self._fallbacks(blueprint, self._spares(version, followed))
             try:
-                findings = self.findings(blueprint, self._called(followed, fallbacks))
+                info = self.info(blueprint, self._called(followed, fallbacks))
             except Rejected:
                 raise refusal from None
         warning = " ".join(
@@ -66,7 +66,7 @@ class Checker:
         blueprint = replace(blueprint, fallbacks=(*fallbacks, *self._outgoing(version)))
         versions = {name: self._live(name)[0] for name in followed}
         return Passed(
-            replace(findings, pipeline=blueprint, warning=warning),
+            replace(info, pipeline=blueprint, warning=warning),
             versions | {each.model: each.instead for each in fallbacks},
         )
 
@@ -92,7 +92,7 @@ class Checker:
         for name, spare in spares.items():
             for number in self._live(name):
                 try:
-                    self.findings(blueprint, safe | {name: [number]})
+                    self.info(blueprint, safe | {name: [number]})
                 except Rejected as misfit:
                     found[Fallback(name, number, spare)] = str(misfit)
         return found
@@ -103,7 +103,7 @@ class Checker:
 
     def _outgoing(self, version: Version) -> list[Fallback]:
         """Earlier fallbacks stay, as a replica keeps its old default until the new one loads."""
-        before = version.findings
+        before = version.info
         return [
             each
             for each in (before.pipeline.fallbacks if before and before.pipeline else ())
@@ -141,7 +141,7 @@ class Checker:
             raise Rejected(f"It calls {subject}, which is not ready to serve.")
         signatures = []
         for each in numbers:
-            findings, settings = versions[each].findings, versions[each].settings
-            assert findings and settings
-            signatures.append(member_signature(name, findings, settings))
+            info, settings = versions[each].info, versions[each].settings
+            assert info and settings
+            signatures.append(member_signature(name, info, settings))
         return signatures

@@ -10,13 +10,13 @@ import msgspec
 from django.db import transaction
 
 from registry.contract.serving import PIPELINE
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.pipelines.definition import Blueprint, Definition
 from registry.services import file_versions
 from registry.services.changes import BY_FILE, change, note_live, record
-from registry.services.models import create_model, refuse_if_from_file, warm_wanted
+from registry.services.models import check_wanted, create_model, refuse_if_from_file
 from registry.services.pipeline_checks import Checker, Waiting
 
 logger = logging.getLogger(__name__)
@@ -24,13 +24,13 @@ logger = logging.getLogger(__name__)
 _BY = "pipeline check"
 
 
-def check_pipeline(definition: Definition) -> Findings:
+def check_pipeline(definition: Definition) -> ModelInfo:
     """For one that comes through the admin or the API."""
     if any(node.type == "custom" for node in definition.nodes):
         raise Rejected(
             "A custom node runs code on the server, so only the config file may have one."
         )
-    return Checker().findings(Blueprint(definition))
+    return Checker().info(Blueprint(definition))
 
 
 def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
@@ -75,15 +75,15 @@ def recheck() -> None:
         if _check(version, checker):
             note_live(version.model_id, _BY)
     for version in present:  # After all checks, since one that fails can alter what is wanted.
-        if version.number in version.model.plan().wanted and (findings := version.findings):
-            assert findings.pipeline
-            for name, number in (*findings.pipeline.definition.members, *version.held.items()):
+        if version.number in version.model.plan().wanted and (info := version.info):
+            assert info.pipeline
+            for name, number in (*info.pipeline.definition.members, *version.held.items()):
                 pins[name] |= {number} - {0}
     for model in Model.objects.exclude(pinned=[]) | Model.objects.filter(name__in=pins):
         if model.pinned != (numbers := sorted(pins[model.name])):
             model.pinned = numbers
             model.save(update_fields=["pinned"])
-            warm_wanted(model, by=_BY)
+            check_wanted(model, by=_BY)
 
 
 def _columns(blueprint: Blueprint) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _columns(blueprint: Blueprint) -> dict[str, Any]:
 
 def _check(version: Version, checker: Checker) -> bool:
     """Returns whether the outcome is news. An edit that fails leaves the last good definition."""
-    blueprint, before = version.blueprint, version.findings
+    blueprint, before = version.blueprint, version.info
     assert blueprint
     passed, error, waiting = None, "", False
     for attempt in (blueprint, before and before.pipeline):
@@ -102,23 +102,23 @@ def _check(version: Version, checker: Checker) -> bool:
         except Rejected as refusal:
             error, waiting = error or str(refusal), waiting or isinstance(refusal, Waiting)
     # A failure may pass, as when a model is switched off and on, so the fallbacks are remembered.
-    findings, passed_with = passed or (None, version.passed_with)
+    info, passed_with = passed or (None, version.passed_with)
     # One that has served stays ready, or an older definition would silently take its place.
-    served = findings or version.state == Version.State.READY
+    served = info or version.state == Version.State.READY
     unserved = Version.State.PENDING if waiting else Version.State.FAILED
     outcome = {
         "state": Version.State.READY if served else unserved,
         "error": "" if waiting and not served else error,
         "good_settings": msgspec.to_builtins(version.model.settings),
-        "stored_findings": msgspec.json.decode(msgspec.json.encode(findings)),
+        "stored_findings": msgspec.json.decode(msgspec.json.encode(info)),
         "passed_with": passed_with,
     }
     if all(getattr(version, field) == value for field, value in outcome.items()):
         return False
     if error and not waiting and error != version.error:
         _warn(version, f"fails its check. {error}")
-    if findings and findings.warning not in ("", before and before.warning):
-        _warn(version, f"does not follow its models. {findings.warning}")
+    if info and info.warning not in ("", before and before.warning):
+        _warn(version, f"does not follow its models. {info.warning}")
     for field, value in outcome.items():
         setattr(version, field, value)
     version.save(update_fields=outcome)

@@ -5,7 +5,7 @@ from registry.contract.releases import DEFAULT, Weights
 from registry.errors import BadSetting, Rejected
 from registry.models import Model
 from registry.services.changes import change, note_live, record
-from registry.services.models import current, warm_wanted
+from registry.services.models import check_wanted, current
 
 _MAX_PAST = 100
 
@@ -103,7 +103,7 @@ def _save(model: Model, alias: str, weights: Weights, by: str, action: str) -> N
         model.aliases[alias] = releases.write(weights)
     model.validate()
     model.save(update_fields=["aliases", "past_defaults"])
-    warm_wanted(model, by=by)
+    check_wanted(model, by=by)
     moved, live = {"before": before, "after": model.aliases.get(alias)}, note_live(model.pk, by)
     # While `default` is not set, its own value does not say which version is live.
     details = {f"alias {alias}": moved} | ({} if live.get("live") == moved else live)

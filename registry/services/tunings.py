@@ -38,11 +38,11 @@ def tunable_version(model: Model) -> Version:
     return version
 
 
-def start_tuning(model: Model, *, by: str, **wishes: Any) -> Tuning:
+def start_tuning(model: Model, *, by: str, **pending_loads: Any) -> Tuning:
     with change():
         version = tunable_version(model := current(model))
-        assert version.findings
-        order = make_order(version.findings, **wishes)
+        assert version.info
+        order = make_order(version.info, **pending_loads)
         tunings = Job.objects.filter(kind=Job.Kind.TUNE, version__model=model)
         if other := tunings.under_way().first():
             raise Rejected(f"'{model}' is being tuned, in job {other.pk}. Wait for it, or stop it.")

@@ -16,7 +16,7 @@ from registry.models import Job, Model, Version
 from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
-from registry.services.models import create_model, current, refuse_if_from_file, warm_wanted
+from registry.services.models import check_wanted, create_model, current, refuse_if_from_file
 from registry.storage import leftovers, store
 
 
@@ -79,8 +79,8 @@ def enter_version(
     return Upload(version, jobs.queue_check(version, by=by), created=True)
 
 
-def origin_of(*facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+def origin_of(*metadata: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(metadata)).hexdigest()
 
 
 def file_columns(package: Package) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def delete_version(version: Version, *, by: str) -> None:
             raise WouldBreak(users)
         Version.objects.filter(pk=version.pk).delete()
         leftovers.discard_on_commit(version.folder)
-        warm_wanted(model, by=by)
+        check_wanted(model, by=by)
         was = {"checksum": version.checksum} if version.checksum else {}
         record(by, "deleted", version, **was, **note_live(model.pk, by))
 

@@ -28,8 +28,8 @@ def recent(root: Path, names: Collection[str], note: Path) -> str:
         stats = [(name, (root / name).stat()) for name in sorted(names)]
     except FileNotFoundError:
         return ""
-    facts = [(name, each.st_ino, each.st_size, each.st_ctime_ns) for name, each in stats]
-    state = hashlib.sha256(repr(facts).encode()).hexdigest()
+    metadata = [(name, each.st_ino, each.st_size, each.st_ctime_ns) for name, each in stats]
+    state = hashlib.sha256(repr(metadata).encode()).hexdigest()
     with suppress(OSError, ValueError):
         checksum, noted = note.read_text("utf-8").split()
         if noted == state and time.time() - note.stat().st_mtime < TRUSTED_SECONDS:

@@ -40,10 +40,10 @@ def fetch(source: Source) -> None:
 
 
 def fetch_for_loading(spec: Spec) -> None:
-    if spec.findings.pipeline:
+    if spec.info.pipeline:
         return
     fetch(spec.source)
-    if not (settings.STORAGE and (compiled := spec.findings.compiled)):
+    if not (settings.STORAGE and (compiled := spec.info.compiled)):
         return
     entry = Path(spec.source.cache_dir, compiled.entry)
     try:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from registry.contract import devices
 from registry.contract.serving import FIELDS, Settings
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.tuning.records import Changes, Order
 
 _STREAMS, _THREADS, _KV_CACHE = "NUM_STREAMS", "INFERENCE_NUM_THREADS", "KV_CACHE_PRECISION"
@@ -34,7 +34,7 @@ class Space(NamedTuple):
 
     order: Order
     baseline: Settings
-    findings: Findings
+    info: ModelInfo
     devices: tuple[str, ...]
     cores: int
 
@@ -45,8 +45,8 @@ Knob = Callable[[Space, Settings], Iterator[Settings]]
 def knobs(space: Space) -> list[Knob]:
     """Those that tend to matter most come first, as the budget may not reach the last."""
     crowd = space.order.clients > 1
-    if facts := space.findings.generation:
-        if facts.one_at_a_time:
+    if metadata := space.info.generation:
+        if metadata.one_at_a_time:
             return [_device, _kv_cache, _threads]
         return [_device, _kv_cache, _threads, _step, *([_sequences] if crowd else [])]
     if crowd:
@@ -132,7 +132,7 @@ def _batch(space: Space, best: Settings) -> Iterator[Settings]:
     """Sizes that would join the same number of requests are one trial."""
 
     def joined(settings: Settings) -> int:
-        return min(space.findings.max_rows(settings), space.order.clients * rows)
+        return min(space.info.max_rows(settings), space.order.clients * rows)
 
     rows = max((shape[0] for shape in space.order.shapes.values() if shape), default=1)
     seen = {joined(best)}

@@ -4,7 +4,7 @@ import math
 
 from registry.contract.serving import TENSOR
 from registry.contract.shapes import parse_shape, per_tensor
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting
 from registry.tuning.records import (
     ANSWER_TOKENS,
@@ -21,7 +21,7 @@ _MAX_VALUES = 1 << 26
 
 
 def make_order(
-    findings: Findings,
+    info: ModelInfo,
     *,
     goal: str = LATENCY,
     p99_ms: float | None = None,
@@ -42,35 +42,36 @@ def make_order(
     ):
         if value is not None and not low <= value <= high:
             raise BadSetting(field, f"Give a number from {low:,} to {high:,}.")
-    tensors = findings.kind == TENSOR
+    tensors = info.kind == TENSOR
     if tensors and tokens:
         raise BadSetting("tokens", "This model takes tensors. Give their shape instead.")
     if not tensors and shape:
         raise BadSetting("shape", "This model takes texts. Give their length in tokens instead.")
-    facts = findings.generation
-    most = findings.context_length
-    if facts:  # A longer prompt would cut the answer short.
-        room = max(1, facts.context_length - ANSWER_TOKENS)
-        most = min(facts.prompt_length or room, room)
+    metadata = info.generation
+    most = info.context_length
+    if metadata:  # A longer prompt would cut the answer short.
+        room = max(1, metadata.context_length - ANSWER_TOKENS)
+        most = min(metadata.prompt_length or room, room)
     if tokens and most and tokens > most:
         raise BadSetting("tokens", f"Give at most {most:,}, to fit this model's context.")
     try:
-        shapes = _shapes(findings, shape) if tensors else {}
+        shapes = _shapes(info, shape) if tensors else {}
     except ValueError as error:
         raise BadSetting("shape", str(error)) from None
     return Order(
         goal=goal,
         p99_ms=p99_ms,
         clients=clients or CLIENTS[goal],
-        budget_seconds=budget_seconds or (GENERATION_BUDGET_SECONDS if facts else BUDGET_SECONDS),
+        budget_seconds=budget_seconds
+        or (GENERATION_BUDGET_SECONDS if metadata else BUDGET_SECONDS),
         shapes=shapes,
         tokens=tokens or min(TOKENS, most or TOKENS),
     )
 
 
-def _shapes(findings: Findings, shape: object) -> dict[str, tuple[int, ...]]:
-    inputs = {spec.name: spec for spec in findings.signature.inputs}
-    shapes = dict(zip(inputs, findings.example_shapes, strict=True))
+def _shapes(info: ModelInfo, shape: object) -> dict[str, tuple[int, ...]]:
+    inputs = {spec.name: spec for spec in info.signature.inputs}
+    shapes = dict(zip(inputs, info.example_shapes, strict=True))
     for name, dimensions in per_tensor(shape, parse_shape).items():
         if name is not None and name not in inputs:
             raise ValueError(f"There is no input '{name[:100]}'. There are: {', '.join(inputs)}.")

@@ -77,7 +77,7 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
-    texts |= {f"/v1/{route}" for route in OpenAIRoutes(desk=None)._handlers}
+    texts |= {f"/v1/{route}" for route in OpenAIRoutes(plane=None)._handlers}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words

@@ -207,8 +207,8 @@ def test_a_new_key_is_made_once_and_shown_with_its_limits(page, other, model_pag
         press(page, "Save")
     secret = page.locator("#new-key").text_content()
     expect(page.locator("#key-warning")).to_contain_text("named 'Adedr'. Did you mean 'adder'?")
-    facts = rf"Models\s*Adedr\s*Rate\s*60 requests a minute\s*Expires\s*{TIME}"
-    expect(page.locator("#content table")).to_contain_text(re.compile(facts))
+    metadata = rf"Models\s*Adedr\s*Rate\s*60 requests a minute\s*Expires\s*{TIME}"
+    expect(page.locator("#content table")).to_contain_text(re.compile(metadata))
 
     page.reload()
     assert secret not in page.content()

@@ -22,18 +22,21 @@ def thaw(release, folder):
     return json.loads((folder / "facts.json").read_text("utf-8"))
 
 
-def assert_all_is_there(server, facts):
+def assert_all_is_there(server, metadata):
     wait_for(lambda: server.api.get("models/twice/").is_success)
-    _assert_models(server, facts)
+    _assert_models(server, metadata)
     _assert_records(server)
-    _assert_access(server, facts)
+    _assert_access(server, metadata)
 
 
-def _assert_models(server, facts):
+def _assert_models(server, metadata):
     adder = server.settled("models/adder/")
     assert (adder["serving"], adder["rollback_to"]) == ([1, 2, 3], {"1": 100})
     assert adder["aliases"] == {"default": {"2": 100}, "canary": {"2": 60, "3": 40}}
-    assert (adder["description"], adder["created_at"]) == ("Añade un número.", facts["created_at"])
+    assert (adder["description"], adder["created_at"]) == (
+        "Añade un número.",
+        metadata["created_at"],
+    )
     passed = server.api.get("models/adder/versions/2/").json()["settings"]
     for settings in (adder, passed):
         assert (settings["shape"], settings["max_batch_size"]) == ("(-1,4)", 8)
@@ -65,8 +68,8 @@ def _assert_records(server):
     assert tuning["trials"][0]["best"]["requests_per_second"] > 0
 
 
-def _assert_access(server, facts):
-    limited = {"Authorization": f"Bearer {facts['limited_key']}"}
+def _assert_access(server, metadata):
+    limited = {"Authorization": f"Bearer {metadata['limited_key']}"}
     replies = [
         server.infer(name, tensor("x", ZEROS), headers=limited) for name in ("adder", "twice")
     ]

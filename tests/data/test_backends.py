@@ -42,7 +42,7 @@ def test_rows_are_read_from_sqlite_as_at_one_moment_and_hold_up_no_change(tmp_pa
 def test_a_registry_moves_to_postgresql_and_s3_and_back(transactional_db, tmp_path):
     from tests.cluster.stack import Stack  # It needs boto3, which `make test` does not install.
 
-    facts, there, back = thaw(RELEASES[-1], tmp_path), tmp_path / "backup.zip", tmp_path / "back"
+    metadata, there, back = thaw(RELEASES[-1], tmp_path), tmp_path / "backup.zip", tmp_path / "back"
     (tmp_path / "stack").mkdir()
     with Stack(tmp_path / "stack", s3=True) as stack:
         stack.start_backends()
@@ -55,7 +55,7 @@ def test_a_registry_moves_to_postgresql_and_s3_and_back(transactional_db, tmp_pa
         with Server(tmp_path / "server", "--no_worker", **shared) as server:
             command("restore", there)
             command("backup", back)
-            assert_all_is_there(server, facts)
+            assert_all_is_there(server, metadata)
             # Each of these takes an id from a sequence that the restore had to advance.
             assert server.upload("new", models.save(models.adder(1), tmp_path)).status_code == 202
             with closing(server.log_in()) as admin:

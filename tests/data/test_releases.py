@@ -19,9 +19,9 @@ def test_this_release_has_been_frozen():
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_releases_data_folder_is_served_and_its_queued_job_runs(release, tmp_path):
-    facts = thaw(release, tmp_path)
+    metadata = thaw(release, tmp_path)
     with Server(tmp_path / "data", seed=False) as server:
-        assert_all_is_there(server, facts)
+        assert_all_is_there(server, metadata)
         body = {"model": "talker", "messages": user("a"), "temperature": 0}
         (choice,) = server.http.post("/v1/chat/completions", json=body).json()["choices"]
         assert choice["message"]["content"] == "ababab"
@@ -31,7 +31,7 @@ def test_a_releases_data_folder_is_served_and_its_queued_job_runs(release, tmp_p
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_releases_backup_replaces_a_serving_registry_with_no_request_dropped(release, tmp_path):
-    facts, data, done = thaw(release, tmp_path), tmp_path / "live", threading.Event()
+    metadata, data, done = thaw(release, tmp_path), tmp_path / "live", threading.Event()
 
     def call():
         answers = []
@@ -49,7 +49,7 @@ def test_a_releases_backup_replaces_a_serving_registry_with_no_request_dropped(r
             try:
                 result = run("restore", tmp_path / "backup.zip", "--replace", "--data_dir", data)
                 assert "Restored 7 models with 10 versions" in result.stdout, result.stderr
-                assert_all_is_there(server, facts)
+                assert_all_is_there(server, metadata)
             finally:
                 done.set()
             assert admin.get("/api/models/").status_code == 401

@@ -15,7 +15,7 @@ def request(model, binary):
     return InferRequest(model, [x], request_id="mine")
 
 
-async def survey(client, *place, infer):
+async def scan(client, *place, infer):
     replies = [await infer(request("plus-one", binary)) for binary in (False, True)]
     return {
         "live": await client.is_server_live(*place),
@@ -31,8 +31,8 @@ async def main(url, address):
         InferenceGRPCClient(address) as grpc,
     ):
         results = {
-            "rest": await survey(rest, url, infer=lambda r: rest.infer(url, r, r.model_name)),
-            "grpc": await survey(grpc, infer=grpc.infer),
+            "rest": await scan(rest, url, infer=lambda r: rest.infer(url, r, r.model_name)),
+            "grpc": await scan(grpc, infer=grpc.infer),
         }
     print(json.dumps(results))
 

@@ -15,8 +15,8 @@ def inspect(tmp_path):
     return lambda model, **settings: models.inspect(models.save(model, tmp_path)[0], **settings)
 
 
-def shapes(findings):
-    signature = findings.signature
+def shapes(info):
+    signature = info.signature
     return [spec.shape_text for spec in signature.inputs + signature.outputs]
 
 
@@ -109,9 +109,9 @@ def test_a_model_is_quick_only_if_no_request_can_slow_it(inspect, monkeypatch, m
     ],
 )
 def test_settings_reshape_the_model(inspect, settings, expected):
-    findings = inspect(models.adder(1, [1, 3, 8, 8]), **settings)
-    assert shapes(findings) == expected
-    assert [spec.name for spec in findings.signature.inputs + findings.signature.outputs] == [
+    info = inspect(models.adder(1, [1, 3, 8, 8]), **settings)
+    assert shapes(info) == expected
+    assert [spec.name for spec in info.signature.inputs + info.signature.outputs] == [
         "x",
         "y",
     ]
@@ -135,9 +135,9 @@ def test_settings_that_do_not_suit_the_model_say_why(inspect, settings, says):
 
 
 def test_a_model_that_refuses_invented_input_is_ready_with_a_warning(inspect):
-    findings = inspect(unary(lambda x: ops.reshape(x, np.int64([-1, 7]), False), [-1, -1]))
-    assert "did not run on invented input" in findings.warning
-    assert (findings.batchable, findings.warmup_shapes) == (False, None)
+    info = inspect(unary(lambda x: ops.reshape(x, np.int64([-1, 7]), False), [-1, -1]))
+    assert "did not run on invented input" in info.warning
+    assert (info.batchable, info.warmup_shapes) == (False, None)
 
 
 def test_an_input_with_no_rank_asks_for_a_shape(inspect):
@@ -148,8 +148,8 @@ def test_an_input_with_no_rank_asks_for_a_shape(inspect):
 
 def test_outputs_without_names_are_numbered(inspect):
     x = models.parameter("x", [1])
-    findings = inspect(ov.Model([ops.relu(x), ops.abs(x)], [x]))
-    assert [spec.name for spec in findings.signature.outputs] == ["out_0", "out_1"]
+    info = inspect(ov.Model([ops.relu(x), ops.abs(x)], [x]))
+    assert [spec.name for spec in info.signature.outputs] == ["out_0", "out_1"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from inference.engine.lifecycle import manager
 from inference.engine.lifecycle.manager import Options
 from inference.engine.lifecycle.pool import Pool
 from inference.engine.runtime import ops
-from registry.contract.specs import GenerationFacts, Route, Snapshot
+from registry.contract.specs import GenerationMetadata, Route, Snapshot
 from registry.errors import Rejected
 from tests import models
 from tests.server import wait_for
@@ -40,7 +40,7 @@ class Loads:
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     spec = models.spec(models.adder(1), tmp_path_factory.mktemp("model"))
-    return replace(spec, findings=replace(spec.findings, memory=10 * MIB))
+    return replace(spec, info=replace(spec.info, memory=10 * MIB))
 
 
 @pytest.fixture
@@ -257,8 +257,8 @@ def test_an_on_demand_model_in_use_keeps_its_version_until_the_canary_has_loaded
 
 
 def test_a_language_model_is_not_loaded_by_each_of_several_replicas(start, base, loads):
-    facts = GenerationFacts(context_length=8, stop_token_ids=())
-    talker = replace(base, findings=replace(base.findings, generation=facts))
+    metadata = GenerationMetadata(context_length=8, stop_token_ids=())
+    talker = replace(base, info=replace(base.info, generation=metadata))
     pool = start(routes(talker, "a") | routes(base, "b"), replicas=2)
     with pytest.raises(NotReady, match=r"2 replicas would load .* --replicas 1"):
         asyncio.run(ask(pool, "a"))

@@ -96,22 +96,22 @@ def test_words_are_counted_where_that_is_right(tmp_path):
     spec = checked(onnx_models.write(tmp_path, graph))
     words = strings([b"red", b"white", b"sweet", b"red"]).reshape(1, -1)
     assert run(Runner(spec), words).tolist() == [[2, 1]]
-    assert not spec.findings.warning
+    assert not spec.info.warning
 
 
 def test_capitals_are_right_on_a_second_load_and_come_with_a_warning(tmp_path):
     graph = '(string[N] x) => (string[N] y) { y = StringNormalizer<case_change_action="UPPER">(x) }'
     spec = checked(onnx_models.write(tmp_path, graph))
     assert run(Runner(spec), strings(["rosé".encode()])).tolist() == ["ROSé".encode()]
-    assert "only the letters a to z" in spec.findings.warning
+    assert "only the letters a to z" in spec.info.warning
 
 
 def test_a_version_checked_under_openvinos_name_for_an_input_takes_both(tmp_path):
     spec = in_place(onnx_models.write(tmp_path / "own", onnx_models.DROPOUT), tmp_path)
-    new = spec.findings
+    new = spec.info
     inputs = (replace(new.signature.inputs[0], name="hidden"),)
     old = replace(new, signature=replace(new.signature, inputs=inputs, input_aliases={}))
-    runner = Runner(replace(spec, findings=old))
+    runner = Runner(replace(spec, info=old))
     for name in ("x", "hidden"):
         (x,) = conform(runner.signature, {name: np.float32([[1, 2]])})
         assert run(runner, x).tolist() == [[-1, -2]]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.datatypes import strings
 from inference.engine.errors import LoadError
 from inference.engine.execution.runner import Runner
@@ -19,8 +19,8 @@ X = np.float32([[1, 2, 3, 4]])
 
 def checked(path, settings=None, **fields):
     source = replace(models.source(path, **settings or {}), **fields)
-    findings = inspect_model(source, report=lambda step: None)
-    return Spec(name="model", version=1, source=source, findings=findings, job=1)
+    info = check_model_files(source, report=lambda step: None)
+    return Spec(name="model", version=1, source=source, info=info, job=1)
 
 
 def in_place(path, tmp_path, **settings):

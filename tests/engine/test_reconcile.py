@@ -15,15 +15,15 @@ from inference.engine.lifecycle.reconcile import (
     next_step,
 )
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings, Route, Signature, Source, Spec
+from registry.contract.specs import ModelInfo, Route, Signature, Source, Spec
 
 MIB = 1 << 20
 
 
 def spec(name, version=1, job=1, mib=10):
     source = Source(path="", settings=Settings(), cache_dir="")
-    findings = Findings(signature=Signature((), ()), memory=mib * MIB)
-    return Spec(name=name, version=version, source=source, findings=findings, job=job)
+    info = ModelInfo(signature=Signature((), ()), memory=mib * MIB)
+    return Spec(name=name, version=version, source=source, info=info, job=job)
 
 
 def key(each):
@@ -160,14 +160,14 @@ def test_in_any_order_of_events_the_budget_holds_and_every_request_ends(sizes, r
     for _ in range(1000):
         step = next_step(now)
         held = [*(each.spec for each in now.loaded.values()), *now.loading]
-        assert sum(each.findings.memory for each in held) + now.draining <= now.budget
+        assert sum(each.info.memory for each in held) + now.draining <= now.budget
         options = []
         if isinstance(step, Load):
             options.append({"loading": [*now.loading, step.spec]})
         elif isinstance(step, Unload):
             assert step.key[0] in lazy
             rest = {k: each for k, each in now.loaded.items() if k != step.key}
-            freed = now.loaded[step.key].spec.findings.memory
+            freed = now.loaded[step.key].spec.info.memory
             options.append({"loaded": rest, "draining": now.draining + freed})
         elif isinstance(step, Refuse):
             options.append({"failed": {**now.failed, key(step.spec): step.spec}})

@@ -19,7 +19,7 @@ from tests.fuzz.strategies import damaged, examples, mutated
 from tests.tensors import as_bytes, as_json, tensors
 
 DATATYPES = st.sampled_from(list(DTYPES))
-SPEC = Spec(name="m", version=1, source=None, findings=None, job=1)
+SPEC = Spec(name="m", version=1, source=None, info=None, job=1)
 
 
 def taking(datatype):

@@ -14,7 +14,7 @@ from registry.errors import Rejected
 from registry.ovms.graph.options import CALCULATORS
 from registry.ovms.graph.reading import read_graph
 from registry.ovms.report import report
-from registry.ovms.scan import Origin, survey
+from registry.ovms.scan import Origin, scan
 from registry.services import config_file
 from tests.fuzz.strategies import damaged, examples, mutated, spoiled_json
 from tests.ovms import files
@@ -72,7 +72,7 @@ def read(root, content):
     if re.search(rb'"(/|\\\\)|://|\.\.', content):
         reject()  # No entry may lead out of this test's folder.
     (root / "config.json").write_bytes(content)
-    return survey(Origin(path=str(root / "config.json")))
+    return scan(Origin(path=str(root / "config.json")))
 
 
 def test_the_files_that_are_spoiled_below_are_good_to_begin_with(root):

@@ -6,22 +6,22 @@ from msgspec.structs import replace
 
 from inference.jobs.tuning.agreement import Answers, disagreement
 from registry.contract.serving import Settings, check_settings
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 from registry.errors import BadSetting
 from registry.tuning.knobs import Space, describe
 from registry.tuning.orders import make_order
 from registry.tuning.records import Order, Plan, Point, Trial
 from registry.tuning.search import is_exhausted, next_step
-from tests.registry.conftest import FINDINGS
+from tests.registry.conftest import INFO
 
 LATENCY = Order(goal="latency", clients=1)
 THROUGHPUT = Order(goal="throughput", clients=64, p99_ms=50)
 BASELINE, STREAMS = "the baseline", "pinning off, streams 4"
 
 
-def search(order, figures, findings=FINDINGS, devices=("CPU",), **settings):
+def search(order, figures, info=INFO, devices=("CPU",), **settings):
     """`figures` has, for a trial's description, its (rate, ms) or error, or a list of those."""
-    space = Space(order, Settings(**settings), replace(findings, batchable=True), devices, cores=4)
+    space = Space(order, Settings(**settings), replace(info, batchable=True), devices, cores=4)
     trials, tried = [], []
     while isinstance(step := next_step(space, trials), Plan):
         check_settings(replace(space.baseline, **step.changes))
@@ -89,7 +89,7 @@ def test_each_kind_of_model_has_its_knobs():
         *("batch size 8", "batch size 128", "batch size 1"),
         *("threads 3", "threads 2", "threads 1", "infer slots 2"),
     ]
-    language = replace(FINDINGS, generation=GenerationFacts(context_length=99, stop_token_ids=()))
+    language = replace(INFO, generation=GenerationMetadata(context_length=99, stop_token_ids=()))
     assert search(THROUGHPUT, {}, language, plugin_config={"KV_CACHE_PRECISION": "u8"})[1] == [
         *(BASELINE, "KV cache f16", "threads 3", "threads 2", "threads 1"),
         *("tokens per step 1024", "sequences 16"),
@@ -98,9 +98,9 @@ def test_each_kind_of_model_has_its_knobs():
 
 def test_a_prompt_leaves_room_for_the_whole_answer():
     language = replace(
-        FINDINGS,
+        INFO,
         kind="generation",
-        generation=GenerationFacts(context_length=64, stop_token_ids=()),
+        generation=GenerationMetadata(context_length=64, stop_token_ids=()),
     )
     assert make_order(language).tokens == 32
     with pytest.raises(BadSetting, match="at most 32"):

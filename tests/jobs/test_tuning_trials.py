@@ -11,12 +11,12 @@ from tests import models
 
 def test_a_trial_with_other_answers_is_not_measured(tmp_path):
     path = models.save(models.adder(1), tmp_path)[0]
-    findings = models.inspect(path)
+    info = models.inspect(path)
     order = Order(goal="throughput", clients=2, shapes={"x": (1, 4)})
 
     def trial(**changes):
         source, plan = models.source(path, **changes), Plan(changes, (1, 2))
-        experiment = Experiment(source, findings, order, plan, 0.005, str(tmp_path / "reference"))
+        experiment = Experiment(source, info, order, plan, 0.005, str(tmp_path / "reference"))
         outcome = run_trial(experiment, print)
         return outcome.error, [point.clients for point in outcome.points]
 
@@ -26,10 +26,10 @@ def test_a_trial_with_other_answers_is_not_measured(tmp_path):
 
 
 def test_a_crash_leaves_its_place_for_the_log(tmp_path):
-    findings = models.inspect(models.save(models.adder(1), tmp_path)[0])
+    info = models.inspect(models.save(models.adder(1), tmp_path)[0])
     source = models.source(models.save(models.crasher(), tmp_path)[0])
     experiment = Experiment(
-        source, findings, Order(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
+        source, info, Order(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
     )
     command = module_command("inference.jobs.tuning.trial")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:

@@ -1,4 +1,4 @@
-"""What a warm job makes of a classifier's files, and the probabilities that follow."""
+"""What a check makes of a classifier's files, and the probabilities that follow."""
 
 import asyncio
 import gc
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from inference.dataplane import capabilities
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.errors import QueueFull, TooLong, WrongKind
 from inference.engine.execution.servable import Servable
 from inference.engine.runtime import ops
@@ -72,8 +72,8 @@ def test_an_image_reaches_the_graph_as_its_files_and_settings_say(
 ):
     model = load(colours(tmp_path, **files), **settings)
     close(classify(model, plain("orange"))[0], softmax(logits))
-    findings = model.spec.findings
-    assert (findings.kind, findings.warning, findings.memory > 0) == ("tensor", "", True)
+    info = model.spec.info
+    assert (info.kind, info.warning, info.memory > 0) == ("tensor", "", True)
 
 
 @pytest.mark.parametrize("settings", [{}, {"batch_size": "4"}, {"max_queue_size": 1}], ids=str)
@@ -109,7 +109,7 @@ def test_without_preprocessing_files_imagenets_is_used_with_a_warning(tmp_path):
     model = load(tmp_path)
     logits = (ORANGE - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     close(classify(model, plain("orange"))[0], softmax(logits))
-    assert "'preprocessor_config.json' is missing" in model.spec.findings.warning
+    assert "'preprocessor_config.json' is missing" in model.spec.info.warning
 
 
 def test_a_model_with_one_channel_gets_grey(tmp_path):
@@ -127,15 +127,15 @@ def test_a_graph_that_runs_only_at_its_files_size_is_warmed_and_batched(tmp_path
     x = models.parameter("x", [-1, 3, -1, -1])
     placed = ops.add(ops.reshape(x, np.int64([0, 3, -1]), True), np.arange(64, dtype=np.float32))
     save(colours(tmp_path), models.build([x], logits=ops.reduce_mean(placed, np.int64([2]))))
-    findings = inspect(tmp_path)
-    assert (findings.warmup_shapes, findings.batchable) == (((1, 3, 8, 8),), True)
+    info = inspect(tmp_path)
+    assert (info.warmup_shapes, info.batchable) == (((1, 3, 8, 8),), True)
 
 
 def test_the_graphs_size_overrules_the_files_with_a_warning(tmp_path):
-    findings = inspect(colours(tmp_path, size=16, crop_pct=0.5))
-    recipe = findings.classifier.recipe
+    info = inspect(colours(tmp_path, size=16, crop_pct=0.5))
+    recipe = info.classifier.recipe
     assert (recipe.size, recipe.shortest_edge) == ((8, 8), 16)
-    assert "asks for images of 16 by 16" in findings.warning
+    assert "asks for images of 16 by 16" in info.warning
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_labels_are_found_inside_a_saved_model(tmp_path):
     source = Source(
         path=str(folder), root=str(folder), settings=Settings(), cache_dir=f"{folder}.c"
     )
-    assert "'labels.txt' has 1 label," in inspect_model(source, lambda step: None).warning
+    assert "'labels.txt' has 1 label," in check_model_files(source, lambda step: None).warning
 
 
 @pytest.mark.parametrize("model", ["model.onnx", "model.safetensors"])
@@ -187,10 +187,10 @@ def test_files_that_do_not_suit_leave_a_tensor_model_and_say_why(
     tmp_path, make, name, content, words
 ):
     (make(tmp_path) / name).write_text(content)
-    findings = inspect(tmp_path)
-    assert (findings.kind, findings.classifier, findings.memory > 0) == ("tensor", None, True)
-    assert "cannot classify" in findings.warning
-    assert words in findings.warning
+    info = inspect(tmp_path)
+    assert (info.kind, info.classifier, info.memory > 0) == ("tensor", None, True)
+    assert "cannot classify" in info.warning
+    assert words in info.warning
 
 
 @pytest.mark.parametrize("shape", [(-1, -1), (2, 12)], ids=str)
@@ -224,8 +224,8 @@ def test_one_logit_is_a_reranker_unless_its_label_has_a_name(tmp_path):
 
 
 def test_two_labels_can_still_be_made_to_rerank(tmp_path):
-    findings = inspect(letters(tmp_path), kind="rerank")
-    assert (findings.kind, findings.classifier) == ("rerank", None)
+    info = inspect(letters(tmp_path), kind="rerank")
+    assert (info.kind, info.classifier) == ("rerank", None)
 
 
 def test_a_classifier_saved_with_default_labels_gets_them(tmp_path):
@@ -235,8 +235,8 @@ def test_a_classifier_saved_with_default_labels_gets_them(tmp_path):
 
 
 def test_a_model_without_labels_is_not_warned_about(tmp_path):
-    findings = inspect(encoders.embedder(tmp_path), kind="tensor")
-    assert (findings.classifier, findings.warning) == (None, "")
+    info = inspect(encoders.embedder(tmp_path), kind="tensor")
+    assert (info.classifier, info.warning) == (None, "")
 
 
 def test_pillow_is_not_imported_until_an_image_classifier_needs_it():
@@ -247,7 +247,7 @@ def test_pillow_is_not_imported_until_an_image_classifier_needs_it():
 def test_a_model_that_is_no_classifier_says_what_it_lacks(tmp_path):
     def refusal():
         source = models.source(tmp_path / "openvino_model.xml")
-        spec = Spec(name="model", version=1, source=source, findings=inspect(tmp_path), job=1)
+        spec = Spec(name="model", version=1, source=source, info=inspect(tmp_path), job=1)
         with pytest.raises(WrongKind) as raised:
             capabilities.classifier(Servable(spec))
         return str(raised.value)

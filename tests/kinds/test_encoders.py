@@ -1,4 +1,4 @@
-"""What a warm job makes of an embedding model's files, and the vectors that follow."""
+"""What a check makes of an embedding model's files, and the vectors that follow."""
 
 import asyncio
 
@@ -18,8 +18,8 @@ TEXTS = ["a b c", "z"]
 
 def load(folder, **settings):
     path = folder / "openvino_model.xml"
-    source, findings = models.source(path, **settings), models.inspect(path, **settings)
-    return Encoder(Spec(name="model", version=1, source=source, findings=findings, job=1))
+    source, info = models.source(path, **settings), models.inspect(path, **settings)
+    return Encoder(Spec(name="model", version=1, source=source, info=info, job=1))
 
 
 def check(model, pool, texts=TEXTS):
@@ -54,7 +54,7 @@ def test_a_dense_layer_follows_the_pooling(tmp_path):
 def test_files_that_name_no_pooling_get_the_mean_and_a_warning(tmp_path):
     model = load(encoders.embedder(tmp_path, modules=()))
     check(model, lambda rows: unit(rows.mean(0)))
-    assert "pooling" in model.spec.findings.warning
+    assert "pooling" in model.spec.info.warning
 
 
 def test_a_graph_that_pools_by_itself_is_taken_as_it_is(tmp_path):

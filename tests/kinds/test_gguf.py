@@ -7,7 +7,7 @@ from inference.engine.errors import LoadError
 from inference.engine.runtime import genai
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.tokenizer import build_tokenizer
-from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.vocabulary import load_vocabulary
 from registry.importers.gguf_support import TOKENIZERS
 from tests import models
@@ -106,6 +106,6 @@ YARN = {"llama__rope__scaling__type": "yarn", "llama__rope__scaling__factor": 4.
 def test_rope_scaling_that_genai_ignores_caps_the_context(tmp_path, edit, setting, context, words):
     path = babbler(tmp_path / "m.gguf", context=131_072, edit=edit)
     source = models.source(path, context_length=setting)
-    facts, warning = read_facts(source, load_vocabulary(source))
-    assert (facts.context_length, bool(warning)) == (context, bool(words))
+    metadata, warning = read_metadata(source, load_vocabulary(source))
+    assert (metadata.context_length, bool(warning)) == (context, bool(words))
     assert words in warning

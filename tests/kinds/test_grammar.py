@@ -19,7 +19,7 @@ from inference.kinds.generation.grammar.constraint import Constraint
 from inference.kinds.generation.grammar.translation import translate
 from inference.kinds.generation.messages import Sampling
 from inference.kinds.generation.vocabulary import load_vocabulary
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 from tests import language_models, models
 
 END = 258
@@ -29,8 +29,8 @@ _ids = itertools.count()
 @pytest.fixture(scope="module")
 def write(tmp_path_factory):
     path = language_models.babbler(tmp_path_factory.mktemp("model") / "model.gguf")
-    facts = GenerationFacts(context_length=1024, stop_token_ids=(END,))
-    engine = pipeline.open_pipeline(models.source(path), facts).pipeline
+    metadata = GenerationMetadata(context_length=1024, stop_token_ids=(END,))
+    engine = pipeline.open_pipeline(models.source(path), metadata).pipeline
 
     pieces = load_vocabulary(models.source(path)).pieces
 

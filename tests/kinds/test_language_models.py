@@ -1,4 +1,4 @@
-"""What a warm job makes of a language model's files."""
+"""What a check makes of a language model's files."""
 
 import json
 import shutil
@@ -14,10 +14,10 @@ from inference.kinds.generation import templates
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.tokenizer import build_tokenizer
 from inference.kinds.generation.messages import Chat
-from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import load_vocabulary
-from inference.process.backoff import BackOff
+from inference.process.backoff import Backoff
 from inference.protocols.sampling import SamplingBody
 from tests import language_models, models
 from tests.chats import WEATHER, user
@@ -46,13 +46,13 @@ def folder(exported, tmp_path):
 def read(path, **settings):
     source = models.source(path, **settings)
     vocabulary = load_vocabulary(source)
-    return read_facts(source, vocabulary)[0], vocabulary
+    return read_metadata(source, vocabulary)[0], vocabulary
 
 
 def test_a_bare_genai_folder_is_detected_and_warns_of_its_context(folder):
-    findings = models.inspect(folder / "openvino_model.xml")
-    assert (findings.kind, findings.context_length) == ("generation", 2048)
-    assert "context_length" in findings.warning
+    info = models.inspect(folder / "openvino_model.xml")
+    assert (info.kind, info.context_length) == ("generation", 2048)
+    assert "context_length" in info.warning
     _, vocabulary = read(folder / "openvino_model.xml")
     tokens = vocabulary.encode("ab中<|im_end|>", True)
     assert b"".join(map(vocabulary.pieces.get, tokens)).decode() == "ab中<|im_end|>"
@@ -68,13 +68,13 @@ def test_a_folders_own_files_give_the_defaults(folder):
         {"name": "tool_use", "template": "<tool_call>{{ tools | length }}"},
     ]
     write_json(folder / "tokenizer_config.json", {"chat_template": named, "bos_token": "<s>"})
-    facts, vocabulary = read(folder / "openvino_model.xml")
-    assert (facts.context_length, facts.stop_token_ids) == (99, (2, 3))
-    assert facts.defaults == {"temperature": 0.6, "top_k": 20, "max_tokens": 50}
-    sampling = SamplingBody.of({"top_k": 5}).sampling(SimpleNamespace(facts=facts))
+    metadata, vocabulary = read(folder / "openvino_model.xml")
+    assert (metadata.context_length, metadata.stop_token_ids) == (99, (2, 3))
+    assert metadata.defaults == {"temperature": 0.6, "top_k": 20, "max_tokens": 50}
+    sampling = SamplingBody.of({"top_k": 5}).sampling(SimpleNamespace(metadata=metadata))
     assert (sampling.temperature, sampling.top_k, sampling.max_tokens) == (0.6, 5, 50)
-    assert prepare(Chat(user("a")), facts, vocabulary).text == "<s>plain"
-    assert prepare(Chat(user("a"), [WEATHER]), facts, vocabulary).text == "<tool_call>1"
+    assert prepare(Chat(user("a")), metadata, vocabulary).text == "<s>plain"
+    assert prepare(Chat(user("a"), [WEATHER]), metadata, vocabulary).text == "<tool_call>1"
 
 
 def test_a_folder_without_its_tokenizer_says_what_is_missing(folder):
@@ -166,7 +166,7 @@ def test_a_model_without_a_template_points_to_completions(tmp_path):
 
 
 def test_restarts_wait_longer_while_a_process_keeps_dying_young():
-    back_off, key, waits = BackOff(), ("model", 1), []
+    back_off, key, waits = Backoff(), ("model", 1), []
     for life in [1] * 8 + [100]:
         back_off.started(key, 0)
         waits.append(back_off.died(key, life))

@@ -7,8 +7,8 @@ from inference.engine.errors import LoadError
 from inference.engine.runtime import genai
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Cancel, Failed, Generate, Piece, Sampling
-from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.messages import Cancel, Delta, Failed, Generate, Sampling
+from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.vocabulary import load_vocabulary
 from tests import language_models, models
 from tests.engine.test_devices import on, require
@@ -24,7 +24,7 @@ def parrot(tmp_path_factory):
 def start(path, **settings):
     source = models.source(path, **settings)
     vocabulary = load_vocabulary(source)
-    return Scheduler(source, read_facts(source, vocabulary)[0], vocabulary)
+    return Scheduler(source, read_metadata(source, vocabulary)[0], vocabulary)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def run(scheduler, *orders):
     events = [event for each in orders for event in scheduler.take(each)]
     while scheduler.busy:
         events += scheduler.step()
-    return [event for event in events if isinstance(event, Piece | Failed)]
+    return [event for event in events if isinstance(event, Delta | Failed)]
 
 
 def answer(pieces):
@@ -60,7 +60,11 @@ def answer(pieces):
 
 
 def test_it_is_compiled_for_its_prompt_limit_into_the_cache(npu):
-    assert (npu.device, npu.facts.prompt_length, npu.facts.context_length) == ("NPU", 64, 1088)
+    assert (npu.device, npu.metadata.prompt_length, npu.metadata.context_length) == (
+        "NPU",
+        64,
+        1088,
+    )
     lengths = {"device": "NPU", "MAX_PROMPT_LEN": 64, "MIN_RESPONSE_LEN": 1024}
     assert npu.asked == lengths | {"CACHE_DIR": npu.asked["CACHE_DIR"]}
 
@@ -128,6 +132,6 @@ def test_a_language_model_runs_on_the_device_that_it_names(parrot, target):
 
 def test_a_model_that_was_checked_on_an_npu_is_batched_on_a_replica_without_one(npu, parrot):
     source = models.source(parrot, target_device="AUTO:NPU,CPU", prompt_lookup=True)
-    scheduler = Scheduler(source, npu.facts, load_vocabulary(source))
+    scheduler = Scheduler(source, npu.metadata, load_vocabulary(source))
     assert (scheduler.device, scheduler.slots) == ("CPU", 42)
     assert answer(run(scheduler, order(1, "[hello]")))[0] == "Hello, world!"

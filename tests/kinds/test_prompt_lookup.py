@@ -3,7 +3,7 @@
 import pytest
 
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Piece
+from inference.kinds.generation.messages import Delta
 from registry.contract.serving import Settings, check_settings
 from registry.errors import BadSetting
 from tests import language_models
@@ -73,7 +73,7 @@ def test_more_streams_than_a_step_holds_guesses_for_answer_the_same(babblers, sa
 def test_what_it_rules_out_fails_that_request_alone(babblers, field):
     failed, *others = run(babblers[1], order(1, **{field: 2}), order(2, max_tokens=3))
     assert (failed.id, failed.param) == (1, field) and "prompt_lookup" in failed.message
-    assert all(isinstance(piece, Piece) for piece in others) and answer(others)[2] == 3
+    assert all(isinstance(piece, Delta) for piece in others) and answer(others)[2] == 3
 
 
 def test_a_guess_must_fit_a_step():

@@ -14,7 +14,7 @@ from inference.engine.runtime import core
 from inference.engine.side_files import SideFiles
 from inference.kinds.classifier.recipes import read_recipe
 from registry.contract.shapes import ANY
-from registry.contract.specs import Findings, Signature, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, TensorSpec
 from tests import models
 from tests.classifiers import encoded, noise
 from tests.server import Server, run
@@ -154,12 +154,12 @@ def test_pixels_are_those_of_transformers_processors(tmp_path, family, options):
 
     processor = getattr(transformers, f"{family}ImageProcessorPil")(**options)
     source = models.source(tmp_path / "model.xml")
-    findings = Findings(signature=Signature((TensorSpec("x", "FP32", (ANY,) * 4),), ()))
+    info = ModelInfo(signature=Signature((TensorSpec("x", "FP32", (ANY,) * 4),), ()))
     # As transformers saves it, and with all that can be left to the class left out.
     least = json.dumps({"image_processor_type": f"{family}ImageProcessor", **options})
     for config in (processor.to_json_string(), least):
         (tmp_path / "preprocessor_config.json").write_text(config)
-        recipe, warning = read_recipe(SideFiles(source), findings, source.settings)
+        recipe, warning = read_recipe(SideFiles(source), info, source.settings)
         assert not warning
         for image in (noise(301, 200), noise(97, 410)):
             ours = pictures.prepare(*pictures.admit([encoded(image)]), recipe, np.dtype("f4"))

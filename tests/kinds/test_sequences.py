@@ -39,7 +39,7 @@ async def total(model, value, *step, **flags):
 @pytest.mark.parametrize("settings", [{"nireq": 1}, {"nireq": 3}, {"quick": True}], ids=str)
 def test_interleaved_sequences_keep_their_order_and_their_own_state(load, settings):
     model = load(models.accumulator((-1, 2)), check=True, **settings)
-    assert not model.spec.findings.batchable
+    assert not model.spec.info.batchable
 
     async def scenario():
         steps = [(n, key) for n in range(1, 9) for key in (1, 10, 100, 1000)]
@@ -194,8 +194,8 @@ def lstm(steps):
 def test_low_latency_lets_an_lstm_take_its_steps_in_separate_requests(load):
     whole = load(lstm(3), check=True)
     stepwise = load(lstm(1), check=True, low_latency_transformation=True)
-    assert "low_latency_transformation" in whole.spec.findings.warning
-    assert not stepwise.spec.findings.warning
+    assert "low_latency_transformation" in whole.spec.info.warning
+    assert not stepwise.spec.info.warning
 
     async def scenario():
         wanted = await whole.submit({"x": np.ones((1, 3, 2), "f")}, step=Step(1, start=True))

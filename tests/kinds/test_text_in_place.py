@@ -13,14 +13,14 @@ import pytest
 from msgspec.structs import replace
 
 from inference.dataplane.reply import Reply
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.errors import BadRequest, LoadError
 from inference.engine.graph import extensions
 from inference.engine.runtime import genai
 from inference.kinds.encoder.encoder import Encoder
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.generator import Generator
-from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.vocabulary import load_vocabulary
 from inference.protocols.openai import rerank
 from inference.protocols.sampling import SamplingBody
@@ -41,13 +41,13 @@ def in_place(path, cache, **settings):
 
 
 def spec_of(source):
-    findings = inspect_model(source, lambda step: None)
-    return Spec(name="model", version=1, source=source, findings=findings, job=1)
+    info = check_model_files(source, lambda step: None)
+    return Spec(name="model", version=1, source=source, info=info, job=1)
 
 
 def start(source):
     vocabulary = load_vocabulary(source)
-    return Scheduler(source, read_facts(source, vocabulary)[0], vocabulary)
+    return Scheduler(source, read_metadata(source, vocabulary)[0], vocabulary)
 
 
 def encoder(folder, **settings):
@@ -145,4 +145,4 @@ def test_a_graphs_embedder_is_read_as_ovms_reads_it(tmp_path, modules, pool):
     text = "a b " * encoders.LIMIT
     vector = asyncio.run(model.embed([text])).values[0]
     np.testing.assert_allclose(vector, unit(pool(token_vectors(text))), atol=1e-5)
-    assert model.facts.context_length == 64
+    assert model.metadata.context_length == 64

@@ -73,7 +73,7 @@ def test_chats_streams_and_schemas_are_served(tmp_path, monkeypatch):
 
 def test_an_arm_processor_that_has_paged_attention_batches(babbler, monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    assert not start(babbler).facts.one_at_a_time
+    assert not start(babbler).metadata.one_at_a_time
 
 
 def test_a_bad_setting_fails_the_load_instead_of_falling_back(babbler):
@@ -95,9 +95,9 @@ def test_a_graph_with_its_attention_spelled_out_is_served(tmp_path):
             weights = ops.softmax(ops.add(scores, mask), -1)
             node.output(0).replace(ops.matmul(weights, value, False, False).output(0))
     ov.save_model(model, path)
-    findings = models.inspect(path, cache_size=64, enable_prefix_caching=False)
-    assert "graph cannot be converted" in findings.generation.unbatched
-    assert findings.memory < 64 << 30  # The plain pipeline sets no KV cache aside.
+    info = models.inspect(path, cache_size=64, enable_prefix_caching=False)
+    assert "graph cannot be converted" in info.generation.unbatched
+    assert info.memory < 64 << 30  # The plain pipeline sets no KV cache aside.
 
 
 def test_pipeline_type_lm_takes_the_plain_pipeline_and_repeats_a_seed(babbler, tmp_path):
@@ -106,7 +106,7 @@ def test_pipeline_type_lm_takes_the_plain_pipeline_and_repeats_a_seed(babbler, t
     (tmp_path / "graph.pbtxt").write_text(text)
     values = files.look(tmp_path, {"name": "chat", "base_path": "."}).entries["chat"].values
     scheduler = start(babbler, plugin_config=values["plugin_config"], prompt_lookup=True)
-    assert (scheduler.slots, scheduler.facts.prompt_length) == (1, 0)
+    assert (scheduler.slots, scheduler.metadata.prompt_length) == (1, 0)
 
     def sample(*before, seed):
         asked = order(2, "abc", temperature=2, max_tokens=12, seed=seed)

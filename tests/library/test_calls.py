@@ -139,9 +139,9 @@ def test_memory_that_was_lent_is_never_touched_again(tmp_path, shape, datatype):
     graph = models.build([x], y=ops.add(x, x), flat=ops.reshape(x, np.int64([-1]), False))
     random, kept = np.random.default_rng(0), []
     with Server(model_path=files.put(tmp_path / "m", graph), settings={"nireq": 2}) as server:
-        for lend, queued, rows in random.integers(0, [2, 2, 4], (60, 3)):
+        for acquire, queued, rows in random.integers(0, [2, 2, 4], (60, 3)):
             given = random.integers(0, 99, (max(shape[0], 0) or rows, 4)).astype(DTYPES[datatype])
-            buffers = {"y": np.empty_like(given) if lend else None, "flat": None}
+            buffers = {"y": np.empty_like(given) if acquire else None, "flat": None}
             kept.append((given, given.copy()))
             future = queued and server.submit("m", {"x": given}, outputs=buffers)
             result = future.result() if future else server.infer("m", {"x": given}, outputs=buffers)
@@ -294,7 +294,7 @@ def test_a_bad_prompt_fails_before_the_first_piece(library, model, prompt, optio
 
 def test_a_stream_that_is_closed_or_dropped_stops_the_model(library):
     model = library._parts.pool.catalogue.find("babbler")
-    generated = library._parts.desk.tally.calls["KServe", "Stream", "babbler", 1, "Python"]
+    generated = library._parts.plane.metrics.calls["KServe", "Stream", "babbler", 1, "Python"]
     for leave in (lambda stream: stream.close(), lambda stream: None):
         before = generated.hang_ups
         leave(library.generate("babbler", "a", max_tokens=1000, ignore_eos=True))

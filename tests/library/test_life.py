@@ -168,7 +168,7 @@ def test_reload_follows_the_file_and_a_bad_edit_changes_nothing(tmp_path):
 
 
 def test_only_the_reload_route_gives_up_on_slow_loads(tmp_path, monkeypatch):
-    monkeypatch.setattr(reload, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(reload, "TIMEOUT_SECONDS", -1)
     files.put(tmp_path / "add/1", models.adder(1))
     with Server(files.write(tmp_path, ENTRY), file_system_poll_wait_seconds=0) as server:
         assert added(server) == 1

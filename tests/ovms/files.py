@@ -3,7 +3,7 @@
 import json
 
 from inference.engine.runtime import ov
-from registry.ovms.scan import Origin, survey
+from registry.ovms.scan import Origin, scan
 
 
 def put(folder, model, name="model.xml"):
@@ -28,7 +28,7 @@ def write(root, *models, **lists):
 
 
 def look(root, *models, **lists):
-    return survey(Origin(path=str(write(root, *models, **lists))))
+    return scan(Origin(path=str(write(root, *models, **lists))))
 
 
 def links(**sources):

@@ -11,7 +11,7 @@ from inference.engine.errors import DeadlineExceeded, InvalidInput, NoResult, No
 from inference.engine.lifecycle.pool import Pool
 from inference.engine.runtime import ops
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings, Route, Snapshot, Source, Spec
+from registry.contract.specs import ModelInfo, Route, Snapshot, Source, Spec
 from registry.errors import Rejected
 from registry.pipelines.checking import signature_of
 from registry.pipelines.definition import Blueprint
@@ -62,8 +62,8 @@ def check(stock, tmp_path):
         }
         stored = {"definition": definition, "libraries": {"py": library}}
         blueprint = msgspec.convert(stored, Blueprint)
-        members = {(name, 0): spec.findings.signature for name, spec in stock.items()}
-        return Findings(signature=signature_of(blueprint, members), pipeline=blueprint)
+        members = {(name, 0): spec.info.signature for name, spec in stock.items()}
+        return ModelInfo(signature=signature_of(blueprint, members), pipeline=blueprint)
 
     return checked
 
@@ -71,10 +71,10 @@ def check(stock, tmp_path):
 @pytest.fixture
 def run(stock, check):
     def infer(definition, x, within=None, clients=1, **library):
-        findings = check(definition, **library)
+        info = check(definition, **library)
         source = Source(path="", settings=Settings(), cache_dir="")
-        specs = {name: stock[name] for name, _ in findings.pipeline.definition.members}
-        specs["p"] = Spec(name="p", version=1, source=source, findings=findings, job=0)
+        specs = {name: stock[name] for name, _ in info.pipeline.definition.members}
+        specs["p"] = Spec(name="p", version=1, source=source, info=info, job=0)
         pool.apply(Snapshot(1, {name: Route({1: spec}) for name, spec in specs.items()}))
         wait_for(lambda: pool.ready)
 
@@ -84,7 +84,7 @@ def run(stock, check):
             return await asyncio.gather(*sent)
 
         outputs = asyncio.run(ask())[-1]
-        for spec, tensor in zip(findings.signature.outputs, outputs, strict=True):
+        for spec, tensor in zip(info.signature.outputs, outputs, strict=True):
             assert all(d.allows(n) for d, n in zip(spec.shape, tensor.shape, strict=True))
         return outputs
 
@@ -228,9 +228,9 @@ def test_a_pipeline_that_cannot_work_is_refused_with_the_reason(check, nodes, fa
 
 def test_an_input_takes_what_all_its_readers_take(check):
     joined = node("b", "pair", "sum", a="request.x", b="a.y")
-    findings = check(pipeline(FIRST, joined, keys={"demultiply_count": 5}, y="b.sum"))
-    assert findings.signature.inputs[0].shape_text == "[5, -1, 4]"
-    assert findings.signature.outputs[0].shape_text == "[5, -1, -1]"
+    info = check(pipeline(FIRST, joined, keys={"demultiply_count": 5}, y="b.sum"))
+    assert info.signature.inputs[0].shape_text == "[5, -1, 4]"
+    assert info.signature.outputs[0].shape_text == "[5, -1, -1]"
 
 
 def test_the_drawing_has_every_node_and_link_and_no_overlap(check):

@@ -10,7 +10,7 @@ from registry.errors import Rejected
 from registry.ovms import remote
 from registry.ovms.model_files import pick_model
 from registry.ovms.repository import list_one, list_versions
-from registry.ovms.scan import Origin, survey
+from registry.ovms.scan import Origin, scan
 from tests import models
 from tests.ovms.files import config, graph, look, node, pipeline, touch, write
 from vinoteca.cli import main
@@ -26,7 +26,7 @@ def root(tmp_path):
 
 def read(root, content):
     (root / "config.json").write_bytes(content)
-    return survey(Origin(path=str(root / "config.json")))
+    return scan(Origin(path=str(root / "config.json")))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

@@ -54,10 +54,10 @@ def test_an_output_has_its_labels_and_follows_their_file(tmp_path):
 
 def test_an_upload_has_its_labels_and_the_warning(tmp_path):
     repository(tmp_path, CONFIG % "kinds.txt" + 'output { name: "w" label_filename: "kinds.txt" }')
-    findings = checked(tmp_path / "1/model.onnx", root=str(tmp_path)).findings
-    assert findings.output_labels == {"y": ("red", "white", "rose")}
-    assert findings.warning.startswith(IGNORED)
-    assert findings.warning.endswith("has labels for 'w', but there is no such output.")
+    info = checked(tmp_path / "1/model.onnx", root=str(tmp_path)).info
+    assert info.output_labels == {"y": ("red", "white", "rose")}
+    assert info.warning.startswith(IGNORED)
+    assert info.warning.endswith("has labels for 'w', but there is no such output.")
 
 
 def test_files_saved_on_windows_are_read(tmp_path):

@@ -4,7 +4,7 @@ from registry import snapshots
 from registry.models import ConfigFile, Job
 from registry.services import config_file, jobs
 from tests.ovms.files import look
-from tests.registry.conftest import FINDINGS
+from tests.registry.conftest import INFO
 
 
 def work(failing=()):
@@ -17,7 +17,7 @@ def work(failing=()):
             jobs.fail(job, error="It is cut off.")
         else:
             job.version.adopt(job.version.listing)
-            jobs.succeed(job, settings=job.version.model.settings, findings=FINDINGS)
+            jobs.succeed(job, settings=job.version.model.settings, info=INFO)
     return checked
 
 

@@ -7,9 +7,9 @@ import httpx
 from msgspec.structs import replace
 
 from inference.dataplane.access import Access
-from inference.dataplane.authorizer import Gate
-from inference.dataplane.metrics.counters import Tally
-from inference.dataplane.plane import Desk
+from inference.dataplane.authorizer import Authorizer
+from inference.dataplane.metrics.counters import Metrics
+from inference.dataplane.plane import DataPlane
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols.kserve.routes import KServeRoutes
 from inference.protocols.openai.routes import OpenAIRoutes
@@ -22,10 +22,10 @@ from tests.server import wait_for
 class Replica:
     def __init__(self, pool, runner):
         self.run = runner.run
-        self.desk = Desk(pool, Gate(Access.ANYONE, pool), Tally(pool), 4_000_000)
+        self.plane = DataPlane(pool, Authorizer(Access.ANYONE, pool), Metrics(pool), 4_000_000)
         self._routes = {
-            "/v1": TfsRoutes(self.desk, OpenAIRoutes(self.desk)),
-            "/v2": KServeRoutes(self.desk, generate=None),
+            "/v1": TfsRoutes(self.plane, OpenAIRoutes(self.plane)),
+            "/v2": KServeRoutes(self.plane, generate=None),
         }
         self._client = httpx.AsyncClient(
             transport=httpx.ASGITransport(self._application), base_url="http://localhost"
@@ -47,7 +47,7 @@ class Replica:
         return self.post(f"/v2/models/{model}/infer", json={"inputs": inputs, **fields})
 
     def counts(self, *call, interface="REST"):
-        counts = self.desk.tally.calls[*call, interface]
+        counts = self.plane.metrics.calls[*call, interface]
         return sum(counts.successes), counts.failures
 
 

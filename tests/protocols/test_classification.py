@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS
 from inference.engine.errors import BadRequest, TooLarge
 from inference.protocols.kserve.classification import MAX_RESULTS, class_count, classify
-from registry.contract.classifier_metadata import ClassifierFacts
+from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.shapes import parse_shape
-from registry.contract.specs import Findings, Signature, Spec, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, Spec, TensorSpec
 from tests import models
 
 
@@ -17,9 +17,9 @@ def signature(shape="(-1)", datatype="FP32"):
     return Signature((), (TensorSpec("y", datatype, parse_shape(shape)),))
 
 
-def top(values, count, shape="(-1)", **findings):
-    found = Findings(signature=signature(shape), **findings)
-    spec = Spec(name="m", version=1, source=models.source("m"), findings=found, job=1)
+def top(values, count, shape="(-1)", **info):
+    found = ModelInfo(signature=signature(shape), **info)
+    spec = Spec(name="m", version=1, source=models.source("m"), info=found, job=1)
     return classify(spec, {"y": np.asarray(values)}, {"y": count})["y"]
 
 
@@ -53,9 +53,9 @@ def test_each_row_of_a_batch_has_its_own_classes(declared, given, returned):
 
 
 def test_labels_go_only_with_an_output_that_they_fit():
-    facts = ClassifierFacts(takes="texts", labels=("no", "yes"), inputs=(), output="y")
-    assert top([1, 2], 1, classifier=facts).tolist() == [b"2:1:yes"]
-    assert top([1, 2], 1, classifier=replace(facts, output="other")).tolist() == [b"2:1"]
+    metadata = ClassifierMetadata(takes="texts", labels=("no", "yes"), inputs=(), output="y")
+    assert top([1, 2], 1, classifier=metadata).tolist() == [b"2:1:yes"]
+    assert top([1, 2], 1, classifier=replace(metadata, output="other")).tolist() == [b"2:1"]
     assert top([1, 2, 0], 1, labels=("no", "yes")).tolist() == [b"2:1"]
 
 

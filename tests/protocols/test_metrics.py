@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from inference.dataplane.access import Access
-from inference.dataplane.authorizer import Gate
-from inference.dataplane.metrics.counters import Tally
-from inference.dataplane.metrics.reading import Census, Disk, Vitals
+from inference.dataplane.authorizer import Authorizer
+from inference.dataplane.metrics.counters import Metrics
+from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
 from inference.engine.errors import NotReady
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols.metrics.board import Board
@@ -78,7 +78,7 @@ class Scrape:
 
 
 def test_a_loaded_model_has_its_series_at_zero(pool):
-    scrape = Scrape(Tally(pool).read())
+    scrape = Scrape(Metrics(pool).read())
     for family in ("ovms_requests_success", "ovms_requests_fail"):
         for api, method, model in [
             ("KServe", "ModelInfer", MODEL),
@@ -101,10 +101,10 @@ def test_a_loaded_model_has_its_series_at_zero(pool):
 
 
 def test_gauges_follow_requests_from_the_queue_to_their_slot(pool):
-    tally, seen = Tally(pool), []
+    metrics, seen = Metrics(pool), []
 
     def look():
-        scrape = Scrape(tally.read())
+        scrape = Scrape(metrics.read())
         seen.append(
             [scrape(f"ovms_{g}", **MODEL) for g in ("current_requests", "infer_req_active")]
         )
@@ -120,7 +120,7 @@ def test_what_the_slots_did_outlives_a_reload_and_an_unload(pool, spec):
     infer(pool, 1)
     pool.apply(Snapshot(2))
     wait_for(lambda: not list(pool.catalogue.servables()))
-    scrape = Scrape(Tally(pool).read())
+    scrape = Scrape(Metrics(pool).read())
     for family in ("ovms_inference_time_us", "ovms_wait_for_infer_req_time_us"):
         assert scrape(f"{family}_count", **MODEL) == 4
         assert scrape(f"{family}_sum", **MODEL) > 0
@@ -129,38 +129,38 @@ def test_what_the_slots_did_outlives_a_reload_and_an_unload(pool, spec):
 
 
 def test_only_inference_is_timed_and_charted(pool, db):
-    tally, labels = Tally(pool), MODEL | {"interface": "REST"}
-    tally.succeeded(PREDICT, time.monotonic() - 900)
-    tally.succeeded(("KServe", "ModelMetadata", "m", 1, "REST"), time.monotonic())
-    tally.failed(("KServe", "ModelReady", "m", 0, "REST"))
-    scrape = Scrape(tally.read())
+    metrics, labels = Metrics(pool), MODEL | {"interface": "REST"}
+    metrics.succeeded(PREDICT, time.monotonic() - 900)
+    metrics.succeeded(("KServe", "ModelMetadata", "m", 1, "REST"), time.monotonic())
+    metrics.failed(("KServe", "ModelReady", "m", 0, "REST"))
+    scrape = Scrape(metrics.read())
     assert scrape("ovms_requests_success", api="KServe", method="ModelMetadata", **labels) == 1
     ready = {"api": "KServe", "method": "ModelReady", "interface": "REST", "name": "m"}
     assert scrape("ovms_requests_fail", **ready) == 1
     bounds = ("819308872", "1474755971", "+Inf")
     assert [scrape("ovms_request_time_us_bucket", le=le, **labels) for le in bounds] == [0, 1, 1]
-    Recorder(pool, tally).sample(last=True)
+    Recorder(pool, metrics).sample(last=True)
     assert Traffic.objects.values_list("requests", "errors").get(name="m") == (1, 0)
 
 
 def test_replicas_add_up_and_a_dead_one_keeps_only_its_counters(pool, tmp_path):
     infer(pool, 1)
-    Board(tmp_path / "0", Tally(pool)).read()
-    scrape = Scrape(*Board(tmp_path / "1", Tally(pool)).read())
+    Board(tmp_path / "0", Metrics(pool)).read()
+    scrape = Scrape(*Board(tmp_path / "1", Metrics(pool)).read())
     assert scrape("ovms_inference_time_us_count", **MODEL) == scrape("ovms_streams", **MODEL) == 2
-    scrape = Scrape(*(readings := Board(tmp_path / "1", Tally(pool)).read()))  # Its successor.
+    scrape = Scrape(*(readings := Board(tmp_path / "1", Metrics(pool)).read()))  # Its successor.
     assert scrape("ovms_inference_time_us_count", **MODEL) == 3
     assert scrape("ovms_streams", **MODEL) == scrape("vinoteca_replicas") == 2
     assert [reading.live for reading in readings] == [True, True, False]
 
 
 def test_replicas_show_the_registry_and_the_disk_once_and_the_worst_of_their_views(pool, tmp_path):
-    def read(number, census, free):
-        vitals = Vitals(census, {"data": Disk(free, 100)})
-        return Board(tmp_path / str(number), Tally(pool, lambda: vitals)).read()
+    def read(number, counts, free):
+        health = Health(counts, {"data": Disk(free, 100)})
+        return Board(tmp_path / str(number), Metrics(pool, lambda: health)).read()
 
-    read(0, Census(3, {"live": 1}, {"failed": 1}), free=40)
-    scrape = Scrape(*read(1, Census(0, {"live": 1}, {"failed": 1}), free=50))
+    read(0, RegistryCounts(3, {"live": 1}, {"failed": 1}), free=40)
+    scrape = Scrape(*read(1, RegistryCounts(0, {"live": 1}, {"failed": 1}), free=50))
     assert (scrape("vinoteca_database_up"), scrape("vinoteca_revision_lag")) == (1, 3)
     assert scrape("vinoteca_workers", status="live") == scrape("vinoteca_jobs", state="failed") == 1
     disk = [scrape(f"vinoteca_disk_{word}_bytes", folder="data") for word in ("free", "size")]
@@ -169,7 +169,7 @@ def test_replicas_show_the_registry_and_the_disk_once_and_the_worst_of_their_vie
 
 
 def test_a_replica_that_cannot_post_still_answers_a_scrape(pool, tmp_path):
-    assert Scrape(*Board(tmp_path / "gone" / "0", Tally(pool)).read())("vinoteca_replicas") == 1
+    assert Scrape(*Board(tmp_path / "gone" / "0", Metrics(pool)).read())("vinoteca_replicas") == 1
 
 
 def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
@@ -178,7 +178,7 @@ def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
         return replace(spec, name=name, version=version, source=source, version_id=2)
 
     def versions():
-        return {name: (v.wanted, v.loaded) for name, v in Tally(pool).read().models.items()}
+        return {name: (v.wanted, v.loaded) for name, v in Metrics(pool).read().models.items()}
 
     def follow(revision, **routes):
         pool.apply(Snapshot(revision, routes))
@@ -189,7 +189,7 @@ def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
     assert versions() == {"m": (1, 0)}
     follow(3, m=Route({1: unreadable("m")}))  # And so does the copy with older settings.
     assert versions() == {"m": (1, 0)}
-    assert Scrape(Tally(pool).read())("vinoteca_model_replicas", device="CPU", **MODEL) == 1
+    assert Scrape(Metrics(pool).read())("vinoteca_model_replicas", device="CPU", **MODEL) == 1
 
     follow(
         4,
@@ -211,14 +211,14 @@ def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
 
 
 def test_any_name_survives_as_a_label(pool):
-    tally, name = Tally(pool), 'a"b\\n\né'
-    tally.succeeded(("KServe", "ModelInfer", name, 1, "REST"), time.monotonic())
+    metrics, name = Metrics(pool), 'a"b\\n\né'
+    metrics.succeeded(("KServe", "ModelInfer", name, 1, "REST"), time.monotonic())
     labels = {"interface": "REST", "name": name, "version": "1"}
-    assert Scrape(tally.read())("ovms_request_time_us_count", **labels) == 1
+    assert Scrape(metrics.read())("ovms_request_time_us_count", **labels) == 1
 
 
 def test_monitoring_picks_the_families_or_switches_them_off(pool):
-    route = MetricsRoute(Gate(Access.ANYONE, pool), lambda: [Tally(pool).read()])
+    route = MetricsRoute(Authorizer(Access.ANYONE, pool), lambda: [Metrics(pool).read()])
 
     def get(**monitoring):
         pool.apply(replace(pool.snapshot, monitoring=Monitoring(**monitoring)))

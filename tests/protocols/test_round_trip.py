@@ -13,7 +13,7 @@ from inference.protocols.kserve.responses import encode_reply
 from registry.contract.specs import Signature, Spec, TensorSpec
 from tests.tensors import as_bytes, as_json, tensors
 
-SPEC = Spec(name="m", version=1, source=None, findings=None, job=1)
+SPEC = Spec(name="m", version=1, source=None, info=None, job=1)
 
 
 def there_and_back(entry, attachment, binary_reply):

@@ -51,8 +51,8 @@ def test_every_state_has_its_name(spec):
 
 def test_standby_is_available_and_a_failed_pipeline_has_its_own_code(spec):
     blueprint = Blueprint(Definition(inputs=[], nodes=[], outputs=[]))
-    findings = replace(spec.findings, kind=PIPELINE, pipeline=blueprint)
-    pipeline = replace(spec, name="p", version_id=2, findings=findings)
+    info = replace(spec.info, kind=PIPELINE, pipeline=blueprint)
+    pipeline = replace(spec, name="p", version_id=2, info=info)
     routes = {
         "m": Route({1: spec}, on_demand=True),
         "p": Route({1: pipeline}),

@@ -195,12 +195,12 @@ def test_the_tensor_path_needs_no_http(replica):
         API, METHOD, headers = "Python", "Infer", {}
 
         def decode(self, signature):
-            return tensors.Order({"x": np.float32([ROW])})
+            return tensors.InferRequest({"x": np.float32([ROW])})
 
         def encode(self, spec, outputs):
             return spec.version, outputs["y"].tolist()
 
-    assert replica.run(tensors.infer(replica.desk, Direct(), "plus", "old")) == (1, [[2, 3, 4, 5]])
+    assert replica.run(tensors.infer(replica.plane, Direct(), "plus", "old")) == (1, [[2, 3, 4, 5]])
 
 
 def test_no_result_has_neither_body_nor_length(replica):

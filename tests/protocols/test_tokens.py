@@ -3,7 +3,7 @@ import time
 import pytest
 
 from inference.dataplane.access import Access
-from inference.dataplane.authorizer import Gate
+from inference.dataplane.authorizer import Authorizer
 from inference.engine.errors import Forbidden, RateLimited, Unauthorized
 from registry.contract import scopes, tokens
 from registry.contract.specs import Grant, Snapshot
@@ -37,12 +37,15 @@ def test_a_token_that_we_did_not_sign_is_refused():
 def test_a_key_gets_its_requests_back_evenly(monkeypatch):
     now = [0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    gate, grant = Gate(Access.KEY, None), Grant(scopes=frozenset(), requests_per_minute=6)
+    authorizer, grant = (
+        Authorizer(Access.KEY, None),
+        Grant(scopes=frozenset(), requests_per_minute=6),
+    )
 
     def let_in():
         for count in range(100):
             try:
-                gate.spend(grant)
+                authorizer.spend(grant)
             except RateLimited as refusal:
                 return count, refusal.seconds
         return None

@@ -78,7 +78,7 @@ def test_statistics_count_each_version_on_every_protocol(replica):
 
 def test_statistics_add_up_the_replicas(replica):
     replica.infer("rows", X)
-    posted = msgspec.json.decode(msgspec.json.encode(replica.desk.tally.read()), type=Reading)
+    posted = msgspec.json.decode(msgspec.json.encode(replica.plane.metrics.read()), type=Reading)
     (both,) = model_statistics([("rows", 1)], [posted, posted.remains()])
     assert both["execution_count"] == both["inference_stats"]["success"]["count"] == 2
 

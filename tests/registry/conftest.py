@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from registry.contract.shapes import ANY
-from registry.contract.specs import Findings, Signature, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, TensorSpec
 from registry.importers import Incoming
 from registry.models import Replica
 from registry.services import jobs, processes
@@ -11,7 +11,7 @@ from registry.services.versions import add_version
 from tests import models
 
 MARKUP = "<img src=x onerror=alert(1)>"
-FINDINGS = Findings(
+INFO = ModelInfo(
     signature=Signature((TensorSpec("x", "FP32", (ANY,)),), (TensorSpec("y", "FP32", (ANY,)),)),
     warmup_shapes=((1,),),
 )
@@ -19,7 +19,7 @@ FINDINGS = Findings(
 
 def pass_job(job):
     claimed = jobs.claim(job.pk, worker="test")
-    jobs.succeed(claimed, settings=claimed.version.model.settings, findings=FINDINGS)
+    jobs.succeed(claimed, settings=claimed.version.model.settings, info=INFO)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from registry.admin.model_pages.forms import SettingsForm
 from registry.contract.shapes import ANY
-from registry.contract.specs import Findings, Signature, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, TensorSpec
 from registry.models import ApiKey, AuditEntry, Job, Model, Release, Version
 from registry.services import jobs
 from registry.services.keys import create_key
@@ -31,7 +31,7 @@ def test_every_page_renders_and_keeps_markup_as_text(admin_client, upload):
     model = upload(1, passes=True).version.model
     named = Signature((TensorSpec(MARKUP, "FP32", (ANY,)),), (TensorSpec(MARKUP, "FP32", (ANY,)),))
     odd = jobs.claim(upload(3).job.pk, worker="w")
-    jobs.succeed(odd, settings=model.settings, findings=Findings(signature=named, warning=MARKUP))
+    jobs.succeed(odd, settings=model.settings, info=ModelInfo(signature=named, warning=MARKUP))
     report("r", Version.objects.first(), state="serving", device=MARKUP)
     version, job, _ = upload(2)
     claimed = jobs.claim(job.pk, worker=MARKUP)

@@ -34,11 +34,11 @@ def breaks(change, *args, **kwargs):
     return [each.text for each in impact.preview(lambda: change(*args, by="t", **kwargs), ["m"])]
 
 
-def called(dice=0.0):
+def called(draw=0.0):
     """The version of `m` that the pipeline's node gets."""
     catalogue = Catalogue(snapshots.build_snapshot(), {}, {})
     spec = route().specs[max(route().default)]
-    return catalogue.fallback(spec, "m", dice) or catalogue.choose("m", None, dice)
+    return catalogue.fallback(spec, "m", draw) or catalogue.choose("m", None, draw)
 
 
 def status(name, **states):
@@ -172,7 +172,7 @@ def test_statuses_take_as_many_queries_for_five_pipelines_as_for_one(upload):
 def test_a_pipeline_follows_only_the_live_versions_that_fit_it(misfit, upload):
     upload(3, passes=True)
     set_alias(get(), "default", {"3": 60, "2": 40}, by="t")
-    assert [called(dice) for dice in (0.1, 0.9)] == [3, 1]
+    assert [called(draw) for draw in (0.1, 0.9)] == [3, 1]
     assert sorted(route("m").specs) == [1, 2, 3]
     assert MISFIT in status("p").problem and status("p").status == "serving"
     set_alias(get(), "default", {"3": 100}, by="t")

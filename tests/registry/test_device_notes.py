@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from inference.engine import machine
 from inference.replica import follower
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 from registry.models import Model, Replica
 from registry.services import jobs
-from tests.registry.conftest import FINDINGS, report
+from tests.registry.conftest import INFO, report
 
 WITH_GPU = {"CPU": "Xeon", "GPU": "Arc B580"}
 NOTE = "The server has GPU (Arc B580), but the default device is the CPU."
@@ -41,10 +41,12 @@ def test_a_models_page_names_a_gpu_that_it_leaves_unused(admin_client, upload):
 
 def test_a_models_page_says_what_the_plain_pipeline_cannot_do(admin_client, upload):
     added = upload()
-    facts = GenerationFacts(context_length=8, stop_token_ids=(), unbatched="it runs on an NPU")
-    findings = replace(FINDINGS, kind="generation", generation=facts)
+    metadata = GenerationMetadata(
+        context_length=8, stop_token_ids=(), unbatched="it runs on an NPU"
+    )
+    info = replace(INFO, kind="generation", generation=metadata)
     job = jobs.claim(added.job.pk, worker="test")
-    jobs.succeed(job, settings=added.version.model.settings, findings=findings)
+    jobs.succeed(job, settings=added.version.model.settings, info=info)
     added.version.refresh_from_db()
     report("replica", added.version, state="serving", device="NPU")
     text = page(admin_client, added.version)

@@ -1,4 +1,4 @@
-"""An import job's place among versions and warm jobs."""
+"""An import job's place among versions and checks."""
 
 import stat
 import threading

@@ -5,7 +5,7 @@ import pytest
 from django.urls import reverse
 
 from registry import snapshots
-from registry.contract.specs import Findings, Signature
+from registry.contract.specs import ModelInfo, Signature
 from registry.errors import BadSetting, Rejected
 from registry.models import Job, Model
 from registry.models.model import FOR_PIPELINES
@@ -15,7 +15,7 @@ from registry.services import jobs, models, releases, versions
 from registry.services.keys import create_key
 from registry.services.pipelines import save_pipeline
 from tests.ovms.files import node, pipeline
-from tests.registry.conftest import FINDINGS, MARKUP, pass_job
+from tests.registry.conftest import INFO, MARKUP, pass_job
 
 ONE = pipeline(node("a", "m", x="request.x"), y="a.y")
 TWO = pipeline(node("a", "m", x="request.x"), node("b", "m", x="a.y"), y="b.y")
@@ -31,15 +31,15 @@ def route(name="p"):
 
 def upload_with_another_input(upload, amount):
     job = jobs.claim(upload(amount).job.pk, worker="test")
-    signature = Signature(FINDINGS.signature.outputs, FINDINGS.signature.outputs)
-    jobs.succeed(job, settings=job.version.model.settings, findings=Findings(signature=signature))
+    signature = Signature(INFO.signature.outputs, INFO.signature.outputs)
+    jobs.succeed(job, settings=job.version.model.settings, info=ModelInfo(signature=signature))
 
 
 def test_each_definition_is_a_version_that_can_be_rolled_back(upload):
     upload(passes=True)
     assert [save(each).number for each in (ONE, ONE, TWO)] == [1, 1, 2]
     releases.roll_back(Model.objects.get(name="p"), by="test")
-    assert len(route().specs[1].findings.pipeline.definition.nodes) == 1
+    assert len(route().specs[1].info.pipeline.definition.nodes) == 1
     models.update_model(Model.objects.get(name="p"), by="test", timeout_seconds=5)
     assert route().specs[1].source.settings.timeout_seconds == 5 and not route().held
     assert not Job.objects.filter(version__model__name="p").exists()
@@ -50,7 +50,7 @@ def test_it_is_checked_again_when_a_model_under_it_changes(upload):
     save(ONE)
     save(TWO)
     upload_with_another_input(upload, 2)
-    assert "goes on calling version 1 of 'm'" in route().specs[2].findings.warning
+    assert "goes on calling version 1 of 'm'" in route().specs[2].info.warning
     assert sorted(route("m").specs) == [1, 2] and "'m' takes y" in route().absent[1].reason
     versions.delete_version(model.versions.get(number=1), by="test")
     assert not route().specs and "'m' takes y" in route().absent[2].reason

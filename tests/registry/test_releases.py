@@ -1,9 +1,9 @@
 import pytest
 
 from registry.contract import compatibility
-from registry.contract.classifier_metadata import ClassifierFacts
+from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.shapes import parse_shape
-from registry.contract.specs import EncoderFacts, Findings, Signature, TensorSpec
+from registry.contract.specs import EncoderMetadata, ModelInfo, Signature, TensorSpec
 from registry.errors import BadSetting, Rejected
 from registry.models import AuditEntry, Job, Model
 from registry.services import jobs
@@ -150,12 +150,12 @@ def test_the_alias_page_keeps_what_was_typed_when_it_refuses(admin_client, model
     assert route().aliases == {"nine": {1: 100}}
 
 
-def findings(inputs, outputs="y FP32 (-1,2)"):
+def info(inputs, outputs="y FP32 (-1,2)"):
     def specs(text):
         parts = (each.split() for each in text.split(";"))
         return tuple(TensorSpec(name, kind, parse_shape(shape)) for name, kind, shape in parts)
 
-    return Findings(signature=Signature(specs(inputs), specs(outputs)))
+    return ModelInfo(signature=Signature(specs(inputs), specs(outputs)))
 
 
 X = "x FP32 (1:8,4)"
@@ -164,26 +164,29 @@ X = "x FP32 (1:8,4)"
 @pytest.mark.parametrize(
     ("new", "breaks"),
     [
-        (findings(X), []),
-        (findings("x FP32 (-1,4)", "y FP32 (-1,-1); z FP32 (1)"), []),
-        (findings("x FP32 (1:4,4)"), ["Input 'x' is [1:4, 4], not [1:8, 4]."]),
-        (findings("x FP32 (1:8,4,1)"), ["Input 'x' is [1:8, 4, 1], not [1:8, 4]."]),
-        (findings("x FP16 (1:8,4)"), ["Input 'x' is FP16, not FP32."]),
-        (findings("z FP32 (1:8,4)"), ["Input 'x' is gone.", "Input 'z' is new, and required."]),
-        (findings(X, "y FP32 (-1,3)"), ["Output 'y' is [-1, 3], not [-1, 2]."]),
-        (findings(X, "z FP32 (-1,2)"), ["Output 'y' is gone."]),
-        (Findings(signature=Signature((), ()), kind="rerank"), ["Its kind is rerank, not tensor."]),
+        (info(X), []),
+        (info("x FP32 (-1,4)", "y FP32 (-1,-1); z FP32 (1)"), []),
+        (info("x FP32 (1:4,4)"), ["Input 'x' is [1:4, 4], not [1:8, 4]."]),
+        (info("x FP32 (1:8,4,1)"), ["Input 'x' is [1:8, 4, 1], not [1:8, 4]."]),
+        (info("x FP16 (1:8,4)"), ["Input 'x' is FP16, not FP32."]),
+        (info("z FP32 (1:8,4)"), ["Input 'x' is gone.", "Input 'z' is new, and required."]),
+        (info(X, "y FP32 (-1,3)"), ["Output 'y' is [-1, 3], not [-1, 2]."]),
+        (info(X, "z FP32 (-1,2)"), ["Output 'y' is gone."]),
+        (
+            ModelInfo(signature=Signature((), ()), kind="rerank"),
+            ["Its kind is rerank, not tensor."],
+        ),
     ],
 )
 def test_what_would_break_clients(new, breaks):
-    assert compatibility.breaks(findings(X), new) == breaks
+    assert compatibility.breaks(info(X), new) == breaks
 
 
 def test_shorter_texts_and_other_vectors_would_break_clients():
     old, new = (
-        Findings(
+        ModelInfo(
             signature=Signature((), ()),
-            encoder=EncoderFacts(context_length=size, output="y", dimensions=size),
+            encoder=EncoderMetadata(context_length=size, output="y", dimensions=size),
         )
         for size in (512, 256)
     )
@@ -192,8 +195,8 @@ def test_shorter_texts_and_other_vectors_would_break_clients():
 
 def test_lost_labels_would_break_clients():
     def labelled(*labels):
-        facts = ClassifierFacts(takes="texts", labels=labels, inputs=(), output="y")
-        return Findings(signature=Signature((), ()), classifier=facts if labels else None)
+        metadata = ClassifierMetadata(takes="texts", labels=labels, inputs=(), output="y")
+        return ModelInfo(signature=Signature((), ()), classifier=metadata if labels else None)
 
     assert [compatibility.breaks(labelled(*"ab"), labelled(*new)) for new in ("cba", "ac", "")] == [
         [],
@@ -205,7 +208,7 @@ def test_lost_labels_would_break_clients():
 def test_a_version_is_flagged_against_the_live_one(admin_client, model, upload):
     set_alias(model, "default", {"2": 100}, by="t")
     job = jobs.claim(upload(4).job.pk, worker="w")
-    jobs.succeed(job, settings=model.settings, findings=findings("x FP32 (-1)", "z FP32 (-1)"))
+    jobs.succeed(job, settings=model.settings, info=info("x FP32 (-1)", "z FP32 (-1)"))
     assert admin_client.get("/api/models/m/versions/4/").json()["breaks"] == ["Output 'y' is gone."]
     page = admin_client.get(f"/admin/registry/model/{model.pk}/change/").text
     assert "Version 4 would break clients of version 2." in page

@@ -57,7 +57,7 @@ def test_placements(target, present, placements):
 )
 def test_a_job_reaches_only_workers_that_can_run_it(target, takers):
     workers = {str(number): present for number, present in enumerate(FLEET)}
-    queue = routing.warm_queue(target, workers)
+    queue = routing.check_queue(target, workers)
     assert "".join(n for n in workers if queue in routing.queues_of(n, workers[n])) == takers
     assert not routing.obstacle(target, workers, workers)
 

@@ -12,7 +12,7 @@ from registry.services.models import delete_model, reload_model, update_model
 from registry.services.versions import add_version, delete_version
 from registry.snapshots import build_snapshot
 from registry.storage import store
-from tests.registry.conftest import FINDINGS, pass_job
+from tests.registry.conftest import INFO, pass_job
 
 
 def wanted(name="m"):
@@ -139,7 +139,7 @@ def test_a_job_has_one_worker_until_its_lease_lapses(upload):
 
     assert not jobs.renew(first)
     jobs.fail(first, error="too late to count")
-    jobs.succeed(second, settings=second.version.model.settings, findings=FINDINGS)
+    jobs.succeed(second, settings=second.version.model.settings, info=INFO)
     job.refresh_from_db()
     assert (job.state, job.worker, job.attempts) == ("succeeded", "second", 2)
 
@@ -177,5 +177,5 @@ def test_a_slow_old_job_cannot_undo_a_newer_one(upload):
     old_settings = slow.version.model.settings
     update_model(version.model, by="test", nireq=5)
     pass_job(Job.objects.get(state="queued"))
-    jobs.succeed(slow, settings=old_settings, findings=FINDINGS)
+    jobs.succeed(slow, settings=old_settings, info=INFO)
     assert wanted()[1].source.settings.nireq == 5

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.counters import Metrics
 from inference.replica.recorder import Recorder
 from registry.contract.latency import BOUNDS, FINENESS, percentile_ms
 from registry.models import ApiKey, Traffic
@@ -30,8 +30,8 @@ class Replica:
 
     def __init__(self):
         self.snapshot = type("Snapshot", (), {"routes": {"m"}})
-        self.tally = Tally(self)
-        self.recorder = Recorder(self, self.tally)
+        self.metrics = Metrics(self)
+        self.recorder = Recorder(self, self.metrics)
 
     def queues(self):
         return {("m", 1): 3}
@@ -46,11 +46,11 @@ def test_replicas_are_added_up_and_nothing_is_counted_twice(db, monkeypatch):
         for version, replica in enumerate(replicas, 1):
             call = ("KServe", "ModelInfer", "m", version, "REST")
             for _ in range(4):
-                replica.tally.admitted(grant)
-                replica.tally.succeeded(call, time.monotonic() - 0.1 * version)
-            replica.tally.failed(call)
-            replica.tally.failed(call, hung_up=True)
-            replica.tally.tokens(call, grant, 5, 10)
+                replica.metrics.admitted(grant)
+                replica.metrics.succeeded(call, time.monotonic() - 0.1 * version)
+            replica.metrics.failed(call)
+            replica.metrics.failed(call, hung_up=True)
+            replica.metrics.tokens(call, grant, 5, 10)
         now[0] += 5
         for replica in replicas:
             replica.recorder.sample()

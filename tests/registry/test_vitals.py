@@ -8,7 +8,7 @@ import pytest
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.counters import Metrics
 from inference.engine.lifecycle.pool import Pool
 from inference.replica import health_reader
 from registry.models import Job, Revision, Version, Worker
@@ -29,7 +29,7 @@ def pool(db):
 
 @pytest.fixture
 def reader(pool):
-    return health_reader.VitalsReader(pool)
+    return health_reader.HealthReader(pool)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def scrape(pool, reader, django_assert_num_queries):
         if read:
             reader.read_registry()
         with django_assert_num_queries(0):
-            return Scrape(Tally(pool, reader.latest).read())
+            return Scrape(Metrics(pool, reader.latest).read())
 
     return look
 

@@ -9,7 +9,7 @@ import msgspec
 
 from inference.dataplane.metrics.coverage import coverage
 from inference.dataplane.metrics.presence import presence
-from inference.dataplane.metrics.reading import REST, Call, Counts, Reading, TextCounts, Vitals
+from inference.dataplane.metrics.reading import REST, Call, Counts, Health, Reading, TextCounts
 from inference.engine.lifecycle.pool import Pool
 from registry.contract.latency import BOUNDS
 from registry.contract.specs import Grant
@@ -22,11 +22,11 @@ class KeyUse(msgspec.Struct):
     tokens: int = 0
 
 
-class Tally:
+class Metrics:
     """Only the event loop counts. Any thread may read."""
 
-    def __init__(self, pool: Pool, vitals: Callable[[], Vitals | None] = lambda: None) -> None:
-        self._pool, self._vitals = pool, vitals
+    def __init__(self, pool: Pool, health: Callable[[], Health | None] = lambda: None) -> None:
+        self._pool, self._health = pool, health
         self.interfaces = frozenset({REST})  # Those whose series are shown from zero on.
         self.calls: defaultdict[Call, Counts] = defaultdict(Counts)
         self.texts: defaultdict[Call, TextCounts] = defaultdict(TextCounts)
@@ -71,8 +71,8 @@ class Tally:
             loaded=[presence(each, self.interfaces) for each in servables],
             open_texts=dict(self.open_texts),
             models=coverage(catalogue),
-            vitals=self._vitals(),
-            memory_used=sum(each.spec.findings.memory for each in servables),
+            health=self._health(),
+            memory_used=sum(each.spec.info.memory for each in servables),
             memory_budget=self._pool.options.memory_budget,
             monitoring=self._pool.snapshot.monitoring,
         )

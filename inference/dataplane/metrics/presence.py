@@ -29,7 +29,7 @@ def presence(servable: Loaded, interfaces: Collection[str]) -> Presence:
             "vinoteca_kv_cache_used_bytes": usage.used_bytes,
         }
     elif isinstance(servable, Servable):
-        if spec.findings.encoder or spec.findings.classifier:
+        if spec.info.encoder or spec.info.classifier:
             methods = [*methods, ("V3", "Unary")]
         load = servable.load
         gauges = {

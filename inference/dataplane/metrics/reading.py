@@ -53,7 +53,7 @@ class Coverage(msgspec.Struct):
     loaded: int  # Among the wanted.
 
 
-class Census(msgspec.Struct):
+class RegistryCounts(msgspec.Struct):
     """What the database says."""
 
     revision_lag: int
@@ -66,8 +66,8 @@ class Disk(msgspec.Struct):
     size: int
 
 
-class Vitals(msgspec.Struct):
-    census: Census | None  # None while the database cannot be read.
+class Health(msgspec.Struct):
+    counts: RegistryCounts | None  # None while the database cannot be read.
     disks: dict[str, Disk]  # By folder.
 
 
@@ -80,7 +80,7 @@ class Reading(msgspec.Struct, kw_only=True):
     loaded: list[Presence] = []
     open_texts: dict[str, int] = {}  # Accepted requests that have not ended, by model.
     models: dict[str, Coverage] = {}
-    vitals: Vitals | None = None  # Only a replica with a registry has them.
+    health: Health | None = None  # Only a replica with a registry has them.
     memory_used: int = 0
     memory_budget: int = 0
     monitoring: Monitoring = Monitoring()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from inference.engine.execution.slot import Inputs, Outputs
-from inference.engine.execution.zero_copy import Lent
+from inference.engine.execution.zero_copy import OrderedInputs
 
 
 class Waiter(msgspec.Struct, eq=False):
@@ -33,7 +33,7 @@ class BatchQueue:
 
     def add(self, waiter: Waiter) -> None:
         self._waiters[waiter] = None
-        if isinstance(waiter.inputs, Lent) and waiter.inputs.alone:
+        if isinstance(waiter.inputs, OrderedInputs) and waiter.inputs.alone:
             return
         if self._max_rows > 1 and 0 < (rows := len(waiter.inputs[0])) < self._max_rows:
             key = []

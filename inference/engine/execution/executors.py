@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_all: "weakref.WeakSet[Threads]" = weakref.WeakSet()
+_all: "weakref.WeakSet[RestartableExecutor]" = weakref.WeakSet()
 _listing = threading.Lock()
 
 
-class Lasting(ThreadPoolExecutor):
+class ExitSafeExecutor(ThreadPoolExecutor):
     """Python stops all executors when the main thread ends, though other threads and requests
     under way go on. From then on, this one works on the caller's thread."""
 
@@ -32,12 +32,12 @@ class Lasting(ThreadPoolExecutor):
         return future
 
 
-class Threads(Executor):
+class RestartableExecutor(Executor):
     """They end with their last reference or with `end_all`, and start again for new work."""
 
     def __init__(self, count: int, name: str) -> None:
         self._arguments, self._lock = (count, f"vinoteca-{name}"), threading.Lock()
-        self._executor = Lasting(*self._arguments)
+        self._executor = ExitSafeExecutor(*self._arguments)
         with _listing:
             _all.add(self)
 
@@ -47,11 +47,11 @@ class Threads(Executor):
 
     def end(self) -> None:
         with self._lock:
-            old, self._executor = self._executor, Lasting(*self._arguments)
+            old, self._executor = self._executor, ExitSafeExecutor(*self._arguments)
         old.shutdown()
 
 
-class Detached(Executor):
+class DaemonExecutor(Executor):
     """For work that may never return. Nothing waits for its threads, not even the program's exit,
     and each ends once it has had no work for `idle_seconds`."""
 

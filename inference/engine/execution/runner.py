@@ -22,7 +22,7 @@ _MAX_REFUSALS = 1000
 class _Compiled:
     def __init__(self, spec: Spec) -> None:
         model = _read(spec)
-        compiled = loading.compile_model(model, spec.source, quick=spec.findings.quick)
+        compiled = loading.compile_model(model, spec.source, quick=spec.info.quick)
         advised = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self.signature = signature_of(model)
         self.streams = int(advised)
@@ -34,7 +34,7 @@ class _Compiled:
         ]
         # When an inference throws, the CPU plugin keeps that run's shapes in the compiled graph,
         # and later good requests fail too. A new infer request does not cure it; compiling does.
-        self.spoiled = False
+        self.needs_recompile = False
 
 
 class Runner:
@@ -47,27 +47,27 @@ class Runner:
         self._refusals: dict[Shapes, str] = {}
         self.signature = self._compiled.signature
         self.device, self.from_cache = self._compiled.device, self._compiled.from_cache
-        self.max_rows = spec.findings.max_rows(spec.source.settings)
+        self.max_rows = spec.info.max_rows(spec.source.settings)
         self.streams = self._compiled.streams
         self.slot_count = len(self._compiled.slots)
 
     def warm_up(self, slot: int) -> None:
-        if (shapes := self._spec.findings.warmup_shapes) is not None:
+        if (shapes := self._spec.info.warmup_shapes) is not None:
             self._compiled.slots[slot].run([invent_inputs(self.signature, shapes)])
 
     def run_if_quick(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
         """Safe on the event loop: it runs only what takes microseconds, and else returns None."""
-        findings, compiled = self._spec.findings, self._compiled
-        if not findings.quick or compiled.spoiled:
+        info, compiled = self._spec.info, self._compiled
+        if not info.quick or compiled.needs_recompile:
             return None
-        if findings.batchable and not all(0 < len(x) <= self.max_rows for x in batch[0]):
+        if info.batchable and not all(0 < len(x) <= self.max_rows for x in batch[0]):
             return None  # A single request can be empty, or larger than a full batch.
         try:
             outputs = compiled.slots[slot].run(batch)
         except InvalidInput:
             return None
         except Exception:
-            compiled.spoiled = True  # `run` recovers, and says what went wrong.
+            compiled.needs_recompile = True  # `run` recovers, and says what went wrong.
             return None
         return _split(outputs, batch) if len(batch) > 1 else [outputs]
 
@@ -126,7 +126,7 @@ class Runner:
         return False
 
     def _checked(self, inputs: Inputs, outputs: Outputs) -> Outputs:
-        at_risk = self._spec.findings.stale_when_empty
+        at_risk = self._spec.info.stale_when_empty
         for spec, tensor, positions in zip(self.signature.inputs, inputs, at_risk, strict=False):
             if not tensor.size and any(outputs[position].size for position in positions):
                 raise InvalidInput(
@@ -137,17 +137,17 @@ class Runner:
 
     def _infer(self, slot: int, batch: Sequence[Inputs]) -> Outputs:
         while True:
-            if self._compiled.spoiled:
+            if self._compiled.needs_recompile:
                 with self._replacing:
-                    if self._compiled.spoiled:
+                    if self._compiled.needs_recompile:
                         self._compiled = _Compiled(self._spec)
             compiled = self._compiled
             try:
                 outputs = compiled.slots[slot].run(batch)
             except RuntimeError:
-                compiled.spoiled = True
+                compiled.needs_recompile = True
                 raise
-            if not compiled.spoiled:
+            if not compiled.needs_recompile:
                 return self._checked(batch[0], outputs)
 
     def _blame(self, inputs: Inputs, reason: str) -> ServingError:
@@ -164,7 +164,7 @@ class Runner:
 
 def _read(spec: Spec) -> ov.Model:
     model = loading.read_model(spec.source)
-    if spec.source.place and not _same_ports(signature_of(model), spec.findings.signature):
+    if spec.source.place and not _same_ports(signature_of(model), spec.info.signature):
         raise LoadError(
             f"The files in '{spec.source.place}' have changed since they were checked, and the "
             "model's inputs or outputs with them. Reload the model, or put new files in a new "

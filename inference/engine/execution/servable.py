@@ -17,13 +17,13 @@ from inference.engine.errors import (
     ServingError,
 )
 from inference.engine.execution.batching import BatchQueue, Waiter
-from inference.engine.execution.executors import Threads
+from inference.engine.execution.executors import RestartableExecutor
 from inference.engine.execution.futures import as_future
 from inference.engine.execution.meter import Load, Meter
 from inference.engine.execution.runner import Runner
 from inference.engine.execution.slot import Inputs, Outputs
 from inference.engine.execution.validation import conform
-from inference.engine.execution.zero_copy import Lent, Loan
+from inference.engine.execution.zero_copy import OrderedInputs, ZeroCopyInputs
 from inference.engine.media.encoded import adapt, needs_adapting
 from inference.engine.runtime import explain
 from registry.contract.specs import Spec
@@ -57,7 +57,7 @@ class Servable:
         self._queue = BatchQueue(self._runner.max_rows)
         self._free = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
-        self._threads = [Threads(1, "slot") for _ in self._free]
+        self._threads = [RestartableExecutor(1, "slot") for _ in self._free]
         self._running: dict[int, list[Waiter]] = {}
         self._stepping = 0  # Requests that have more to do than to queue, until they end.
         # Flags, not the loop's handles: those refer back to us, and a cycle would delay our end.
@@ -99,8 +99,8 @@ class Servable:
                 raise
             self._require_room()
             return self._in_steps(self._adapt_and_run(tensors, within), within)
-        if isinstance(tensors, Loan):
-            inputs = Lent(inputs, tensors, caller_waits=False)
+        if isinstance(tensors, ZeroCopyInputs):
+            inputs = OrderedInputs(inputs, tensors, caller_waits=False)
         return self._enqueue(inputs, within)
 
     def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
@@ -113,8 +113,8 @@ class Servable:
         except (InvalidInput, IndexError):
             return None
         try:
-            if isinstance(tensors, Loan):
-                inputs = Lent(inputs, tensors, caller_waits=True)
+            if isinstance(tensors, ZeroCopyInputs):
+                inputs = OrderedInputs(inputs, tensors, caller_waits=True)
             started = time.monotonic()
             result = self._runner.run_alone(slot, inputs)
             self.meter.ran([Waiter(inputs, _NO_FUTURE, started, 0)], started)

@@ -5,7 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, Tensor, strings
-from inference.engine.execution.zero_copy import Borrower, Lent, can_borrow, require_on_host
+from inference.engine.execution.zero_copy import (
+    OrderedInputs,
+    ZeroCopyRequest,
+    require_on_host,
+    supports_zero_copy,
+)
 from inference.engine.runtime import ov
 from registry.contract.specs import Signature
 
@@ -28,8 +33,8 @@ class Slot:
     def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
         self._request = compiled.create_infer_request()
         self._compiled, self._signature = compiled, signature
-        self._can_borrow = can_borrow(compiled, signature)
-        self._borrower: Borrower | None = None
+        self._can_borrow = supports_zero_copy(compiled, signature)
+        self._zero_copy: ZeroCopyRequest | None = None
         self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
         self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
         self._buffers: list[Tensor | None] = [None] * len(signature.inputs)
@@ -45,11 +50,13 @@ class Slot:
 
     def run(self, batch: Sequence[Inputs]) -> Outputs:
         """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
-        if isinstance(batch[0], Lent) and len(batch) == 1:
+        if isinstance(batch[0], OrderedInputs) and len(batch) == 1:
             if self._can_borrow:
-                self._borrower = self._borrower or Borrower(self._compiled, self._signature)
-                return self._borrower.run(batch[0], self._infer)
-            require_on_host(batch[0].loan, "a model with strings, or whose ports share a tensor")
+                self._zero_copy = self._zero_copy or ZeroCopyRequest(
+                    self._compiled, self._signature
+                )
+                return self._zero_copy.run(batch[0], self._infer)
+            require_on_host(batch[0].buffers, "a model with strings, or whose ports share a tensor")
         for index, dtype in enumerate(self._input_dtypes):
             parts = [inputs[index] for inputs in batch]
             shape = parts[0].shape

@@ -15,7 +15,7 @@ Native: TypeAlias = ov.Tensor | ov.RemoteTensor
 _TYPES = {datatype: getattr(ov.Type, name) for name, datatype in FROM_OPENVINO.items()}
 
 
-class Loan(dict[str, Tensor]):
+class ZeroCopyInputs(dict[str, Tensor]):
     """A request's inputs, which stay as they are until it ends.
 
     An OpenVINO tensor is passed on itself. Its array here is only there to be checked, and for a
@@ -31,20 +31,22 @@ class Loan(dict[str, Tensor]):
         self.native_outputs: dict[str, Native] = {}
 
 
-class Lent(list[Tensor]):
+class OrderedInputs(list[Tensor]):
     """A loan's inputs in the model's order."""
 
-    __slots__ = ("alone", "loan", "outputs")
+    __slots__ = ("alone", "buffers", "outputs")
 
-    def __init__(self, inputs: Iterable[Tensor], loan: Loan, *, caller_waits: bool) -> None:
+    def __init__(
+        self, inputs: Iterable[Tensor], buffers: ZeroCopyInputs, *, caller_waits: bool
+    ) -> None:
         """One who may stop waiting gets a copy, or we might write to an array that is in use."""
         super().__init__(inputs)
-        self.loan = loan
-        self.alone = bool(loan.native_inputs or loan.native_outputs)
-        self.outputs = loan.outputs if caller_waits else {}
+        self.buffers = buffers
+        self.alone = bool(buffers.native_inputs or buffers.native_outputs)
+        self.outputs = buffers.outputs if caller_waits else {}
 
 
-class Borrower:
+class ZeroCopyRequest:
     """A slot's second infer request: one that has been given tensors cannot go back to its own."""
 
     def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
@@ -53,42 +55,42 @@ class Borrower:
         self._states = self._request.query_state()
         self._fixed = [_fixed_shape(spec) for spec in signature.outputs]
 
-    def run(self, lent: Lent, infer: Callable[[ov.InferRequest], None]) -> list[Tensor]:
-        request, loan = self._request, lent.loan
+    def run(self, ordered: OrderedInputs, infer: Callable[[ov.InferRequest], None]) -> list[Tensor]:
+        request, buffers = self._request, ordered.buffers
         held = []  # The request keeps only their addresses.
         for index, spec in enumerate(self._signature.inputs):
-            native, array = loan.native_inputs.get(spec.name), lent[index]
-            if native is not None and (is_on_device(native) or array is loan[spec.name]):
+            native, array = buffers.native_inputs.get(spec.name), ordered[index]
+            if native is not None and (is_on_device(native) or array is buffers[spec.name]):
                 self._pass_on(self._compiled.input(index), spec, native)
             else:
                 array = array if array.flags.carray else array.copy()
                 request.set_input_tensor(index, _wrapped(array, spec))
             held.append(array)
-        outputs = [self._place(index, lent) for index in range(len(self._fixed))]
+        outputs = [self._place(index, ordered) for index in range(len(self._fixed))]
         for state in self._states:
             state.reset()
         infer(request)
         for index, spec in enumerate(self._signature.outputs):
-            if spec.name in loan.native_outputs:
-                outputs[index] = array_of(loan.native_outputs[spec.name], spec.datatype)
+            if spec.name in buffers.native_outputs:
+                outputs[index] = array_of(buffers.native_outputs[spec.name], spec.datatype)
             elif outputs[index] is None:
                 array = request.get_output_tensor(index).data.view(DTYPES[spec.datatype])
                 passed_through = any(np.may_share_memory(array, each) for each in held)
                 outputs[index] = array.copy() if passed_through else array
         return outputs  # type: ignore[return-value]
 
-    def _place(self, index: int, lent: Lent) -> Tensor | None:
+    def _place(self, index: int, ordered: OrderedInputs) -> Tensor | None:
         """Gives an output fresh room, or the caller's. Returns it, where it is known already."""
         spec, shape = self._signature.outputs[index], self._fixed[index]
-        if (native := lent.loan.native_outputs.get(spec.name)) is not None:
+        if (native := ordered.buffers.native_outputs.get(spec.name)) is not None:
             self._pass_on(self._compiled.output(index), spec, native)
             return None
         if shape is None:  # Only the inference tells how much room it takes.
             empty = ov.Tensor(_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
             self._request.set_output_tensor(index, empty)
             return None
-        array = lent.outputs.get(spec.name)
-        if array is None or not _takes_result(array, spec, shape, lent):
+        array = ordered.outputs.get(spec.name)
+        if array is None or not _takes_result(array, spec, shape, ordered):
             array = np.empty(shape, DTYPES[spec.datatype])
         self._request.set_output_tensor(index, _wrapped(array, spec))
         return array
@@ -104,7 +106,7 @@ class Borrower:
             ) from None
 
 
-def can_borrow(compiled: ov.CompiledModel, signature: Signature) -> bool:
+def supports_zero_copy(compiled: ov.CompiledModel, signature: Signature) -> bool:
     """Where two ports are one tensor, giving memory to one takes it from the other."""
     names = [name for port in (*compiled.inputs, *compiled.outputs) for name in port.names]
     return len(names) == len(set(names)) and all(
@@ -112,9 +114,9 @@ def can_borrow(compiled: ov.CompiledModel, signature: Signature) -> bool:
     )
 
 
-def require_on_host(loan: Loan, obstacle: str) -> None:
+def require_on_host(buffers: ZeroCopyInputs, obstacle: str) -> None:
     """For whoever would read the arrays, and not the tensors that they stand for."""
-    if any(map(is_on_device, [*loan.native_inputs.values(), *loan.native_outputs.values()])):
+    if any(map(is_on_device, [*buffers.native_inputs.values(), *buffers.native_outputs.values()])):
         raise InvalidInput(
             f"A tensor in a device's memory cannot go with {obstacle}. Copy it to the host."
         )
@@ -143,7 +145,9 @@ def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
     return ov.Tensor(array.reshape(-1).view(np.uint8), ov.Shape(array.shape), _TYPES[spec.datatype])
 
 
-def _takes_result(array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: Lent) -> bool:
+def _takes_result(
+    array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: OrderedInputs
+) -> bool:
     others = (*inputs, *(each for name, each in inputs.outputs.items() if name != spec.name))
     return (
         (array.shape, array.dtype) == (shape, DTYPES[spec.datatype])

@@ -163,15 +163,15 @@ def _path(source: Source, device: str) -> Path:
 
 def _key(source: Source) -> str:
     s = source.settings
-    facts = [source.checksum, s.target_device, s.shape, s.batch_size, s.layout, s.plugin_config]
-    facts += [s.context_length, s.max_prompt_len, s.low_latency_transformation, source.extension]
-    facts += [s.mean, s.scale, s.color_format, s.precision]
-    return f"{_runtime()}-{_digest(facts)[:24]}"
+    metadata = [source.checksum, s.target_device, s.shape, s.batch_size, s.layout, s.plugin_config]
+    metadata += [s.context_length, s.max_prompt_len, s.low_latency_transformation, source.extension]
+    metadata += [s.mean, s.scale, s.color_format, s.precision]
+    return f"{_runtime()}-{_digest(metadata)[:24]}"
 
 
 def _runtime() -> str:
     return _digest(ov.get_version())[:8]
 
 
-def _digest(facts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
+def _digest(metadata: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(metadata, order="sorted")).hexdigest()

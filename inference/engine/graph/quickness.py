@@ -7,21 +7,21 @@ from inference.engine.execution.slot import Slot
 from inference.engine.graph.loading import compile_model
 from inference.engine.graph.warmup import invent_inputs
 from inference.engine.runtime import ov
-from registry.contract.specs import Findings, Source
+from registry.contract.specs import ModelInfo, Source
 
 LIMIT_SECONDS = 300e-6
 
 
-def is_quick(model: ov.Model, slot: Slot, source: Source, findings: Findings) -> bool:
+def is_quick(model: ov.Model, slot: Slot, source: Source, info: ModelInfo) -> bool:
     """Whether a full batch is sure to run within the limit."""
-    shapes, signature = findings.warmup_shapes, findings.signature
+    shapes, signature = info.warmup_shapes, info.signature
     if source.settings.target_device != "CPU" or shapes is None:
         return False
     row = invent_inputs(signature, shapes)
-    if not _within_limit(slot, [row]) or not _steady(model, findings):
+    if not _within_limit(slot, [row]) or not _steady(model, info):
         return False  # Most models stop here, and are spared another compilation.
     alone = Slot(compile_model(model, source, quick=True), signature)
-    return _within_limit(alone, [row] * findings.max_rows(source.settings))
+    return _within_limit(alone, [row] * info.max_rows(source.settings))
 
 
 def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
@@ -32,16 +32,14 @@ def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
     return min(times) < LIMIT_SECONDS
 
 
-def _steady(model: ov.Model, findings: Findings) -> bool:
+def _steady(model: ov.Model, info: ModelInfo) -> bool:
     """Whether the number of rows alone decides the cost, so that no request can inflate it."""
-    open_axes = 1 if findings.batchable else 0
-    for spec in findings.signature.inputs:
+    open_axes = 1 if info.batchable else 0
+    for spec in info.signature.inputs:
         if spec.datatype == "BYTES" or not all(d.fixed for d in (spec.shape or ())[open_axes:]):
             return False
     fixed = model.clone()
-    fixed.reshape(
-        {n: ov.PartialShape(shape) for n, shape in enumerate(findings.warmup_shapes or ())}
-    )
+    fixed.reshape({n: ov.PartialShape(shape) for n, shape in enumerate(info.warmup_shapes or ())})
     return not any(
         operation.get_type_name() in ("Loop", "If")
         or any(output.get_partial_shape().is_dynamic for output in operation.outputs())

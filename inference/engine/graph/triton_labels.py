@@ -4,24 +4,24 @@ from msgspec.structs import replace
 
 from inference.engine.graph.mapping import read_mapping
 from inference.engine.side_files import SideFiles
-from registry.contract.specs import Findings, Source
+from registry.contract.specs import ModelInfo, Source
 from registry.ovms.triton_config import FILE, TritonConfig, read_config, read_file
 
 
-def with_labels(findings: Findings, source: Source) -> Findings:
+def with_labels(info: ModelInfo, source: Source) -> ModelInfo:
     """An upload has the file among its own. A repository has it above the version's folder, where
-    the survey of the config file has read it."""
+    the scan of the config file has read it."""
     config = TritonConfig(source.labels) if source.labels else _uploaded(source)
     if not (config.labels or config.warnings):
-        return findings
+        return info
     renamed, labels, warnings = read_mapping(source).outputs, {}, list(config.warnings)
     for name, given in config.labels.items():
-        if output := findings.signature.output(renamed.get(name) or name):
+        if output := info.signature.output(renamed.get(name) or name):
             labels[output.name] = given
         else:
             warnings.append(f"{FILE} has labels for {name[:100]!r}, but there is no such output.")
-    warning = " ".join([findings.warning, *warnings]).strip()
-    return replace(findings, output_labels=labels, warning=warning)
+    warning = " ".join([info.warning, *warnings]).strip()
+    return replace(info, output_labels=labels, warning=warning)
 
 
 def _uploaded(source: Source) -> TritonConfig:

@@ -19,16 +19,20 @@ class Split(NamedTuple):
         *sums, total = accumulate(weights[number] for number in versions)
         return cls(versions, tuple(part / total for part in sums))
 
-    def pick(self, dice: float) -> int:
-        return self.versions[bisect(self.bounds, dice)]
+    def pick(self, draw: float) -> int:
+        return self.versions[bisect(self.bounds, draw)]
 
 
 def lead(
-    route: Route, alias: str, before: Split | None, loaded: Container[int], owed: Container[int]
+    route: Route,
+    alias: str,
+    before: Split | None,
+    loaded: Container[int],
+    pending_reloads: Container[int],
 ) -> Split:
-    """`owed` are the versions that requests wait for, since their old copy had to go first."""
+    """`pending_reloads` are versions whose old copy was unloaded first. Requests wait for them."""
     target = Split.of(route.weights(alias))
-    if all(number in loaded or number in owed for number in target.versions):
+    if all(number in loaded or number in pending_reloads for number in target.versions):
         return target
     if before and all(number in loaded for number in before.versions):
         return before

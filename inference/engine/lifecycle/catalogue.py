@@ -16,7 +16,7 @@ from registry.contract.releases import DEFAULT
 from registry.contract.specs import ServableReport, Snapshot, Spec
 
 Loaded = Servable | Generator | Pipeline
-Choice = int | str | None  # What a request names: a version, an alias, or neither.
+VersionSelector = int | str | None  # What a request names: a version, an alias, or neither.
 
 
 class Failure(NamedTuple):
@@ -40,18 +40,18 @@ class Catalogue:
         snapshot: Snapshot,
         loaded: Mapping[Key, Loaded],
         failures: Mapping[Key, Failure],
-        owed: Collection[Key] = (),
+        pending_reloads: Collection[Key] = (),
         before: "Catalogue | None" = None,
     ) -> None:
-        """`owed` are the versions whose old copy was unloaded to make room for them."""
+        """`pending_reloads` are the versions whose old copy was unloaded to make room for them."""
         self.snapshot = snapshot
         self._loaded = dict(sorted(loaded.items()))
         self._failures = dict(failures)
-        self._owed = frozenset(owed)
+        self._pending_reloads = frozenset(pending_reloads)
         self._numbers = _by_model(self._loaded)
         self._splits: dict[tuple[str, str], Split] = {}
         self.targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
-        earlier, awaited = before._splits if before else {}, _by_model(owed)
+        earlier, awaited = before._splits if before else {}, _by_model(pending_reloads)
         for name, route in snapshot.routes.items():
             here = self._numbers.get(name, ()), awaited.get(name, ())
             for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
@@ -60,41 +60,41 @@ class Catalogue:
                 if split != Split.of(weights):
                     self.targets += [(name, number) for number in weights if number in route.specs]
 
-    def choose(self, name: str, choice: Choice, dice: float = 0.0) -> int:
-        """The version for a request, or 0. `dice`, from 0 to 1, places it within a split."""
-        if isinstance(choice, int):
-            return choice
-        split = self._splits.get((name, choice or DEFAULT))
-        return split.pick(dice) if split else 0
+    def choose(self, name: str, selector: VersionSelector, draw: float = 0.0) -> int:
+        """The version for a request, or 0. `draw`, from 0 to 1, places it within a split."""
+        if isinstance(selector, int):
+            return selector
+        split = self._splits.get((name, selector or DEFAULT))
+        return split.pick(draw) if split else 0
 
-    def fallback(self, pipeline: Spec, name: str, dice: float = 0.0) -> int | None:
+    def fallback(self, pipeline: Spec, name: str, draw: float = 0.0) -> int | None:
         """The version that a pipeline calls in place of a model's default, if that does not fit.
 
         It reads the newest spec, since the default may move before the pipeline is loaded again.
         """
         route = self.snapshot.routes.get(pipeline.name)
         newest = route.specs.get(pipeline.version, pipeline) if route else pipeline
-        for each in newest.findings.pipeline.fallbacks if newest.findings.pipeline else ():
-            if each.model == name and each.version == self.choose(name, None, dice):
+        for each in newest.info.pipeline.fallbacks if newest.info.pipeline else ():
+            if each.model == name and each.version == self.choose(name, None, draw):
                 return each.instead
         return None
 
-    def find(self, name: str, choice: Choice = None, dice: float = 0.0) -> Loaded:
-        version = self.choose(name, choice, dice)
+    def find(self, name: str, selector: VersionSelector = None, draw: float = 0.0) -> Loaded:
+        version = self.choose(name, selector, draw)
         if servable := self._loaded.get((name, version)):
             if servable.fault:
                 raise NotReady(f"Model '{name}' is restarting. {servable.fault}")
             return servable
-        if choice in (None, DEFAULT) and self._has_just_failed(name, version):
+        if selector in (None, DEFAULT) and self._has_just_failed(name, version):
             lower = self.snapshot.routes[name].stand_in(self._numbers.get(name, ()))
             if lower:
                 return self.find(name, lower)
-        raise self._why_not(name, choice, version)
+        raise self._why_not(name, selector, version)
 
-    def describe(self, name: str, choice: Choice = None) -> Spec:
+    def describe(self, name: str, selector: VersionSelector = None) -> Spec:
         """What would answer a request, or most of those to a split. It loads nothing."""
         try:
-            found = self.find(name, choice)
+            found = self.find(name, selector)
         except Unloaded as unloaded:
             return unloaded.spec
         for member, version in found.members if isinstance(found, Pipeline) else ():
@@ -133,7 +133,7 @@ class Catalogue:
             ServableReport(
                 *(each.spec.version_id, each.spec.job, "serving"),
                 device=each.device,
-                memory=each.spec.findings.memory,
+                memory=each.spec.info.memory,
                 load_seconds=each.load_seconds,
                 from_cache=each.from_cache,
             )
@@ -161,23 +161,23 @@ class Catalogue:
         except ServingError:
             return None
 
-    def _why_not(self, name: str, choice: Choice, version: int) -> ServingError:
+    def _why_not(self, name: str, selector: VersionSelector, version: int) -> ServingError:
         route = self.snapshot.routes.get(name)
         if route is None:
             if self.snapshot.revision < 0:
                 return NotReady("The server is starting.")
             return ModelNotFound(f"There is no model named '{name[:200]}'.")
         if not version and route.specs:
-            if choice in (None, DEFAULT):
+            if selector in (None, DEFAULT):
                 return ModelNotFound(
                     f"No version of '{name}' has been promoted. Promote one, or name its number."
                 )
             known = ", ".join(route.aliases) or "none"
-            return ModelNotFound(f"Model '{name}' has no alias '{choice}'. Its aliases: {known}.")
+            return ModelNotFound(f"Model '{name}' has no alias '{selector}'. Its aliases: {known}.")
         number = version or max(route.absent, default=0)
         if spec := route.specs.get(number):
             failure = self._failures.get((name, number))
-            may_wait = route.on_demand or (name, number) in self._owed
+            may_wait = route.on_demand or (name, number) in self._pending_reloads
             if failure and (self._has_just_failed(name, number) or not may_wait):
                 return NotReady(f"Version {number} of '{name}' failed to load: {failure.reason}")
             return Unloaded(spec) if may_wait else NotReady(str(Unloaded(spec)))

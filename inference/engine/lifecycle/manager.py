@@ -11,7 +11,7 @@ from functools import partial
 
 from inference.engine import memory
 from inference.engine.errors import LoadError
-from inference.engine.execution.executors import Detached, Lasting
+from inference.engine.execution.executors import DaemonExecutor, ExitSafeExecutor
 from inference.engine.execution.meter import Meter
 from inference.engine.execution.servable import Servable
 from inference.engine.lifecycle.catalogue import Catalogue, Failure, Loaded
@@ -25,13 +25,13 @@ from inference.engine.lifecycle.reconcile import (
     Wait,
     next_step,
 )
-from inference.engine.lifecycle.references import Lending
+from inference.engine.lifecycle.references import References
 from inference.kinds.classifier.classifier import Classifier
 from inference.kinds.encoder.encoder import Encoder
 from inference.kinds.generation.generator import Generator
 from inference.kinds.pipeline.pipeline import Obtain, Pipeline
 from inference.kinds.stateful.stateful import Stateful
-from inference.process.backoff import BackOff
+from inference.process.backoff import Backoff
 from registry.contract.specs import Snapshot, Spec
 from registry.errors import Rejected
 
@@ -51,27 +51,27 @@ class Options:
     fetch: Callable[[Spec], None] = lambda spec: None  # Puts the files in place.
 
 
-class Keeper:
+class ModelManager:
     """Only its thread touches its tables. Others see `catalogue`, which it swaps whole."""
 
-    def __init__(self, lending: Lending, options: Options, obtain: Obtain) -> None:
+    def __init__(self, references: References, options: Options, obtain: Obtain) -> None:
         self.ready = False
         self.settled_revision = -1  # The latest for which all that could load has.
         self.catalogue = Catalogue(Snapshot(), {}, {})
         self.meters: dict[Key, Meter] = {}
-        self._lending = lending
+        self._references = references
         self._options = options
         self._obtain = obtain
         self._latest = self._snapshot = Snapshot()
         self._loaded: dict[Key, Loaded] = {}
         self._loading: dict[Future[Loaded], Spec] = {}
         self._failures: dict[Key, Failure] = {}
-        self._owed: dict[Key, Spec] = {}  # Those whose old copy was unloaded first.
+        self._pending_reloads: dict[Key, Spec] = {}  # Those whose old copy was unloaded first.
         self._draining: list[Loaded] = []
-        self._back_off = BackOff()
-        self._loaders = Lasting(LOADS_AT_ONCE, "vinoteca-load")
+        self._backoff = Backoff()
+        self._loaders = ExitSafeExecutor(LOADS_AT_ONCE, "vinoteca-load")
         # A pipeline imports the operator's own code, and that may hang.
-        self._pipeline_loaders = Detached(LOADS_AT_ONCE, "node")
+        self._pipeline_loaders = DaemonExecutor(LOADS_AT_ONCE, "node")
         self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
         self._news = threading.Event()
         self._closed = False
@@ -105,9 +105,9 @@ class Keeper:
             if self._close_drained():
                 memory.give_back()
             if not self._step():
-                self._news.wait(self._patience())
+                self._news.wait(self._poll_seconds())
 
-    def _patience(self) -> float | None:
+    def _poll_seconds(self) -> float | None:
         if self._draining:
             return 0.02
         routes = self._snapshot.routes
@@ -118,7 +118,9 @@ class Keeper:
         if self._snapshot is not (latest := self._latest):
             self._snapshot = latest
             self._failures = {k: f for k, f in self._failures.items() if self._wants(f.spec)}
-            self._owed = {key: spec for key, spec in self._owed.items() if self._wants(spec)}
+            self._pending_reloads = {
+                key: spec for key, spec in self._pending_reloads.items() if self._wants(spec)
+            }
             self._publish()
 
     def _wants(self, spec: Spec) -> bool:
@@ -128,7 +130,7 @@ class Keeper:
     def _step(self) -> bool:
         match next_step(self._state()):
             case Load(spec) if len(self._loading) < LOADS_AT_ONCE:
-                loaders = self._pipeline_loaders if spec.findings.pipeline else self._loaders
+                loaders = self._pipeline_loaders if spec.info.pipeline else self._loaders
                 load = loaders.submit(self._build, spec)
                 self._loading[load] = spec
                 load.add_done_callback(lambda _: self.wake())
@@ -147,7 +149,7 @@ class Keeper:
     def _unload(self, key: Key, reason: str, successor: Spec | None) -> None:
         self._draining.append(self._loaded.pop(key))
         if successor:
-            self._owed[successor.name, successor.version] = successor
+            self._pending_reloads[successor.name, successor.version] = successor
         # What was refused for the sake of this copy is so no longer.
         self._failures = {
             k: failure
@@ -160,14 +162,14 @@ class Keeper:
     def _state(self) -> State:
         routes, now, loaded = self._snapshot.routes, time.monotonic(), {}
         for key, each in self._loaded.items():
-            if busy := self._lending.is_busy(each):
+            if busy := self._references.is_busy(each):
                 each.used_at = now  # Idleness counts from the end of a long answer.
             loaded[key] = Resident(each.spec, each.used_at, busy, alive=not each.fault)
         asked = [
             (name, number)
-            for name, choice, dice in self._lending.wishes()
+            for name, choice, draw in self._references.pending_loads()
             if name in routes
-            and (number := self.catalogue.choose(name, choice, dice)) in routes[name].specs
+            and (number := self.catalogue.choose(name, choice, draw)) in routes[name].specs
         ]
         # At start-up each is tried once, or failures that are slow would never let it end.
         due = [
@@ -180,9 +182,9 @@ class Keeper:
             loaded=loaded,
             loading=self._loading.values(),
             failed={key: each.spec for key, each in self._failures.items() if key not in due},
-            asked=[*self._owed, *asked],
+            asked=[*self._pending_reloads, *asked],
             targets=self.catalogue.targets,
-            draining=sum(each.spec.findings.memory for each in self._draining),
+            draining=sum(each.spec.info.memory for each in self._draining),
             budget=self._options.memory_budget,
             now=now,
             replicas=self._options.replicas,
@@ -192,7 +194,7 @@ class Keeper:
         """Runs on a loader's thread."""
         started = time.monotonic()
         self._options.fetch(spec)
-        with nullcontext() if spec.findings.pipeline else self._compiling:
+        with nullcontext() if spec.info.pipeline else self._compiling:
             if self._closed:
                 raise LoadError("The server is stopping.")
             servable = self._open(spec)
@@ -202,20 +204,20 @@ class Keeper:
         return servable
 
     def _obtain_for(
-        self, pipeline: Spec, name: str, version: int | None, dice: float
+        self, pipeline: Spec, name: str, version: int | None, draw: float
     ) -> Awaitable[Loaded]:
-        return self._obtain(name, version or self.catalogue.fallback(pipeline, name, dice), dice)
+        return self._obtain(name, version or self.catalogue.fallback(pipeline, name, draw), draw)
 
     def _open(self, spec: Spec) -> Loaded:
-        if spec.findings.pipeline:
+        if spec.info.pipeline:
             return Pipeline(spec, partial(self._obtain_for, spec))
-        if spec.findings.generation:
+        if spec.info.generation:
             return Generator(spec, on_death=self.wake)
         if spec.source.settings.stateful:
             return Stateful(spec, self._options.sequence_scan_seconds)
-        if spec.findings.classifier:
+        if spec.info.classifier:
             return Classifier(spec)
-        return Encoder(spec) if spec.findings.encoder else Servable(spec)
+        return Encoder(spec) if spec.info.encoder else Servable(spec)
 
     def _collect_loads(self) -> None:
         for load in [load for load in self._loading if load.done()]:
@@ -235,8 +237,8 @@ class Keeper:
             servable.meter = self.meters.setdefault(key, servable.meter)
         self._loaded[key] = servable
         self._failures.pop(key, None)
-        self._owed.pop(key, None)
-        self._back_off.started(key, time.monotonic())
+        self._pending_reloads.pop(key, None)
+        self._backoff.started(key, time.monotonic())
         self._publish(key[0])
         logger.info(
             "Loaded '%s' version %d on %s in %.2f s%s",
@@ -251,14 +253,14 @@ class Keeper:
         if not earlier or earlier.reason != failure.reason:
             logger.error("Could not load '%s' version %d: %s", *key, failure.reason)
         self._failures[key] = failure
-        self._owed.pop(key, None)
+        self._pending_reloads.pop(key, None)
         if (old := self._loaded.get(key)) and _is_another_version(old.spec, spec):
             self._unload(key, "since that number now stands for other files", None)
         self._publish(spec.name)
 
     def _note_deaths(self) -> None:
         for key, dead in self._loaded.items():
-            if dead.fault and (delay := self._back_off.died(key, time.monotonic())):
+            if dead.fault and (delay := self._backoff.died(key, time.monotonic())):
                 logger.error("'%s' version %d restarts in %g s. %s", *key, delay, dead.fault)
                 if self._wants(dead.spec):
                     self._failures[key] = Failure(dead.spec, dead.fault, time.monotonic() + delay)
@@ -266,7 +268,7 @@ class Keeper:
 
     def _close_drained(self) -> bool:
         """Dropping the last reference here keeps the freeing of memory off the event loop."""
-        drained = [each for each in self._draining if not self._lending.is_busy(each)]
+        drained = [each for each in self._draining if not self._references.is_busy(each)]
         for servable in drained:
             self._draining.remove(servable)
             servable.close()
@@ -274,9 +276,9 @@ class Keeper:
 
     def _publish(self, name: str | None = None) -> None:
         self.catalogue = Catalogue(
-            self._snapshot, self._loaded, self._failures, self._owed, self.catalogue
+            self._snapshot, self._loaded, self._failures, self._pending_reloads, self.catalogue
         )
-        self._lending.announce(name)
+        self._references.announce(name)
 
 
 def _is_another_version(old: Spec, new: Spec) -> bool:

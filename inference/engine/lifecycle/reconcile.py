@@ -88,11 +88,11 @@ def next_step(state: State) -> Step:
             or (key[1] in state.routes[key[0]].held and key[0] in serving)
         ):
             continue
-        if spec.findings.generation and state.replicas > 1:
+        if spec.info.generation and state.replicas > 1:
             return Refuse(spec, _ONE_COPY.format(state.replicas))
-        if spec.source.settings.stateful and not spec.findings.pipeline and state.replicas > 1:
+        if spec.source.settings.stateful and not spec.info.pipeline and state.replicas > 1:
             return Refuse(spec, _ONE_MEMORY.format(state.replicas))
-        need = spec.findings.memory
+        need = spec.info.memory
         if (excess := used + promised + need - state.budget) > 0:
             if step := _make_room(spec, excess, alive, state):
                 return step
@@ -142,7 +142,7 @@ def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: St
         if not any(_replaces(new, each.spec, state) for new in arriving)
     ]
     fixed = _memory([each for each in staying + arriving if not _is_on_demand(each.name, state)])
-    need, old = spec.findings.memory, _memory([alive[key].spec for key in outgoing])
+    need, old = spec.info.memory, _memory([alive[key].spec for key in outgoing])
     if fixed + need > state.budget:
         return Refuse(spec, _shortage(need, fixed, 0, state.budget))
     if fixed + old + need > state.budget:
@@ -175,4 +175,4 @@ def _shortage(need: int, fixed: int, old: int, budget: int) -> str:
 
 
 def _memory(specs: Collection[Spec]) -> int:
-    return sum(spec.findings.memory for spec in specs)
+    return sum(spec.info.memory for spec in specs)

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, ServingError, TooLarge
-from inference.engine.execution.executors import Threads
+from inference.engine.execution.executors import RestartableExecutor
 from inference.process import cores
 from registry.contract.classifier_metadata import ImageRecipe
 from registry.contract.limits import IMAGE_PIXELS
@@ -36,8 +36,8 @@ _UPRIGHT = {
 }
 
 # All models share these, so the threads bound the memory that decoding takes.
-THREADS = Threads(min(4, cores.usable()), "image")
-_THREAD_FOR_LARGE = Threads(1, "large-image")
+THREADS = RestartableExecutor(min(4, cores.usable()), "image")
+_THREAD_FOR_LARGE = RestartableExecutor(1, "large-image")
 
 
 class Picture(NamedTuple):
@@ -50,7 +50,7 @@ class Picture(NamedTuple):
     channels: int  # As OpenCV counts them.
 
     @property
-    def threads(self) -> Threads:
+    def threads(self) -> RestartableExecutor:
         return _THREAD_FOR_LARGE if self.pixels > _LARGE_PIXELS else THREADS
 
 

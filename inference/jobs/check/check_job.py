@@ -1,4 +1,4 @@
-"""The warm job: inspects one version in a child process."""
+"""The check: inspects one version in a child process."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 TIME_LIMIT_SECONDS = 3600
 
 
-def run_warm_job(job: Job, stopping: threading.Event) -> None:
+def run_check_job(job: Job, stopping: threading.Event) -> None:
     """The job must have been claimed."""
     settings, lease = job.version.model.settings, Lease(job, stopping)
     if listing := job.version.listing:
@@ -35,17 +35,17 @@ def run_warm_job(job: Job, stopping: threading.Event) -> None:
         fetch(source, lease)
         job.step = "Starting"
         outcome = run_child(lease, "check.child", source, noun=job.noun, seconds=TIME_LIMIT_SECONDS)
-        if outcome.findings:
+        if outcome.info:
             compiled = share(source, outcome.cache_entry, lease)
-            outcome.findings = replace(outcome.findings, compiled=compiled)
+            outcome.info = replace(outcome.info, compiled=compiled)
     except Interrupted:
         jobs.release(job)
         return
     except (Rejected, OSError) as error:
         outcome = Message(error=f"The worker could not run the check: {error}")
-    if outcome.findings:
+    if outcome.info:
         try:
-            jobs.succeed(job, settings=settings, findings=outcome.findings)
+            jobs.succeed(job, settings=settings, info=outcome.info)
         except DataError as error:  # PostgreSQL takes no NUL, not even in a tensor's name.
             outcome.error = f"The database cannot store the model's description: {error}"
         else:

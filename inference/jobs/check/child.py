@@ -1,6 +1,6 @@
-"""The process in which a warm job meets OpenVINO."""
+"""The process in which a check meets OpenVINO."""
 
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.graph import cache
 from inference.jobs.messages import Message
 from inference.jobs.reporting import Report, serve
@@ -8,8 +8,8 @@ from registry.contract.specs import Source
 
 
 def inspect(source: Source, report: Report) -> Message:
-    findings = inspect_model(source, lambda step: report(Message(step=step)))
-    return Message(findings=findings, cache_entry=cache.worth_sharing(source))
+    info = check_model_files(source, lambda step: report(Message(step=step)))
+    return Message(info=info, cache_entry=cache.worth_sharing(source))
 
 
 if __name__ == "__main__":

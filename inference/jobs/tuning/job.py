@@ -43,12 +43,12 @@ def run_tune_job(job: Job, stopping: threading.Event, present: Collection[str]) 
 
 
 def _space(job: Job, present: Collection[str]) -> Space:
-    tuning, findings = job.tuning, job.version.findings
-    if tuning.stale or not findings:
+    tuning, info = job.tuning, job.version.info
+    if tuning.stale or not info:
         raise Rejected(f"The model changed while this job waited. {tuning.stale} Tune again.")
     machines = dispatch.known_machines()
     devices = tuple(device for device in present if not routing.obstacle(device, *machines))
-    return Space(tuning.order, tuning.baseline, findings, devices, cores.usable())
+    return Space(tuning.order, tuning.baseline, info, devices, cores.usable())
 
 
 def _search(lease: Lease, space: Space, scratch: Path) -> None:
@@ -79,7 +79,7 @@ def _try(lease: Lease, space: Space, source: Source, plan: Plan, scratch: Path) 
         settings = replace(source.settings, **plan.changes)
         experiment = Experiment(
             source=replace(source, settings=settings, cache_dir=cache, cache_limit=0),
-            findings=space.findings,
+            info=space.info,
             order=space.order,
             plan=plan,
             point_seconds=budget / (300 if len(plan.clients) > 2 else 120),

@@ -3,7 +3,7 @@
 import random
 from itertools import cycle, islice
 
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.execution.servable import Servable
 from inference.engine.graph.warmup import invent_inputs
 from inference.engine.runtime import core
@@ -79,7 +79,7 @@ class _Texts(Workload):
 
     async def answer(self, index: int) -> Answer:
         texts = [self._texts[index]]
-        if self.model.spec.findings.kind == RERANK:
+        if self.model.spec.info.kind == RERANK:
             return [(await self.model.rerank("a boat", texts, truncate=True)).values]
         return [(await self.model.embed(texts, truncate=True)).values]
 
@@ -115,11 +115,11 @@ class _Prompts(Workload):
 
 
 def open_workload(experiment: Experiment) -> Workload:
-    source, findings = experiment.source, experiment.findings
-    if experiment.plan.changes and not findings.generation:
-        # As the warm job will, since settings decide whether it is batched, or run on the loop.
-        findings = inspect_model(source, lambda step: None)
-    spec = Spec(name="trial", version=1, source=source, findings=findings, job=0)
-    if findings.generation:
+    source, info = experiment.source, experiment.info
+    if experiment.plan.changes and not info.generation:
+        # As the check will, since settings decide whether it is batched, or run on the loop.
+        info = check_model_files(source, lambda step: None)
+    spec = Spec(name="trial", version=1, source=source, info=info, job=0)
+    if info.generation:
         return _Prompts(spec, experiment.order)
-    return (_Texts if findings.encoder else _Tensors)(spec, experiment.order)
+    return (_Texts if info.encoder else _Tensors)(spec, experiment.order)

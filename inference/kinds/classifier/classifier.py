@@ -22,21 +22,21 @@ class Classified(NamedTuple):
 
 
 class Classifier(Servable):
-    """Only the method for what `facts.takes` may be called."""
+    """Only the method for what `metadata.takes` may be called."""
 
     def __init__(self, spec: Spec) -> None:
-        assert spec.findings.classifier
-        self.facts = facts = spec.findings.classifier
-        if facts.recipe:
+        assert spec.info.classifier
+        self.metadata = metadata = spec.info.classifier
+        if metadata.recipe:
             from inference.kinds.classifier.images import ImageBatches  # It loads Pillow.
 
-            self._images = ImageBatches(spec, facts.output, facts.recipe)
+            self._images = ImageBatches(spec, metadata.output, metadata.recipe)
         else:
             files = SideFiles(spec.source)
-            self._texts = Texts(files.tokenizer(), facts.context_length)
+            self._texts = Texts(files.tokenizer(), metadata.context_length)
             # A decoder that knows no padding token reads its answer off the last position.
             pad_id = files.json("config.json").get("pad_token_id")
-            self._tokens = TokenBatches(spec, facts.output, facts.context_length, pad_id)
+            self._tokens = TokenBatches(spec, metadata.output, metadata.context_length, pad_id)
         super().__init__(spec)
 
     async def classify_images(self, images: list[str]) -> Classified:
@@ -55,13 +55,16 @@ class Classifier(Servable):
         return Classified(await asyncio.to_thread(self._probabilities, scores), tokens)
 
     def _probabilities(self, scores: Tensor) -> Tensor:
-        values, count = scores.reshape(len(scores), -1).astype(np.float64), len(self.facts.labels)
+        values, count = (
+            scores.reshape(len(scores), -1).astype(np.float64),
+            len(self.metadata.labels),
+        )
         if values.shape[1] != count:
             raise ServingError(f"The model gave {values.shape[1]} numbers for {count} labels.")
         with np.errstate(invalid="ignore"):
-            if self.facts.activation == "sigmoid":
+            if self.metadata.activation == "sigmoid":
                 values = np.exp(-np.logaddexp(0, -values))
-            elif self.facts.activation == "softmax":
+            elif self.metadata.activation == "softmax":
                 values = np.exp(values - values.max(axis=1, keepdims=True))
                 values /= values.sum(axis=1, keepdims=True)
         if not np.isfinite(values).all():

@@ -23,12 +23,12 @@ _BATCHES_AT_ONCE = 2  # One runs while the next is decoded.
 
 class ImageBatches:
     def __init__(self, spec: Spec, output: str, recipe: ImageRecipe) -> None:
-        signature, self._settings = spec.findings.signature, spec.source.settings
+        signature, self._settings = spec.info.signature, spec.source.settings
         (self._input,) = signature.inputs
         self._output = [tensor.name for tensor in signature.outputs].index(output)
         self._name, self._recipe = spec.name, recipe
         self._heights = self._input.shape[0] if self._input.shape else ANY
-        most = min(spec.findings.max_rows(self._settings), _IMAGES_IN_A_BATCH)
+        most = min(spec.info.max_rows(self._settings), _IMAGES_IN_A_BATCH)
         self._height = self._heights.nearest(most)
         self._decoding = 0  # Requests that the servable's queue does not know of yet.
 

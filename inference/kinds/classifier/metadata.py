@@ -6,15 +6,15 @@ from inference.engine.labels import read_labels
 from inference.engine.side_files import SideFiles
 from inference.kinds.classifier.recipes import read_recipe
 from inference.kinds.encoder.metadata import context_length, takes_tokens
-from registry.contract.classifier_metadata import Activation, ClassifierFacts
-from registry.contract.specs import Findings, Signature, Source, TensorSpec
+from registry.contract.classifier_metadata import Activation, ClassifierMetadata
+from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
 
 
-def read_facts(
-    source: Source, findings: Findings, finished: frozenset[str]
-) -> tuple[ClassifierFacts | None, str]:
+def read_metadata(
+    source: Source, info: ModelInfo, finished: frozenset[str]
+) -> tuple[ClassifierMetadata | None, str]:
     """None for a model without labels. Also returns a warning, which may be empty."""
-    files, signature = SideFiles(source), findings.signature
+    files, signature = SideFiles(source), info.signature
     labels, origin = read_labels(files)
     if not labels:
         return None, ""
@@ -23,13 +23,13 @@ def read_facts(
     if takes_tokens(signature):
         length = context_length(files, {}, signature, source.settings.context_length)
     elif takes_images(signature):
-        recipe, warning = read_recipe(files, findings, source.settings)
+        recipe, warning = read_recipe(files, info, source.settings)
     else:
         raise LoadError(
             f"It takes {_listed(signature.inputs)}. A classifier takes one batch of images, with "
             "four axes, or input_ids and attention_mask."
         )
-    facts = ClassifierFacts(
+    metadata = ClassifierMetadata(
         takes="images" if recipe else "texts",
         labels=labels,
         inputs=tuple(spec.name for spec in signature.inputs),
@@ -38,7 +38,7 @@ def read_facts(
         recipe=recipe,
         context_length=length,
     )
-    return facts, warning
+    return metadata, warning
 
 
 def takes_images(signature: Signature) -> bool:

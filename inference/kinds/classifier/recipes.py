@@ -12,18 +12,16 @@ from inference.kinds.classifier.processors import FILE, IMAGENET, Edges, Process
 from registry.contract import preprocessing, shapes
 from registry.contract.classifier_metadata import ImageRecipe, Size
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 
 _USUAL_EDGE = 224
 _CONVNEXT_STRETCHES_FROM = 384
 
 
-def read_recipe(
-    files: SideFiles, findings: Findings, settings: Settings
-) -> tuple[ImageRecipe, str]:
+def read_recipe(files: SideFiles, info: ModelInfo, settings: Settings) -> tuple[ImageRecipe, str]:
     """Also returns a warning, which may be empty."""
-    (spec,) = findings.signature.inputs
-    layout = _layout(findings, settings)
+    (spec,) = info.signature.inputs
+    layout = _layout(info, settings)
     axes = dict(zip(layout, spec.shape or (), strict=True))
     channels = axes["C"].nearest(3)
     if channels not in (1, 3) or spec.datatype not in (*FLOATS, "UINT8"):
@@ -61,8 +59,8 @@ def read_recipe(
     return recipe, " ".join(filter(None, warnings))
 
 
-def _layout(findings: Findings, settings: Settings) -> str:
-    (spec,) = findings.signature.inputs
+def _layout(info: ModelInfo, settings: Settings) -> str:
+    (spec,) = info.signature.inputs
     layouts = shapes.per_tensor(settings.layout, shapes.parse_layout)
     # The setting may use the name from before mapping_config.json; the signature then has it.
     renamed = shapes.Layout(spec.layout, "") if layouts and spec.layout else None
@@ -75,7 +73,7 @@ def _layout(findings: Findings, settings: Settings) -> str:
         else:
             raise LoadError(f"Its layout is {chosen.client}, but the batch axis must come first.")
     # Where the graph leaves its axes open, the shape that ran tells them apart.
-    ran = findings.warmup_shapes[0] if findings.warmup_shapes else ()
+    ran = info.warmup_shapes[0] if info.warmup_shapes else ()
     for sizes in ([axis.low if axis.fixed else 0 for axis in spec.shape or ()], ran):
         for channels in (3, 1):
             if sizes and channels in (sizes[1], sizes[3]):

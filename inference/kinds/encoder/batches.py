@@ -55,11 +55,11 @@ class TokenBatches:
     """With no `pad_id`, texts are padded only where the graph's shape demands it."""
 
     def __init__(self, spec: Spec, output: str, context_length: int, pad_id: int | None) -> None:
-        signature = spec.findings.signature
+        signature = spec.info.signature
         self._inputs = signature.inputs
         self._output = [tensor.name for tensor in signature.outputs].index(output)
         self._limit, self._pad_id = context_length, pad_id
-        self._max_rows = spec.findings.max_rows(spec.source.settings)
+        self._max_rows = spec.info.max_rows(spec.source.settings)
         self._heights, self._widths = signature.inputs[0].shape or (ANY, ANY)
 
     async def run(self, model: Servable, rows: list[Row], head: Head) -> Tensor:

@@ -26,30 +26,30 @@ class Encoded(NamedTuple):
 
 class Encoder(Servable):
     def __init__(self, spec: Spec) -> None:
-        assert spec.findings.encoder
-        self.facts = facts = spec.findings.encoder
+        assert spec.info.encoder
+        self.metadata = metadata = spec.info.encoder
         files = SideFiles(spec.source)
-        self._texts = Texts(files.tokenizer(), facts.context_length, facts.lower_case)
+        self._texts = Texts(files.tokenizer(), metadata.context_length, metadata.lower_case)
         self._pad_id = files.json("config.json").get("pad_token_id") or 0
         self._max_passages = spec.source.settings.max_allowed_chunks or MAX_PASSAGES
-        rerank = spec.findings.kind == RERANK
-        self._head = heads.relevance if rerank else heads.EmbeddingHead(facts, files)
+        rerank = spec.info.kind == RERANK
+        self._head = heads.relevance if rerank else heads.EmbeddingHead(metadata, files)
         super().__init__(spec)
-        self._batches = TokenBatches(spec, facts.output, facts.context_length, self._pad_id)
+        self._batches = TokenBatches(spec, metadata.output, metadata.context_length, self._pad_id)
 
     async def embed(
         self, texts: list[str], *, truncate: bool | None = None, dimensions: int | None = None
     ) -> Encoded:
-        if dimensions and dimensions > self.facts.dimensions:
+        if dimensions and dimensions > self.metadata.dimensions:
             raise BadRequest(
                 f"dimensions is {dimensions}, but this model's vectors have "
-                f"{self.facts.dimensions}.",
+                f"{self.metadata.dimensions}.",
                 "dimensions",
             )
         rows = await asyncio.to_thread(self._texts.singles, texts, self._truncates(truncate))
         vectors, tokens = await self._encode(rows)
         vectors = vectors[:, :dimensions]
-        return Encoded(heads.unit_length(vectors) if self.facts.normalize else vectors, tokens)
+        return Encoded(heads.unit_length(vectors) if self.metadata.normalize else vectors, tokens)
 
     def check_documents(self, count: int) -> None:
         """Each makes at least one passage, so too many are refused before any is tokenized."""

@@ -6,13 +6,13 @@ import safetensors.numpy
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import LoadError
 from inference.engine.side_files import SideFiles
-from registry.contract.specs import EncoderFacts
+from registry.contract.specs import EncoderMetadata
 
 
 class EmbeddingHead:
-    def __init__(self, facts: EncoderFacts, files: SideFiles) -> None:
-        self._pooling = facts.pooling
-        self._layers = [_dense_layer(files, folder) for folder in facts.dense_layers]
+    def __init__(self, metadata: EncoderMetadata, files: SideFiles) -> None:
+        self._pooling = metadata.pooling
+        self._layers = [_dense_layer(files, folder) for folder in metadata.dense_layers]
 
     def __call__(self, output: Tensor, lengths: list[int]) -> Tensor:
         vectors = output[: len(lengths)].astype(np.float32, copy=False)

@@ -9,7 +9,7 @@ from inference.engine.labels import label_file
 from inference.engine.side_files import SideFiles
 from registry.contract.serving import EMBEDDING, RERANK, TENSOR
 from registry.contract.shapes import Dimension
-from registry.contract.specs import EncoderFacts, Signature, Source
+from registry.contract.specs import EncoderMetadata, Signature, Source
 
 INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
 _VECTORS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
@@ -56,7 +56,7 @@ def from_graph(source: Source) -> bool:
     return bool(source.place and source.settings.kind)
 
 
-def read_facts(kind: str, signature: Signature, source: Source) -> tuple[EncoderFacts, str]:
+def read_metadata(kind: str, signature: Signature, source: Source) -> tuple[EncoderMetadata, str]:
     """Also returns a warning, which may be empty."""
     if not takes_tokens(signature):
         names = ", ".join(spec.name for spec in signature.inputs)
@@ -74,7 +74,7 @@ def read_facts(kind: str, signature: Signature, source: Source) -> tuple[Encoder
     }
     if kind == RERANK:
         output = "logits" if "logits" in outputs else signature.outputs[0].name
-        return EncoderFacts(output=output, **common), ""
+        return EncoderMetadata(output=output, **common), ""
 
     modules = [
         (module["type"].rpartition(".")[2], module.get("path", ""))
@@ -92,7 +92,7 @@ def read_facts(kind: str, signature: Signature, source: Source) -> tuple[Encoder
     if pooled and settings.pooling:
         raise LoadError("The graph pools its output itself, so pooling cannot be set.")
     if pooled:
-        return EncoderFacts(output=output, normalize=normalize, **common), ""
+        return EncoderMetadata(output=output, normalize=normalize, **common), ""
 
     if unknown := paths.keys() - {"Transformer", "Pooling", "Dense", "Normalize"}:
         raise LoadError(f"'modules.json' names a {min(unknown)} module, which cannot be run.")
@@ -107,14 +107,14 @@ def read_facts(kind: str, signature: Signature, source: Source) -> tuple[Encoder
             "The model's files do not say how to pool its output, so the mean is taken. If its "
             "model card names another way, set pooling."
         )
-    facts = EncoderFacts(
+    metadata = EncoderMetadata(
         output=output,
         pooling=pooling or "MEAN",
         normalize=normalize,
         dense_layers=tuple(path for name, path in modules if name == "Dense"),
         **common,
     )
-    return facts, warning
+    return metadata, warning
 
 
 def takes_tokens(signature: Signature) -> bool:

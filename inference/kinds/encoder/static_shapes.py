@@ -5,7 +5,12 @@ from inference.engine.graph.signatures import signature_of
 from inference.engine.labels import read_labels
 from inference.engine.runtime import explain, ov
 from inference.engine.side_files import SideFiles
-from inference.kinds.encoder.metadata import context_length, detect_kind, read_facts, takes_tokens
+from inference.kinds.encoder.metadata import (
+    context_length,
+    detect_kind,
+    read_metadata,
+    takes_tokens,
+)
 from registry.contract.devices import types
 from registry.contract.serving import EMBEDDING, RERANK
 from registry.contract.specs import Signature, Source
@@ -44,7 +49,7 @@ def _length_limit(signature: Signature, source: Source) -> int:
     kind = settings.kind or detect_kind(signature, files)
     try:
         if kind in (EMBEDDING, RERANK):
-            return read_facts(kind, signature, source)[0].context_length
+            return read_metadata(kind, signature, source)[0].context_length
         # A classifier that knows no padding token may read its answer off the last position.
         pads = files.json("config.json").get("pad_token_id") is not None
         if pads and files.find("tokenizer.json") and read_labels(files)[0]:

@@ -1,4 +1,4 @@
-"""A warm job's check of a language model: it loads, its template runs, and it generates."""
+"""A check's check of a language model: it loads, its template runs, and it generates."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,12 +11,12 @@ from inference.engine.runtime import explain
 from inference.kinds.generation.decoding import pipeline
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.messages import Chat
-from inference.kinds.generation.metadata import read_facts
+from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import load_vocabulary
 from registry.contract.serving import GENERATION
 from registry.contract.shapes import parse_shape
-from registry.contract.specs import Findings, Signature, Source, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
 
 # As the v2 generate routes name them.
 _SIGNATURE = Signature(
@@ -25,21 +25,21 @@ _SIGNATURE = Signature(
 )
 
 
-def inspect_language_model(source: Source, report: Callable[[str], None]) -> Findings:
+def check_language_model(source: Source, report: Callable[[str], None]) -> ModelInfo:
     report("Reading the tokenizer and the configuration")
     pipeline.require_files(source)
     for graph in Path(source.path).parent.glob("openvino_*.xml"):  # GenAI reads these by itself.
         refuse_addresses(graph)
     try:
         vocabulary = load_vocabulary(source)
-        facts, warning = read_facts(source, vocabulary)
+        metadata, warning = read_metadata(source, vocabulary)
     except (RuntimeError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise LoadError(
             f"The model's tokenizer or configuration is damaged: {explain(error)}"
         ) from None
-    if facts.chat_template:
+    if metadata.chat_template:
         try:
-            prepare(Chat([{"role": "user", "content": "Hello"}]), facts, vocabulary)
+            prepare(Chat([{"role": "user", "content": "Hello"}]), metadata, vocabulary)
         except ServingError as error:
             # An override that fails is a bad edit. A model's own may need a particular chat.
             if source.settings.chat_template:
@@ -49,17 +49,17 @@ def inspect_language_model(source: Source, report: Callable[[str], None]) -> Fin
     report(f"Compiling for {source.settings.target_device}")
     if not source.keep_cache:
         cache.clear(source)
-    scheduler = Scheduler(source, facts, vocabulary)
+    scheduler = Scheduler(source, metadata, vocabulary)
     report("Generating two tokens")
     scheduler.warm_up()
     cache.drop_others(source)
     # It will have a process like this one to itself. Two tokens touch little of the KV cache.
-    reserved = 0 if scheduler.facts.one_at_a_time else source.settings.cache_size << 30
+    reserved = 0 if scheduler.metadata.one_at_a_time else source.settings.cache_size << 30
     size = memory.resident() + reserved
-    return Findings(
+    return ModelInfo(
         signature=_SIGNATURE,
         kind=GENERATION,
-        generation=scheduler.facts,
+        generation=scheduler.metadata,
         warning=warning,
         memory=size,
     )

@@ -14,7 +14,7 @@ import msgspec
 
 from inference.engine.errors import ServingError
 from inference.kinds.generation.decoding.scheduler import Scheduler
-from inference.kinds.generation.messages import Order, Started
+from inference.kinds.generation.messages import Command, Started
 from inference.kinds.generation.vocabulary import load_vocabulary
 from inference.process.parent_watch import die_with_parent
 from registry.contract.specs import Spec
@@ -47,16 +47,16 @@ class _Channel:
 def _serve(channel: _Channel) -> None:
     (line,) = channel.receive(wait=True)
     spec = msgspec.json.decode(line, type=Spec)
-    assert spec.findings.generation
+    assert spec.info.generation
     try:
-        scheduler = Scheduler(spec.source, spec.findings.generation, load_vocabulary(spec.source))
+        scheduler = Scheduler(spec.source, spec.info.generation, load_vocabulary(spec.source))
         scheduler.warm_up()
     except ServingError as error:
         channel.send(Started(error=str(error)))
         return
     channel.send(Started(device=scheduler.device, usage=scheduler.usage(), slots=scheduler.slots))
 
-    decode = msgspec.json.Decoder(Order).decode
+    decode = msgspec.json.Decoder(Command).decode
     while True:
         for line in channel.receive(wait=not scheduler.busy):
             if events := scheduler.take(decode(line)):

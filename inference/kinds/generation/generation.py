@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from inference.engine.errors import ServingError
-from inference.kinds.generation.messages import Event, Piece
+from inference.kinds.generation.messages import Delta, Event
 
 
 class Generation:
@@ -27,7 +27,7 @@ class Generation:
     def __aiter__(self) -> "Generation":
         return self
 
-    async def __anext__(self) -> list[Piece]:
+    async def __anext__(self) -> list[Delta]:
         """All the pieces that have come since the last call."""
         if not self.unfinished and not self._events:
             raise StopAsyncIteration
@@ -40,7 +40,7 @@ class Generation:
         return self._events.pop(0)
 
     def deliver(self, event: Event) -> None:
-        if isinstance(event, Piece):
+        if isinstance(event, Delta):
             self.unfinished -= bool(event.finish_reason)
             new, self._counted[event.choice] = (
                 event.tokens - self._counted[event.choice],

@@ -34,9 +34,9 @@ class Generator:
     used_at = load_seconds = 0.0  # The pool keeps these.
 
     def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
-        assert spec.findings.generation
+        assert spec.info.generation
         self.spec = spec
-        self.facts = spec.findings.generation
+        self.metadata = spec.info.generation
         self.fault = ""  # Why the child is gone.
         self._stopping = False  # The event loop has ended, and so the child's end is no fault.
         self._requests: dict[int, Generation] = {}
@@ -97,8 +97,8 @@ class Generator:
         self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
     ) -> Generation:
         """Returns once the prompts are accepted, which may be long before they get a slot."""
-        order = messages.Generate(next(self._ids), prompts, sampling, grammar)
-        generation = self._submit(order, len(prompts) * sampling.n)
+        command = messages.Generate(next(self._ids), prompts, sampling, grammar)
+        generation = self._submit(command, len(prompts) * sampling.n)
         try:
             accepted = await generation.first()
         except BaseException:
@@ -129,7 +129,7 @@ class Generator:
         except (OSError, msgspec.DecodeError):
             return Started(error=_ending(self._child.wait()))
 
-    def _submit(self, order: messages.Order, choices: int) -> Generation:
+    def _submit(self, command: messages.Command, choices: int) -> Generation:
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._talk and self._talk.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
@@ -142,8 +142,8 @@ class Generator:
         self._talk = self._talk or asyncio.create_task(self._converse())
         if not self._requests:
             self._heard_at = time.monotonic()
-        self._send(order)
-        self._requests[order.id] = request = Generation(choices, lambda: self._cancel(order.id))
+        self._send(command)
+        self._requests[command.id] = request = Generation(choices, lambda: self._cancel(command.id))
         return request
 
     def _held(self) -> int:
@@ -153,9 +153,9 @@ class Generator:
         if self._requests.pop(order_id, None):
             self._send(messages.Cancel(order_id))
 
-    def _send(self, order: messages.Order) -> None:
+    def _send(self, command: messages.Command) -> None:
         try:
-            self._outbox.put_nowait(msgspec.json.encode(order) + b"\n")
+            self._outbox.put_nowait(msgspec.json.encode(command) + b"\n")
         except RecursionError:
             raise errors.BadRequest("The request's JSON is nested too deeply.") from None
 

@@ -88,7 +88,7 @@ class Logprob(msgspec.Struct, array_like=True):
     offset: int  # Where the token starts in the choice's text.
 
 
-class Piece(msgspec.Struct, tag=True, omit_defaults=True):
+class Delta(msgspec.Struct, tag=True, omit_defaults=True):
     id: int
     choice: int
     text: str
@@ -110,6 +110,6 @@ class Failed(msgspec.Struct, tag=True):
     param: str | None = None
 
 
-Order = Generate | Tokenize | Cancel
-Event = Accepted | Piece | Tokens | Failed
+Command = Generate | Tokenize | Cancel
+Event = Accepted | Delta | Tokens | Failed
 News = list[Event | Usage]  # The child sends this after every step.

@@ -11,7 +11,7 @@ from inference.kinds.generation.decoding.in_place import reading_properties
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.rope import Cap, context_cap
 from inference.kinds.generation.vocabulary import Vocabulary
-from registry.contract.specs import GenerationFacts, Source
+from registry.contract.specs import GenerationMetadata, Source
 
 ASSUMED_CONTEXT = 2048
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
@@ -29,7 +29,7 @@ class _Stated(NamedTuple):
     cap: Cap | None = None  # Where less than the stated context works.
 
 
-def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts, str]:
+def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMetadata, str]:
     """Also returns a warning, which may be empty."""
     path, settings = Path(source.path), source.settings
     stated = _from_gguf(path) if path.suffix == ".gguf" else _from_folder(source)
@@ -53,7 +53,7 @@ def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts,
     defaults = {k: v for k, v in stated.defaults.items() if isinstance(v, int | float)}
     if settings.max_tokens_limit:
         defaults["max_tokens"] = settings.max_tokens_limit
-    facts = GenerationFacts(
+    metadata = GenerationMetadata(
         context_length=context or ASSUMED_CONTEXT,
         stop_token_ids=tuple(sorted(stops)),
         vocabulary_size=len(vocabulary.pieces),
@@ -67,12 +67,12 @@ def read_facts(source: Source, vocabulary: Vocabulary) -> tuple[GenerationFacts,
         or (not settings.reasoning_parser and "think>" in chat),
     )
     if stated.cap:
-        return facts, stated.cap.warning
+        return metadata, stated.cap.warning
     warning = (
         f"The model's files state no context length, so {ASSUMED_CONTEXT:,} tokens is assumed. "
         "Set context_length to the real one."
     )
-    return facts, "" if context else warning
+    return metadata, "" if context else warning
 
 
 def _tool_format(template: str) -> str:

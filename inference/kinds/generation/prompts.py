@@ -6,7 +6,7 @@ from inference.engine.errors import BadRequest, TooLong
 from inference.kinds.generation import templates, tools
 from inference.kinds.generation.messages import Chat, Prompt
 from inference.kinds.generation.vocabulary import Vocabulary
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 
 # Past this many characters, a prompt is first tested on its beginning. Tokenizing megabytes only
 # to refuse them would hold up the running streams.
@@ -18,13 +18,13 @@ class Prepared(NamedTuple):
     text: str
 
 
-def prepare(prompt: Prompt, facts: GenerationFacts, vocabulary: Vocabulary) -> Prepared:
-    chat, limit = isinstance(prompt, Chat), facts.context_length
+def prepare(prompt: Prompt, metadata: GenerationMetadata, vocabulary: Vocabulary) -> Prepared:
+    chat, limit = isinstance(prompt, Chat), metadata.context_length
     param = "messages" if chat else "prompt"
     if isinstance(prompt, list):
         tokens = prompt
     else:
-        text = _render(prompt, facts) if isinstance(prompt, Chat) else prompt
+        text = _render(prompt, metadata) if isinstance(prompt, Chat) else prompt
         size = max(_COUNTED_CHARACTERS, 6 * limit)
         # A template writes the special tokens itself.
         while size < len(text):
@@ -34,10 +34,11 @@ def prepare(prompt: Prompt, facts: GenerationFacts, vocabulary: Vocabulary) -> P
         tokens = vocabulary.encode(text, not chat)
     if len(tokens) >= limit:
         raise _too_long(str(len(tokens)), limit, param)
-    if 0 < facts.prompt_length < len(tokens):
+    if 0 < metadata.prompt_length < len(tokens):
         raise TooLong(
             f"The prompt has {len(tokens)} tokens, and on its NPU this model takes prompts of up "
-            f"to {facts.prompt_length}. Shorten the prompt, or raise the model's max_prompt_len.",
+            f"to {metadata.prompt_length}. Shorten the prompt, or raise the model's "
+            "max_prompt_len.",
             param,
         )
     if not tokens:
@@ -49,20 +50,20 @@ def prepare(prompt: Prompt, facts: GenerationFacts, vocabulary: Vocabulary) -> P
     return Prepared(tokens, text)
 
 
-def _render(chat: Chat, facts: GenerationFacts) -> str:
-    if not facts.chat_template:
+def _render(chat: Chat, metadata: GenerationMetadata) -> str:
+    if not metadata.chat_template:
         raise BadRequest(
             "This model has no chat template. Call /v1/completions, or give the model a "
             "chat_template in the admin.",
             "messages",
         )
-    messages, offered, template = chat.messages, chat.tools, facts.chat_template
+    messages, offered, template = chat.messages, chat.tools, metadata.chat_template
     if offered or any(m["role"] == "tool" or "tool_calls" in m for m in messages):
-        if facts.tool_template:
-            template = facts.tool_template
+        if metadata.tool_template:
+            template = metadata.tool_template
         else:
-            messages, offered = tools.as_plain_chat(messages, offered, facts.tool_format), []
-    values = {"add_generation_prompt": True, **facts.special_tokens, **chat.variables}
+            messages, offered = tools.as_plain_chat(messages, offered, metadata.tool_format), []
+    values = {"add_generation_prompt": True, **metadata.special_tokens, **chat.variables}
     return templates.render(template, values | {"messages": messages, "tools": offered or None})
 
 

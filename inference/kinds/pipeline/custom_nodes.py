@@ -13,7 +13,7 @@ import numpy as np
 
 from inference.engine.datatypes import DTYPES, FLOATS, Tensor, strings
 from inference.engine.errors import InvalidInput, LoadError, ServingError
-from inference.engine.execution.executors import Detached
+from inference.engine.execution.executors import DaemonExecutor
 from inference.engine.execution.validation import conform, with_hidden_axes
 from registry.contract.shapes import Dimension
 from registry.contract.specs import TensorSpec
@@ -37,7 +37,7 @@ class CustomNode:
         if not callable(function := getattr(module, attribute, None)):
             raise LoadError(f"{home} has no function named '{attribute}'.")
         self._function = function
-        self._threads = Detached(CALLS_AT_ONCE, "node", idle_seconds=0.5)
+        self._threads = DaemonExecutor(CALLS_AT_ONCE, "node", idle_seconds=0.5)
 
     async def call(self, inputs: Mapping[str, Tensor], params: dict[str, str]) -> dict[str, Tensor]:
         return await asyncio.wrap_future(self._threads.submit(self._call, inputs, params))

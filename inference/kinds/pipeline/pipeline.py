@@ -35,9 +35,9 @@ class Pipeline:
     used_at = load_seconds = 0.0  # The pool keeps these.
 
     def __init__(self, spec: Spec, obtain: Obtain) -> None:
-        blueprint = spec.findings.pipeline
+        blueprint = spec.info.pipeline
         assert blueprint
-        self.spec, self.signature = spec, spec.findings.signature
+        self.spec, self.signature = spec, spec.info.signature
         self.members = sorted(blueprint.definition.members)
         self._obtain = obtain
         self._wiring, self._answer = wire(blueprint.definition), blueprint.definition.links
@@ -71,10 +71,10 @@ class Pipeline:
         self._running -= 1
 
     async def _run(self, tensors: Mapping[str, Tensor], seconds: float) -> Outputs:
-        dice = random()  # One throw, so that all slices meet the same side of a canary.
+        draw = random()  # One throw, so that all slices meet the same side of a canary.
         tasks = {REQUEST: asyncio.ensure_future(self._take(tensors))}
         for step in self._wiring.steps:
-            tasks[step.node.name] = asyncio.ensure_future(self._step(step, tasks, dice))
+            tasks[step.node.name] = asyncio.ensure_future(self._step(step, tasks, draw))
         try:
             async with asyncio.timeout(seconds):
                 await asyncio.gather(*tasks.values())
@@ -96,7 +96,7 @@ class Pipeline:
         count = self._wiring.counts.get(REQUEST)
         return whole if count is None else split(whole, count, "The request")
 
-    async def _step(self, step: Step, sources: Sources, dice: float) -> Slices:
+    async def _step(self, step: Step, sources: Sources, draw: float) -> Slices:
         node, subject = step.node, f"Node '{step.node.name}'"
         inputs = await self._read(node.links, sources, len(step.runs), subject)
         outputs: Slices = {place: {} for place in inputs}
@@ -104,7 +104,7 @@ class Pipeline:
 
         async def work() -> None:
             for place, tensors in waiting:
-                given = await self._call(step, tensors, dice)
+                given = await self._call(step, tensors, draw)
                 outputs[place] = {each.alias: given[each.data_item] for each in node.outputs}
 
         workers = [asyncio.create_task(work()) for _ in range(min(len(inputs), SLICES_AT_ONCE))]
@@ -118,11 +118,11 @@ class Pipeline:
         count = self._wiring.counts.get(node.name)
         return outputs if count is None else split(outputs, count, subject)
 
-    async def _call(self, step: Step, tensors: Tensors, dice: float) -> Tensors:
+    async def _call(self, step: Step, tensors: Tensors, draw: float) -> Tensors:
         node = step.node
         if node.library_name:
             return await self._custom[node.library_name].call(tensors, node.params)
-        model = await self._obtain(node.model_name, node.version or None, dice)
+        model = await self._obtain(node.model_name, node.version or None, draw)
         wanted = [output.data_item for output in node.outputs]
         if not (isinstance(model, Servable) and all(map(model.signature.output, wanted))):
             raise NotReady(f"'{node.model_name}' has just changed, and no longer fits.")

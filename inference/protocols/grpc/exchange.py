@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from tritonclient.grpc import service_pb2
 
 from inference.dataplane.metrics.reading import GRPC
-from inference.dataplane.tensors import Exchange, Order
+from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import NAMES, Tensor
 from inference.protocols.grpc import wire
-from inference.protocols.grpc.requests import Received, decode_order
+from inference.protocols.grpc.requests import Received, decode_request
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import classify
 from registry.contract.specs import Signature, Spec
@@ -25,8 +25,8 @@ class GrpcExchange(Exchange[bytes]):
     def slow_to_decode(self, signature: Signature) -> bool:
         return self._request.slow_to_decode
 
-    def decode(self, signature: Signature) -> Order:
-        return decode_order(self._request, signature)
+    def decode(self, signature: Signature) -> InferRequest:
+        return decode_request(self._request, signature)
 
     def slow_to_encode(self) -> bool:
         return bool(self._request.classes)

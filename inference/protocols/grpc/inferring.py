@@ -3,10 +3,10 @@
 import grpc
 
 from inference.dataplane import quotas, tensors
-from inference.dataplane.plane import Desk
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import BadRequest, ServingError
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.grpc import requests, text
 from inference.protocols.grpc.calls import Context, Message, Peer, fail
 from inference.protocols.grpc.exchange import GrpcExchange
@@ -15,30 +15,30 @@ from registry.contract.serving import GENERATION
 from registry.contract.specs import Spec
 
 
-async def infer(desk: Desk, _: object, context: Context) -> bytes:
+async def infer(plane: DataPlane, _: object, context: Context) -> bytes:
     try:
-        desk.gate.check(peer := Peer(context), scopes.CAN_INFER)
+        plane.authorizer.check(peer := Peer(context), scopes.CAN_INFER)
         if (data := await context.read()) is grpc.aio.EOF:
             raise BadRequest("The call has no request message.")
         if len(data) > quotas.UNCOUNTED_BYTES:
             quotas.BODIES.take_for_task(len(data))
-        request = await requests.receive(data, desk.max_request_bytes)
-        name, choice = target(request.message)
-        if spec := language_model(desk, name, choice):
-            return await text.answer(desk, peer, request, spec, choice, None)
-        return await tensors.infer(desk, GrpcExchange(request, peer.headers), name, choice)
+        request = await requests.receive(data, plane.max_request_bytes)
+        name, selector = target(request.message)
+        if spec := language_model(plane, name, selector):
+            return await text.answer(plane, peer, request, spec, selector, None)
+        return await tensors.infer(plane, GrpcExchange(request, peer.headers), name, selector)
     except Exception as error:
         return fail(context, error)
 
 
-def target(message: Message) -> tuple[str, Choice]:
+def target(message: Message) -> tuple[str, VersionSelector]:
     version = message.model_version
-    return message.model_name, parse_choice(version) if version else None
+    return message.model_name, parse_selector(version) if version else None
 
 
-def language_model(desk: Desk, name: str, choice: Choice) -> Spec | None:
+def language_model(plane: DataPlane, name: str, selector: VersionSelector) -> Spec | None:
     try:
-        spec = desk.pool.catalogue.describe(name, choice)
+        spec = plane.pool.catalogue.describe(name, selector)
     except ServingError:
         return None  # The tensor path checks the caller's key, and then says why.
-    return spec if spec.findings.kind == GENERATION else None
+    return spec if spec.info.kind == GENERATION else None

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from inference.dataplane.tensors import Order
+from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols.grpc import wire
@@ -61,15 +61,15 @@ async def receive(data: bytes, limit: int) -> Received:
     return Received(message, raw, len(data), len(head))
 
 
-def decode_order(request: Received, signature: Signature) -> Order:
+def decode_request(request: Received, signature: Signature) -> InferRequest:
     message = request.message
-    order = Order(decode_tensors(request, signature))
+    decoded = InferRequest(decode_tensors(request, signature))
     if message.outputs:
-        order.outputs = _requested(message.outputs)
+        decoded.outputs = _requested(message.outputs)
         request.classes = _classes(message.outputs, signature)
     if message.parameters:
-        order.timeout, order.step = read_parameters(plain(message.parameters))
-    return order
+        decoded.timeout, decoded.step = read_parameters(plain(message.parameters))
+    return decoded
 
 
 def plain(parameters: Message) -> dict[str, Any]:

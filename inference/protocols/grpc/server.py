@@ -13,7 +13,7 @@ import grpc
 from grpc_reflection.v1alpha import reflection
 
 from inference.dataplane.metrics.reading import GRPC
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.protocols.grpc import health, inferring, service, stream
 from inference.protocols.grpc.closing import NewCalls
 from inference.protocols.kserve.inquiries import Inquiries
@@ -48,7 +48,7 @@ class Running:
 
 
 async def start(
-    desk: Desk,
+    plane: DataPlane,
     address: str | Sequence[str],
     port: int,
     *,
@@ -66,7 +66,7 @@ async def start(
     hosts = [_probe(each, port, shared) for each in addresses]
     # To gRPC, either family's wildcard stands for both.
     hosts = [host for host in hosts if ipaddress.ip_address(host).is_unspecified][:1] or hosts
-    limit = min(desk.max_request_bytes + _EXPLAINED_EXCESS, _MAX_MESSAGE_BYTES)
+    limit = min(plane.max_request_bytes + _EXPLAINED_EXCESS, _MAX_MESSAGE_BYTES)
     chosen = {
         "grpc.max_receive_message_length": limit,
         "grpc.http2.max_ping_strikes": 0,  # Or it hangs up on clients that keep a channel alive.
@@ -76,7 +76,9 @@ async def start(
     }
     server = grpc.aio.server(handlers=[new_calls := NewCalls()], options=list(chosen.items()))
     stopping = asyncio.get_running_loop().create_future()
-    _add_services(server, desk, Inquiries(desk, GRPC, strict_readiness=strict_readiness), stopping)
+    _add_services(
+        server, plane, Inquiries(plane, GRPC, strict_readiness=strict_readiness), stopping
+    )
     add_port = server.add_insecure_port
     if tls:
         add_port = partial(server.add_secure_port, server_credentials=_credentials(*tls))
@@ -86,7 +88,7 @@ async def start(
     except RuntimeError:
         raise OSError(errno.EADDRINUSE, "Address already in use") from None
     await server.start()
-    desk.tally.interfaces |= {GRPC}
+    plane.metrics.interfaces |= {GRPC}
     return Running(server, port, stopping, new_calls)
 
 
@@ -95,17 +97,17 @@ def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
 
 
 def _add_services(
-    server: grpc.aio.Server, desk: Desk, inquiries: Inquiries, stopping: asyncio.Future[None]
+    server: grpc.aio.Server, plane: DataPlane, inquiries: Inquiries, stopping: asyncio.Future[None]
 ) -> None:
     calls = {
         # On the wire this is a unary call. So declared, its message is read only when we ask.
-        "ModelInfer": grpc.stream_unary_rpc_method_handler(partial(inferring.infer, desk)),
+        "ModelInfer": grpc.stream_unary_rpc_method_handler(partial(inferring.infer, plane)),
         "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(
-            partial(stream.infer, desk, stopping)
+            partial(stream.infer, plane, stopping)
         ),
     }
     services = {
-        service.NAME: service.InferenceService(desk, inquiries).handlers() | calls,
+        service.NAME: service.InferenceService(plane, inquiries).handlers() | calls,
         health.NAME: health.Health(inquiries, stopping).handlers(),
     }
     server.add_generic_rpc_handlers(

@@ -7,8 +7,8 @@ from typing import Any
 import grpc
 from tritonclient.grpc import service_pb2
 
-from inference.dataplane.plane import Desk
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
 from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import (
@@ -29,9 +29,9 @@ Answer = Callable[[Peer, Message], Awaitable[dict[str, Any]]]
 
 
 class InferenceService:
-    def __init__(self, desk: Desk, inquiries: Inquiries) -> None:
-        self._desk, self._inquiries = desk, inquiries
-        self._repository = Repository(desk)
+    def __init__(self, plane: DataPlane, inquiries: Inquiries) -> None:
+        self._plane, self._inquiries = plane, inquiries
+        self._repository = Repository(plane)
 
     def handlers(self) -> dict[str, grpc.RpcMethodHandler]:
         answers: dict[str, Answer] = {
@@ -57,7 +57,7 @@ class InferenceService:
             peer, limit = Peer(context), MAX_QUESTION_BYTES
             if method == "RepositoryModelLoad":  # It may hold whole files.
                 self._repository.admit(peer, "")
-                limit = self._desk.max_request_bytes
+                limit = self._plane.max_request_bytes
             check_size(data, limit)
             request = wire.parse(getattr(service_pb2, f"{method}Request"), data)
             fields = await answer(peer, request)
@@ -78,8 +78,8 @@ class InferenceService:
     async def _model_ready(self, peer: Peer, request: Message) -> dict[str, Any]:
         """Also false for an unknown model: Triton's clients poll this, and expect no error."""
         try:
-            choice = parse_choice(request.version or None)
-            self._inquiries.require_model_ready(peer, request.name, choice)
+            selector = parse_selector(request.version or None)
+            self._inquiries.require_model_ready(peer, request.name, selector)
         except ServingError:
             return {"ready": False}
         return {"ready": True}
@@ -88,18 +88,18 @@ class InferenceService:
         return self._inquiries.server(peer)
 
     async def _metadata(self, peer: Peer, request: Message) -> dict[str, Any]:
-        choice = parse_choice(request.version or None)
-        metadata = self._inquiries.metadata(peer, request.name, choice)
+        selector = parse_selector(request.version or None)
+        metadata = self._inquiries.metadata(peer, request.name, selector)
         metadata.pop("rt_info", None)  # The message has no place for it.
         return metadata
 
     async def _config(self, peer: Peer, request: Message) -> dict[str, Any]:
-        choice = parse_choice(request.version or None)
-        return {"config": self._inquiries.config(peer, request.name, choice)}
+        selector = parse_selector(request.version or None)
+        return {"config": self._inquiries.config(peer, request.name, selector)}
 
     async def _statistics(self, peer: Peer, request: Message) -> dict[str, Any]:
-        choice = parse_choice(request.version or None)
-        return await self._inquiries.statistics(peer, request.name, choice)
+        selector = parse_selector(request.version or None)
+        return await self._inquiries.statistics(peer, request.name, selector)
 
     async def _index(self, peer: Peer, request: Message) -> dict[str, Any]:
         return {"models": self._repository.index(peer, only_ready=request.ready)}

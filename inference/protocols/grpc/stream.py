@@ -8,10 +8,10 @@ import grpc
 from tritonclient.grpc import service_pb2
 
 from inference.dataplane import quotas, tensors
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import NotReady, ServingError
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.kinds.stateful import sequences
 from inference.protocols.grpc import requests, text, wire
 from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, explained, fail
@@ -42,11 +42,13 @@ class _Exchange(GrpcExchange):
         return wire.for_stream(super().encode(spec, outputs), _FINAL)
 
 
-async def infer(desk: Desk, stopping: asyncio.Future[None], _: object, context: Context) -> None:
+async def infer(
+    plane: DataPlane, stopping: asyncio.Future[None], _: object, context: Context
+) -> None:
     try:
-        desk.gate.check(peer := Peer(context), scopes.CAN_INFER)
+        plane.authorizer.check(peer := Peer(context), scopes.CAN_INFER)
         quotas.STREAMS.take_for_task()
-        await _Stream(desk, peer, context).run(stopping)
+        await _Stream(plane, peer, context).run(stopping)
     except Exception as error:
         fail(context, error)
 
@@ -54,8 +56,8 @@ async def infer(desk: Desk, stopping: asyncio.Future[None], _: object, context: 
 class _Stream:
     """Tensor replies and errors keep their requests' order, as in Triton. Text waits for none."""
 
-    def __init__(self, desk: Desk, peer: Peer, context: Context) -> None:
-        self._desk, self._peer, self._context = desk, peer, context
+    def __init__(self, plane: DataPlane, peer: Peer, context: Context) -> None:
+        self._plane, self._peer, self._context = plane, peer, context
         self._tasks = asyncio.TaskGroup()
         self._requests = self._bytes = 0
         self._room = asyncio.Event()
@@ -95,18 +97,18 @@ class _Stream:
     async def _begin(self, data: bytes, holder: object) -> Task:
         start, request_id = self._tasks.create_task, ""
         try:
-            request = await requests.receive(data, self._desk.max_request_bytes)
+            request = await requests.receive(data, self._plane.max_request_bytes)
             request_id = request.message.id
-            name, choice = target(request.message)
+            name, selector = target(request.message)
             if len(data) > quotas.UNCOUNTED_BYTES:
                 quotas.BODIES.take(holder, len(data))
         except ServingError as error:
             self._latest = start(self._write(_refusal(request_id, error), self._latest))
             return self._latest
-        if spec := language_model(self._desk, name, choice):
-            return start(self._generate(request, spec, choice))
+        if spec := language_model(self._plane, name, selector):
+            return start(self._generate(request, spec, selector))
         key = _sequence(request)
-        task = start(self._infer(request, name, choice, self._steps.get(key), self._latest))
+        task = start(self._infer(request, name, selector, self._steps.get(key), self._latest))
         if key:
             self._steps[key] = task
             task.add_done_callback(partial(self._forget, key))
@@ -121,7 +123,7 @@ class _Stream:
         self,
         request: requests.Received,
         name: str,
-        choice: Choice,
+        selector: VersionSelector,
         step_before: Task | None,
         reply_before: Task | None,
     ) -> None:
@@ -129,14 +131,16 @@ class _Stream:
             await step_before
         try:
             exchange = _Exchange(request, self._peer.headers)
-            reply = await tensors.infer(self._desk, exchange, name, choice)
+            reply = await tensors.infer(self._plane, exchange, name, selector)
         except Exception as error:
             reply = _refusal(request.message.id, error)
         await self._write(reply, reply_before)
 
-    async def _generate(self, request: requests.Received, spec: Spec, choice: Choice) -> None:
+    async def _generate(
+        self, request: requests.Received, spec: Spec, selector: VersionSelector
+    ) -> None:
         try:
-            reply = await text.answer(self._desk, self._peer, request, spec, choice, self._piece)
+            reply = await text.answer(self._plane, self._peer, request, spec, selector, self._piece)
         except _BROKEN:
             raise
         except Exception as error:

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from inference.dataplane.metrics.reading import GRPC
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, json_limits, json_text
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
@@ -28,17 +28,22 @@ Write = Callable[[bytes], Awaitable[None]]
 
 
 async def answer(
-    desk: Desk, peer: Peer, request: Received, spec: Spec, choice: Choice, write: Write | None
+    plane: DataPlane,
+    peer: Peer,
+    request: Received,
+    spec: Spec,
+    selector: VersionSelector,
+    write: Write | None,
 ) -> bytes:
     """Returns the last reply. On a stream, those before it go to `write`."""
-    if grant := desk.gate.check(peer, scopes.CAN_INFER, spec.name):
-        desk.admit(grant)
+    if grant := plane.authorizer.check(peer, scopes.CAN_INFER, spec.name):
+        plane.admit(grant)
     if request.size > TEXT_BYTES.value:
         raise TooLarge(f"A text request may have at most {TEXT_BYTES} bytes.")
     if request.slow_to_decode:
-        fields = await asyncio.to_thread(_fields, request, spec.findings.signature)
+        fields = await asyncio.to_thread(_fields, request, spec.info.signature)
     else:
-        fields = _fields(request, spec.findings.signature)
+        fields = _fields(request, spec.info.signature)
     pieces_to = write if bodies.convert(fields.pop("stream", True), bool, "stream") else None
     body, last = generate.read(fields), True if write else None
 
@@ -46,7 +51,7 @@ async def answer(
         return encode_reply(spec, request.message.id, {OUTPUT: strings([text.encode()])}, final)
 
     with Reply() as reply:
-        borrowing = desk.borrow(grant, "KServe", bool(pieces_to), spec.name, choice, reply, GRPC)
+        borrowing = plane.borrow(grant, "KServe", bool(pieces_to), spec.name, selector, reply, GRPC)
         spec, generation = await generate.begin(borrowing, body, reply)
         text = ""
         async for pieces in generation:

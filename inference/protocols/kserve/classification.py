@@ -7,7 +7,7 @@ import numpy as np
 
 from inference.engine.datatypes import FLOATS, INTEGERS, NAMES, Tensor, strings
 from inference.engine.errors import BadRequest, TooLarge
-from registry.contract.specs import Findings, Signature, Spec, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, Spec, TensorSpec
 
 PARAMETER = "classification"
 MAX_RESULTS = 1_000_000  # For one output. Each is a Python object, many times its number's size.
@@ -29,14 +29,14 @@ def classify(
     spec: Spec, outputs: dict[str, Tensor], counts: Mapping[str, int]
 ) -> dict[str, Tensor]:
     return {
-        name: _top(spec.findings, name, tensor, counts[name]) if counts.get(name) else tensor
+        name: _top(spec.info, name, tensor, counts[name]) if counts.get(name) else tensor
         for name, tensor in outputs.items()
     }
 
 
-def _top(findings: Findings, name: str, tensor: Tensor, count: int) -> Tensor:
+def _top(info: ModelInfo, name: str, tensor: Tensor, count: int) -> Tensor:
     _require_numbers(name, datatype := NAMES[tensor.dtype])  # Rows of bytes may have become text.
-    output = findings.signature.output(name)
+    output = info.signature.output(name)
     batch = tensor.shape[:1] if _is_batch(output, tensor) else ()
     width = math.prod(tensor.shape[len(batch) :])
     rows, count = tensor.reshape(math.prod(batch), width), min(count, width)
@@ -51,7 +51,7 @@ def _top(findings: Findings, name: str, tensor: Tensor, count: int) -> Tensor:
     places = np.argsort(-rows if floats else ~rows, axis=1, kind="stable")[:, :count]
     values = np.take_along_axis(rows, places, axis=1).ravel().tolist()
     form = b"%f:%d" if floats else b"%d:%d"
-    labels = _labels(findings, output.name if output else name, width)
+    labels = _labels(info, output.name if output else name, width)
     classes = [
         form % (value, place) + _suffix(labels, place)
         for value, place in zip(values, places.ravel().tolist(), strict=True)
@@ -65,14 +65,14 @@ def _is_batch(output: TensorSpec | None, tensor: Tensor) -> bool:
     return tensor.ndim > 1 and not (shape and shape[0] == (1, 1))
 
 
-def _labels(findings: Findings, name: str, width: int) -> tuple[str, ...]:
+def _labels(info: ModelInfo, name: str, width: int) -> tuple[str, ...]:
     """Unless config.pbtxt gives them to this output, there must be one for each value: shifted
     labels are worse than none."""
-    if findings.output_labels:
-        return findings.output_labels.get(name, ())
-    labels = findings.labels
-    if facts := findings.classifier:
-        labels = facts.labels if name == facts.output else ()
+    if info.output_labels:
+        return info.output_labels.get(name, ())
+    labels = info.labels
+    if metadata := info.classifier:
+        labels = metadata.labels if name == metadata.output else ()
     return labels if len(labels) == width else ()
 
 

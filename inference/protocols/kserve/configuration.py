@@ -10,8 +10,8 @@ _FORMATS = {"NCHW": "FORMAT_NCHW", "NHWC": "FORMAT_NHWC"}
 
 
 def model_config(spec: Spec) -> dict[str, Any]:
-    findings, settings = spec.findings, spec.source.settings
-    signature, largest = findings.signature, _max_batch_size(spec)
+    info, settings = spec.info, spec.source.settings
+    signature, largest = info.signature, _max_batch_size(spec)
     config: dict[str, Any] = {
         "name": spec.name,
         "platform": "OpenVINO",  # Never "ensemble": clients would look for its steps.
@@ -23,17 +23,17 @@ def model_config(spec: Spec) -> dict[str, Any]:
     # Clients take the presence of these keys for the way in which to call the model.
     if settings.stateful:
         config["sequence_batching"] = {}
-    elif findings.max_rows(settings) > 1:
+    elif info.max_rows(settings) > 1:
         delay = round(settings.batch_wait_ms * 1000)
         config["dynamic_batching"] = {"max_queue_delay_microseconds": delay}
-    if findings.generation:
+    if info.generation:
         config["model_transaction_policy"] = {"decoupled": True}
     return config
 
 
 def _max_batch_size(spec: Spec) -> int:
     """0 unless every tensor has a batch axis that may vary from 1 up, and further axes."""
-    signature, wanted = spec.findings.signature, spec.source.settings.max_batch_size
+    signature, wanted = spec.info.signature, spec.source.settings.max_batch_size
     shapes = [each.shape or () for each in signature.inputs + signature.outputs]
     if not all(len(shape) > 1 and shape[0].allows(1) and not shape[0].fixed for shape in shapes):
         return 0

@@ -6,7 +6,7 @@ from registry.contract.specs import Spec, TensorSpec
 
 
 def model_metadata(spec: Spec, versions: list[int]) -> dict[str, Any]:
-    signature = spec.findings.signature
+    signature = spec.info.signature
     metadata: dict[str, Any] = {
         "name": spec.name,
         "versions": [str(version) for version in versions],

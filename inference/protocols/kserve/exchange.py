@@ -4,7 +4,7 @@ from inference.engine.datatypes import Tensor
 from inference.protocols.http import Response
 from inference.protocols.http_exchange import HttpExchange
 from inference.protocols.kserve.classification import classify
-from inference.protocols.kserve.requests import InferRequest, decode_request
+from inference.protocols.kserve.requests import KServeRequest, decode_request
 from inference.protocols.kserve.responses import encode_reply
 from registry.contract.specs import Signature, Spec
 
@@ -23,7 +23,7 @@ class InferExchange(HttpExchange):
         head = self.body[: int(length)]
         return b'"BYTES"' not in head and b"\\u00" not in head  # JSON can spell it in escapes.
 
-    def decode(self, signature: Signature) -> InferRequest:
+    def decode(self, signature: Signature) -> KServeRequest:
         self._asked = decode_request(self.body, self.headers.get(_JSON_LENGTH), signature)
         return self._asked
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from inference.dataplane import capabilities
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
 from inference.kinds.generation.generation import Generation
 from inference.protocols import bodies, http
 from inference.protocols.consumer import ReplyConsumer, Stream, event
@@ -53,25 +53,25 @@ async def begin(
 
 
 async def generate(
-    desk: Desk,
+    plane: DataPlane,
     request: http.Request,
     send: http.Send,
     grant: Grant | None,
     name: str,
-    version: Choice,
+    version: VersionSelector,
     stream: bool,
 ) -> None:
-    fields = await bodies.read_object(request, desk.max_request_bytes)
-    work = partial(_answer, desk, grant, name, version, fields, stream=stream)
+    fields = await bodies.read_object(request, plane.max_request_bytes)
+    work = partial(_answer, plane, grant, name, version, fields, stream=stream)
     consumer = ReplyConsumer(work, partial(http.failure_response, request=request))
     await consumer({"type": "http"}, request.receive, send)
 
 
 async def _answer(
-    desk: Desk,
+    plane: DataPlane,
     grant: Grant | None,
     name: str,
-    version: Choice,
+    version: VersionSelector,
     fields: dict[str, Any],
     reply: Reply,
     *,
@@ -80,7 +80,7 @@ async def _answer(
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
     body = read(fields | parameters, reply.ignored)
-    borrowing = desk.borrow(grant, "KServe", stream, name, version, reply)
+    borrowing = plane.borrow(grant, "KServe", stream, name, version, reply)
     spec, generation = await begin(borrowing, body, reply)
     head = {"model_name": name, "model_version": str(spec.version)}
     if body.id:

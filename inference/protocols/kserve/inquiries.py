@@ -6,9 +6,9 @@ from typing import Any
 
 from inference.dataplane import metadata_calls
 from inference.dataplane.authorizer import Caller
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.kserve.configuration import model_config
 from inference.protocols.kserve.descriptions import model_metadata
 from inference.protocols.kserve.statistics import model_statistics
@@ -25,37 +25,42 @@ EXTENSIONS = (
 
 
 class Inquiries:
-    def __init__(self, desk: Desk, interface: str, *, strict_readiness: bool = False) -> None:
-        self._desk, self._pool, self._gate = desk, desk.pool, desk.gate
+    def __init__(self, plane: DataPlane, interface: str, *, strict_readiness: bool = False) -> None:
+        self._plane, self._pool, self._authorizer = plane, plane.pool, plane.authorizer
         self._interface, self._strict = interface, strict_readiness
         self._version = package_version("vinoteca")
 
     def server(self, caller: Caller) -> dict[str, Any]:
-        self._gate.check(caller, scopes.CAN_DESCRIBE)
+        self._authorizer.check(caller, scopes.CAN_DESCRIBE)
         return {"name": "vinoteca", "version": self._version, "extensions": EXTENSIONS}
 
-    def metadata(self, caller: Caller, name: str, choice: Choice) -> dict[str, Any]:
-        self._gate.check(caller, scopes.CAN_DESCRIBE, name)
-        desk = self._desk
+    def metadata(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
+        self._authorizer.check(caller, scopes.CAN_DESCRIBE, name)
+        plane = self._plane
         spec = metadata_calls.describe(
-            desk, "KServe", "ModelMetadata", name, choice, self._interface
+            plane, "KServe", "ModelMetadata", name, selector, self._interface
         )
         return model_metadata(spec, self._pool.catalogue.versions(name))
 
-    def config(self, caller: Caller, name: str, choice: Choice) -> dict[str, Any]:
-        self._gate.check(caller, scopes.CAN_DESCRIBE, name)
-        return model_config(self._pool.catalogue.describe(name, choice))
+    def config(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
+        self._authorizer.check(caller, scopes.CAN_DESCRIBE, name)
+        return model_config(self._pool.catalogue.describe(name, selector))
 
-    async def statistics(self, caller: Caller, name: str, choice: Choice) -> dict[str, Any]:
+    async def statistics(
+        self, caller: Caller, name: str, selector: VersionSelector
+    ) -> dict[str, Any]:
         """With no name, of all models that the caller may know; with no choice, of all versions."""
-        grant, catalogue = self._gate.check(caller, scopes.CAN_BROWSE, name), self._pool.catalogue
-        if name and (choice or not catalogue.versions(name)):
-            keys = [(name, catalogue.describe(name, choice).version)]  # Or it says why not.
+        grant, catalogue = (
+            self._authorizer.check(caller, scopes.CAN_BROWSE, name),
+            self._pool.catalogue,
+        )
+        if name and (selector or not catalogue.versions(name)):
+            keys = [(name, catalogue.describe(name, selector).version)]  # Or it says why not.
         else:
             names = [name] if name else sorted(catalogue.snapshot.routes)
             known = (each for each in names if not grant or grant.covers(each))
             keys = [(each, version) for each in known for version in catalogue.versions(each)]
-        read = self._desk.read or (lambda: [self._desk.tally.read()])
+        read = self._plane.read or (lambda: [self._plane.metrics.read()])
         return {"model_stats": await asyncio.to_thread(lambda: model_statistics(keys, read()))}
 
     def require_ready(self, caller: Caller) -> None:
@@ -66,11 +71,11 @@ class Inquiries:
             named = f": {', '.join(silent[:20])}" if self._may_know(caller) else ""
             raise NotReady(f"Not every enabled model is serving{named}.")
 
-    def require_model_ready(self, caller: Caller, name: str, choice: Choice) -> None:
+    def require_model_ready(self, caller: Caller, name: str, selector: VersionSelector) -> None:
         self._require_staying()
         try:
-            with metadata_calls.counted(self._desk, "KServe", "ModelReady", name, self._interface):
-                self._pool.catalogue.describe(name, choice)
+            with metadata_calls.counted(self._plane, "KServe", "ModelReady", name, self._interface):
+                self._pool.catalogue.describe(name, selector)
         except ServingError as error:
             if self._may_know(caller, name):
                 raise
@@ -78,13 +83,13 @@ class Inquiries:
             raise kind("The model is not ready.") from None
 
     def _require_staying(self) -> None:
-        if self._desk.stopping.is_set():
+        if self._plane.stopping.is_set():
             raise NotReady("The server is stopping.")
 
     def _may_know(self, caller: Caller, name: str = "") -> bool:
         """Probes are open to all, but only those with access learn why one fails."""
         try:
-            grant = self._gate.check(caller, scopes.CAN_DESCRIBE)
+            grant = self._authorizer.check(caller, scopes.CAN_DESCRIBE)
         except ServingError:
             return False
         return not grant or grant.covers(name)

@@ -10,7 +10,7 @@ from functools import partial
 
 from inference.dataplane.access import Access
 from inference.dataplane.authorizer import Caller
-from inference.dataplane.plane import Desk, Switch
+from inference.dataplane.plane import DataPlane, Switch
 from inference.engine.errors import (
     BadRequest,
     DeadlineExceeded,
@@ -22,7 +22,7 @@ from inference.engine.errors import (
 from inference.engine.lifecycle.catalogue import Catalogue
 from inference.protocols.kserve.index import index_entries
 from inference.protocols.kserve.not_offered import NotOffered
-from inference.protocols.tfs.reload import PATIENCE_SECONDS
+from inference.protocols.tfs.reload import TIMEOUT_SECONDS
 from registry.contract import scopes
 from registry.contract.specs import Grant
 
@@ -37,25 +37,25 @@ class Refused(ServingError):
 
 
 class Repository:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._pool = desk, desk.pool
-        self._keyed = desk.gate.with_access(Access.KEY)
+    def __init__(self, plane: DataPlane) -> None:
+        self._plane, self._pool = plane, plane.pool
+        self._keyed = plane.authorizer.with_access(Access.KEY)
 
     def index(self, caller: Caller, *, only_ready: bool) -> list[dict[str, str]]:
-        grant = self._desk.gate.check(caller, scopes.CAN_DESCRIBE)
+        grant = self._plane.authorizer.check(caller, scopes.CAN_DESCRIBE)
         entries = index_entries(self._pool.catalogue, grant)
         return [each for each in entries if each["state"] == "READY" or not only_ready]
 
     def admit(self, caller: Caller, name: str) -> tuple[Switch, Grant]:
         """Loading and unloading need a key even where nothing else does."""
-        if not self._desk.switch:
+        if not self._plane.switch:
             raise NotOffered(
                 "This server has no registry, so it does not load or unload on request. Change "
                 "its config file and reload that."
             )
         grant = self._keyed.check(caller, scopes.CAN_MANAGE, name)
         assert grant
-        return self._desk.switch, grant
+        return self._plane.switch, grant
 
     async def load(self, caller: Caller, name: str, parameters: Iterable[str]) -> None:
         """Returns once this replica answers the requests that name no version."""
@@ -78,7 +78,7 @@ class Repository:
 
     async def _switch(self, switch: Switch, name: str, on: bool, grant: Grant) -> float:
         """Waits until the catalogue has heard of it, and returns the deadline for the rest."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         revision = await _on_own_thread(partial(switch, name, on, grant))
         await _until(lambda: self._pool.catalogue.snapshot.revision >= revision, name, deadline)
         return deadline
@@ -116,7 +116,7 @@ def _has_failed(catalogue: Catalogue, name: str) -> bool:
     """Whether the version that is to answer has failed to load, or a model of its pipeline."""
     version, route = catalogue.choose(name, None), catalogue.snapshot.routes.get(name)
     spec = route.specs.get(version) if route else None
-    members = spec.findings.pipeline.definition.members if spec and spec.findings.pipeline else ()
+    members = spec.info.pipeline.definition.members if spec and spec.info.pipeline else ()
     needed = {(member, catalogue.choose(member, number or None)) for member, number in members}
     needed.add((name, version))
     return any((f.spec.name, f.spec.version) in needed for f in catalogue.failures())

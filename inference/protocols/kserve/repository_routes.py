@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.engine.errors import BadRequest
 from inference.protocols import http, json_limits
 from inference.protocols.kserve.repository import Repository
@@ -26,8 +26,8 @@ class _SwitchBody(msgspec.Struct):
 
 
 class RepositoryRoutes:
-    def __init__(self, desk: Desk) -> None:
-        self._repository, self._limit = Repository(desk), desk.max_request_bytes
+    def __init__(self, plane: DataPlane) -> None:
+        self._repository, self._limit = Repository(plane), plane.max_request_bytes
 
     async def answer(self, request: http.Request) -> http.Response:
         if not (match := _PATH.fullmatch(request.path.removeprefix(PREFIX))):

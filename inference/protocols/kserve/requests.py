@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from inference.dataplane.tensors import Order
+from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols import json_limits
@@ -52,7 +52,7 @@ class Envelope(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-class InferRequest(Order):
+class KServeRequest(InferRequest):
     outputs: dict[str, bool] = {}  # Each requested name, and whether to send it as bytes.
     id: str | None = None
     binary_output: bool = False  # For when no output is named.
@@ -63,17 +63,17 @@ _decoder = msgspec.json.Decoder(Envelope)
 _NO_PARAMETERS = Parameters()
 
 
-def decode_request(body: bytes, json_length: bytes | None, signature: Signature) -> InferRequest:
+def decode_request(body: bytes, json_length: bytes | None, signature: Signature) -> KServeRequest:
     """`json_length` is the Inference-Header-Content-Length header, if there was one."""
     view = memoryview(body)
     split = len(body) if json_length is None else _header_length(json_length, len(body))
     if json_length is not None and not split:
-        return InferRequest(_raw_tensor(view, signature), binary_output=True)
+        return KServeRequest(_raw_tensor(view, signature), binary_output=True)
 
     envelope = _parse(body[:split]) if split < long_arrays.MIN_BYTES else _parse_long(body, split)
     parameters = envelope.parameters or _NO_PARAMETERS
     binary = parameters.binary_data_output
-    return InferRequest(
+    return KServeRequest(
         _tensors(envelope.inputs, view[split:], signature),
         _requested(envelope.outputs, binary) if envelope.outputs else {},
         parameters.timeout / 1e6 or None,

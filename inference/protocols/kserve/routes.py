@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from inference.dataplane import tensors
 from inference.dataplane.metrics.reading import REST
-from inference.dataplane.plane import Desk
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import http
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve import not_offered
@@ -28,20 +28,22 @@ _GENERATING = ("generate", "generate_stream")
 _SERVER_PATHS = {"/v2": "server", "/v2/health/live": "live", "/v2/health/ready": "started"}
 
 # It is handed in, because it needs Channels and so Django, and tensor routes do not.
-Generate = Callable[[Request, http.Send, Grant | None, str, Choice, bool], Awaitable[None]]
+Generate = Callable[[Request, http.Send, Grant | None, str, VersionSelector, bool], Awaitable[None]]
 
 
 class _Target(NamedTuple):
     action: str
     name: str = ""
-    version: Choice = None
+    version: VersionSelector = None
 
 
 class KServeRoutes:
-    def __init__(self, desk: Desk, generate: Generate, *, strict_readiness: bool = False) -> None:
-        self._desk, self._gate, self._generate = desk, desk.gate, generate
-        self._inquiries = Inquiries(desk, REST, strict_readiness=strict_readiness)
-        self._repository = RepositoryRoutes(desk)
+    def __init__(
+        self, plane: DataPlane, generate: Generate, *, strict_readiness: bool = False
+    ) -> None:
+        self._plane, self._authorizer, self._generate = plane, plane.authorizer, generate
+        self._inquiries = Inquiries(plane, REST, strict_readiness=strict_readiness)
+        self._repository = RepositoryRoutes(plane)
         self._hang_ups = http.HangUpWatch()
 
     async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
@@ -50,9 +52,9 @@ class KServeRoutes:
             action, name, version = _resolve(request.path)
             if action == "infer" and request.method == "POST":
                 exchange = InferExchange(request, self._hang_ups)
-                response = await tensors.infer(self._desk, exchange, name, version)
+                response = await tensors.infer(self._plane, exchange, name, version)
             elif action in _GENERATING and request.method == "POST":
-                self._desk.admit(grant := self._gate.check(request, scopes.CAN_INFER, name))
+                self._plane.admit(grant := self._authorizer.check(request, scopes.CAN_INFER, name))
                 stream = action == "generate_stream"
                 await self._generate(request, send, grant, name, version, stream)
                 return
@@ -67,7 +69,7 @@ class KServeRoutes:
         await response.send(send)
 
     async def _describe(
-        self, request: Request, action: str, name: str, version: Choice
+        self, request: Request, action: str, name: str, version: VersionSelector
     ) -> Response:
         allowed = "POST" if action in ("infer", *_GENERATING) else "GET, HEAD"
         if refusal := http.check_method(request, allowed):
@@ -87,7 +89,7 @@ class KServeRoutes:
         if action == "stats":
             return json_response(await self._inquiries.statistics(request, name, version))
         # A model of that very name keeps its metadata route.
-        if request.path == "/v2/models/stats" and name not in self._desk.pool.snapshot.routes:
+        if request.path == "/v2/models/stats" and name not in self._plane.pool.snapshot.routes:
             return json_response(await self._inquiries.statistics(request, "", None))
         return json_response(self._inquiries.metadata(request, name, version))
 
@@ -105,4 +107,4 @@ def _resolve(path: str) -> _Target:
         not_offered.check_path(path)
         raise http.RouteNotFound(f"There is no route {path[:300]}.")
     name, version, action = match.groups()
-    return _Target(action or "metadata", name, parse_choice(version))
+    return _Target(action or "metadata", name, parse_selector(version))

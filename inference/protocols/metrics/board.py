@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from inference.dataplane.metrics.counters import Tally
+from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -19,10 +19,10 @@ _GONE_SECONDS = 5
 class Board:
     """A dead replica's file stays, so that the sum of a counter never falls."""
 
-    def __init__(self, place: Path, tally: Tally) -> None:
+    def __init__(self, place: Path, metrics: Metrics) -> None:
         """`place` is the folder and the replica's number."""
         self._own = place.with_suffix(f".{time.monotonic_ns():020}.json")
-        self._tally = tally
+        self._metrics = metrics
         self._posting = threading.Lock()
         threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
 
@@ -31,7 +31,7 @@ class Board:
         try:
             readings = [msgspec.json.decode(self._post(), type=Reading)]
         except OSError:  # A full disk is when a scrape matters most.
-            readings = [self._tally.read()]
+            readings = [self._metrics.read()]
         paths = sorted(self._own.parent.glob("*.json"))
         latest = {path.name.partition(".")[0]: path for path in paths}.values()
         for path in (path for path in paths if path != self._own):
@@ -43,7 +43,7 @@ class Board:
     def _post(self) -> bytes:
         with self._posting:
             draft = self._own.with_suffix(".draft")
-            draft.write_bytes(posted := msgspec.json.encode(self._tally.read()))
+            draft.write_bytes(posted := msgspec.json.encode(self._metrics.read()))
             draft.replace(self._own)
         return posted
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from inference.dataplane.authorizer import Gate
+from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.metrics.reading import Reading
 from inference.engine.errors import BadRequest, Forbidden
 from inference.protocols import http
@@ -14,9 +14,9 @@ _TEXT = ((b"content-type", b"text/plain; version=0.0.4; charset=utf-8"),)
 
 
 class MetricsRoute:
-    def __init__(self, gate: Gate, read: Callable[[], list[Reading]]) -> None:
+    def __init__(self, authorizer: Authorizer, read: Callable[[], list[Reading]]) -> None:
         """`read` gives this replica's own reading first."""
-        self._gate = gate
+        self._authorizer = authorizer
         self._read = read
 
     async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
@@ -28,7 +28,7 @@ class MetricsRoute:
         await response.send(send)
 
     async def _scrape(self, request: http.Request) -> http.Response:
-        if (grant := self._gate.check(request, scopes.CAN_BROWSE)) and grant.models:
+        if (grant := self._authorizer.check(request, scopes.CAN_BROWSE)) and grant.models:
             raise Forbidden("Metrics cover every model, and this API key is limited to some.")
         return http.Response(await asyncio.to_thread(self._render), headers=_TEXT)
 

@@ -10,10 +10,10 @@ from inference.dataplane.metrics.reading import (
     UNVERSIONED_METHODS,
     Call,
     Counts,
+    Health,
     Presence,
     Reading,
     TextCounts,
-    Vitals,
 )
 from inference.engine.execution.meter import Durations, Meter
 from registry.contract.latency import BOUNDS, FINENESS
@@ -40,23 +40,23 @@ def samples(reading: Reading) -> Samples:
     for name, versions in reading.models.items():
         yield _one("vinoteca_wanted_versions", _labels(name=name), versions.wanted)
         yield _one("vinoteca_loaded_versions", _labels(name=name), versions.loaded)
-    if reading.vitals:
-        yield from _of_vitals(reading.vitals)
+    if reading.health:
+        yield from _of_health(reading.health)
     yield "vinoteca_replicas", "", int(reading.live)
     yield "vinoteca_memory_used_bytes", "", reading.memory_used
     yield "vinoteca_memory_budget_bytes", "", reading.memory_budget
 
 
-def _of_vitals(vitals: Vitals) -> Samples:
-    for folder, disk in vitals.disks.items():
+def _of_health(health: Health) -> Samples:
+    for folder, disk in health.disks.items():
         yield _one("vinoteca_disk_free_bytes", _labels(folder=folder), disk.free)
         yield _one("vinoteca_disk_size_bytes", _labels(folder=folder), disk.size)
-    yield "vinoteca_database_up", "", int(vitals.census is not None)
-    if census := vitals.census:
-        yield "vinoteca_revision_lag", "", census.revision_lag
-        for status, count in census.workers.items():
+    yield "vinoteca_database_up", "", int(health.counts is not None)
+    if counts := health.counts:
+        yield "vinoteca_revision_lag", "", counts.revision_lag
+        for status, count in counts.workers.items():
             yield _one("vinoteca_workers", _labels(status=status), count)
-        for state, count in census.jobs.items():
+        for state, count in counts.jobs.items():
             yield _one("vinoteca_jobs", _labels(state=state), count)
 
 

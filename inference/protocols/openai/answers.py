@@ -9,7 +9,7 @@ import msgspec
 
 from inference.engine.errors import BadRequest
 from inference.kinds.generation.generation import Generation
-from inference.kinds.generation.messages import Json, Piece
+from inference.kinds.generation.messages import Delta, Json
 from inference.protocols.consumer import Stream, event
 from inference.protocols.http import Response, json_response
 from inference.protocols.sampling import SamplingBody
@@ -32,7 +32,7 @@ class Choice(Protocol):
     """A whole choice is made of the same chunks that would be streamed, so the two agree."""
 
     def opening(self) -> list[Json]: ...
-    def chunks(self, piece: Piece) -> list[Json]: ...
+    def chunks(self, piece: Delta) -> list[Json]: ...
     def whole(self, chunks: list[Json]) -> Json: ...
 
 

@@ -20,7 +20,7 @@ from inference.protocols.openai.answers import AnswerBody, deliver
 from inference.protocols.openai.chat_choice import ChatChoice
 from inference.protocols.openai.chat_constraints import ResponseFormat, Tool, ToolChoice, ToolUse
 from inference.protocols.openai.chat_messages import Message, for_template
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 
 
 class _ChatBody(AnswerBody, kw_only=True):
@@ -57,15 +57,18 @@ async def answer(
     compiler: GrammarCompiler, servable: Loaded, fields: Json, reply: Reply
 ) -> Response | Stream:
     model, body = capabilities.language_model(servable), _ChatBody.of(fields, reply.ignored)
-    form, sampling = FORMATS[model.facts.tool_format], body.sampling(model, logprobs=body.logprobs)
+    form, sampling = (
+        FORMATS[model.metadata.tool_format],
+        body.sampling(model, logprobs=body.logprobs),
+    )
     tools = bodies.convert(body.tools, list[Tool], "tools")
     use = ToolUse(tools, body.tool_choice, body.parallel_tool_calls)
-    constraint = use.constraint(model.facts.tool_format, body.response_format.wanted())
+    constraint = use.constraint(model.metadata.tool_format, body.response_format.wanted())
     _check_combination(body, sampling, constrained=bool(constraint))
     offered = [tool for tool in body.tools if tool["function"]["name"] in use.functions]
-    chat = Chat(for_template(body.messages), offered, _variables(body, model.facts))
+    chat = Chat(for_template(body.messages), offered, _variables(body, model.metadata))
     grammar = (
-        await compiler.compile(constraint, model.facts.vocabulary_size) if constraint else None
+        await compiler.compile(constraint, model.metadata.vocabulary_size) if constraint else None
     )
 
     generation = await model.generate([chat], sampling, grammar)
@@ -113,17 +116,17 @@ def _check_combination(body: _ChatBody, sampling: Sampling, *, constrained: bool
         raise BadRequest("'top_logprobs' needs logprobs to be true.", "top_logprobs")
 
 
-def _variables(body: _ChatBody, facts: GenerationFacts) -> Json:
+def _variables(body: _ChatBody, metadata: GenerationMetadata) -> Json:
     if taken := body.chat_template_kwargs.keys() & {"messages", "tools"}:
         message = f"'chat_template_kwargs' cannot set {min(taken)}; the request's own is used."
         raise BadRequest(message, "chat_template_kwargs")
-    effort, known = body.reasoning_effort, facts.template_variables
+    effort, known = body.reasoning_effort, metadata.template_variables
     variables: Json = {}
     if effort and "reasoning_effort" in known:
         variables["reasoning_effort"] = effort
     elif effort == "none" and "enable_thinking" in known:
         variables["enable_thinking"] = False
-    elif effort and (effort != "none" or facts.thinks):
+    elif effort and (effort != "none" or metadata.thinks):
         raise BadRequest(
             f"This model's chat template has no way to ask for reasoning_effort '{effort[:50]}'.",
             "reasoning_effort",

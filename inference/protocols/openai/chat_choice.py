@@ -2,7 +2,7 @@
 
 import uuid
 
-from inference.kinds.generation.messages import Json, Logprob, Piece
+from inference.kinds.generation.messages import Delta, Json, Logprob
 from inference.kinds.generation.replies import Part, ReplyParser
 
 _FIELDS = {"content": "content", "reasoning": "reasoning_content"}
@@ -18,7 +18,7 @@ class ChatChoice:
     def opening(self) -> list[Json]:
         return [self._chunk({"role": "assistant", "content": ""})]
 
-    def chunks(self, piece: Piece) -> list[Json]:
+    def chunks(self, piece: Delta) -> list[Json]:
         reason = piece.finish_reason
         parts = self._parser.feed(piece.text, last=bool(reason))
         chunks = [self._chunk(self._delta(part)) for part in parts]

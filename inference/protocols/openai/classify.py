@@ -29,7 +29,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
     model = capabilities.classifier(servable)
-    takes = model.facts.takes
+    takes = model.metadata.takes
     # Before anything else, since other servers call the field 'input' or 'inputs'.
     other = "texts" if takes == "images" else "images"
     if fields.get(takes) is None or fields.get(other) is not None:
@@ -40,7 +40,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
     body = _ClassifyBody.of(fields, reply.ignored)
     given = getattr(body, takes)
     items = [given] if isinstance(given, str) else given
-    top_k = min(body.top_k, len(model.facts.labels))
+    top_k = min(body.top_k, len(model.metadata.labels))
     if top_k * len(items) > MAX_LABELS:
         raise BadRequest(
             f"A reply may hold {MAX_LABELS:,} labels. Lower top_k, or send fewer {takes}.", "top_k"
@@ -65,7 +65,7 @@ def _reply(model: Classifier, probabilities: Tensor, top_k: int, usage: dict[str
     data = []
     for index, row in enumerate(probabilities):
         best = [
-            {"label": model.facts.labels[place], "probability": float(row[place])}
+            {"label": model.metadata.labels[place], "probability": float(row[place])}
             for place in (-row).argsort(kind="stable")[:top_k].tolist()
         ]
         data.append({"index": index, "labels": msgspec.Raw(msgspec.json.encode(best))})

@@ -8,7 +8,7 @@ from inference.dataplane import capabilities
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import Loaded
-from inference.kinds.generation.messages import Json, Piece, Prompt
+from inference.kinds.generation.messages import Delta, Json, Prompt
 from inference.protocols import bodies
 from inference.protocols.consumer import Stream
 from inference.protocols.http import Response
@@ -32,7 +32,7 @@ class _TextChoice:
     def opening(self) -> list[Json]:
         return []
 
-    def chunks(self, piece: Piece) -> list[Json]:
+    def chunks(self, piece: Delta) -> list[Json]:
         chunk = {"index": self._index, "text": piece.text, "finish_reason": piece.finish_reason}
         return [chunk | {"logprobs": _logprobs(piece) if self._logprobs else None}]
 
@@ -78,7 +78,7 @@ def _prompts(body: _CompletionBody) -> list[Prompt]:
     return list(bodies.convert(prompts, list[str | list[int]], "prompt"))
 
 
-def _logprobs(piece: Piece) -> Json:
+def _logprobs(piece: Delta) -> Json:
     tokens = [entry.token.decode(errors="replace") for entry in piece.logprobs]
     values = [entry.logprob for entry in piece.logprobs]
     return {

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.dataplane.reply import Reply
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
-from inference.engine.lifecycle.catalogue import Choice, Loaded
+from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.protocols import bodies, http
 from inference.protocols.consumer import ReplyConsumer, Stream
@@ -25,8 +25,8 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 
 
 class OpenAIRoutes:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._grammars = desk, GrammarCompiler()
+    def __init__(self, plane: DataPlane) -> None:
+        self._plane, self._grammars = plane, GrammarCompiler()
         self._handlers: dict[str, Handler] = {
             "chat/completions": partial(chat.answer, self._grammars),
             "classify": classify.answer,
@@ -46,8 +46,8 @@ class OpenAIRoutes:
             match = _PATH.fullmatch(request.path)
             route, name = match.groups() if match else ("", None)
             if (handler := self._handlers.get(route)) and request.method == "POST":
-                self._desk.admit(grant := self._desk.gate.check(request, scopes.CAN_INFER))
-                fields = await bodies.read_object(request, self._desk.max_request_bytes)
+                self._plane.admit(grant := self._plane.authorizer.check(request, scopes.CAN_INFER))
+                fields = await bodies.read_object(request, self._plane.max_request_bytes)
                 consumer = ReplyConsumer(partial(self._work, grant, handler, fields), on_error)
             else:
                 await self._describe(request, route, name).send(send)
@@ -64,7 +64,7 @@ class OpenAIRoutes:
     ) -> Response | Stream:
         called = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
         stream = fields.get("stream") is True
-        async with self._desk.borrow(grant, "V3", stream, *called, reply) as servable:
+        async with self._plane.borrow(grant, "V3", stream, *called, reply) as servable:
             return await handler(servable, fields, reply)
 
     def _describe(self, request: Request, route: str, name: str | None) -> Response:
@@ -76,8 +76,10 @@ class OpenAIRoutes:
         allowed = "POST" if route in self._handlers else "GET, HEAD"
         if refusal := http.check_method(request, allowed, error_response):
             return refusal
-        grant = self._desk.gate.check(request, scopes.CAN_DESCRIBE, (name or "").partition("@")[0])
-        catalogue = self._desk.pool.catalogue
+        grant = self._plane.authorizer.check(
+            request, scopes.CAN_DESCRIBE, (name or "").partition("@")[0]
+        )
+        catalogue = self._plane.pool.catalogue
         if name:
             return json_response(_model_object(catalogue.describe(*_name_and_version(name))))
         specs = (spec for spec in catalogue.specs() if not grant or grant.covers(spec.name))
@@ -99,9 +101,9 @@ def error_response(error: ServingError, headers: http.Headers = ()) -> Response:
     return http.refusal({"error": details}, error, headers)
 
 
-def _name_and_version(called: str) -> tuple[str, Choice]:
+def _name_and_version(called: str) -> tuple[str, VersionSelector]:
     name, marked, version = called.partition("@")
-    return name, parse_choice(version if marked else None)
+    return name, parse_selector(version if marked else None)
 
 
 def model_object(name: str, created: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A TF-Serving predict request, as the shared tensor path sees it."""
 
-from inference.dataplane.tensors import Order
+from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import Tensor
 from inference.protocols import compression
 from inference.protocols.http import JSON, Response
@@ -15,7 +15,7 @@ class PredictExchange(HttpExchange):
 
     API, METHOD = "TensorFlowServing", "Predict"
 
-    def decode(self, signature: Signature) -> Order:
+    def decode(self, signature: Signature) -> InferRequest:
         asked = decode_request(self.body, signature)
         self._by_row = asked.by_row
         return asked

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.engine.errors import Forbidden, NotReady, ServingError
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols import http
@@ -14,7 +14,7 @@ from registry.contract import scopes
 from registry.errors import Rejected
 from registry.ovms.scan import Unreadable
 
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 UNDER_WAY = "The reload is still under way. GET /v1/config shows how it goes."
 
 
@@ -63,8 +63,8 @@ class Reloader:
 
 
 class ReloadRoute:
-    def __init__(self, desk: Desk, reload: Reloader) -> None:
-        self._desk, self._reload = desk, reload
+    def __init__(self, plane: DataPlane, reload: Reloader) -> None:
+        self._plane, self._reload = plane, reload
 
     async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
         request = http.Request(scope, receive)
@@ -75,7 +75,7 @@ class ReloadRoute:
         await response.send(send)
 
     async def _answer(self, request: http.Request) -> http.Response:
-        if (grant := self._desk.gate.check(request, scopes.CAN_PUBLISH)) and grant.models:
+        if (grant := self._plane.authorizer.check(request, scopes.CAN_PUBLISH)) and grant.models:
             raise Forbidden("A reload covers every model, and this API key is limited to some.")
-        status = 201 if await self._reload(PATIENCE_SECONDS) else 200
-        return http.json_response(config_status(self._desk.pool.catalogue, grant), status)
+        status = 201 if await self._reload(TIMEOUT_SECONDS) else 200
+        return http.json_response(config_status(self._plane.pool.catalogue, grant), status)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from inference.dataplane.tensors import Order
+from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.execution.validation import by_usual_names, with_hidden_axes, wrong_names
@@ -22,7 +22,7 @@ _FORMS = 'Send {"instances": [item, …]} or {"inputs": tensor}, with names wher
 _SPECIAL = {name: TensorSpec(name, datatype, None) for name, datatype in SPECIAL_INPUTS.items()}
 
 
-class PredictRequest(Order):
+class PredictRequest(InferRequest):
     by_row: bool = False
 
 

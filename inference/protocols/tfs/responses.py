@@ -65,7 +65,7 @@ def _is_finite(tensor: Tensor) -> bool:
 
 def model_metadata(spec: Spec) -> dict[str, Any]:
     """As protobuf writes it in JSON, where 64-bit numbers are strings."""
-    signature = spec.findings.signature
+    signature = spec.info.signature
     definition = {
         "inputs": {tensor.name: _tensor_info(tensor) for tensor in signature.inputs},
         "outputs": {tensor.name: _tensor_info(tensor) for tensor in signature.outputs},

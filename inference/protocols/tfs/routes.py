@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from inference.dataplane import metadata_calls, tensors
-from inference.dataplane.plane import Desk
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import BadRequest, NotReady, ServingError
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import http
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.openai import routes as openai
@@ -28,12 +28,12 @@ _MODEL_PATH = re.compile(
 class _Target(NamedTuple):
     action: str
     name: str = ""
-    choice: Choice = None
+    selector: VersionSelector = None
 
 
 class TfsRoutes:
-    def __init__(self, desk: Desk, others: http.Application) -> None:
-        self._desk = desk
+    def __init__(self, plane: DataPlane, others: http.Application) -> None:
+        self._plane = plane
         self._others = others
         self._hang_ups = http.HangUpWatch()
 
@@ -45,38 +45,40 @@ class TfsRoutes:
         request = Request(scope, receive)
         render: http.Render = http.error_response
         try:
-            action, name, choice = _resolve(path)
+            action, name, selector = _resolve(path)
             if action == "predict" and request.method == "POST":
                 exchange = PredictExchange(request, self._hang_ups)
-                response = await tensors.infer(self._desk, exchange, name, choice)
+                response = await tensors.infer(self._plane, exchange, name, selector)
             else:
                 if action == "model":  # Only OpenAI's clients look inside an error.
                     render = openai.error_response
                 allowed = "POST" if action == "predict" else "GET, HEAD"
                 refusal = http.check_method(request, allowed, render)
-                response = refusal or self._describe(request, action, name, choice)
+                response = refusal or self._describe(request, action, name, selector)
         except http.HungUp:
             return
         except Exception as error:
             response = http.failure_response(error, request, render)
         await response.send(send)
 
-    def _describe(self, request: Request, action: str, name: str, choice: Choice) -> Response:
-        desk, catalogue = self._desk, self._desk.pool.catalogue
-        grant = desk.gate.check(request, scopes.CAN_DESCRIBE, name)
+    def _describe(
+        self, request: Request, action: str, name: str, selector: VersionSelector
+    ) -> Response:
+        plane, catalogue = self._plane, self._plane.pool.catalogue
+        grant = plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
         if action == "config":
             if catalogue.snapshot.revision < 0:
                 raise NotReady("The server is starting.")
             return json_response(config_status(catalogue, grant))
         if action == "metadata":
-            spec = metadata_calls.describe(desk, _API, "GetModelMetadata", name, choice)
+            spec = metadata_calls.describe(plane, _API, "GetModelMetadata", name, selector)
             return json_response(model_metadata(spec))
-        with metadata_calls.counted(desk, _API, "GetModelStatus", name):
-            status = model_status(catalogue, name, choice)
+        with metadata_calls.counted(plane, _API, "GetModelStatus", name):
+            status = model_status(catalogue, name, selector)
         if action == "status":
             return json_response(status)
         try:
-            created = catalogue.describe(name, choice).created
+            created = catalogue.describe(name, selector).created
         except ServingError:
             created = 0  # No version answers, and the statuses say why.
         return json_response(openai.model_object(name, created) | status)
@@ -99,4 +101,4 @@ def _resolve(path: str) -> _Target:
     if verb in ("classify", "regress"):
         raise http.RouteNotFound(f"There is no :{verb} route. Send tensors to :predict.")
     action = verb or metadata or ("status" if version else "model")
-    return _Target(action, name, parse_choice(marked or version))
+    return _Target(action, name, parse_selector(marked or version))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from inference.engine.lifecycle.catalogue import Catalogue, Choice
+from inference.engine.lifecycle.catalogue import Catalogue, VersionSelector
 from registry.contract.releases import DEFAULT
 from registry.contract.specs import Grant, Route
 
@@ -23,7 +23,9 @@ def config_status(catalogue: Catalogue, grant: Grant | None) -> dict[str, Any]:
     }
 
 
-def model_status(catalogue: Catalogue, name: str, choice: Choice = None) -> dict[str, Any]:
+def model_status(
+    catalogue: Catalogue, name: str, selector: VersionSelector = None
+) -> dict[str, Any]:
     """Of all versions, of the one that is named, or of those that an alias stands for."""
     states, route = _States(catalogue), catalogue.snapshot.routes.get(name)
     numbers = states.numbers(name)
@@ -32,16 +34,16 @@ def model_status(catalogue: Catalogue, name: str, choice: Choice = None) -> dict
             raise NotReady("The server is starting.")
         raise ModelNotFound(f"There is no model named '{name[:200]}'.")
     route = route or _NO_ROUTE
-    if isinstance(choice, int):
-        if choice not in numbers:
+    if isinstance(selector, int):
+        if selector not in numbers:
             known = ", ".join(map(str, sorted(numbers))) or "none"
-            raise ModelNotFound(f"Model '{name}' has no version {choice}. Its versions: {known}.")
-        numbers = {choice}
-    elif choice:
-        if choice != DEFAULT and choice not in route.aliases:
+            raise ModelNotFound(f"Model '{name}' has no version {selector}. Its versions: {known}.")
+        numbers = {selector}
+    elif selector:
+        if selector != DEFAULT and selector not in route.aliases:
             known = ", ".join(route.aliases) or "none"
-            raise ModelNotFound(f"Model '{name}' has no alias '{choice}'. Its aliases: {known}.")
-        numbers &= route.weights(choice).keys()
+            raise ModelNotFound(f"Model '{name}' has no alias '{selector}'. Its aliases: {known}.")
+        numbers &= route.weights(selector).keys()
     return states.of(name, numbers)
 
 
@@ -93,4 +95,4 @@ class _States:
 
 def _is_pipeline(route: Route, number: int) -> bool:
     spec = route.specs.get(number)
-    return bool(spec.findings.pipeline) if spec else route.absent[number].pipeline
+    return bool(spec.info.pipeline) if spec else route.absent[number].pipeline

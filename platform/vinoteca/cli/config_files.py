@@ -16,12 +16,12 @@ def check(file: str | None, config_path: str | None) -> None:
     """List what an OVMS config file uses that is not supported. It loads no model."""
     from registry.ovms.paths import resolve
     from registry.ovms.report import report
-    from registry.ovms.scan import Origin, survey
+    from registry.ovms.scan import Origin, scan
 
     if not (path := file or config_path):
         raise click.UsageError("Name the config file.")
     with plain_errors():
-        lines = report(survey(Origin(path=resolve(path, Path.cwd()))))
+        lines = report(scan(Origin(path=resolve(path, Path.cwd()))))
     width = max((len(line.name) for line in lines), default=0)
     for line in lines:
         colour = {"ok": "green", "warning": "yellow"}.get(line.verdict, "red")

@@ -63,11 +63,11 @@ class RemoteRegistry:
             if not page["next"]:
                 return models
 
-    def tune(self, name: str, **wishes: Any) -> Json:
+    def tune(self, name: str, **pending_loads: Any) -> Json:
         # As a text, so that "nan" gets the server's refusal, though JSON cannot hold it.
-        limit = wishes["p99_ms"]
-        wishes |= {"model": name, "p99_ms": None if limit is None else str(limit)}
-        return self._call("POST", "tunings/", json=wishes)
+        limit = pending_loads["p99_ms"]
+        pending_loads |= {"model": name, "p99_ms": None if limit is None else str(limit)}
+        return self._call("POST", "tunings/", json=pending_loads)
 
     def tuning(self, number: int) -> Json:
         return self._call("GET", f"tunings/{number}/")

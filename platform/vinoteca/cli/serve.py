@@ -32,7 +32,12 @@ from vinoteca.cli.options import (
 @option("allow_anonymous", is_flag=True, help="Let anyone call models, on any address.")
 @option("require_key", is_flag=True, help="Ask for an API key on loopback too.")
 @option("example", is_flag=True, help="On a first start, register a small example model.")
-@option("server", type=click.Choice(["uvicorn", "daphne"]), default="uvicorn", help="ASGI server.")
+@option(
+    "server",
+    type=click.Choice(["uvicorn", "daphne"]),
+    default="uvicorn",
+    help="ASGI server.",
+)
 @click.option(
     "--replicas",
     "count",

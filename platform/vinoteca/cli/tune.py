@@ -13,7 +13,7 @@ from registry.tuning.records import GOALS, LATENCY, TOKENS
 from vinoteca.cli.connection import Json, Registry, connect, key_option, refusals, url_option
 from vinoteca.cli.options import data_dir_option
 
-_PATIENCE_SECONDS = 60  # With a server that may only be restarting.
+_RETRY_SECONDS = 60  # With a server that may only be restarting.
 
 
 def _shape(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -36,7 +36,12 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 @url_option
 @key_option
 def tune(
-    name: str, apply: bool, data_dir: str, url: str | None, api_key: str | None, **wishes: Any
+    name: str,
+    apply: bool,
+    data_dir: str,
+    url: str | None,
+    api_key: str | None,
+    **pending_loads: Any,
 ) -> None:
     """Have a worker look for faster settings for the model NAME.
 
@@ -45,7 +50,7 @@ def tune(
     with refusals():
         registry = connect(url, api_key, data_dir)
         try:
-            number = registry.tune(name, **wishes)["id"]
+            number = registry.tune(name, **pending_loads)["id"]
         except BadSetting as error:
             raise Rejected(f"{error.field}: {error}") from None
         click.echo(f"Tuning '{name}' in job {number}. Ctrl-C stops it.", err=True)
@@ -81,7 +86,7 @@ def _follow(registry: Registry, number: int) -> Json:
         try:
             tuning, heard_at = registry.tuning(number), time.monotonic()
         except Unreachable:
-            if time.monotonic() - heard_at > _PATIENCE_SECONDS:
+            if time.monotonic() - heard_at > _RETRY_SECONDS:
                 raise
         else:
             for place, trial in enumerate(tuning["trials"][shown:], shown + 1):

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inference.engine.check import inspect_model
+from inference.engine.check import check_model_files
 from inference.engine.errors import ServingError
 from inference.engine.lifecycle.reconcile import Key
 from inference.engine.runtime import explain
 from registry.contract.serving import Settings
-from registry.contract.specs import Findings, Source, Spec
+from registry.contract.specs import ModelInfo, Source, Spec
 from registry.errors import Rejected
 from registry.ovms import remote
 from registry.ovms.repository import Listing, folder_id
@@ -40,8 +40,8 @@ class Checks:
             return before
         try:
             source = self._source(key, listing, settings)
-            findings = inspect_model(replace(source, keep_cache=not before), lambda step: None)
-            outcome = Outcome((listing, settings), self.spec(key, source, findings), "")
+            info = check_model_files(replace(source, keep_cache=not before), lambda step: None)
+            outcome = Outcome((listing, settings), self.spec(key, source, info), "")
         except Exception as error:
             foreseen = isinstance(error, ServingError | Rejected | OSError)
             reason = str(error) if foreseen else explain(error)
@@ -53,13 +53,13 @@ class Checks:
         self.outcomes[key] = outcome
         return outcome
 
-    def spec(self, key: Key, source: Source, findings: Findings) -> Spec:
+    def spec(self, key: Key, source: Source, info: ModelInfo) -> Spec:
         number = next(self._numbers)
         return Spec(
             name=key[0],
             version=key[1],
             source=source,
-            findings=findings,
+            info=info,
             job=number,
             version_id=number,
             created=int(time.time()),

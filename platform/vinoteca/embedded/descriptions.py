@@ -57,12 +57,12 @@ class Result(dict[str, Any]):
 
 
 def describe(spec: Spec, versions: list[int]) -> ModelMetadata:
-    signature = spec.findings.signature
+    signature = spec.info.signature
     return ModelMetadata(
         name=spec.name,
         version=spec.version,
         versions=tuple(versions),
-        kind=spec.findings.kind,
+        kind=spec.info.kind,
         inputs=tuple(map(_tensor, signature.inputs)),
         outputs=tuple(map(_tensor, signature.outputs)),
         rt_info={"model_info": copy.deepcopy(signature.model_info)} if signature.model_info else {},

@@ -5,42 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from inference.dataplane.plane import Desk
-from inference.dataplane.tensors import Exchange, Order
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.execution.validation import by_usual_names
 from inference.engine.execution.zero_copy import (
-    Loan,
     Native,
+    ZeroCopyInputs,
     array_of,
     is_on_device,
     require_on_host,
 )
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.kserve import json_tensors
 from inference.protocols.kserve.parameters import read_parameters
 from registry.contract.specs import Signature, Spec
 from vinoteca.embedded.descriptions import Result
 
 IN_PROCESS = "Python"
-_COPY_BYTES = 1 << 16  # Copying so much is quicker than lending it.
+_COPY_BYTES = 1 << 16  # Copying so much is quicker than passing it without a copy.
 _NUMBERS = {bool, int, float}
 
 Outputs = Collection[str] | Mapping[str, Any]
 
 
 class CallExchange(Exchange[Result]):
-    __slots__ = ("_buffers", "_inputs", "_outputs", "_parameters", "choice", "desk", "model")
+    __slots__ = ("_buffers", "_inputs", "_outputs", "_parameters", "model", "plane", "selector")
 
     API, METHOD, INTERFACE = "KServe", "ModelInfer", IN_PROCESS
     headers: Mapping[bytes, bytes] = {}
 
     def __init__(
         self,
-        desk: Desk,
+        plane: DataPlane,
         model: str,
-        choice: Choice,
+        selector: VersionSelector,
         inputs: Mapping[str, Any],
         outputs: Outputs | None,
         parameters: Mapping[str, object] | None,
@@ -49,7 +49,7 @@ class CallExchange(Exchange[Result]):
             raise InvalidInput(f"inputs must map names to tensors, not be {type(inputs).__name__}.")
         if parameters is not None and not isinstance(parameters, Mapping):
             raise BadRequest(f"parameters must be a mapping, not {type(parameters).__name__}.")
-        self.desk, self.model, self.choice = desk, model, choice
+        self.plane, self.model, self.selector = plane, model, selector
         # They may be read on another thread, by when the caller has refilled its own.
         self._inputs, self._parameters = dict(inputs), dict(parameters) if parameters else None
         self._outputs: Collection[str] = ()
@@ -65,20 +65,22 @@ class CallExchange(Exchange[Result]):
     def slow_to_decode(self, signature: Signature) -> bool:
         return any(isinstance(each, list) for each in self._inputs.values())
 
-    def decode(self, signature: Signature) -> Order:
-        tensors, lend = {}, bool(self._buffers)
+    def decode(self, signature: Signature) -> InferRequest:
+        tensors, zero_copy = {}, bool(self._buffers)
         if signature.input_aliases:  # A loan is looked up by the usual names.
             self._inputs = by_usual_names(signature, self._inputs)
         for name, value in self._inputs.items():
             if type(value) is not np.ndarray or value.dtype.kind in "OSU":
-                lend |= isinstance(value, Native)
+                zero_copy |= isinstance(value, Native)
                 value = _array(name, value, _datatype(signature, name))
-            lend |= value.nbytes > _COPY_BYTES
+            zero_copy |= value.nbytes > _COPY_BYTES
             tensors[name] = value
-        order = Order(self._loan(signature, tensors) if lend else tensors, self._outputs)
+        decoded = InferRequest(
+            self._zero_copy_inputs(signature, tensors) if zero_copy else tensors, self._outputs
+        )
         if self._parameters:
-            order.timeout, order.step = read_parameters(self._parameters)
-        return order
+            decoded.timeout, decoded.step = read_parameters(self._parameters)
+        return decoded
 
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> Result:
         result = Result(outputs)
@@ -88,27 +90,27 @@ class CallExchange(Exchange[Result]):
             result[name] = buffer
         return result
 
-    def _loan(self, signature: Signature, tensors: dict[str, Tensor]) -> Loan:
-        loan = Loan(tensors)
-        loan.native_inputs = {n: v for n, v in self._inputs.items() if isinstance(v, Native)}
+    def _zero_copy_inputs(self, signature: Signature, tensors: dict[str, Tensor]) -> ZeroCopyInputs:
+        buffers = ZeroCopyInputs(tensors)
+        buffers.native_inputs = {n: v for n, v in self._inputs.items() if isinstance(v, Native)}
         for name, buffer in self._buffers.items():
             usual = signature.output_aliases.get(name, name)
             if isinstance(buffer, Native):
-                if not _holds_input(name, buffer, loan):
-                    loan.native_outputs[usual] = buffer
+                if not _holds_input(name, buffer, buffers):
+                    buffers.native_outputs[usual] = buffer
             elif isinstance(buffer, np.ndarray) and buffer.flags.writeable:
-                loan.outputs[usual] = buffer
+                buffers.outputs[usual] = buffer
             else:
                 raise InvalidInput(
                     f"The buffer for '{name}' must be a NumPy array that can be written to, or an "
                     "OpenVINO tensor."
                 )
-        if loan.native_inputs or loan.native_outputs:
-            spec = self.desk.pool.catalogue.describe(self.model, self.choice)
+        if buffers.native_inputs or buffers.native_outputs:
+            spec = self.plane.pool.catalogue.describe(self.model, self.selector)
             encoded = any(tensor.dtype.hasobject for tensor in tensors.values())
-            if spec.findings.pipeline or spec.source.settings.stateful or encoded:
-                require_on_host(loan, "a pipeline, a stateful model, strings or encoded images")
-        return loan
+            if spec.info.pipeline or spec.source.settings.stateful or encoded:
+                require_on_host(buffers, "a pipeline, a stateful model, strings or encoded images")
+        return buffers
 
 
 def _listed(outputs: Outputs) -> tuple[str, ...]:
@@ -155,12 +157,12 @@ def _from_python(name: str, value: Any, datatype: str | None) -> Tensor:
     return json_tensors.decode(name, datatype, list(array.shape), values)
 
 
-def _holds_input(name: str, buffer: Native, loan: Loan) -> bool:
+def _holds_input(name: str, buffer: Native, buffers: ZeroCopyInputs) -> bool:
     """OpenVINO would write over values that it has yet to read."""
     if not is_on_device(buffer):
         array = array_of(buffer, "")
-        return any(np.may_share_memory(array, each) for each in loan.values())
-    if any(buffer is each for each in loan.native_inputs.values()):
+        return any(np.may_share_memory(array, each) for each in buffers.values())
+    if any(buffer is each for each in buffers.native_inputs.values()):
         raise InvalidInput(f"The buffer for '{name}' is an input too, and is in a device's memory.")
     return False
 

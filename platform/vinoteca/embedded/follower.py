@@ -8,8 +8,8 @@ from inference.engine.lifecycle.pool import Pool
 from inference.protocols.tfs.reload import Applied
 from registry.contract.specs import Grant, Snapshot
 from registry.errors import Rejected
-from registry.ovms.debounce import Resting
-from registry.ovms.scan import Origin, Survey, survey
+from registry.ovms.debounce import Debouncer
+from registry.ovms.scan import Origin, Scan, scan
 from vinoteca.embedded.checks import Checks
 from vinoteca.embedded.routes import routes_of
 
@@ -26,7 +26,7 @@ class FileFollower:
     def reload(self) -> Applied:
         """Also tries failed versions again. Raises `Rejected` if the file cannot be used."""
         with self._lock:
-            self._last = survey(self._origin)
+            self._last = scan(self._origin)
             self._checks.forget_failures()
             return self._apply(self._last, changing=())
 
@@ -43,19 +43,19 @@ class FileFollower:
             self._thread.join()
 
     def _poll(self, seconds: float) -> None:
-        resting = Resting(self._last)
-        while not self._stopping.wait(resting.wait(seconds)):
+        debouncer = Debouncer(self._last)
+        while not self._stopping.wait(debouncer.wait(seconds)):
             with self._lock:
                 try:
-                    resting.see(found := survey(self._origin))
-                    self._apply(found, resting.changing)
+                    debouncer.see(found := scan(self._origin))
+                    self._apply(found, debouncer.changing)
                 except Exception as error:
                     unforeseen = not isinstance(error, Rejected)
                     if (note := f"Nothing has changed. {error}") not in self._told:
                         self._told.append(note)
                         logger.error("%s", note, exc_info=unforeseen)
 
-    def _apply(self, found: Survey, changing: Container[str]) -> Applied:
+    def _apply(self, found: Scan, changing: Container[str]) -> Applied:
         before = self._pool.snapshot
         routes = routes_of(found, before.routes, self._checks, changing)
         now = Snapshot(before.revision, routes, self._keys, monitoring=found.monitoring)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from inference.engine.errors import NotReady
-from inference.engine.execution.executors import Lasting
+from inference.engine.execution.executors import ExitSafeExecutor
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ CLOSED = "The server has been closed."
 class LoopThread:
     def __init__(self) -> None:
         self.loop = uvloop.new_event_loop()
-        self.loop.set_default_executor(Lasting(thread_name_prefix="vinoteca-helper"))
+        self.loop.set_default_executor(ExitSafeExecutor(thread_name_prefix="vinoteca-helper"))
         self._lock = threading.Lock()
         self._open = True
         self._work: set[asyncio.Task[Any]] = set()

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from inference.dataplane.access import Access
-from inference.dataplane.authorizer import Gate
-from inference.dataplane.metrics.counters import Tally
-from inference.dataplane.plane import Desk
+from inference.dataplane.authorizer import Authorizer
+from inference.dataplane.metrics.counters import Metrics
+from inference.dataplane.plane import DataPlane
 from inference.engine.errors import LoadError, ServingError
 from inference.engine.execution import executors
 from inference.engine.lifecycle.manager import Options
@@ -40,7 +40,9 @@ class Parts:
         self.loop = stack.enter_context(closing(LoopThread()))
         self.pool = pool = stack.enter_context(closing(Pool(options)))
         stack.callback(self.loop.drain, GRACE_SECONDS)
-        self.desk = Desk(pool, Gate(Access.ANYONE, pool), Tally(pool), max_request_bytes)
+        self.plane = DataPlane(
+            pool, Authorizer(Access.ANYONE, pool), Metrics(pool), max_request_bytes
+        )
 
     def follow(
         self, origin: Origin, cache: Path | None, limit: int, extension: str, key: str, poll: float
@@ -64,8 +66,8 @@ class Parts:
                 raise LoadError(f"{origin.entry.base_path} cannot be served. {error}") from None
         follower.start_polling(poll)
 
-    def desk_for(self, access: Access) -> Desk:
-        return replace(self.desk, gate=self.desk.gate.with_access(access))
+    def plane_for(self, access: Access) -> DataPlane:
+        return replace(self.plane, authorizer=self.plane.authorizer.with_access(access))
 
     def open(self, port: AbstractAsyncContextManager[int]) -> int:
         number = self.loop.run(port.__aenter__())

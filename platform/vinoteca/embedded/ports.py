@@ -6,17 +6,17 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.protocols.tfs.reload import Reloader
 from vinoteca.server.running import listen
 
 
 @asynccontextmanager
-async def rest(desk: Desk, reload: Reloader, address: str, port: int) -> AsyncIterator[int]:
+async def rest(plane: DataPlane, reload: Reloader, address: str, port: int) -> AsyncIterator[int]:
     from inference.protocols.router import Router
     from vinoteca.server.uvicorn_server import Server
 
-    router = Router(desk, reload)
+    router = Router(plane, reload)
     with closing(router.openai), listen(address, port) as listener, _out_of_uvicorns_log():
         access = logging.getLogger("uvicorn.access")
         theirs = access.handlers, access.propagate
@@ -47,10 +47,10 @@ def _out_of_uvicorns_log() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def grpc(desk: Desk, address: str, port: int, grace: float) -> AsyncIterator[int]:
+async def grpc(plane: DataPlane, address: str, port: int, grace: float) -> AsyncIterator[int]:
     from inference.protocols.grpc.server import start
 
-    running = await start(desk, address, port)
+    running = await start(plane, address, port)
     try:
         yield running.port
     finally:

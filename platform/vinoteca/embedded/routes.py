@@ -1,4 +1,4 @@
-"""From a survey straight to a snapshot's routes, by the rules that the registry follows."""
+"""From a scan straight to a snapshot's routes, by the rules that the registry follows."""
 
 from collections.abc import Container, Mapping
 
@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from registry import policy
 from registry.contract.serving import DEFAULTS, PIPELINE, Settings
-from registry.contract.specs import Absence, Findings, Route, Signature, Source, Spec
+from registry.contract.specs import Absence, ModelInfo, Route, Signature, Source, Spec
 from registry.errors import Rejected
-from registry.ovms.scan import Entry, Survey
+from registry.ovms.scan import Entry, Scan
 from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint
 from vinoteca.embedded.checks import Checks
@@ -18,20 +18,20 @@ _NONE = Route({})
 
 
 def routes_of(
-    survey: Survey, before: Mapping[str, Route], checks: Checks, changing: Container[str]
+    scan: Scan, before: Mapping[str, Route], checks: Checks, changing: Container[str]
 ) -> dict[str, Route]:
     """It blocks while it checks what is new."""
     routes = {
         name: _retired(route, f"Model '{name}' is no longer in the config file.")
         for name, route in before.items()
     }
-    for name, entry in survey.entries.items():
+    for name, entry in scan.entries.items():
         old = before.get(name, _NONE)
         if entry.problem:
             routes[name] = replace(old, problem=entry.problem)
         elif not entry.blueprint:
-            routes[name] = _model(name, entry, old, survey.pinned(name), checks, changing)
-    for name, entry in survey.entries.items():
+            routes[name] = _model(name, entry, old, scan.pinned(name), checks, changing)
+    for name, entry in scan.entries.items():
         if entry.blueprint:
             routes[name] = _pipeline(name, entry.blueprint, before.get(name, _NONE), routes, checks)
     return routes
@@ -78,7 +78,7 @@ def _pipeline(
 ) -> Route:
     """An edit that fails leaves the last good definition."""
     before, problem = old.specs.get(1), ""
-    for attempt in filter(None, (blueprint, before.findings.pipeline if before else None)):
+    for attempt in filter(None, (blueprint, before.info.pipeline if before else None)):
         try:
             members = {
                 each: _member(each[0], each[1], routes) for each in attempt.definition.members
@@ -87,11 +87,9 @@ def _pipeline(
         except Rejected as error:
             problem = problem or str(error)
             continue
-        findings = Findings(signature=signature, kind=PIPELINE, pipeline=attempt)
-        if not before or before.findings != findings:
-            before = checks.spec(
-                (name, 1), Source(path="", settings=DEFAULTS, cache_dir=""), findings
-            )
+        info = ModelInfo(signature=signature, kind=PIPELINE, pipeline=attempt)
+        if not before or before.info != info:
+            before = checks.spec((name, 1), Source(path="", settings=DEFAULTS, cache_dir=""), info)
         return Route({1: before}, problem=problem)
     reason = f"Version 1 of '{name}' fails its check. {problem}"
     return Route({}, {1: Absence(reason, failed=True, pipeline=True)}, problem=problem)
@@ -102,4 +100,4 @@ def _member(name: str, number: int, routes: Mapping[str, Route]) -> Signature:
     if not (spec := route.specs.get(number or max(route.default, default=0))):
         subject = f"version {number} of '{name}'" if number else f"'{name}'"
         raise Rejected(f"It calls {subject}, which is not served.")
-    return member_signature(name, spec.findings, spec.source.settings)
+    return member_signature(name, spec.info, spec.source.settings)

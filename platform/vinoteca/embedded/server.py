@@ -14,11 +14,11 @@ from weakref import WeakSet
 
 import vinoteca
 from inference.dataplane import tensors
-from inference.dataplane.plane import Desk
-from inference.dataplane.selectors import parse_choice
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import BadRequest, ModelNotFound, NotReady
 from inference.engine.graph.extensions import core_for
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.engine.lifecycle.manager import Options
 from inference.engine.runtime import explain, ov
 from inference.protocols.tfs.status import model_status
@@ -101,15 +101,15 @@ class Server:
                 file_system_poll_wait_seconds,
             )
             if rest_access and rest_port is not None:
-                desk = parts.desk_for(rest_access)
+                plane = parts.plane_for(rest_access)
                 self._rest_port = parts.open(
-                    ports.rest(desk, parts.reload, rest_bind_address, rest_port)
+                    ports.rest(plane, parts.reload, rest_bind_address, rest_port)
                 )
             if grpc_access and port is not None:
-                desk = parts.desk_for(grpc_access)
-                self._port = parts.open(ports.grpc(desk, grpc_bind_address, port, GRACE_SECONDS))
+                plane = parts.plane_for(grpc_access)
+                self._port = parts.open(ports.grpc(plane, grpc_bind_address, port, GRACE_SECONDS))
             self._stack = stack.pop_all()
-        self._desk: Desk | None = parts.desk
+        self._plane: DataPlane | None = parts.plane
         self._callbacks, self._closing, self._forked = Callbacks(), threading.Lock(), False
         _servers.add(self)
         atexit.register(self.close)  # Exiting in the middle of a load can crash OpenVINO.
@@ -131,7 +131,7 @@ class Server:
 
     @property
     def live(self) -> bool:
-        return self._desk is not None
+        return self._plane is not None
 
     @property
     def ready(self) -> bool:
@@ -145,8 +145,8 @@ class Server:
 
     def model_state(self, model: str, version: Version = None) -> ModelState:
         """With no version, of the one that answers, or else of the highest."""
-        catalogue, choice = self._open().pool.catalogue, _choice(version)
-        found = model_status(catalogue, model, choice or catalogue.choose(model, None) or None)
+        catalogue, selector = self._open().pool.catalogue, _selector(version)
+        found = model_status(catalogue, model, selector or catalogue.choose(model, None) or None)
         if not (statuses := found["model_version_status"]):
             reason = found.get("problem", "It has no versions.")
             raise ModelNotFound(f"Model '{model}' is not served. {reason}")
@@ -156,12 +156,12 @@ class Server:
 
     def model_metadata(self, model: str, version: Version = None) -> ModelMetadata:
         catalogue = self._open().pool.catalogue
-        return describe(catalogue.describe(model, _choice(version)), catalogue.versions(model))
+        return describe(catalogue.describe(model, _selector(version)), catalogue.versions(model))
 
     def device_context(self, model: str, version: Version = None) -> Any:
         """The `openvino.RemoteContext` that makes tensors in the memory of the model's device."""
-        servable = self._parts.loop.run(self._open().pool.obtain(model, _choice(version)))
-        if servable.spec.findings.pipeline:
+        servable = self._parts.loop.run(self._open().pool.obtain(model, _selector(version)))
+        if servable.spec.info.pipeline:
             raise BadRequest(f"'{model}' is a pipeline, which takes no tensors of a device.")
         try:
             return core_for(servable.spec.source).get_default_context(servable.device)
@@ -181,8 +181,8 @@ class Server:
         parameters: Mapping[str, object] | None = None,
     ) -> Result:
         """`outputs` names the ones to return, or maps each to a buffer for it, or to None."""
-        call = CallExchange(self._open(), model, _choice(version), inputs, outputs, parameters)
-        result = tensors.infer_here(call.desk, call, model, call.choice)
+        call = CallExchange(self._open(), model, _selector(version), inputs, outputs, parameters)
+        result = tensors.infer_here(call.plane, call, model, call.selector)
         return self._parts.loop.run(_request(call)) if result is None else result
 
     async def infer_async(
@@ -195,7 +195,7 @@ class Server:
         parameters: Mapping[str, object] | None = None,
     ) -> Result:
         """As `infer`, from any asyncio loop. Cancelling it withdraws the request."""
-        call = CallExchange(self._open(), model, _choice(version), inputs, outputs, parameters)
+        call = CallExchange(self._open(), model, _selector(version), inputs, outputs, parameters)
         return await asyncio.wrap_future(self._parts.loop.start(_request(call)))
 
     def submit(
@@ -209,15 +209,15 @@ class Server:
         callback: Callable[[Future[Result]], object] | None = None,
     ) -> Future[Result]:
         """As `infer`, but it returns at once. `callback` gets the future when that is done."""
-        call = CallExchange(self._open(), model, _choice(version), inputs, outputs, parameters)
+        call = CallExchange(self._open(), model, _selector(version), inputs, outputs, parameters)
         return self._callbacks.follow(self._parts.loop.start(_request(call)), callback)
 
     def generate(
         self, model: str, prompt: str | Messages, *, version: Version = None, **parameters: Any
     ) -> TextStream:
         """Continues a text, or answers chat messages. `parameters` are named as OpenAI's."""
-        desk, loop = self._open(), self._parts.loop
-        return loop.run(texts.begin(loop, desk, model, _choice(version), prompt, parameters))
+        plane, loop = self._open(), self._parts.loop
+        return loop.run(texts.begin(loop, plane, model, _selector(version), prompt, parameters))
 
     def reload(self) -> bool:
         """Reads the config file and its folders now. Returns whether anything changed."""
@@ -229,21 +229,21 @@ class Server:
         if self._forked:
             return
         with self._closing:
-            self._desk = None
+            self._plane = None
             atexit.unregister(self.close)
             self._stack.close()
         self._callbacks.close()
 
-    def _open(self) -> Desk:
-        if desk := self._desk:
-            return desk
+    def _open(self) -> DataPlane:
+        if plane := self._plane:
+            return plane
         raise NotReady(_FORKED if self._forked else CLOSED)
 
 
 def _after_fork() -> None:
     """Threads do not survive a fork, so whatever waited for one would wait for ever."""
     for server in _servers:
-        server._desk, server._forked = None, True
+        server._plane, server._forked = None, True
 
 
 _servers: WeakSet[Server] = WeakSet()
@@ -251,8 +251,8 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 def _request(call: CallExchange) -> Coroutine[Any, Any, Result]:
-    return tensors.infer(call.desk, call, call.model, call.choice)
+    return tensors.infer(call.plane, call, call.model, call.selector)
 
 
-def _choice(version: Version) -> Choice:
-    return None if version is None else parse_choice(str(version))
+def _selector(version: Version) -> VersionSelector:
+    return None if version is None else parse_selector(str(version))

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any, Self
 
 from inference.dataplane import capabilities
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Choice
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.kinds.generation.generation import Generation
-from inference.kinds.generation.messages import Chat, Piece, Prompt
+from inference.kinds.generation.messages import Chat, Delta, Prompt
 from inference.protocols import bodies
 from inference.protocols.openai.chat_messages import Message, for_template
 from inference.protocols.sampling import SamplingBody
@@ -31,7 +31,7 @@ class TextStream:
         self.completion_tokens = 0
         self.finish_reason: str | None = None
         self._loop, self._generation, self._reply = loop, generation, reply
-        self._pieces: deque[Piece] = deque()
+        self._pieces: deque[Delta] = deque()
         self._leave = weakref.finalize(self, _leave, loop, generation, reply)
 
     def __iter__(self) -> Self:
@@ -91,9 +91,9 @@ class _Left(BadRequest):
 
 async def begin(
     loop: LoopThread,
-    desk: Desk,
+    plane: DataPlane,
     name: str,
-    choice: Choice,
+    selector: VersionSelector,
     prompt: str | Messages,
     parameters: dict[str, Any],
 ) -> TextStream:
@@ -101,7 +101,9 @@ async def begin(
     if (body.n or 1) > 1:
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
     with Reply() as reply:
-        async with desk.borrow(None, "KServe", True, name, choice, reply, IN_PROCESS) as servable:
+        async with plane.borrow(
+            None, "KServe", True, name, selector, reply, IN_PROCESS
+        ) as servable:
             model = capabilities.language_model(servable)
             try:
                 generation = await model.generate([_prompt(prompt)], body.sampling(model))

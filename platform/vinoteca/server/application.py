@@ -6,8 +6,8 @@ from typing import Any
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 
-from inference.dataplane.authorizer import Gate
-from inference.dataplane.plane import Desk
+from inference.dataplane.authorizer import Authorizer
+from inference.dataplane.plane import DataPlane
 from inference.protocols.http import Application
 from inference.protocols.metrics.board import Board
 from inference.protocols.router import Router
@@ -21,24 +21,26 @@ from vinoteca.web.django_handler import GuardedHandler
 from vinoteca.web.proxying import at_public_url, without_public_path
 
 
-def build_desk(
+def build_plane(
     follower: Follower, bind_address: str | None, metrics_place: Path | None = None
-) -> Desk:
+) -> DataPlane:
     """Where the bind address is not known, it is taken to be a public one.
 
     `metrics_place` is for a replica that shares its port; see `Board`.
     """
-    gate, tally = Gate(settle_access(bind_address), follower.pool), follower.tally
+    authorizer, metrics = Authorizer(settle_access(bind_address), follower.pool), follower.metrics
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
-    read = Board(metrics_place, tally).read if metrics_place else None
-    return Desk(follower.pool, gate, tally, limit, text_needs_key, read=read, switch=switch_model)
+    read = Board(metrics_place, metrics).read if metrics_place else None
+    return DataPlane(
+        follower.pool, authorizer, metrics, limit, text_needs_key, read=read, switch=switch_model
+    )
 
 
-def build_application(desk: Desk) -> Application:
+def build_application(plane: DataPlane) -> Application:
     django: Any = GuardedHandler()
     router = Router(
-        desk,
-        Reloader(desk.pool, apply_config_file),
+        plane,
+        Reloader(plane.pool, apply_config_file),
         fallback=at_public_url(django),
         strict_readiness=settings.STRICT_READINESS,
         wrap=_with_cors,

@@ -79,10 +79,10 @@ def _offer_example(url: str, key: str) -> None:
             if not (model := Model.objects.filter(name=EXAMPLE, enabled=True).first()):
                 return
             serving = [each for each in Fleet().model_status(model).versions if each.serving]
-            if not (findings := serving and serving[0].version.findings):
+            if not (info := serving and serving[0].version.info):
                 time.sleep(0.25)
                 continue
-            if [spec.name for spec in findings.signature.inputs] == ["celsius"]:
+            if [spec.name for spec in info.signature.inputs] == ["celsius"]:
                 header = f' -H "Authorization: Bearer {key}"' if settings.KEY_REQUIRED else ""
                 click.echo(
                     "\nThe example model is serving. Try it:\n"

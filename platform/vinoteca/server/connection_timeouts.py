@@ -40,7 +40,7 @@ class _Mark(NamedTuple):
     time: float
 
 
-class Patience:
+class ConnectionTimeouts:
     """It looks at every connection now and then, which costs less than a timer for each request."""
 
     def __init__(self) -> None:

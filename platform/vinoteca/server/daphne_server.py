@@ -16,14 +16,14 @@ from registry.contract import limits
 from vinoteca.server.running import Service, Tls
 
 
-class _Gate(asyncio.Event):
+class _Writable(asyncio.Event):
     """To Twisted, the producer of a reply: it is paused while the socket's buffer is full."""
 
     pauseProducing = asyncio.Event.clear
     resumeProducing = stopProducing = asyncio.Event.set
 
 
-class _PatientServer(Server):
+class _GracefulServer(Server):
     def __init__(self, service: Service) -> None:
         super().__init__(
             service.application,
@@ -80,8 +80,8 @@ class _PatientServer(Server):
             message["headers"] = [*message["headers"], (b"connection", b"close")]
         if message["type"] == "http.response.body" and protocol.channel:
             if message.get("more_body") and not protocol.producer:
-                (gate := _Gate()).set()
-                protocol.registerProducer(gate, True)
+                (writable := _Writable()).set()
+                protocol.registerProducer(writable, True)
             if protocol.producer:
                 try:
                     await protocol.producer.wait()
@@ -101,4 +101,4 @@ def _secured(factory: Any, tls: Tls) -> Any:
 
 
 def serve(service: Service) -> None:
-    _PatientServer(service).run()
+    _GracefulServer(service).run()

@@ -38,7 +38,7 @@ _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in
 _DISCONNECT = {"type": "http.disconnect"}
 
 
-class ExpressProtocol(asyncio.Protocol, Watched):
+class FastPathProtocol(asyncio.Protocol, Watched):
     def __init__(self, **uvicorn: Any) -> None:
         self._uvicorn = uvicorn
         self._application = uvicorn["config"].loaded_app
@@ -207,7 +207,7 @@ class _Exchange:
 
     __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")
 
-    def __init__(self, protocol: ExpressProtocol) -> None:
+    def __init__(self, protocol: FastPathProtocol) -> None:
         self._protocol = protocol
         self._body: bytes | None = None
         self._ended = False

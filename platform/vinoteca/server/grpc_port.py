@@ -7,12 +7,12 @@ from functools import partial
 import click
 from django.conf import settings
 
-from inference.dataplane.plane import Desk
+from inference.dataplane.plane import DataPlane
 from vinoteca.server.ports import Port, access_on, tls
 from vinoteca.server.running import Stop
 
 
-async def start(desk: Desk, port: Port | None, *, shared: bool) -> Stop:
+async def start(plane: DataPlane, port: Port | None, *, shared: bool) -> Stop:
     if not port:
         return _nothing
     # Our children run a new program at once, so gRPC need not stop its threads for each.
@@ -21,7 +21,7 @@ async def start(desk: Desk, port: Port | None, *, shared: bool) -> Stop:
 
     try:
         running = await server.start(
-            replace(desk, gate=desk.gate.with_access(access_on(port.most_public))),
+            replace(plane, authorizer=plane.authorizer.with_access(access_on(port.most_public))),
             port.hosts,
             port.number,
             shared=shared,

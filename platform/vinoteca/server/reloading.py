@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db import OperationalError, connection
 
 from inference.engine.errors import NotReady
-from inference.protocols.tfs.reload import PATIENCE_SECONDS, UNDER_WAY, Applied
+from inference.protocols.tfs.reload import TIMEOUT_SECONDS, UNDER_WAY, Applied
 from registry import watcher
 from registry.models import ConfigFile, Model, Revision
-from registry.ovms.scan import Entry, Survey
+from registry.ovms.scan import Entry, Scan
 from registry.services.config_file import NAME_TAKEN
 from vinoteca.web import outages
 
@@ -19,7 +19,7 @@ def apply_config_file() -> Applied:
         return Applied(False, 0, [], [])
     try:
         with closing(connection):
-            found, changed = watcher.reload(settings.ORIGIN, PATIENCE_SECONDS)
+            found, changed = watcher.reload(settings.ORIGIN, TIMEOUT_SECONDS)
             if not ConfigFile.objects.get().settled:
                 raise NotReady(UNDER_WAY)
             return Applied(changed, Revision.current(), [*found.entries], faults_of(found))
@@ -27,7 +27,7 @@ def apply_config_file() -> Applied:
         raise NotReady(outages.UNAVAILABLE) from None
 
 
-def faults_of(found: Survey) -> list[str]:
+def faults_of(found: Scan) -> list[str]:
     models = Model.objects.filter(name__in=found.entries).prefetch_related("versions")
     faults = ((model, _fault(model, found.entries[model.name])) for model in models)
     return found.problems + [f"'{model}': {fault}" for model, fault in faults if fault]

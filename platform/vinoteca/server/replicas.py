@@ -21,20 +21,20 @@ from vinoteca.server.ports import Ports, replica_name, tls
 from vinoteca.server.supervisor import Supervised
 
 if TYPE_CHECKING:
-    from inference.dataplane.plane import Desk
+    from inference.dataplane.plane import DataPlane
 
 
 def run_alone(
     ports: Ports, listeners: list[socket.socket], server: str, on_start: Callable[[], None]
 ) -> None:
     from inference.replica.follower import Follower
-    from vinoteca.server.application import build_application, build_desk
+    from vinoteca.server.application import build_application, build_plane
 
     with closing(Follower(_name(ports))) as follower:
-        desk = build_desk(follower, ports.main.most_public)
-        application = build_application(desk)
+        plane = build_plane(follower, ports.main.most_public)
+        application = build_application(plane)
         on_start()
-        running.run(server, _service(application, desk, ports, listeners, shared=False))
+        running.run(server, _service(application, plane, ports, listeners, shared=False))
 
 
 def run_several(ports: Ports, listeners: list[socket.socket], server: str, count: int) -> None:
@@ -62,22 +62,22 @@ def run_several(ports: Ports, listeners: list[socket.socket], server: str, count
 
 def run_sibling(encoded: str, server: str, number: int, count: int, metrics_folder: Path) -> None:
     from inference.replica.follower import Follower
-    from vinoteca.server.application import build_application, build_desk
+    from vinoteca.server.application import build_application, build_plane
 
     ports = msgspec.json.decode(encoded, type=Ports)
     watch_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
     with closing(Follower(f"{_name(ports)} #{number}", count)) as follower:
-        desk = build_desk(follower, ports.main.most_public, metrics_folder / str(number))
-        application = build_application(desk)
+        plane = build_plane(follower, ports.main.most_public, metrics_folder / str(number))
+        application = build_application(plane)
         while not follower.pool.ready:  # Until then, connections go to those that are.
             time.sleep(0.05)
         listeners = ports.rest.listen(shared=True) if ports.rest else []
-        running.run(server, _service(application, desk, ports, listeners, shared=True))
+        running.run(server, _service(application, plane, ports, listeners, shared=True))
 
 
 def _service(
     application: Application,
-    desk: "Desk",
+    plane: "DataPlane",
     ports: Ports,
     listeners: list[socket.socket],
     shared: bool,
@@ -85,8 +85,8 @@ def _service(
     return running.Service(
         application,
         listeners,
-        beside=partial(grpc_port.start, desk, ports.grpc, shared=shared),
-        on_signal=desk.stopping.set,
+        beside=partial(grpc_port.start, plane, ports.grpc, shared=shared),
+        on_signal=plane.stopping.set,
         drain_seconds=settings.DRAIN_SECONDS,
         grace_seconds=settings.GRACE_SECONDS,
         tls=tls(),

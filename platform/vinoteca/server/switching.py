@@ -9,7 +9,7 @@ from django.db import OperationalError, connection
 
 from inference.engine.errors import ModelNotFound, NotReady, Unauthorized
 from inference.protocols.kserve.repository import Refused, still_under_way
-from inference.protocols.tfs.reload import PATIENCE_SECONDS
+from inference.protocols.tfs.reload import TIMEOUT_SECONDS
 from registry import watcher
 from registry.contract import names
 from registry.contract.specs import Grant
@@ -36,10 +36,10 @@ def switch_model(name: str, on: bool, grant: Grant) -> int:
 
 
 def _load(name: str, grant: Grant, *, by: str) -> None:
-    deadline, model = time.monotonic() + PATIENCE_SECONDS, _find(name)
+    deadline, model = time.monotonic() + TIMEOUT_SECONDS, _find(name)
     # Reading the file may change any of its models, which a limited key must not bring about.
     if settings.ORIGIN and not grant.models and (model is None or model.from_file):
-        watcher.reload(settings.ORIGIN, PATIENCE_SECONDS)
+        watcher.reload(settings.ORIGIN, TIMEOUT_SECONDS)
     model = _require(name)
     if not model.enabled:
         if model.from_file:

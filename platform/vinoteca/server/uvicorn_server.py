@@ -11,8 +11,8 @@ import uvicorn
 from inference.protocols.http import Application
 from registry.contract import limits
 from registry.contract.limits import GRACE_SECONDS
-from vinoteca.server.connection_timeouts import Patience, abort_idle
-from vinoteca.server.fast_path import ExpressProtocol
+from vinoteca.server.connection_timeouts import ConnectionTimeouts, abort_idle
+from vinoteca.server.fast_path import FastPathProtocol
 from vinoteca.server.running import Service, Tls
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             application,
             interface="asgi3",
-            http=ExpressProtocol,
+            http=FastPathProtocol,
             lifespan="off",
             ws="wsproto",
             ws_max_size=1 << 12,  # The admin's pages only listen.
@@ -39,11 +39,11 @@ class Server(uvicorn.Server):
             ssl_keyfile=tls.key if tls else None,
         )
         super().__init__(config)
-        self._patience, self._grace = Patience(), grace
+        self._timeouts, self._grace = ConnectionTimeouts(), grace
 
     async def on_tick(self, counter: int) -> bool:
         if counter % 10 == 0:  # Once a second.
-            self._patience.enforce(self.server_state.connections)
+            self._timeouts.enforce(self.server_state.connections)
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

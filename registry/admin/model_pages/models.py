@@ -101,8 +101,8 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
 
     @admin.display(description="Kind")
     def served_kind(self, model: Any) -> str:
-        found = (entry.version.findings for entry in model.actual.versions)
-        return next((findings.kind for findings in found if findings), "-")
+        found = (entry.version.info for entry in model.actual.versions)
+        return next((info.kind for info in found if info), "-")
 
     @admin.display(description="Serving")
     def serving(self, model: Any) -> str:

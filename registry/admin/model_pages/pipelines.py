@@ -13,7 +13,7 @@ from registry.admin.model_pages import confirmations
 from registry.admin.stale import Shown
 from registry.contract import json_files
 from registry.contract.serving import GENERATION, PIPELINE
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting, Rejected, WouldBreak
 from registry.models import Model, Version
 from registry.pipelines.definition import REQUEST, Alias, Definition, Link, Node
@@ -53,7 +53,7 @@ def pipeline_page(request: HttpRequest) -> HttpResponse:
     try:
         if drawn:
             context["drawing"] = draw(drawn)
-            context["findings"] = check_pipeline(drawn)
+            context["info"] = check_pipeline(drawn)
         if form.is_valid() and "draw" not in request.POST:
             return _save(request, shown, **form.cleaned_data)
     except WouldBreak as error:
@@ -86,19 +86,19 @@ def _latest(name: str) -> str | None:
     return f"version {version.number}" if version else None
 
 
-def _callable(model: Model) -> Findings | None:
+def _callable(model: Model) -> ModelInfo | None:
     live = model.plan().live if model.enabled and not model.stateful else {}
-    findings = next((each.findings for each in model.versions.all() if each.number in live), None)
-    return findings if findings and findings.kind not in (GENERATION, PIPELINE) else None
+    info = next((each.info for each in model.versions.all() if each.number in live), None)
+    return info if info and info.kind not in (GENERATION, PIPELINE) else None
 
 
-def _start(edited: Model | None, callable_: dict[str, Findings]) -> Definition | None:
+def _start(edited: Model | None, callable_: dict[str, ModelInfo]) -> Definition | None:
     """The latest definition, or else one that works: a single node."""
     if edited and (latest := edited.versions.first()) and (blueprint := latest.blueprint):
         return msgspec.structs.replace(blueprint.definition, name="")
-    for name, findings in callable_.items():
-        inputs = [spec.name for spec in findings.signature.inputs]
-        outputs = [spec.name for spec in findings.signature.outputs]
+    for name, info in callable_.items():
+        inputs = [spec.name for spec in info.signature.inputs]
+        outputs = [spec.name for spec in info.signature.outputs]
         node = Node(
             name="first",
             type="DL model",

@@ -3,15 +3,13 @@
 from typing import Any
 
 from registry.contract import releases
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.models import Model
 from registry.reports.status import ModelStatus
 
 
 def describe(model: Model, actual: ModelStatus) -> dict[str, Any]:
-    serving = {
-        each.version.number: each.version.findings for each in actual.versions if each.serving
-    }
+    serving = {each.version.number: each.version.info for each in actual.versions if each.serving}
     aliases = {"": actual.plan.live} | {
         name: weights for name, weights in actual.plan.aliases.items() if name != releases.DEFAULT
     }
@@ -21,7 +19,7 @@ def describe(model: Model, actual: ModelStatus) -> dict[str, Any]:
         if to and (like := max(to, key=to.__getitem__)) in serving
     ]
     targets += [{"choice": str(n), "label": f"Version {n}", "like": n} for n in serving]
-    interfaces = {n: _interface(findings) for n, findings in serving.items() if findings}
+    interfaces = {n: _interface(info) for n, info in serving.items() if info}
     return {
         "model": model.name,
         "settled": actual.settled,
@@ -30,12 +28,12 @@ def describe(model: Model, actual: ModelStatus) -> dict[str, Any]:
     }
 
 
-def _interface(findings: Findings) -> dict[str, Any]:
-    inputs = zip(findings.signature.inputs, findings.example_shapes, strict=True)
+def _interface(info: ModelInfo) -> dict[str, Any]:
+    inputs = zip(info.signature.inputs, info.example_shapes, strict=True)
     return {
-        "kind": findings.kind,
-        "chat": bool(findings.generation and findings.generation.chat_template),
-        "classifies": findings.classifier.takes if findings.classifier else "",
-        "labels": findings.labels,
+        "kind": info.kind,
+        "chat": bool(info.generation and info.generation.chat_template),
+        "classifies": info.classifier.takes if info.classifier else "",
+        "labels": info.labels,
         "inputs": [{"name": s.name, "datatype": s.datatype, "shape": shape} for s, shape in inputs],
     }

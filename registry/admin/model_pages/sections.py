@@ -47,12 +47,12 @@ def kinds_of(model: Model) -> list[str]:
     if model.is_pipeline:
         return [PIPELINE]
     newest = next(iter(model.versions.all()), None)
-    findings = newest.findings if newest else None
-    if findings and findings.classifier and findings.classifier.takes == "texts":
+    info = newest.info if newest else None
+    if info and info.classifier and info.classifier.takes == "texts":
         return [model.kind or TENSOR, _TEXT_CLASSIFIER]
     if model.kind:
         return [model.kind]
-    return [findings.kind] if findings else list(KINDS)
+    return [info.kind] if info else list(KINDS)
 
 
 def names(kinds: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ _ROLES = ("other", "baseline", "winner")  # The last is drawn on top.
 
 
 def present(tuning: Tuning) -> dict[str, Any]:
-    order, winner, findings = tuning.order, tuning.winner, tuning.job.version.findings
+    order, winner, info = tuning.order, tuning.winner, tuning.job.version.info
 
     def series(trial: Trial) -> Series:
         role = "winner" if trial.changes == winner else "other" if trial.changes else "baseline"
@@ -30,5 +30,5 @@ def present(tuning: Tuning) -> dict[str, Any]:
         "winner": winner and describe(tuning.baseline, winner),
         "keys": "\n".join(line[2:] for line in keys.splitlines() if line),
         "has_rest": len(tuning.remaining) > len(tuning.for_config_file),
-        "answer_tokens": ANSWER_TOKENS if findings and findings.generation else 0,
+        "answer_tokens": ANSWER_TOKENS if info and info.generation else 0,
     }

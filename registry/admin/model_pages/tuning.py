@@ -13,7 +13,7 @@ from django.urls import reverse
 from registry.admin.base import board_context, page, who
 from registry.admin.boards import TuningBoard
 from registry.contract.serving import TENSOR
-from registry.contract.specs import Findings
+from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting, Rejected
 from registry.models import Model, Tuning
 from registry.services import tunings
@@ -51,19 +51,19 @@ class TuneForm(forms.Form):
         help_text='What you send. For several inputs, {"name":"(1,8)"}.',
     )
 
-    def __init__(self, data: Any, findings: Findings) -> None:
+    def __init__(self, data: Any, info: ModelInfo) -> None:
         super().__init__(data)
-        usual = make_order(findings)
+        usual = make_order(info)
         shapes = {name: f"({','.join(map(str, sizes))})" for name, sizes in usual.shapes.items()}
         alike = len(set(shapes.values())) == 1
         text = next(iter(shapes.values())) if alike else msgspec.json.encode(shapes).decode()
         self.fields["shape"].widget.attrs["placeholder"] = text
         self.fields["tokens"].widget.attrs["placeholder"] = usual.tokens
         self.fields["budget_seconds"].widget.attrs["placeholder"] = usual.budget_seconds
-        fixed = all(size.fixed for spec in findings.signature.inputs for size in spec.shape or ())
-        if findings.kind == TENSOR:
+        fixed = all(size.fixed for spec in info.signature.inputs for size in spec.shape or ())
+        if info.kind == TENSOR:
             del self.fields["tokens"]
-        if findings.kind != TENSOR or fixed:
+        if info.kind != TENSOR or fixed:
             del self.fields["shape"]
         for field in self.fields.values():
             field.widget.attrs |= {"class": "vino-input", "autocomplete": "off"}
@@ -91,9 +91,9 @@ def tuning_page(request: HttpRequest, model: Model) -> HttpResponse:
 
     context: dict[str, Any] = {"model": model, "shown": shown, "tunings": every[:_LISTED]}
     try:
-        findings = tunings.tunable_version(model).findings
-        assert findings
-        context["form"] = form = TuneForm(request.POST if posted else None, findings)
+        info = tunings.tunable_version(model).info
+        assert info
+        context["form"] = form = TuneForm(request.POST if posted else None, info)
         if form.is_valid():
             return _show(model, tunings.start_tuning(model, by=who(request), **form.cleaned_data))
     except BadSetting as error:

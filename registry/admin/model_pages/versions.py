@@ -44,10 +44,8 @@ class VersionsAdmin(ReadOnlyAdmin):
         return origin if origin.strip() else "-"
 
     def signature(self, version: Version) -> str:
-        findings = version.findings
-        return (
-            render_to_string("registry/signature.html", {"findings": findings}) if findings else "-"
-        )
+        info = version.info
+        return render_to_string("registry/signature.html", {"info": info}) if info else "-"
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         in_use = obj and obj.model.from_file and obj.state != Version.State.REMOVED

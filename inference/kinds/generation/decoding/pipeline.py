@@ -16,7 +16,7 @@ from inference.kinds.generation.messages import Sampling
 from inference.process import cores
 from registry.contract.devices import types
 from registry.contract.serving import ATTENTION_BACKEND, Settings
-from registry.contract.specs import GenerationFacts, Source
+from registry.contract.specs import GenerationMetadata, Source
 
 _FOLDER = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
 _LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same token anyway.
@@ -37,22 +37,22 @@ def require_files(source: Source) -> None:
 class Opened(NamedTuple):
     pipeline: Any
     device: str
-    facts: GenerationFacts  # With the device's own limits.
+    metadata: GenerationMetadata  # With the device's own limits.
 
 
-def open_pipeline(source: Source, facts: GenerationFacts) -> Opened:
+def open_pipeline(source: Source, metadata: GenerationMetadata) -> Opened:
     target, refusals = source.settings.target_device, []
     if target.startswith("HETERO") and "NPU" in types(target):
         raise LoadError("A language model cannot be split with an NPU. Choose NPU alone.")
     for device in machine.placements(target):
         try:
-            return _open_on(device, source, facts)
+            return _open_on(device, source, metadata)
         except LoadError as error:
             refusals.append(str(error))
     raise LoadError(" ".join(refusals))
 
 
-def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
+def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opened:
     path, settings = Path(source.path), source.settings
     reading = in_place.reading_properties(source)
     chosen = loading.plugin_properties(settings, device)
@@ -71,8 +71,8 @@ def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
             properties["CACHE_DIR"] = str(held.enter_context(cache.entry(source, device)))
         try:
             if "NPU" in types(device):
-                facts = plain.within_limits(facts, settings)
-                properties |= plain.length_properties(facts)
+                metadata = plain.within_limits(metadata, settings)
+                properties |= plain.length_properties(metadata)
                 only = device.removesuffix(".0")  # It knows the NPU by this name alone.
                 pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
                 reason = plain.ON_NPU
@@ -80,7 +80,7 @@ def _open_on(device: str, source: Source, facts: GenerationFacts) -> Opened:
                 pipeline, reason = _batching_or_plain(model, device, source, properties)
         except Exception as error:
             raise LoadError(_refusal(path, device, error)) from None
-    return Opened(pipeline, device, replace(facts, unbatched=reason))
+    return Opened(pipeline, device, replace(metadata, unbatched=reason))
 
 
 def _batching_or_plain(

@@ -15,7 +15,7 @@ from inference.engine.errors import BadRequest
 from inference.engine.runtime import genai, ov
 from inference.kinds.generation.messages import Sampling
 from registry.contract.serving import ATTENTION_BACKEND, Settings
-from registry.contract.specs import GenerationFacts
+from registry.contract.specs import GenerationMetadata
 
 PROMPT_TOKENS = ANSWER_TOKENS = 1024
 _STEP_SECONDS = 0.05  # The scheduler takes orders between steps, even during a long prompt.
@@ -33,18 +33,18 @@ def open_plain(model: Path, device: str, properties: dict[str, Any]) -> "PlainPi
     return PlainPipeline(genai().LLMPipeline(model, device, **properties))
 
 
-def within_limits(facts: GenerationFacts, settings: Settings) -> GenerationFacts:
+def within_limits(metadata: GenerationMetadata, settings: Settings) -> GenerationMetadata:
     """The NPU's graphs are compiled for fixed lengths, and cost time and memory to match."""
     prompt = settings.max_prompt_len or PROMPT_TOKENS
-    context = facts.context_length
+    context = metadata.context_length
     if not settings.context_length:
         context = min(context, prompt + ANSWER_TOKENS)
-    return replace(facts, context_length=context, prompt_length=min(prompt, context - 1))
+    return replace(metadata, context_length=context, prompt_length=min(prompt, context - 1))
 
 
-def length_properties(facts: GenerationFacts) -> dict[str, int]:
-    answer = facts.context_length - facts.prompt_length
-    return {"MAX_PROMPT_LEN": facts.prompt_length, "MIN_RESPONSE_LEN": answer}
+def length_properties(metadata: GenerationMetadata) -> dict[str, int]:
+    answer = metadata.context_length - metadata.prompt_length
+    return {"MAX_PROMPT_LEN": metadata.prompt_length, "MIN_RESPONSE_LEN": answer}
 
 
 def check_sampling(sampling: Sampling, reason: str) -> None:

@@ -15,20 +15,22 @@ from inference.kinds.generation.decoding import lookup, pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Chat, Event, Generate, Order
+from inference.kinds.generation.messages import Chat, Command, Event, Generate
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import Vocabulary
-from registry.contract.specs import GenerationFacts, Source
+from registry.contract.specs import GenerationMetadata, Source
 
 
 class Scheduler:
     """The pipeline would run any number of sequences at once, so the limit is kept here."""
 
-    def __init__(self, source: Source, facts: GenerationFacts, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, source: Source, metadata: GenerationMetadata, vocabulary: Vocabulary
+    ) -> None:
         self._settings = source.settings
         self._vocabulary = vocabulary
-        self._pipeline, self.device, self.facts = pipeline.open_pipeline(source, facts)
-        self._plain = bool(self.facts.unbatched)  # Of this load, which may be on another device.
+        self._pipeline, self.device, self.metadata = pipeline.open_pipeline(source, metadata)
+        self._plain = bool(self.metadata.unbatched)  # Of this load, which may be on another device.
         self._lookup = self._settings.prompt_lookup and not self._plain
         self.slots = 1 if self._plain else lookup.slots(self._settings)
         self._waiting: deque[Task] = deque()
@@ -40,18 +42,18 @@ class Scheduler:
         # A cancelled request leaves the pipeline, and frees its cache, only at the next step.
         return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
 
-    def take(self, order: Order) -> list[Event]:
-        if isinstance(order, Generate):
+    def take(self, command: Command) -> list[Event]:
+        if isinstance(command, Generate):
             try:
-                return [self._accept(order)]
+                return [self._accept(command)]
             except ServingError as error:
-                return [self._fail(order.id, error)]
-        if isinstance(order, messages.Tokenize):
-            encode, special = self._vocabulary.encode, self.facts.special_tokens
-            ids = [encode(text, order.add_special_tokens) for text in order.texts]
+                return [self._fail(command.id, error)]
+        if isinstance(command, messages.Tokenize):
+            encode, special = self._vocabulary.encode, self.metadata.special_tokens
+            ids = [encode(text, command.add_special_tokens) for text in command.texts]
             pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
-            return [messages.Tokens(order.id, ids, pad[-1] if pad else 0)]
-        self._drop(order.id)
+            return [messages.Tokens(command.id, ids, pad[-1] if pad else 0)]
+        self._drop(command.id)
         return []
 
     def step(self) -> list[Event]:
@@ -63,7 +65,7 @@ class Scheduler:
             try:
                 events += () if task.done else task.read()
             except ServingError as error:
-                events.append(self._fail(task.order.id, error))
+                events.append(self._fail(task.command.id, error))
         self._running = [task for task in self._running if not task.done]
         return events
 
@@ -89,17 +91,17 @@ class Scheduler:
             if isinstance(event, messages.Failed):
                 raise LoadError(f"The model loads, but cannot generate: {event.message}")
 
-    def _accept(self, order: Generate) -> messages.Accepted:
-        facts, sampling = self.facts, order.sampling
+    def _accept(self, command: Generate) -> messages.Accepted:
+        metadata, sampling = self.metadata, command.sampling
         if self._plain:
-            plain.check_sampling(sampling, facts.unbatched)
+            plain.check_sampling(sampling, metadata.unbatched)
         if self._lookup:
             lookup.check_sampling(sampling)
-        prompts = [prepare(prompt, facts, self._vocabulary) for prompt in order.prompts]
-        chat = isinstance(order.prompts[0], Chat)
+        prompts = [prepare(prompt, metadata, self._vocabulary) for prompt in command.prompts]
+        chat = isinstance(command.prompts[0], Chat)
         ending = prompts[0].text[-100:].rstrip() if chat else ""
-        thinking, grammar = ending.endswith("<think>"), order.grammar
-        if grammar and (thinking or (facts.thinks and not ending.endswith("</think>"))):
+        thinking, grammar = ending.endswith("<think>"), command.grammar
+        if grammar and (thinking or (metadata.thinks and not ending.endswith("</think>"))):
             grammar = tags.after_thinking(grammar, opened=thinking)
         grammar_text = tags.to_text(grammar) if grammar else ""
         seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
@@ -109,18 +111,18 @@ class Scheduler:
         stride = sampling.n if sampling.best_of > 1 else 1
         for choice in range(0, len(prompts) * sampling.n, stride):
             prompt = prompts[choice // sampling.n]
-            room = facts.context_length - len(prompt.tokens)
+            room = metadata.context_length - len(prompt.tokens)
             config = pipeline.generation_config(
                 sampling,
                 max_tokens=room if sampling.max_tokens is None else min(sampling.max_tokens, room),
                 seed=seed + choice % sampling.n * 0x9E3779B1,  # Apart from the next seed's choices.
-                stops=facts.stop_token_ids,
+                stops=metadata.stop_token_ids,
                 grammar=grammar_text,
             )
             if self._lookup:
                 lookup.ask_for(config, self._settings)
-            self._waiting.append(Task(order, choice, prompt, config, new_detokenizer))
-        return messages.Accepted(order.id, sum(len(p.tokens) for p in prompts), thinking)
+            self._waiting.append(Task(command, choice, prompt, config, new_detokenizer))
+        return messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
 
     def _admit(self) -> list[Event]:
         events: list[Event] = []
@@ -135,7 +137,7 @@ class Scheduler:
             try:
                 task.handle = self._pipeline.add_request(next(self._ids), tokens, task.config)
             except RuntimeError as error:
-                events.append(self._fail(task.order.id, BadRequest(explain(error))))
+                events.append(self._fail(task.command.id, BadRequest(explain(error))))
             else:
                 self._running.append(self._waiting.popleft())
                 used += task.slots
@@ -143,7 +145,7 @@ class Scheduler:
         now, seconds = time.monotonic(), self._settings.timeout_seconds
         for task in [t for t in self._waiting if not t.choice and now - t.arrived > seconds]:
             late = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
-            events.append(self._fail(task.order.id, late))
+            events.append(self._fail(task.command.id, late))
         return events
 
     def _fail(self, order_id: int, error: ServingError) -> messages.Failed:
@@ -151,9 +153,9 @@ class Scheduler:
         return messages.Failed(order_id, error.code, str(error), getattr(error, "param", None))
 
     def _drop(self, order_id: int) -> None:
-        self._waiting = deque(task for task in self._waiting if task.order.id != order_id)
+        self._waiting = deque(task for task in self._waiting if task.command.id != order_id)
         for task in self._running:
-            if task.order.id == order_id:
+            if task.command.id == order_id:
                 task.handle.cancel()
                 task.done = True
         self._running = [task for task in self._running if not task.done]

@@ -7,20 +7,20 @@ from typing import Any
 from inference.engine.errors import TooLong
 from inference.engine.runtime import genai
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
-from inference.kinds.generation.messages import Generate, Piece
+from inference.kinds.generation.messages import Delta, Generate
 from inference.kinds.generation.prompts import Prepared
 
 
 class Task:
     def __init__(
         self,
-        order: Generate,
+        command: Generate,
         choice: int,
         prompt: Prepared,
         config: Any,
         new_detokenizer: Callable[[], Detokenizer],
     ) -> None:
-        self.order = order
+        self.command = command
         self.choice = choice  # The first, if there are several.
         self.prompt = prompt
         self.config = config
@@ -35,14 +35,14 @@ class Task:
 
     @property
     def slots(self) -> int:
-        return self.order.sampling.best_of
+        return self.command.sampling.best_of
 
     @property
     def scoring(self) -> bool:
         """Beside any other request, the pipeline gives a prompt the wrong log probabilities."""
-        return self.order.sampling.logprobs and not self._echoed
+        return self.command.sampling.logprobs and not self._echoed
 
-    def read(self) -> Iterator[Piece]:
+    def read(self) -> Iterator[Delta]:
         """What the last step added."""
         dropped = self.handle.get_status() == genai().GenerationStatus.IGNORED
         while not (self.done or dropped) and self.handle.can_read():
@@ -62,18 +62,18 @@ class Task:
     def _begin_choice(self) -> None:
         self._text = self._new_detokenizer()
         self._generated = 0
-        self._echoed = not self.order.sampling.echo
+        self._echoed = not self.command.sampling.echo
 
-    def _beams(self, outputs: list[Any]) -> Iterator[Piece]:
-        best = sorted(outputs, key=lambda output: -output.score)[: self.order.sampling.n]
+    def _beams(self, outputs: list[Any]) -> Iterator[Delta]:
+        best = sorted(outputs, key=lambda output: -output.score)[: self.command.sampling.n]
         for index, output in enumerate(best):
             self._begin_choice()
             yield from self._advance(output, self.choice + index)
 
-    def _advance(self, output: Any, choice: int) -> Iterator[Piece]:
+    def _advance(self, output: Any, choice: int) -> Iterator[Delta]:
         tokens, logprobs = output.generated_ids, output.generated_log_probs
         if not self._echoed:
-            scored = self.prompt.tokens if self.order.sampling.logprobs else []
+            scored = self.prompt.tokens if self.command.sampling.logprobs else []
             # A long prompt's log probabilities come over several steps.
             missing = len(scored) - len(self._prompt_logprobs)
             self._prompt_logprobs += logprobs[:missing]
@@ -83,7 +83,7 @@ class Task:
             pairs = zip(scored, [None, *self._prompt_logprobs[1:]], strict=False)
             self._echoed = True
             entries = self._text.echo(self.prompt.text, pairs)
-            yield Piece(self.order.id, choice, self.prompt.text, entries)
+            yield Delta(self.command.id, choice, self.prompt.text, entries)
 
         reason = None
         for token, logprob in zip(tokens, logprobs, strict=True):
@@ -100,6 +100,6 @@ class Task:
         text, entries = self._text.take(last=bool(reason))
         if reason:
             self.done = True
-            yield Piece(self.order.id, choice, text, entries, reason, self._generated)
+            yield Delta(self.command.id, choice, text, entries, reason, self._generated)
         elif text:
-            yield Piece(self.order.id, choice, text, entries, None, self._generated)
+            yield Delta(self.command.id, choice, text, entries, None, self._generated)

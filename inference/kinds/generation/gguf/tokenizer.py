@@ -30,10 +30,10 @@ _SPLITS = {
 
 def build_tokenizer(metadata: dict[str, Any]) -> Tokenizer:
     """Takes the metadata of a file that `gguf_support` accepts."""
-    facts = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
-    family, tokens = facts.get("pre", "default"), facts["tokens"]
+    fields = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
+    family, tokens = fields.get("pre", "default"), fields["tokens"]
     ids = {token: number for number, token in reversed(list(enumerate(tokens)))}
-    merges = [tuple(merge.split(" ", 1)) for merge in facts.get("merges", ())]
+    merges = [tuple(merge.split(" ", 1)) for merge in fields.get("merges", ())]
     merges = [pair for pair in merges if len(pair) == 2 and ids.keys() >= {*pair, "".join(pair)}]
     tokenizer = Tokenizer(BPE(ids, merges, ignore_merges=family in LLAMA3_TOKENIZERS))
     if family in QWEN_TOKENIZERS:
@@ -46,11 +46,11 @@ def build_tokenizer(metadata: dict[str, Any]) -> Tokenizer:
     tokenizer.add_tokens(
         [
             AddedToken(token, special=kind == _CONTROL, normalized=False)
-            for token, kind in zip(tokens, facts["token_type"], strict=False)
+            for token, kind in zip(tokens, fields["token_type"], strict=False)
             if kind in (_CONTROL, _USER_DEFINED)
         ]
     )
-    if facts.get("add_bos_token", family in LLAMA3_TOKENIZERS) and "bos_token_id" in facts:
-        first = {"id": "first", "ids": [facts["bos_token_id"]], "tokens": [""]}
+    if fields.get("add_bos_token", family in LLAMA3_TOKENIZERS) and "bos_token_id" in fields:
+        first = {"id": "first", "ids": [fields["bos_token_id"]], "tokens": [""]}
         tokenizer.post_processor = TemplateProcessing(single="first $A", special_tokens=[first])
     return tokenizer

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from inference.engine.errors import BadRequest, QueueFull, ServingError
-from inference.engine.execution.executors import Lasting
+from inference.engine.execution.executors import ExitSafeExecutor
 from inference.kinds.generation.grammar.constraint import Compiled, Constraint
 from inference.kinds.generation.messages import Json
 from inference.process.children import module_command
@@ -25,7 +25,7 @@ class GrammarCompiler:
     """The process starts with the first grammar, and ends with ours, when its input closes."""
 
     def __init__(self) -> None:
-        self._thread = Lasting(1, "vinoteca-grammars")
+        self._thread = ExitSafeExecutor(1, "vinoteca-grammars")
         self._child: subprocess.Popen[bytes] | None = None
         self._known: dict[bytes, Compiled] = {}
         self._waiting = 0

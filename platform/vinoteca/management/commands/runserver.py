@@ -4,7 +4,7 @@ from daphne.management.commands.runserver import Command as DaphneCommand
 
 from inference.protocols.http import Application
 from inference.replica.follower import Follower
-from vinoteca.server.application import build_application, build_desk
+from vinoteca.server.application import build_application, build_plane
 from vinoteca.server.ports import replica_name
 
 
@@ -13,4 +13,4 @@ class Command(DaphneCommand):
 
     def get_application(self, options: dict[str, Any]) -> Application:
         follower = Follower(replica_name(self.addr, int(self.port)))
-        return build_application(build_desk(follower, self.addr))
+        return build_application(build_plane(follower, self.addr))

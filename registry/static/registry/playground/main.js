@@ -14,7 +14,7 @@ const stage = element("div");
 card.append(element("header", { className: "vino-header" }, element("h2", {}, "Playground"), chooser), tabs, stage);
 
 let client, described, built;
-let wish = ""; // It outlasts a moment in which that choice is not on offer.
+let preferred = ""; // It outlasts a moment in which that choice is not on offer.
 
 function panelsFor({ kind, classifies }) {
   if (kind === "generation") return { Chat: chatPanel };
@@ -46,7 +46,7 @@ function build() {
 }
 
 chooser.onchange = () => {
-  wish = chooser.value;
+  preferred = chooser.value;
   build();
 };
 follow("playground", (latest) => {
@@ -54,7 +54,7 @@ follow("playground", (latest) => {
   if (!latest.targets.length) return (card.hidden ||= latest.settled);
   described = latest;
   client ??= new Client(latest.model, card.dataset.csrf);
-  const selected = (choice) => choice === wish;
+  const selected = (choice) => choice === preferred;
   chooser.replaceChildren(...latest.targets.map(({ label, choice }) => new Option(label, choice, false, selected(choice))));
   card.hidden = false;
   build();
