@@ -1,9 +1,10 @@
-"""Stores a data folder and a backup of this release, which every later one must serve from.
+"""Stores this release's data folder, backup and list of what it offers, to test later ones on.
 
 Run `python -m tests.data.freeze` for each release. Never make a published release's file again.
 """
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -12,6 +13,8 @@ import tarfile
 import tempfile
 from contextlib import closing
 from pathlib import Path
+
+import django
 
 from tests import encoders, language_models, models
 from tests.data.frozen import FOLDER, ZEROS
@@ -127,3 +130,8 @@ def anonymise(database, root):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         freeze(Path(scratch).resolve())
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from tests.data import surface  # It needs Django's settings.
+
+    surface.write(FOLDER / f"{__version__}.txt")
