@@ -1,7 +1,9 @@
 """Each route takes one kind of model. For another kind, it says where to go instead."""
 
+from typing import TypeVar
+
 from inference.engine.errors import WrongKind
-from inference.engine.lifecycle.catalogue import Loaded
+from inference.engine.interfaces import Classifies, Embeds, Loaded, Reranks
 from inference.kinds.classifier.check import CANNOT_CLASSIFY
 from inference.kinds.classifier.classifier import Classifier
 from inference.kinds.encoder.encoder import Encoder
@@ -15,6 +17,20 @@ _ROUTES = {
     serving.EMBEDDING: "/v1/embeddings",
     serving.RERANK: "/v1/rerank",
 }
+
+
+C = TypeVar("C", bound=Loaded)
+
+
+def require(servable: Loaded, capability: type[C]) -> C:
+    """`capability` is a class of `engine.interfaces`."""
+    if capability is Classifies:
+        classifier(servable)
+    elif capability in (Embeds, Reranks):
+        encoder(servable, serving.EMBEDDING if capability is Embeds else serving.RERANK)
+    if not isinstance(servable, capability):
+        raise wrong_kind(servable)
+    return servable
 
 
 def language_model(servable: Loaded) -> Generator:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.kinds.generation.replies import ReplyParser
-from inference.kinds.generation.tools import FORMATS
+from inference.engine.text.replies import ReplyParser
+from inference.engine.text.tools import FORMATS
 from tests.fuzz.strategies import PLACES, cut, damaged, examples
 
 

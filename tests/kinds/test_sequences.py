@@ -5,9 +5,9 @@ import pytest
 
 from inference.engine import errors
 from inference.engine.datatypes import strings
+from inference.engine.execution.steps import Step
 from inference.engine.lifecycle.reconcile import Load, Refuse, State, next_step
 from inference.engine.runtime import ops, ov
-from inference.kinds.stateful.sequences import Step
 from inference.kinds.stateful.stateful import Stateful
 from registry.contract.serving import Settings, check_settings
 from registry.contract.specs import Route

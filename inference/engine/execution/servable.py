@@ -24,6 +24,7 @@ from inference.engine.execution.runner import Runner
 from inference.engine.execution.slot import Inputs, Outputs
 from inference.engine.execution.validation import conform
 from inference.engine.execution.zero_copy import OrderedInputs, ZeroCopyInputs
+from inference.engine.interfaces import TakesTensors
 from inference.engine.media.encoded import adapt, needs_adapting
 from inference.engine.runtime import explain
 from registry.contract.specs import Spec
@@ -37,19 +38,18 @@ Results = Sequence[Outputs | ServingError]
 _NO_FUTURE: Any = None
 
 
-class Servable:
+class Servable(TakesTensors):
     """Built on any thread, then used from one event loop, which alone touches its queue. Only
     `run_here` is for other threads: whoever pops a slot's number from `_free` has that slot.
 
     It works for as long as anything refers to it, and its threads end with it.
     """
 
-    fault = ""  # Only a model in a process of its own can die by itself.
-    used_at = load_seconds = 0.0  # The pool keeps these.
+    meter: Meter
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self.meter = Meter()  # The pool swaps in one that outlives reloads.
+        self.meter = Meter()
         self._settings = spec.source.settings
         self._runner = Runner(spec)
         self.signature = self._runner.signature
@@ -84,13 +84,18 @@ class Servable:
         running = [len(batch) for batch in self._running.copy().values()]
         return Load(self._runner.streams, len(self._threads), len(running), sum(running))
 
-    def close(self) -> None:
-        """There is nothing to end: the last reference frees it."""
+    def gauges(self) -> dict[str, int]:
+        load = self.load
+        return {
+            "ovms_current_requests": load.running + self.waiting,
+            "ovms_streams": load.streams,
+            "ovms_infer_req_queue_size": load.slots,
+            "ovms_infer_req_active": load.busy_slots,
+        }
 
     def submit(
         self, tensors: Mapping[str, Tensor], within: float | None = None
     ) -> asyncio.Future[Outputs]:
-        """`within` can shorten the model's own deadline. To give up, end the future."""
         try:
             inputs = conform(self.signature, tensors)
         except InvalidInput:
@@ -104,7 +109,6 @@ class Servable:
         return self._enqueue(inputs, within)
 
     def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
-        """Blocks the caller's thread, and so saves two hops. None means that it takes `submit`."""
         if self._queue or self._settings.batch_wait_ms or self._settings.stateful:
             return None
         try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from inference.engine.datatypes import DTYPES, INTEGERS, NAMES, Tensor
 from inference.engine.errors import InvalidInput, TooLarge
-from inference.kinds.stateful.sequences import SPECIAL_INPUTS
+from inference.engine.execution.steps import SPECIAL_INPUTS
 from registry.contract.shapes import Dimension, Shape
 from registry.contract.specs import Signature, TensorSpec
 

@@ -1,29 +1,22 @@
 """A loaded classifier. It still answers tensor requests, through the same queue."""
 
 import asyncio
-from typing import NamedTuple
 
 import numpy as np
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import ServingError
 from inference.engine.execution.servable import Servable
+from inference.engine.interfaces import Classified, Classifies
 from inference.engine.side_files import SideFiles
-from inference.kinds.encoder.batches import TokenBatches
-from inference.kinds.encoder.texts import Texts
+from inference.engine.text.batches import TokenBatches
+from inference.engine.text.texts import Texts
 from registry.contract.specs import Spec
 
 _INLINE_VALUES = 1 << 14
 
 
-class Classified(NamedTuple):
-    probabilities: Tensor  # A row for each image or text, and a column for each label.
-    tokens: int = 0
-
-
-class Classifier(Servable):
-    """Only the method for what `metadata.takes` may be called."""
-
+class Classifier(Servable, Classifies):
     def __init__(self, spec: Spec) -> None:
         assert spec.info.classifier
         self.metadata = metadata = spec.info.classifier
@@ -40,7 +33,6 @@ class Classifier(Servable):
         super().__init__(spec)
 
     async def classify_images(self, images: list[str]) -> Classified:
-        """Each is base64, or a data: URL."""
         return await self._classified(await self._images.run(self, images))
 
     async def classify_texts(self, texts: list[str], *, truncate: bool | None = None) -> Classified:

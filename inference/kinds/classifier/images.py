@@ -10,7 +10,7 @@ from inference.engine.errors import DeadlineExceeded, QueueFull
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.media import pictures
-from inference.kinds.encoder.batches import Members, run_batches
+from inference.engine.text.batches import Members, run_batches
 from registry.contract.classifier_metadata import ImageRecipe
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec

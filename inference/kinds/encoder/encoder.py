@@ -1,30 +1,24 @@
 """A loaded embedding or rerank model. It still answers tensor requests, through the same queue."""
 
 import asyncio
-from typing import NamedTuple
 
 import numpy as np
 
-from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
 from inference.engine.execution.servable import Servable
+from inference.engine.interfaces import Embeds, Encoded, Reranks
 from inference.engine.side_files import SideFiles
+from inference.engine.text.batches import TokenBatches
+from inference.engine.text.texts import Row, Texts
 from inference.kinds.encoder import heads
-from inference.kinds.encoder.batches import TokenBatches
 from inference.kinds.encoder.metadata import from_graph
-from inference.kinds.encoder.texts import Row, Texts
 from registry.contract.serving import RERANK
 from registry.contract.specs import Spec
 
 MAX_PASSAGES = 10_000  # For a model that sets no max_allowed_chunks.
 
 
-class Encoded(NamedTuple):
-    values: Tensor  # A vector for each text, or a score for each document.
-    tokens: int
-
-
-class Encoder(Servable):
+class Encoder(Servable, Embeds, Reranks):
     def __init__(self, spec: Spec) -> None:
         assert spec.info.encoder
         self.metadata = metadata = spec.info.encoder

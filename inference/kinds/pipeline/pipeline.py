@@ -13,6 +13,7 @@ from inference.engine.execution.futures import as_future
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.validation import conform, select_outputs
+from inference.engine.interfaces import TakesTensors
 from inference.engine.media.encoded import adapt, needs_adapting
 from inference.kinds.pipeline.custom_nodes import CustomNode
 from inference.kinds.pipeline.slices import Slices, Tensors, gather, split
@@ -28,11 +29,8 @@ Sources = Mapping[str, asyncio.Future[Slices]]
 _shares: WeakKeyDictionary[Servable, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-class Pipeline:
-    """Built on any thread, then used from one event loop."""
-
-    fault, device, from_cache, waiting = "", "its models", False, 0
-    used_at = load_seconds = 0.0  # The pool keeps these.
+class Pipeline(TakesTensors):
+    device = "its models"
 
     def __init__(self, spec: Spec, obtain: Obtain) -> None:
         blueprint = spec.info.pipeline
@@ -48,13 +46,9 @@ class Pipeline:
     def idle(self) -> bool:
         return not self._running
 
-    def close(self) -> None:
-        """There is nothing to end: the last reference frees it."""
-
     def submit(
         self, tensors: Mapping[str, Tensor], within: float | None = None
     ) -> asyncio.Future[Outputs]:
-        """`within` can shorten the pipeline's own deadline. To give up, end the future."""
         settings = self.spec.source.settings
         if self._running >= settings.max_queue_size:
             raise QueueFull(

@@ -3,9 +3,7 @@
 import asyncio
 import secrets
 import weakref
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,29 +16,11 @@ from inference.engine.errors import (
     TooManySequences,
 )
 from inference.engine.execution.slot import Memory
+from inference.engine.execution.steps import CONTROL, ID, SPECIAL_INPUTS, SequenceId, Step
 
-ID, CONTROL = "sequence_id", "sequence_control_input"
-SPECIAL_INPUTS = {ID: "UINT64", CONTROL: "UINT32"}
+__all__ = ["ID", "SPECIAL_INPUTS", "Sequences", "Step"]
+
 MAX_ID_BYTES = 256
-_START, _END = 1, 2
-
-SequenceId = int | bytes  # 0, or no bytes, is none.
-
-
-class Step(NamedTuple):
-    """A request's place in its sequence."""
-
-    id: SequenceId = 0
-    start: bool = False
-    end: bool = False
-
-    @classmethod
-    def of(cls, tensors: Mapping[str, Tensor]) -> "Step":
-        """Reads OpenVINO Model Server's special inputs."""
-        identity, control = (_single(name, tensors.get(name)) for name in (ID, CONTROL))
-        if control not in (0, _START, _END):
-            raise InvalidInput(f"Input '{CONTROL}' must be 1 to start, 0 to continue or 2 to end.")
-        return cls(identity, control == _START, control == _END)
 
 
 @dataclass(eq=False)
@@ -150,12 +130,3 @@ class Sequences:
     def _named(self, identity: SequenceId) -> str:
         shown = identity if isinstance(identity, int) else f"'{identity.decode(errors='replace')}'"
         return f"Sequence {shown} of '{self._model}'"
-
-
-def _single(name: str, tensor: Tensor | None) -> SequenceId:
-    if tensor is None:
-        return 0
-    value = tensor.item() if tensor.size == 1 else None
-    if (type(value) is int and value >= 0) or isinstance(value, bytes):
-        return value
-    raise InvalidInput(f"Input '{name}' must be one {SPECIAL_INPUTS[name]}, in the shape [1].")

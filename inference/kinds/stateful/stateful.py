@@ -12,16 +12,18 @@ from inference.engine.datatypes import Tensor
 from inference.engine.errors import InvalidInput
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs, WithMemory
+from inference.engine.execution.steps import ID, SPECIAL_INPUTS, Step
 from inference.engine.execution.validation import conform
+from inference.engine.interfaces import KeepsSequences
 from inference.engine.media.encoded import adapt
-from inference.kinds.stateful.sequences import ID, SPECIAL_INPUTS, Sequences, Step
+from inference.kinds.stateful.sequences import Sequences
 from registry.contract.shapes import Dimension
 from registry.contract.specs import Spec, TensorSpec
 
 _ID_OUTPUT = TensorSpec(ID, SPECIAL_INPUTS[ID], (Dimension(1, 1),))
 
 
-class Stateful(Servable):
+class Stateful(Servable, KeepsSequences):
     def __init__(self, spec: Spec, scan_seconds: float) -> None:
         super().__init__(spec)
         settings = spec.source.settings
@@ -32,7 +34,6 @@ class Stateful(Servable):
     def submit(
         self, tensors: Mapping[str, Tensor], within: float | None = None, step: Step | None = None
     ) -> asyncio.Future[Outputs]:
-        """Without a `step`, the special inputs among the tensors say what it is."""
         own = {name: tensor for name, tensor in tensors.items() if name not in SPECIAL_INPUTS}
         if step and len(own) < len(tensors):
             raise InvalidInput("Give the sequence either in parameters or in inputs, not in both.")

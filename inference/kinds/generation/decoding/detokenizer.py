@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterable
 
+from inference.engine.text.markers import safe_length
 from inference.kinds.generation.messages import Logprob, Sampling
 from inference.kinds.generation.vocabulary import Vocabulary
 
@@ -66,15 +67,3 @@ class Detokenizer:
         entries = [e for e in self._logprobs if everything or e.offset < self._released]
         del self._logprobs[: len(entries)]
         return text, entries
-
-
-def safe_length(text: str, markers: Iterable[str]) -> int:
-    """How much of `text` is certain not to begin one of the markers."""
-    end = len(text)
-    for marker in markers:
-        start = text.find(marker[0], max(0, len(text) - len(marker) + 1), end)
-        while start >= 0 and not marker.startswith(text[start:]):
-            start = text.find(marker[0], start + 1, end)
-        if start >= 0:
-            end = start
-    return end

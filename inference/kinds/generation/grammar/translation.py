@@ -1,11 +1,11 @@
 """A constraint as one grammar."""
 
 from inference.engine.errors import BadRequest
+from inference.engine.text.constraint import Constraint
+from inference.engine.text.tools import FORMATS
 from inference.kinds.generation.grammar import schemas, tags
-from inference.kinds.generation.grammar.constraint import Constraint
 from inference.kinds.generation.grammar.rules import Rules, either, literal
 from inference.kinds.generation.messages import Json
-from inference.kinds.generation.tools import FORMATS
 
 
 def translate(constraint: Constraint) -> Json:

@@ -9,7 +9,7 @@ import numpy as np
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
-from inference.kinds.encoder.texts import Row
+from inference.engine.text.texts import Row
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec
 

@@ -1,0 +1,135 @@
+"""What a loaded model offers. Code outside a kind's folder knows a servable only by these classes.
+
+`Loaded` is all that the manager needs. Each other class is one capability: a servable inherits
+those that it has, and a caller asks with `isinstance`. They are plain classes and not ABCs, since
+that test is on the request path and is several times slower for an ABC.
+"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from inference.engine.datatypes import Tensor
+from inference.engine.execution.meter import Meter
+from inference.engine.execution.slot import Outputs
+from inference.engine.execution.steps import Step
+from inference.engine.text.constraint import Constraint
+from inference.engine.text.generation import Generation
+from inference.engine.text.types import Json, Prompt, Sampling
+from registry.contract.classifier_metadata import ClassifierMetadata
+from registry.contract.specs import GenerationMetadata, Signature, Spec
+
+
+class Loaded:
+    """Built on any thread, then used from one event loop. Its memory is `spec.info.memory`."""
+
+    spec: Spec
+    device: str  # Where it really runs.
+    from_cache = False
+    fault = ""  # Why it has stopped working. The manager then loads it again.
+    members: Sequence[tuple[str, int]] = ()  # The models that it calls; version 0 is the default.
+    meter: Meter | None = None  # The manager swaps in a meter that outlives reloads.
+    used_at = load_seconds = 0.0  # The pool sets these.
+
+    @property
+    def idle(self) -> bool:
+        """No request is waiting or running, so it may be closed."""
+        raise NotImplementedError
+
+    @property
+    def waiting(self) -> int:
+        return 0
+
+    def gauges(self) -> dict[str, int]:
+        """Its current load, by metric name. It may be called from any thread."""
+        return {}
+
+    def close(self) -> None:
+        """Ends whatever would outlive the last reference to the servable."""
+
+
+class TakesTensors(Loaded):
+    signature: Signature
+
+    def submit(
+        self, tensors: Mapping[str, Tensor], within: float | None = None
+    ) -> asyncio.Future[Outputs]:
+        """`within` can shorten the model's own deadline. To give up, end the future."""
+        raise NotImplementedError
+
+    def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
+        """Runs on the caller's thread if it can. None means that `submit` has to be called."""
+        return None
+
+
+class KeepsSequences(TakesTensors):
+    def submit(
+        self, tensors: Mapping[str, Tensor], within: float | None = None, step: Step | None = None
+    ) -> asyncio.Future[Outputs]:
+        """Without a `step`, the special inputs among the tensors name the sequence."""
+        raise NotImplementedError
+
+
+class Tokenizes(Loaded):
+    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
+        """Each text's tokens, and the token to pad with."""
+        raise NotImplementedError
+
+
+class Generates(Tokenizes):
+    metadata: GenerationMetadata
+
+    async def compile_grammar(self, constraint: Constraint) -> Json:
+        """The `grammar` for `generate`. A schema that cannot be used is a `BadRequest`."""
+        raise NotImplementedError
+
+    async def generate(
+        self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
+    ) -> Generation:
+        """Returns once the prompts are accepted, which may be long before they get a slot."""
+        raise NotImplementedError
+
+
+class Encoded(NamedTuple):
+    values: Tensor  # A vector for each text, or a score for each document.
+    tokens: int
+
+
+class Embeds(Tokenizes):
+    async def embed(
+        self, texts: list[str], *, truncate: bool | None = None, dimensions: int | None = None
+    ) -> Encoded:
+        raise NotImplementedError
+
+
+class Reranks(Tokenizes):
+    def check_documents(self, count: int) -> None:
+        """Refuses too many documents before any is read."""
+
+    async def rerank(
+        self,
+        query: str,
+        documents: list[str],
+        *,
+        truncate: bool | None = None,
+        max_tokens: int | None = None,
+    ) -> Encoded:
+        raise NotImplementedError
+
+
+class Classified(NamedTuple):
+    probabilities: Tensor  # A row for each image or text, and a column for each label.
+    tokens: int = 0
+
+
+class Classifies(Loaded):
+    """Only the method for what `metadata.takes` may be called."""
+
+    metadata: ClassifierMetadata
+
+    async def classify_images(self, images: list[str]) -> Classified:
+        """Each is base64, or a data: URL."""
+        raise NotImplementedError
+
+    async def classify_texts(self, texts: list[str], *, truncate: bool | None = None) -> Classified:
+        raise NotImplementedError

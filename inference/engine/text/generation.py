@@ -1,0 +1,64 @@
+"""One request to a language model, as the server reads its answer."""
+
+import asyncio
+from collections.abc import Callable
+
+from inference.engine.errors import ServingError
+from inference.engine.text.types import Delta
+
+
+class Generation:
+    """Close it, however it ends: that frees its slots."""
+
+    prompt_tokens: int
+    thinking: bool
+
+    def __init__(self, choices: int, close: Callable[[], None]) -> None:
+        self.close = close
+        self.choices = self.unfinished = choices
+        self.completion_tokens = 0
+        self.on_tokens: Callable[[int], None] = lambda count: None
+        self._counted = [0] * choices
+        # The child never waits for a reader. At worst this holds the whole answer.
+        self._events: list[object] = []
+        self._error: ServingError | None = None
+        self._news = asyncio.Event()
+
+    def __aiter__(self) -> "Generation":
+        return self
+
+    async def __anext__(self) -> list[Delta]:
+        """All the pieces that have come since the last call."""
+        if not self.unfinished and not self._events:
+            raise StopAsyncIteration
+        await self._wait()
+        events, self._events = self._events, []
+        return events  # type: ignore[return-value]
+
+    async def first(self) -> object:
+        """For the servable: the event that precedes the deltas."""
+        await self._wait()
+        return self._events.pop(0)
+
+    def deliver(self, event: object) -> None:
+        if isinstance(event, Delta):
+            self.unfinished -= bool(event.finish_reason)
+            new, self._counted[event.choice] = (
+                event.tokens - self._counted[event.choice],
+                event.tokens,
+            )
+            self.completion_tokens += new
+            self.on_tokens(new)
+        self._events.append(event)
+        self._news.set()
+
+    def fail(self, error: ServingError) -> None:
+        self._error = error
+        self._news.set()
+
+    async def _wait(self) -> None:
+        while not self._events:
+            if self._error:
+                raise self._error
+            self._news.clear()
+            await self._news.wait()
