@@ -8,6 +8,7 @@ from django.db.models import F
 
 from registry.contract import releases
 from registry.models import AuditEntry, Model, Revision
+from registry.services import pipeline_checks
 
 BY_FILE = "config file"
 
@@ -27,8 +28,6 @@ def change() -> Iterator[None]:
     It takes the revision's row first, so changes happen one at a time and whatever the block
     reads stays true until it commits.
     """
-    from registry.services.pipelines import recheck  # It makes changes too.
-
     with transaction.atomic():
         if connection.vendor == "postgresql":
             connection.cursor().execute(_SET_TIMEOUTS)
@@ -43,11 +42,17 @@ def change() -> Iterator[None]:
             if outer is None:
                 for step in steps:
                     step()
-                recheck()
+                recheck_pipelines()
             else:
                 outer += steps
         finally:
             _last_steps.reset(token)
+
+
+def recheck_pipelines() -> None:
+    """Every change ends with this, since any change may alter a model that a pipeline calls."""
+    for model_id in sorted(pipeline_checks.recheck()):
+        note_live(model_id, pipeline_checks.BY_CHECK)
 
 
 def before_commit(step: Callable[[], None]) -> None:

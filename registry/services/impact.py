@@ -13,8 +13,7 @@ from registry.contract.releases import DEFAULT, Weights, share
 from registry.errors import Breakage, WouldBreak
 from registry.models import Model
 from registry.reports import callers
-from registry.services.changes import change
-from registry.services.pipelines import recheck
+from registry.services.changes import change, recheck_pipelines
 
 Action = Callable[[], object]
 
@@ -42,7 +41,7 @@ def preview(action: Action, names: Collection[str]) -> list[Breakage]:
 def _run(action: Action, names: Collection[str]) -> list[Breakage]:
     before = _read(names)
     action()
-    recheck()
+    recheck_pipelines()
     after = _read(names)
     breaks: list[Breakage] = []
     for name, old in before.items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from functools import partial
 
 import msgspec
 from django.db import transaction
@@ -18,34 +17,11 @@ from registry.models import Job, Version
 from registry.models.version import FILE_COLUMNS
 from registry.services import dispatch
 from registry.services.changes import change, note_live, record
+from registry.services.queueing import fail_if_unrunnable, fail_version, queue_check
 
 MAX_ATTEMPTS = 3
 LEASE = timedelta(seconds=15)
 RESEND_AFTER = timedelta(seconds=10)
-
-
-def queue_check(version: Version, *, by: str) -> Job:
-    """Queues a check or, for a version that lacks its files, the import that leads to one.
-
-    Call it inside a change. A job that has not started yet will see that change too.
-    """
-    if version.state == Version.State.FAILED:
-        version.state = Version.State.PENDING
-    version.error = ""
-    version.save(update_fields=["state", "error"])
-    if version.order:
-        kind, pending = Job.Kind.IMPORT, Job.objects.unfinished()
-    else:
-        kind, pending = Job.Kind.CHECK, Job.objects.filter(state=Job.State.QUEUED)
-    # The lock keeps a worker from claiming it, with the old settings, before this change commits.
-    job = pending.select_for_update().filter(version=version, kind=kind).first()
-    job = job or Job.objects.create(version=version, kind=kind, created_by=by)
-    if _refuse_if_homeless(job.pk):
-        job.refresh_from_db()
-        version.refresh_from_db(fields=["state", "error"])
-    else:
-        transaction.on_commit(partial(dispatch.send, job))
-    return job
 
 
 def retry(job: Job, *, by: str) -> Job:
@@ -113,7 +89,7 @@ def succeed(job: Job, *, settings: Settings, info: ModelInfo) -> None:
 def fail(job: Job, *, error: str) -> None:
     with change():
         if finish(job, Job.State.FAILED, _storable(error)):
-            _blame_version(job, _storable(error))
+            fail_version(job, _storable(error))
 
 
 def finish(job: Job, state: str, error: str = "") -> bool:
@@ -140,29 +116,9 @@ def resend_stalled(*, settled: bool = True) -> None:
             )
         elif settled and dispatch.obstacle(job, fleet):
             with change():
-                _refuse_if_homeless(job.pk)
+                fail_if_unrunnable(job.pk)
         elif broker_answers and stalled.filter(pk=job.pk).update(sent_at=Now()):
             broker_answers = dispatch.send(job)
-
-
-def _refuse_if_homeless(job_id: int) -> bool:
-    """Call it inside a change, so that the model's device stays what was read."""
-    job = Job.objects.claimable().select_for_update().filter(pk=job_id).first()
-    if job is None or not (reason := dispatch.obstacle(job, dispatch.known_machines())):
-        return False
-    Job.objects.filter(pk=job_id).update(
-        state=Job.State.FAILED, error=reason, finished_at=timezone.now()
-    )
-    _blame_version(job, reason)
-    return True
-
-
-def _blame_version(job: Job, error: str) -> None:
-    """A version that was ready stays so, under its last good settings."""
-    if Job.objects.preparing().filter(version_id=job.version_id).first() == job:  # The latest.
-        version = Version.objects.filter(pk=job.version_id)
-        version.update(error=error)
-        version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)
 
 
 def _held(job: Job) -> QuerySet[Job]:

@@ -4,9 +4,9 @@ from django.db.models import F
 
 from registry.contract import releases
 from registry.errors import BadSetting, Rejected
-from registry.models import ConfigFile, Job, Model, Traffic, Version
-from registry.services import jobs
+from registry.models import ConfigFile, Job, Model, Traffic
 from registry.services.changes import change, note_live, record
+from registry.services.queueing import check_wanted
 from registry.storage import leftovers
 
 
@@ -90,31 +90,6 @@ def delete_model(model: Model, *, by: str) -> None:
         row.delete()
         Traffic.objects.filter(name=model.name).delete()
         record(by, "deleted", model, **was)
-
-
-def check_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
-    """Queues a job for each wanted version that has not met the requested settings.
-
-    With `again`, it queues all of them, and the newest upload too if that has not passed: other
-    settings may be all that it lacked.
-    """
-    versions = [
-        version
-        for version in model.versions.all()
-        if not version.stored_blueprint and version.state != Version.State.REMOVED
-    ]
-    numbers = model.plan().wanted
-    wanted = [version for version in reversed(versions) if version.number in numbers]
-    if again:
-        wanted += [
-            version
-            for version in versions
-            if version.state == Version.State.PENDING
-            or (version.state == Version.State.FAILED and version is versions[0])
-        ]
-    else:
-        wanted = [version for version in wanted if version.settings != model.settings]
-    return [jobs.queue_check(version, by=by) for version in wanted]
 
 
 def is_listed(model: Model) -> bool:

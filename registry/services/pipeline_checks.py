@@ -1,8 +1,13 @@
 """Checks a pipeline's definition against the registry's models as they are now."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
+import msgspec
+from django.db import transaction
 from msgspec.structs import replace
 
 from registry.contract.releases import DEFAULT
@@ -13,6 +18,11 @@ from registry.models import Model, Version
 from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint, Fallback
 from registry.pipelines.wiring import wire
+from registry.services.queueing import check_wanted
+
+logger = logging.getLogger(__name__)
+
+BY_CHECK = "pipeline check"
 
 
 class Waiting(Rejected):
@@ -145,3 +155,65 @@ class Checker:
             assert info and settings
             signatures.append(member_signature(name, info, settings))
         return signatures
+
+
+def recheck() -> set[int]:
+    """Checks every pipeline again, and pins the versions that they call.
+
+    Returns the ids of the pipelines whose outcome has changed.
+    """
+    defined = Version.objects.filter(stored_blueprint__isnull=False, model__enabled=True)
+    versions = defined.exclude(state=Version.State.REMOVED)
+    pins: defaultdict[str, set[int]] = defaultdict(set)
+    checker, present = Checker(), list(versions.select_related("model"))
+    changed = {version.model_id for version in present if check_version(version, checker)}
+    for version in present:  # After all checks, since one that fails can alter what is wanted.
+        if version.number in version.model.plan().wanted and (info := version.info):
+            assert info.pipeline
+            for name, number in (*info.pipeline.definition.members, *version.held.items()):
+                pins[name] |= {number} - {0}
+    for model in Model.objects.exclude(pinned=[]) | Model.objects.filter(name__in=pins):
+        if model.pinned != (numbers := sorted(pins[model.name])):
+            model.pinned = numbers
+            model.save(update_fields=["pinned"])
+            check_wanted(model, by=BY_CHECK)
+    return changed
+
+
+def check_version(version: Version, checker: Checker) -> bool:
+    """Returns whether the outcome is news. An edit that fails leaves the last good definition."""
+    blueprint, before = version.blueprint, version.info
+    assert blueprint
+    passed, error, waiting = None, "", False
+    for attempt in (blueprint, before and before.pipeline):
+        try:
+            passed = passed or (attempt and checker.check(version, attempt))
+        except Rejected as refusal:
+            error, waiting = error or str(refusal), waiting or isinstance(refusal, Waiting)
+    # A failure may pass, as when a model is switched off and on, so the fallbacks are remembered.
+    info, passed_with = passed or (None, version.passed_with)
+    # One that has served stays ready, or an older definition would silently take its place.
+    served = info or version.state == Version.State.READY
+    unserved = Version.State.PENDING if waiting else Version.State.FAILED
+    outcome = {
+        "state": Version.State.READY if served else unserved,
+        "error": "" if waiting and not served else error,
+        "good_settings": msgspec.to_builtins(version.model.settings),
+        "stored_findings": msgspec.json.decode(msgspec.json.encode(info)),
+        "passed_with": passed_with,
+    }
+    if all(getattr(version, field) == value for field, value in outcome.items()):
+        return False
+    if error and not waiting and error != version.error:
+        _warn(version, f"fails its check. {error}")
+    if info and info.warning not in ("", before and before.warning):
+        _warn(version, f"does not follow its models. {info.warning}")
+    for field, value in outcome.items():
+        setattr(version, field, value)
+    version.save(update_fields=outcome)
+    return True
+
+
+def _warn(version: Version, text: str) -> None:
+    """A change that is only previewed logs nothing."""
+    transaction.on_commit(partial(logger.warning, "The pipeline '%s' %s", version.model, text))

@@ -5,7 +5,8 @@ from registry.contract.releases import DEFAULT, Weights
 from registry.errors import BadSetting, Rejected
 from registry.models import Model
 from registry.services.changes import change, note_live, record
-from registry.services.models import check_wanted, current
+from registry.services.models import current
+from registry.services.queueing import check_wanted
 
 _MAX_PAST = 100
 

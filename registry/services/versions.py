@@ -1,4 +1,5 @@
 import hashlib
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ from registry.models import Job, Model, Version
 from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
-from registry.services.models import check_wanted, create_model, current, refuse_if_from_file
+from registry.services.models import create_model, current, refuse_if_from_file
+from registry.services.queueing import check_wanted, queue_check
 from registry.storage import leftovers, store
 
 
@@ -76,7 +78,20 @@ def enter_version(
         stored_order=msgspec.to_builtins(order),
         **columns,
     )
-    return Upload(version, jobs.queue_check(version, by=by), created=True)
+    return Upload(version, queue_check(version, by=by), created=True)
+
+
+def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:
+    """Gives the job's version its final files, which the store has kept, and queues their check."""
+    try:
+        with change():
+            if jobs.finish(job, Job.State.SUCCEEDED):
+                version = Version.objects.filter(pk=job.version_id)
+                version.update(folder=folder, stored_order=None, **file_columns(package))
+                queue_check(version.get(), by=job.created_by)
+                leftovers.discard_on_commit(job.version.folder)
+    finally:
+        leftovers.settle(folder)
 
 
 def origin_of(*metadata: object) -> str:
@@ -133,5 +148,5 @@ def _job_for_repeat(version: Version, by: str) -> Job:
     """Repeating a failed upload tries it again, since the cause may have been the machine."""
     job = version.jobs.preparing().first()
     if job is None or version.state == Version.State.FAILED:
-        return jobs.queue_check(version, by=by)
+        return queue_check(version, by=by)
     return job

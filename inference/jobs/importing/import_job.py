@@ -18,7 +18,7 @@ from registry.errors import Rejected
 from registry.importers import Package
 from registry.models import Job
 from registry.services import jobs
-from registry.services.imports import finish_import
+from registry.services.versions import finish_import
 from registry.storage import store
 
 logger = logging.getLogger(__name__)
