@@ -1,35 +1,15 @@
 """The registry that a command works on: this machine's data folder, or a remote server's."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol
+from contextlib import contextmanager
 
 import click
 
 from registry.errors import Rejected
-from registry.importers import Incoming
 from vinoteca import data_dir as data_folder
+from vinoteca.cli.interface import Registry
 from vinoteca.cli.opening import export, open_registry, require_registry
 from vinoteca.cli.options import option
-
-BY = "command line"  # In the history.
-
-Json = dict[str, Any]
-
-
-class Registry(Protocol):
-    """Each method gives what the REST API does."""
-
-    def upload(self, name: str, files: list[Incoming], weight_format: str) -> Json: ...
-    def pull(self, **order: str) -> AbstractContextManager[Json]: ...
-    def version(self, name: str, number: int) -> Json: ...
-    def models(self) -> list[Json]: ...
-    def is_served(self) -> bool: ...
-    def tune(self, name: str, **pending_loads: Any) -> Json: ...
-    def tuning(self, number: int) -> Json: ...
-    def apply_tuning(self, number: int) -> None: ...
-    def stop_tuning(self, number: int) -> None: ...
-
 
 url_option = option("url", help="A server's address, to use instead of the data folder.")
 key_option = option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY.")

@@ -17,7 +17,7 @@ from registry.models import Job, Model, Replica, Tuning, Version, Worker
 from registry.services import jobs, tunings
 from registry.services.pulls import pull_version
 from registry.services.versions import add_version
-from vinoteca.cli.connection import BY, Json
+from vinoteca.cli.interface import BY, Json
 
 
 class LocalRegistry:
@@ -46,12 +46,12 @@ class LocalRegistry:
         models = Model.objects.prefetch_related("versions")
         return list(serializers.ModelSerializer(models, many=True).data)
 
-    def tune(self, name: str, **pending_loads: Any) -> Json:
+    def tune(self, name: str, **options: Any) -> Json:
         if not (model := Model.objects.filter(name=name).first()):
             raise Rejected(f"There is no model named '{name}'.")
         if not Worker.objects.live().exists():
             raise Rejected("No worker is running. Start `vinoteca serve` or `vinoteca worker`.")
-        return dict(TuningSerializer(tunings.start_tuning(model, by=BY, **pending_loads)).data)
+        return dict(TuningSerializer(tunings.start_tuning(model, by=BY, **options)).data)
 
     def tuning(self, number: int) -> Json:
         return dict(TuningSerializer(_tuning(number)).data)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 
 from registry.errors import Rejected, Unreachable
-from vinoteca.cli.connection import Json, Registry
+from vinoteca.cli.interface import Json, Registry
 
 _WORK = {"checking": "Checking the model", "loading": "Loading it into the server"}
 

@@ -14,7 +14,8 @@ from registry.importers import Incoming
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.importers.folder import is_clutter
 from vinoteca import data_dir as data_folder
-from vinoteca.cli.connection import Registry, connect, key_option, refusals, url_option
+from vinoteca.cli.connection import connect, key_option, refusals, url_option
+from vinoteca.cli.interface import Registry
 from vinoteca.cli.options import data_dir_option
 from vinoteca.cli.progress import await_serving, follow
 

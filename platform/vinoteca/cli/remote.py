@@ -9,7 +9,7 @@ from rich.progress import Progress
 
 from registry.errors import Rejected, Unreachable
 from registry.importers import Incoming
-from vinoteca.cli.connection import Json
+from vinoteca.cli.interface import Json
 
 
 class RemoteRegistry:
@@ -63,11 +63,11 @@ class RemoteRegistry:
             if not page["next"]:
                 return models
 
-    def tune(self, name: str, **pending_loads: Any) -> Json:
+    def tune(self, name: str, **options: Any) -> Json:
         # As a text, so that "nan" gets the server's refusal, though JSON cannot hold it.
-        limit = pending_loads["p99_ms"]
-        pending_loads |= {"model": name, "p99_ms": None if limit is None else str(limit)}
-        return self._call("POST", "tunings/", json=pending_loads)
+        limit = options["p99_ms"]
+        options |= {"model": name, "p99_ms": None if limit is None else str(limit)}
+        return self._call("POST", "tunings/", json=options)
 
     def tuning(self, number: int) -> Json:
         return self._call("GET", f"tunings/{number}/")

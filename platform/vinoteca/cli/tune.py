@@ -10,7 +10,8 @@ import click
 
 from registry.errors import BadSetting, Rejected, Unreachable
 from registry.tuning.records import GOALS, LATENCY, TOKENS
-from vinoteca.cli.connection import Json, Registry, connect, key_option, refusals, url_option
+from vinoteca.cli.connection import connect, key_option, refusals, url_option
+from vinoteca.cli.interface import Json, Registry
 from vinoteca.cli.options import data_dir_option
 
 _RETRY_SECONDS = 60  # With a server that may only be restarting.

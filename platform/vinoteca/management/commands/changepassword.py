@@ -4,7 +4,7 @@ from typing import Any
 from django.contrib.auth.management.commands import changepassword
 
 from registry.services.changes import record
-from vinoteca.cli.connection import BY
+from vinoteca.cli.interface import BY
 
 
 class Command(changepassword.Command):

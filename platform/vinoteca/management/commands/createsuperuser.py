@@ -4,7 +4,7 @@ from django.contrib.auth.management.commands import createsuperuser
 from django.contrib.auth.models import User
 
 from registry.services.changes import record
-from vinoteca.cli.connection import BY
+from vinoteca.cli.interface import BY
 
 
 class Command(createsuperuser.Command):
