@@ -1,10 +1,12 @@
-"""This machine's devices. Run as a module, it prints them, for a parent that has no OpenVINO."""
+"""This machine's devices. Run as a `Child`, it sends them to a parent that has no OpenVINO."""
 
+import json
+import sys
 from functools import cache
 
 from inference.engine.errors import LoadError
 from inference.engine.runtime import core
-from inference.process.children import claim_output
+from inference.process.parent import serve_parent
 from registry.contract import devices
 
 
@@ -29,4 +31,7 @@ def placements(target: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    claim_output()(present_devices())
+    if sys.argv[1:]:
+        serve_parent(lambda channel: channel.send(present_devices()))
+    else:
+        sys.stdout.write(json.dumps(present_devices()))

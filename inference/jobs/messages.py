@@ -1,4 +1,4 @@
-"""What a job's child process is asked, and what it tells its worker, one JSON object a line."""
+"""What a job's child process is asked, and what it tells its worker."""
 
 import msgspec
 

@@ -1,6 +1,6 @@
 """How long to wait before starting a model's process again."""
 
-from inference.engine.lifecycle.reconcile import Key
+from collections.abc import Hashable
 
 FIRST_SECONDS = 0.5
 LONGEST_SECONDS = 30.0
@@ -11,13 +11,13 @@ class Backoff:
     """The wait doubles for as long as a process keeps dying young."""
 
     def __init__(self) -> None:
-        self._started: dict[Key, float] = {}
-        self._waited: dict[Key, float] = {}
+        self._started: dict[Hashable, float] = {}
+        self._waited: dict[Hashable, float] = {}
 
-    def started(self, key: Key, now: float) -> None:
+    def started(self, key: Hashable, now: float) -> None:
         self._started[key] = now
 
-    def died(self, key: Key, now: float) -> float | None:
+    def died(self, key: Hashable, now: float) -> float | None:
         """None if this death is known already."""
         if (started := self._started.pop(key, None)) is None:
             return None

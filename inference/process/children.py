@@ -1,10 +1,17 @@
-"""How our child processes are started, and how they answer."""
+"""Starts a child process, exchanges messages with it, and says how it ended."""
 
-import os
+import asyncio
+import signal
+import socket
+import subprocess
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
 
-import msgspec
+from inference.process import frames
+from inference.process.channel import READ_BYTES, Channel, Disconnected
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
@@ -12,16 +19,99 @@ def module_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def claim_output() -> Callable[[object], None]:
-    """Returns what writes one line of JSON. Libraries print too, and that now goes to stderr."""
-    output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+class ChildEnded(Exception):
+    """Its text completes a sentence such as "The check ...", for example with "was killed"."""
 
-    def send(message: object) -> None:
+    def __init__(self, code: int) -> None:
+        self.signal = max(0, -code)  # 0 if the child exited by itself.
+        self.killed = self.signal == signal.SIGKILL
+        how = f"crashed ({signal.strsignal(-code)})" if self.signal else "ended with an error"
+        super().__init__("was killed" if self.killed else how)
+
+
+class Child:
+    """Runs a module that calls `serve_parent`. The child ends when this process does.
+
+    Read its messages with `receive`, which blocks, or hand it to an event loop with `listen`.
+    What it prints goes to `log`, or else to our standard error.
+    """
+
+    def __init__(self, module: str, log: IO[bytes] | None = None) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                module_command(module, str(theirs.fileno())),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.PIPE,  # Never written to. The child exits when it closes.
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the parent, which may let work finish.
+            )
+        self._channel = Channel(ours)
+        self._listener: asyncio.Task[None] | None = None
+        self._writer: asyncio.StreamWriter | None = None
+        self._loop_ended = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: object) -> None:
+        """Never blocks: the message is written while `receive` or `listen` waits."""
+        if not self._writer:
+            self._channel.unsent += frames.encode(message)
+        elif not self._writer.is_closing():
+            self._writer.write(frames.encode(message))
+
+    def receive(self, kind: Any, timeout: float | None = None) -> list[Any]:
+        """As `Channel.receive`. Raises `ChildEnded` once a dead child's messages are all read."""
         try:
-            output.write(msgspec.json.encode(message, enc_hook=str) + b"\n")
-            output.flush()
-        except BrokenPipeError:  # The parent has gone, and a traceback would only alarm.
-            os._exit(1)
+            return self._channel.receive(kind, timeout)
+        except Disconnected:
+            raise ChildEnded(self._process.wait()) from None
 
-    return send
+    def listen(self, kind: Any, on_message: Callable[[Any], None]) -> asyncio.Task[None]:
+        """From now on, call `send` only on the running loop. The task and child end together."""
+        self._listener = asyncio.create_task(self._listen(kind, on_message))
+        return self._listener
+
+    def watch(self, on_death: Callable[[ChildEnded], None]) -> None:
+        """Calls `on_death` on another thread, unless the child ended because its loop did."""
+
+        def wait() -> None:
+            code = self._process.wait()
+            if not self._loop_ended:
+                on_death(ChildEnded(code))
+
+        threading.Thread(target=wait, name="vinoteca-child", daemon=True).start()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        """Kills the child, and waits until it is gone."""
+        self.kill()
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._process.wait()
+        if not self._listener:  # Otherwise the loop owns the socket, and closes it at its end.
+            self._channel.socket.close()
+
+    async def _listen(self, kind: Any, on_message: Callable[[Any], None]) -> None:
+        channel = self._channel
+        try:
+            reader, self._writer = await asyncio.open_unix_connection(sock=channel.socket)
+            with suppress(ConnectionError):
+                if not self._writer.is_closing():
+                    self._writer.write(bytes(channel.unsent))
+                channel.unsent.clear()
+                while data := await reader.read(READ_BYTES):
+                    for message in channel.reader.feed(data, kind):
+                        on_message(message)
+        except asyncio.CancelledError:
+            self._loop_ended = True
+            raise
+        finally:
+            self.kill()
+            if self._writer:
+                self._writer.close()

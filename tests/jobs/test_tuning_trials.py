@@ -1,10 +1,10 @@
-import subprocess
+from contextlib import closing
 
-import msgspec
+import pytest
 
-from inference.jobs.messages import Experiment
+from inference.jobs.messages import Experiment, Message
 from inference.jobs.tuning.trial import run_trial
-from inference.process.children import module_command
+from inference.process.children import Child, ChildEnded
 from registry.tuning.records import Order, Plan
 from tests import models
 
@@ -31,8 +31,9 @@ def test_a_crash_leaves_its_place_for_the_log(tmp_path):
     experiment = Experiment(
         source, info, Order(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
     )
-    command = module_command("inference.jobs.tuning.trial")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
-        child.stdin.write(msgspec.json.encode(experiment) + b"\n")
-        child.stdin.flush()
-        assert b"in open_workload" in child.stderr.read()
+    log = tmp_path / "log"
+    with log.open("wb") as file, closing(Child("inference.jobs.tuning.trial", file)) as child:
+        child.send(experiment)
+        with pytest.raises(ChildEnded):
+            child.receive(Message)
+    assert b"in open_workload" in log.read_bytes()

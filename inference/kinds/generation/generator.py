@@ -2,15 +2,9 @@
 
 import asyncio
 import itertools
-import signal
-import socket
-import subprocess
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-
-import msgspec
 
 from inference.engine import errors
 from inference.engine.errors import LoadError, NotReady, QueueFull
@@ -18,13 +12,12 @@ from inference.engine.lifecycle.claims import Claim, claim
 from inference.kinds.generation import messages
 from inference.kinds.generation.generation import Generation
 from inference.kinds.generation.messages import Json, News, Prompt, Sampling, Started
-from inference.process.children import module_command
+from inference.process.children import Child, ChildEnded
 from registry.contract.specs import Spec
 
 LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
 _REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
-_decode = msgspec.json.Decoder(News).decode
 
 
 class Generator:
@@ -38,11 +31,9 @@ class Generator:
         self.spec = spec
         self.metadata = spec.info.generation
         self.fault = ""  # Why the child is gone.
-        self._stopping = False  # The event loop has ended, and so the child's end is no fault.
         self._requests: dict[int, Generation] = {}
         self._ids = itertools.count()
-        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
-        self._talk: asyncio.Task[None] | None = None
+        self._listener: asyncio.Task[None] | None = None
         self._heard_at = 0.0
 
         source = spec.source
@@ -56,21 +47,13 @@ class Generator:
                 "Another server on this machine has it loaded. One copy already uses every core "
                 "and batches all requests, so run one server on each machine."
             ) from None
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            command = module_command(f"{__package__}.child", str(theirs.fileno()))
-            # The session keeps Ctrl-C away, so that streams can finish; the input is its lifeline.
-            self._child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
-            )
+        self._child = Child(f"{__package__}.child")
         started = self._load()
         if started.error:
             self.close()
             raise LoadError(started.error)
         self.device, self.usage, self._slots = started.device, started.usage, started.slots
-        threading.Thread(
-            target=self._watch, args=[on_death], name="vinoteca-child", daemon=True
-        ).start()
+        self._child.watch(lambda ended: self._report_death(ended, on_death))
 
     @property
     def idle(self) -> bool:
@@ -85,13 +68,8 @@ class Generator:
         return max(0, self._held() - self._slots)
 
     def close(self) -> None:
-        self._child.kill()
-        assert self._child.stdin
-        self._child.stdin.close()
-        self._child.wait()
+        self._child.close()
         self._claim = None
-        if not self._talk:  # Otherwise the loop owns the socket, and closes it on seeing its end.
-            self._socket.close()
 
     async def generate(
         self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
@@ -119,19 +97,16 @@ class Generator:
         return tokens.ids, tokens.pad_id
 
     def _load(self) -> Started:
-        self._socket.settimeout(LOAD_SECONDS)
+        self._child.send(self.spec)
         try:
-            self._socket.sendall(msgspec.json.encode(self.spec) + b"\n")
-            with self._socket.makefile("rb") as replies:
-                return msgspec.json.decode(replies.readline(), type=Started)
-        except TimeoutError:
-            return Started(error=f"It did not load within {LOAD_SECONDS} s.")
-        except (OSError, msgspec.DecodeError):
-            return Started(error=_ending(self._child.wait()))
+            replies: list[Started] = self._child.receive(Started, LOAD_SECONDS)
+        except ChildEnded as ended:
+            return Started(error=_explain(ended))
+        return replies[0] if replies else Started(error=f"It did not load within {LOAD_SECONDS} s.")
 
     def _submit(self, command: messages.Command, choices: int) -> Generation:
         name, settings = self.spec.name, self.spec.source.settings
-        if self.fault or (self._talk and self._talk.done()):
+        if self.fault or (self._listener and self._listener.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
         held = self._held()
         if held and held + choices > self._slots + settings.max_queue_size:
@@ -139,51 +114,31 @@ class Generator:
                 f"Model '{name}' has {held} answers running or waiting, and its queue holds "
                 f"{settings.max_queue_size}. Try again shortly."
             )
-        self._talk = self._talk or asyncio.create_task(self._converse())
         if not self._requests:
             self._heard_at = time.monotonic()
-        self._send(command)
+        if not self._listener:
+            self._listener = self._child.listen(News, self._dispatch)
+            self._listener.add_done_callback(self._fail_requests)
+            self._kill_if_stalled()
+        try:
+            self._child.send(command)
+        except RecursionError:
+            raise errors.BadRequest("The request's JSON is nested too deeply.") from None
         self._requests[command.id] = request = Generation(choices, lambda: self._cancel(command.id))
         return request
 
     def _held(self) -> int:
         return sum(request.unfinished for request in self._requests.copy().values())
 
-    def _cancel(self, order_id: int) -> None:
-        if self._requests.pop(order_id, None):
-            self._send(messages.Cancel(order_id))
+    def _cancel(self, request_id: int) -> None:
+        if self._requests.pop(request_id, None):
+            self._child.send(messages.Cancel(request_id))
 
-    def _send(self, command: messages.Command) -> None:
-        try:
-            self._outbox.put_nowait(msgspec.json.encode(command) + b"\n")
-        except RecursionError:
-            raise errors.BadRequest("The request's JSON is nested too deeply.") from None
-
-    async def _converse(self) -> None:
-        reader, writer = await asyncio.open_unix_connection(sock=self._socket, limit=1 << 30)
-
-        async def write() -> None:
-            while not writer.is_closing():
-                writer.write(await self._outbox.get())
-
-        writing = asyncio.create_task(write())
-        self._kill_if_stalled()
-        try:
-            while True:
-                self._dispatch(_decode(await reader.readuntil()))
-        except (asyncio.IncompleteReadError, ConnectionError):
-            pass
-        except asyncio.CancelledError:
-            self._stopping = True
-            raise
-        finally:
-            writing.cancel()
-            writer.close()
-            self._child.kill()
-            requests, self._requests = self._requests, {}
-            for request in requests.values():
-                text = f"The process of model '{self.spec.name}' died. It restarts by itself."
-                request.fail(NotReady(text))
+    def _fail_requests(self, _listener: object) -> None:
+        requests, self._requests = self._requests, {}
+        for request in requests.values():
+            text = f"The process of model '{self.spec.name}' died. It restarts by itself."
+            request.fail(NotReady(text))
 
     def _dispatch(self, events: News) -> None:
         self._heard_at = time.monotonic()
@@ -209,16 +164,12 @@ class Generator:
         elif not self.fault:
             asyncio.get_running_loop().call_later(5, self._kill_if_stalled)
 
-    def _watch(self, on_death: Callable[[], None]) -> None:
-        ending = _ending(self._child.wait())
-        if not self._stopping:
-            self.fault = self.fault or ending
-            on_death()
+    def _report_death(self, ended: ChildEnded, on_death: Callable[[], None]) -> None:
+        self.fault = self.fault or _explain(ended)
+        on_death()
 
 
-def _ending(code: int) -> str:
-    if code == -signal.SIGKILL:
+def _explain(ended: ChildEnded) -> str:
+    if ended.killed:
         return "Its process was killed, perhaps for lack of memory."
-    if code < 0:
-        return f"Its process crashed ({signal.strsignal(-code)})."
-    return "Its process ended with an error. The server's log has the details."
+    return f"Its process {ended}." + ("" if ended.signal else " The server's log has the details.")

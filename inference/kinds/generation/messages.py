@@ -1,4 +1,4 @@
-"""What the server and a model's child process say to each other, one JSON value a line."""
+"""What the server and a model's child process say to each other."""
 
 from typing import Any
 

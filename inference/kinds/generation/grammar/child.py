@@ -1,27 +1,25 @@
-"""The process that compiles grammars. It reads a `Constraint` a line, and writes a `Compiled`."""
+"""The process that compiles grammars. It answers each `Constraint` with a `Compiled`."""
 
 import signal
-import sys
-
-import msgspec
 
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import explain
 from inference.kinds.generation.grammar.constraint import CPU_SECONDS, Compiled, Constraint
 from inference.kinds.generation.grammar.translation import translate
 from inference.kinds.generation.grammar.trial import Trial
-from inference.process.children import claim_output
+from inference.process.channel import Channel
+from inference.process.parent import serve_parent
 
 
-def main() -> None:
-    send = claim_output()
+def _serve(channel: Channel) -> None:
     trial = Trial()
-    send(Compiled())
-    for line in sys.stdin.buffer:
+    channel.send(Compiled())  # Tells the server that the start has succeeded.
+    while True:
+        (constraint,) = channel.receive(Constraint)
         # Unhandled, this signal ends the process, even in native code.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
-            grammar = translate(msgspec.json.decode(line, type=Constraint))
+            grammar = translate(constraint)
             answer = Compiled(grammar, trial.run(grammar))
         except BadRequest as error:
             answer = Compiled(fault=str(error), param=error.param or "")
@@ -32,8 +30,8 @@ def main() -> None:
         except (ValueError, TypeError) as error:  # The engine takes no lone surrogate.
             answer = Compiled(fault=f"It is malformed: {str(error)[:300]}.")
         signal.setitimer(signal.ITIMER_PROF, 0)
-        send(answer)
+        channel.send(answer)
 
 
 if __name__ == "__main__":
-    main()
+    serve_parent(_serve)

@@ -2,8 +2,6 @@
 
 import asyncio
 import signal
-import subprocess
-from contextlib import suppress
 
 import msgspec
 
@@ -11,7 +9,7 @@ from inference.engine.errors import BadRequest, QueueFull, ServingError
 from inference.engine.execution.executors import ExitSafeExecutor
 from inference.kinds.generation.grammar.constraint import Compiled, Constraint
 from inference.kinds.generation.messages import Json
-from inference.process.children import module_command
+from inference.process.children import Child, ChildEnded
 
 MAX_BYTES = 256 << 10
 # How long compiling may hold up a model's other requests, by the trial's estimate.
@@ -22,25 +20,26 @@ _MAX_REMEMBERED = 256
 
 
 class GrammarCompiler:
-    """The process starts with the first grammar, and ends with ours, when its input closes."""
+    """The child process starts with the first grammar, and again after a grammar has ended it."""
 
     def __init__(self) -> None:
         self._thread = ExitSafeExecutor(1, "vinoteca-grammars")
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._known: dict[bytes, Compiled] = {}
         self._waiting = 0
 
     async def compile(self, constraint: Constraint, vocabulary_size: int) -> Json:
         param = "tools" if constraint.calls else "response_format"
-        line = msgspec.json.encode(constraint) + b"\n"
-        if len(line) > MAX_BYTES:
+        key = msgspec.json.encode(constraint)
+        if len(key) >= MAX_BYTES:
             raise BadRequest(f"The schemas in {param} may have {MAX_BYTES:,} bytes at most.", param)
-        if (compiled := self._known.get(line)) is None:
+        if (compiled := self._known.get(key)) is None:
             if self._waiting >= _MAX_WAITING:
                 raise QueueFull("Too many new schemas are waiting their turn. Try again shortly.")
             self._waiting += 1
             try:
-                compiled = await asyncio.wrap_future(self._thread.submit(self._learn, line))
+                compiling = self._thread.submit(self._compile_once, key, constraint)
+                compiled = await asyncio.wrap_future(compiling)
             finally:
                 self._waiting -= 1
         if compiled.seconds_per_token * vocabulary_size > MAX_SECONDS:
@@ -52,37 +51,38 @@ class GrammarCompiler:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
-        if self._child and self._child.returncode is None:
-            self._child.communicate()
+        if self._child:
+            self._child.close()
 
-    def _learn(self, line: bytes) -> Compiled:
-        if line not in self._known:  # An earlier request in the queue may have had the same one.
+    def _compile_once(self, key: bytes, constraint: Constraint) -> Compiled:
+        if key not in self._known:  # An earlier request in the queue may have had the same one.
             if len(self._known) >= _MAX_REMEMBERED:
                 del self._known[next(iter(self._known))]
-            self._known[line] = self._ask(line)
-        return self._known[line]
+            self._known[key] = self._ask_child(constraint)
+        return self._known[key]
 
-    def _ask(self, line: bytes) -> Compiled:
-        if not self._child or self._child.poll() is not None:
-            command = module_command(f"{__package__}.child")
-            pipe = subprocess.PIPE
-            self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
-            if not self._exchange(b""):
-                raise ServingError("The schema could not be compiled. The server's log says why.")
-        if compiled := self._exchange(line):
-            return compiled
-        if self._child.returncode == -signal.SIGKILL:
-            raise ServingError("The process that compiles schemas was killed. Try again.")
-        if self._child.returncode == -signal.SIGPROF:
-            return Compiled(fault=_TOO_SLOW)
-        return Compiled(fault="It crashes the grammar compiler.")
+    def _ask_child(self, constraint: Constraint) -> Compiled:
+        child = self._running_child()
+        child.send(constraint)
+        try:
+            answers: list[Compiled] = child.receive(Compiled)
+        except ChildEnded as ended:
+            if ended.killed:  # Not the schema's fault, so the failure is not remembered.
+                message = "The process that compiles schemas was killed. Try again."
+                raise ServingError(message) from None
+            timed_out = ended.signal == signal.SIGPROF
+            return Compiled(fault=_TOO_SLOW if timed_out else "It crashes the grammar compiler.")
+        return answers[0]
 
-    def _exchange(self, line: bytes) -> Compiled | None:
-        assert self._child and self._child.stdin and self._child.stdout
-        with suppress(BrokenPipeError):
-            self._child.stdin.write(line)
-            self._child.stdin.flush()
-        if answer := self._child.stdout.readline():
-            return msgspec.json.decode(answer, type=Compiled)
-        self._child.communicate()
-        return None
+    def _running_child(self) -> Child:
+        if self._child:
+            if self._child.alive:
+                return self._child
+            self._child.close()
+        self._child = Child(f"{__package__}.child")
+        try:
+            self._child.receive(Compiled)
+        except ChildEnded:
+            message = "The schema could not be compiled. The server's log says why."
+            raise ServingError(message) from None
+        return self._child

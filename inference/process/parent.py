@@ -1,0 +1,21 @@
+"""The child's side of `Child`."""
+
+import os
+import socket
+import sys
+from collections.abc import Callable
+
+from inference.process.channel import Channel, Disconnected
+from inference.process.parent_watch import die_with_parent
+
+
+def serve_parent(work: Callable[[Channel], None]) -> None:
+    """The main function of a module that `Child` runs. It gives `work` a channel to the parent."""
+    die_with_parent()
+    os.dup2(2, 1)  # What libraries print belongs in the log.
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)  # Or a program that we start would hide our death.
+    try:
+        work(Channel(connection))
+    except Disconnected:
+        os._exit(0)
