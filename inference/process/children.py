@@ -75,7 +75,7 @@ class Child:
         self._listener = asyncio.create_task(self._listen(kind, on_message))
         return self._listener
 
-    def watch(self, on_death: Callable[[ChildEnded], None]) -> None:
+    def watch(self, on_death: Callable[[ChildEnded], None]) -> threading.Thread:
         """Calls `on_death` on another thread, unless the child ended because its loop did."""
 
         def wait() -> None:
@@ -83,7 +83,9 @@ class Child:
             if not self._loop_ended:
                 on_death(ChildEnded(code))
 
-        threading.Thread(target=wait, name="vinoteca-child", daemon=True).start()
+        watcher = threading.Thread(target=wait, name="vinoteca-child", daemon=True)
+        watcher.start()
+        return watcher
 
     def kill(self) -> None:
         self._process.kill()

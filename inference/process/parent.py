@@ -1,5 +1,6 @@
 """The child's side of `Child`."""
 
+import gc
 import os
 import socket
 import sys
@@ -12,6 +13,7 @@ from inference.process.parent_watch import die_with_parent
 def serve_parent(work: Callable[[Channel], None]) -> None:
     """The main function of a module that `Child` runs. It gives `work` a channel to the parent."""
     die_with_parent()
+    gc.freeze()  # Later collections need not search the imported modules.
     os.dup2(2, 1)  # What libraries print belongs in the log.
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)  # Or a program that we start would hide our death.

@@ -94,7 +94,7 @@ def test_a_killed_worker_check_or_language_model_ends_in_service_or_a_reason(add
 def test_a_child_that_never_lets_go_of_the_gil_still_ends_with_its_parent():
     script = """
 import itertools, os
-from inference.lifeline import die_with_parent
+from inference.process.parent_watch import die_with_parent
 die_with_parent()
 max(itertools.chain(map(os.write, [1], [b"!"]), itertools.repeat(0)))
 """
