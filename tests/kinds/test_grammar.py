@@ -5,6 +5,7 @@ import asyncio
 import itertools
 import json
 import re
+from contextlib import closing
 
 import jsonschema
 import numpy as np
@@ -12,12 +13,12 @@ import pytest
 
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import ov
+from inference.engine.text.constraint import Constraint
+from inference.engine.text.types import Sampling
 from inference.kinds.generation.decoding import pipeline
 from inference.kinds.generation.grammar import tags
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
-from inference.kinds.generation.grammar.constraint import Constraint
 from inference.kinds.generation.grammar.translation import translate
-from inference.kinds.generation.messages import Sampling
 from inference.kinds.generation.vocabulary import load_vocabulary
 from registry.contract.specs import GenerationMetadata
 from tests import language_models, models
@@ -170,10 +171,10 @@ def test_what_cannot_be_enforced_is_refused_by_name(schema, words):
 def test_a_schema_that_would_hold_a_model_up_is_refused_and_the_next_is_not():
     costly = {f"a{n}": {"pattern": f"^[a-z{n} ]{{1,8}}[A-Z{n}]{{8}}$"} for n in range(30)}
 
-    async def main():
-        compiler = GrammarCompiler()
+    async def main(compiler):
         with pytest.raises(BadRequest, match="too long to compile"):
             await compiler.compile(Constraint(reply={"properties": costly}), 10**7)
         return await compiler.compile(Constraint(reply=FLAG), 1000)
 
-    assert asyncio.run(main()) == translate(Constraint(reply=FLAG))
+    with closing(GrammarCompiler()) as compiler:
+        assert asyncio.run(main(compiler)) == translate(Constraint(reply=FLAG))

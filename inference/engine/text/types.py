@@ -1,5 +1,55 @@
 """What a language model is asked and what it answers, in no protocol's terms."""
 
-from inference.kinds.generation.messages import Chat, Delta, Json, Logprob, Prompt, Sampling
+from typing import Any
 
-__all__ = ["Chat", "Delta", "Json", "Logprob", "Prompt", "Sampling"]
+import msgspec
+
+Json = dict[str, Any]
+
+
+class Sampling(msgspec.Struct, frozen=True, kw_only=True):
+    """The defaults are those for a model whose files state none."""
+
+    max_tokens: int | None = None
+    min_tokens: int = 0
+    n: int = 1
+    best_of: int = 1  # More than one asks for beam search.
+    length_penalty: float = 1.0
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int = 40
+    min_p: float = 0.0
+    repetition_penalty: float = 1.0
+    frequency_penalty: float = 0.0
+    presence_penalty: float = 0.0
+    seed: int | None = None
+    stop: tuple[str, ...] = ()
+    ignore_eos: bool = False
+    include_stop_str_in_output: bool = False
+    skip_special_tokens: bool = True
+    logprobs: bool = False
+    echo: bool = False
+
+
+class Chat(msgspec.Struct, frozen=True):
+    messages: list[Json]
+    tools: list[Json] = []
+    variables: Json = {}
+
+
+Prompt = str | list[int] | Chat
+
+
+class Logprob(msgspec.Struct, array_like=True):
+    token: bytes
+    logprob: float | None  # None for a prompt's first token.
+    offset: int  # Where the token starts in the choice's text.
+
+
+class Delta(msgspec.Struct, tag=True, omit_defaults=True):
+    id: int
+    choice: int
+    text: str
+    logprobs: list[Logprob] = []
+    finish_reason: str | None = None
+    tokens: int = 0  # All that the choice has generated so far.

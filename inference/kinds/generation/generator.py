@@ -8,29 +8,30 @@ from pathlib import Path
 
 from inference.engine import errors
 from inference.engine.errors import LoadError, NotReady, QueueFull
+from inference.engine.interfaces import Generates
 from inference.engine.lifecycle.claims import Claim, claim
+from inference.engine.text.constraint import Constraint
+from inference.engine.text.generation import Generation
+from inference.engine.text.types import Json, Prompt, Sampling
 from inference.kinds.generation import messages
-from inference.kinds.generation.generation import Generation
-from inference.kinds.generation.messages import Json, News, Prompt, Sampling, Started
+from inference.kinds.generation.grammar.compiler import GrammarCompiler
+from inference.kinds.generation.messages import News, Started
 from inference.process.children import Child, ChildEnded
 from registry.contract.specs import Spec
 
 LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
 _REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
+_grammars = GrammarCompiler()  # Shared, since a grammar does not depend on the model.
 
 
-class Generator:
+class Generator(Generates):
     """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
-
-    from_cache = False  # OpenVINO GenAI does not tell.
-    used_at = load_seconds = 0.0  # The pool keeps these.
 
     def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
         assert spec.info.generation
         self.spec = spec
         self.metadata = spec.info.generation
-        self.fault = ""  # Why the child is gone.
         self._requests: dict[int, Generation] = {}
         self._ids = itertools.count()
         self._listener: asyncio.Task[None] | None = None
@@ -53,6 +54,7 @@ class Generator:
             self.close()
             raise LoadError(started.error)
         self.device, self.usage, self._slots = started.device, started.usage, started.slots
+        _grammars.add_user(self)
         self._child.watch(lambda ended: self._report_death(ended, on_death))
 
     @property
@@ -67,14 +69,26 @@ class Generator:
     def waiting(self) -> int:
         return max(0, self._held() - self._slots)
 
+    def gauges(self) -> dict[str, int]:
+        usage = self.usage
+        return {
+            "ovms_current_requests": len(self._requests),
+            "vinoteca_running_sequences": usage.sequences,
+            "vinoteca_kv_cache_bytes": usage.cache_bytes,
+            "vinoteca_kv_cache_used_bytes": usage.used_bytes,
+        }
+
     def close(self) -> None:
         self._child.close()
         self._claim = None
+        _grammars.remove_user(self)
+
+    async def compile_grammar(self, constraint: Constraint) -> Json:
+        return await _grammars.compile(constraint, self.metadata.vocabulary_size)
 
     async def generate(
         self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
     ) -> Generation:
-        """Returns once the prompts are accepted, which may be long before they get a slot."""
         command = messages.Generate(next(self._ids), prompts, sampling, grammar)
         generation = self._submit(command, len(prompts) * sampling.n)
         try:
@@ -87,7 +101,6 @@ class Generator:
         return generation
 
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
-        """Each text's tokens, and the token to pad with."""
         request = self._submit(messages.Tokenize(next(self._ids), texts, special), 1)
         try:
             tokens = await request.first()

@@ -1,43 +1,13 @@
 """What the server and a model's child process say to each other."""
 
-from typing import Any
-
 import msgspec
 
-Json = dict[str, Any]
-
-
-class Sampling(msgspec.Struct, frozen=True, kw_only=True):
-    """The defaults are those for a model whose files state none."""
-
-    max_tokens: int | None = None
-    min_tokens: int = 0
-    n: int = 1
-    best_of: int = 1  # More than one asks for beam search.
-    length_penalty: float = 1.0
-    temperature: float = 1.0
-    top_p: float = 1.0
-    top_k: int = 40
-    min_p: float = 0.0
-    repetition_penalty: float = 1.0
-    frequency_penalty: float = 0.0
-    presence_penalty: float = 0.0
-    seed: int | None = None
-    stop: tuple[str, ...] = ()
-    ignore_eos: bool = False
-    include_stop_str_in_output: bool = False
-    skip_special_tokens: bool = True
-    logprobs: bool = False
-    echo: bool = False
-
-
-class Chat(msgspec.Struct, frozen=True):
-    messages: list[Json]
-    tools: list[Json] = []
-    variables: Json = {}
-
-
-Prompt = str | list[int] | Chat
+from inference.engine.text.types import Chat as Chat
+from inference.engine.text.types import Delta as Delta
+from inference.engine.text.types import Json as Json
+from inference.engine.text.types import Logprob as Logprob
+from inference.engine.text.types import Prompt as Prompt
+from inference.engine.text.types import Sampling as Sampling
 
 
 class Generate(msgspec.Struct, tag=True):
@@ -80,21 +50,6 @@ class Accepted(msgspec.Struct, tag=True):
     id: int
     prompt_tokens: int
     thinking: bool = False  # The template has opened a <think> block for the model.
-
-
-class Logprob(msgspec.Struct, array_like=True):
-    token: bytes
-    logprob: float | None  # None for a prompt's first token.
-    offset: int  # Where the token starts in the choice's text.
-
-
-class Delta(msgspec.Struct, tag=True, omit_defaults=True):
-    id: int
-    choice: int
-    text: str
-    logprobs: list[Logprob] = []
-    finish_reason: str | None = None
-    tokens: int = 0  # All that the choice has generated so far.
 
 
 class Tokens(msgspec.Struct, tag=True):

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable
 
 from inference.engine.text.markers import safe_length
-from inference.kinds.generation.messages import Logprob, Sampling
+from inference.engine.text.types import Logprob, Sampling
 from inference.kinds.generation.vocabulary import Vocabulary
 
 # Some vocabularies call these special, but the reply's parser has to see them.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from inference.engine.errors import BadRequest
-from inference.kinds.generation.messages import Sampling
+from inference.engine.text.types import Sampling
 from registry.contract.serving import Settings
 
 

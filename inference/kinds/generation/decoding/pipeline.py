@@ -11,8 +11,8 @@ from inference.engine import machine
 from inference.engine.errors import LoadError
 from inference.engine.graph import cache, loading
 from inference.engine.runtime import explain, genai
+from inference.engine.text.types import Sampling
 from inference.kinds.generation.decoding import in_place, paged_attention, plain
-from inference.kinds.generation.messages import Sampling
 from inference.process import cores
 from registry.contract.devices import types
 from registry.contract.serving import ATTENTION_BACKEND, Settings

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import genai, ov
-from inference.kinds.generation.messages import Sampling
+from inference.engine.text.types import Sampling
 from registry.contract.serving import ATTENTION_BACKEND, Settings
 from registry.contract.specs import GenerationMetadata
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
 from inference.engine.runtime import explain, ov
+from inference.engine.text.types import Chat, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.decoding import lookup, pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Chat, Command, Event, Generate
+from inference.kinds.generation.messages import Command, Event, Generate
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.specs import GenerationMetadata, Source
@@ -80,7 +81,7 @@ class Scheduler:
         return messages.Usage(metrics.scheduled_requests, size, used)
 
     def warm_up(self) -> None:
-        sampling = messages.Sampling(max_tokens=2, temperature=0)
+        sampling = Sampling(max_tokens=2, temperature=0)
         events = self.take(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
         try:
             while self.busy:

@@ -6,8 +6,9 @@ from typing import Any
 
 from inference.engine.errors import TooLong
 from inference.engine.runtime import genai
+from inference.engine.text.types import Delta
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
-from inference.kinds.generation.messages import Delta, Generate
+from inference.kinds.generation.messages import Generate
 from inference.kinds.generation.prompts import Prepared
 
 

@@ -4,7 +4,7 @@ import signal
 
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import explain
-from inference.kinds.generation.grammar.constraint import CPU_SECONDS, Compiled, Constraint
+from inference.engine.text.constraint import CPU_SECONDS, Compiled, Constraint
 from inference.kinds.generation.grammar.translation import translate
 from inference.kinds.generation.grammar.trial import Trial
 from inference.process.channel import Channel

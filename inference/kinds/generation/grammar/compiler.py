@@ -6,9 +6,9 @@ import signal
 import msgspec
 
 from inference.engine.errors import BadRequest, QueueFull, ServingError
-from inference.engine.execution.executors import ExitSafeExecutor
-from inference.kinds.generation.grammar.constraint import Compiled, Constraint
-from inference.kinds.generation.messages import Json
+from inference.engine.execution.executors import RestartableExecutor
+from inference.engine.text.constraint import Compiled, Constraint
+from inference.engine.text.types import Json
 from inference.process.children import Child, ChildEnded
 
 MAX_BYTES = 256 << 10
@@ -23,7 +23,8 @@ class GrammarCompiler:
     """The child process starts with the first grammar, and again after a grammar has ended it."""
 
     def __init__(self) -> None:
-        self._thread = ExitSafeExecutor(1, "vinoteca-grammars")
+        self._thread = RestartableExecutor(1, "grammars")  # Only this thread uses the child.
+        self._users: set[int] = set()
         self._child: Child | None = None
         self._known: dict[bytes, Compiled] = {}
         self._waiting = 0
@@ -49,10 +50,23 @@ class GrammarCompiler:
             raise BadRequest(f"A schema in {param} cannot be used. {compiled.fault}", param)
         return compiled.grammar
 
+    def add_user(self, user: object) -> None:
+        self._users.add(id(user))
+
+    def remove_user(self, user: object) -> None:
+        self._users.discard(id(user))
+        if not self._users:
+            self.close()
+
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        """Ends the child and the thread. Another grammar would start them again."""
+        self._thread.submit(self._close_child).result()
+        self._thread.end()
+
+    def _close_child(self) -> None:
         if self._child:
             self._child.close()
+            self._child = None
 
     def _compile_once(self, key: bytes, constraint: Constraint) -> Compiled:
         if key not in self._known:  # An earlier request in the queue may have had the same one.
@@ -75,10 +89,9 @@ class GrammarCompiler:
         return answers[0]
 
     def _running_child(self) -> Child:
-        if self._child:
-            if self._child.alive:
-                return self._child
-            self._child.close()
+        if self._child and self._child.alive:
+            return self._child
+        self._close_child()
         self._child = Child(f"{__package__}.child")
         try:
             self._child.receive(Compiled)

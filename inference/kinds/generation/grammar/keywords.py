@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from inference.engine.text.types import Json
 from inference.kinds.generation.grammar import numbers
-from inference.kinds.generation.messages import Json
 
 UNENFORCEABLE = (
     *("contains", "not", "if", "$dynamicRef", "uniqueItems"),

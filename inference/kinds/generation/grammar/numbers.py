@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
+from inference.engine.text.types import Json
 from inference.kinds.generation.grammar.rules import Rules, either
-from inference.kinds.generation.messages import Json
 
 BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 _DIGITS = 19  # Before the point, where there is no nearer bound.

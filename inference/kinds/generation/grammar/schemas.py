@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 import jsonschema
 
+from inference.engine.text.types import Json
 from inference.kinds.generation.grammar import keywords, numbers, patterns
 from inference.kinds.generation.grammar.rules import Rules, either, literal
-from inference.kinds.generation.messages import Json
 
 
 class SchemaError(Exception):

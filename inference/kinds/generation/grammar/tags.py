@@ -2,7 +2,7 @@
 
 import json
 
-from inference.kinds.generation.messages import Json
+from inference.engine.text.types import Json
 
 
 def ebnf(text: str) -> Json:

@@ -3,9 +3,9 @@
 from inference.engine.errors import BadRequest
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.tools import FORMATS
+from inference.engine.text.types import Json
 from inference.kinds.generation.grammar import schemas, tags
 from inference.kinds.generation.grammar.rules import Rules, either, literal
-from inference.kinds.generation.messages import Json
 
 
 def translate(constraint: Constraint) -> Json:

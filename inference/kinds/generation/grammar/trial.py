@@ -10,9 +10,9 @@ import time
 import numpy as np
 
 from inference.engine.runtime import genai, ov
+from inference.engine.text.types import Json, Sampling
 from inference.kinds.generation.decoding import pipeline, tiny_model
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Json, Sampling
 
 _PAIRS = ["".join(pair) for pair in itertools.product(string.ascii_letters, repeat=2)]
 
