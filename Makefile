@@ -3,7 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SERVICES := .cache/services
 CLIENTS := .cache/clients
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+# Three processes keep two cores busy, since many tests wait. tests/conftest.py orders the tests.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
+# Python's images set this, and every process would then compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-all test-release test-image lint bench pin
 

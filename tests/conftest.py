@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 
@@ -16,17 +17,39 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
+# The fixtures that start a server for several modules, with the longest-running group first.
+SHARED = ["server", "tight", "texts", "stocked", "victim", "library"]
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server run in one process, so that it starts once."""
-    for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if "default_server" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("default"))
-        elif "tight" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("tight"))
-        elif "asgi_server" in parameters:
-            item.add_marker(pytest.mark.xdist_group(parameters["asgi_server"]))
+    """Tests that share a fixture run in one process, so that it is set up once. These groups go
+    first, and single tests keep every process busy until the end."""
+    groups = {item: _group(item) for item in items}
+    for item, group in groups.items():
+        if group and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group))
+    yield
+    ranks = {group: rank for rank, group in enumerate(["daphne", *SHARED])} | {None: 99}
+    items.sort(key=lambda item: ranks.get(groups[item], 98))
+
+
+def _group(item):
+    if marker := item.get_closest_marker("xdist_group"):
+        return marker.args[0]
+    if hasattr(item, "callspec") and item.callspec.params.get("server") == "daphne":
+        return "daphne"
+    if shared := [name for name in SHARED if name in item.fixturenames]:
+        return shared[-1]
+    fixtures = item._fixtureinfo.name2fixturedefs.values()
+    return item.module.__name__ if any(each[-1].scope == "module" for each in fixtures) else None
+
+
+def pytest_collection_finish():
+    """A model's check collects garbage twice to measure memory. If that searched the objects of
+    pytest and of every imported module, it would take a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,12 +71,15 @@ def _forbid_skip(report, allowed):
 
 @pytest.fixture(scope="session", params=["uvicorn", "daphne"])
 def asgi_server(request):
+    """For a test of the transport that starts a server of its own."""
     return request.param
 
 
 @pytest.fixture(scope="session")
-def server(asgi_server, tmp_path_factory):
-    """One running Vinoteca that tests share; each uses models of its own."""
+def server(request, tmp_path_factory):
+    """One running Vinoteca that tests share; each uses models of its own. A test that is marked
+    `on_both_servers` gets one on daphne too."""
+    asgi_server = getattr(request, "param", None) or "uvicorn"
     flags = ["--server", asgi_server, "--max_request_bytes", 4_000_000]
     flags += ["--max_upload_bytes", 20_000_000]
     with Server(tmp_path_factory.mktemp("data"), *flags, grpc=True) as one:

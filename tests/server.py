@@ -16,11 +16,17 @@ from pathlib import Path
 import httpx
 import numpy as np
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 PASSWORD = "a password for tests"
 KEY = "a-manage-key-for-tests-0123456789"
 VINOTECA = [sys.executable, "-m", "vinoteca"]
+# For tests of the transport: connections, bodies, streams and hang-ups. None is the parameter
+# that unmarked tests have, so they all share one uvicorn.
+on_both_servers = pytest.mark.parametrize(
+    "server", [None, "daphne"], ids=["uvicorn", "daphne"], indirect=True
+)
 _UNSETTLED = ("importing", "checking", "loading", "reloading", "no server")
 _recent_ports = deque(maxlen=20)
 
@@ -34,7 +40,8 @@ def environment(**variables):
     }
     # Tests start hundreds of processes, and each would compile the project's modules anew.
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)
-    return inherited | variables
+    # numpy's idle threads would spin in each of them, for a sixth of its start-up.
+    return inherited | {"OPENBLAS_NUM_THREADS": "1"} | variables
 
 
 def run(*arguments, cwd=None, seconds=120, **variables):
@@ -58,11 +65,11 @@ def free_port():
                 return port
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -83,7 +90,7 @@ class Server:
     def __init__(
         self, data_dir, *flags, seed=True, grpc=False, program=VINOTECA, cwd=None, **variables
     ):
-        self.data_dir = data_dir
+        self.data_dir, self.flags = data_dir, flags
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         if grpc:
@@ -186,7 +193,7 @@ class Server:
             body = self.api.get(route).json()
             return body["status"] not in _UNSETTLED and body
 
-        return wait_for(rested)
+        return wait_for(rested, pause=0.1)  # Each answer takes CPU time from the check.
 
     def infer(self, model, *inputs, headers=None, **fields):
         body = {"inputs": inputs, **fields}

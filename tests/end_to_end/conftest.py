@@ -21,6 +21,8 @@ def stocked(server, tmp_path_factory):
         "ids": models.build([ids], doubled=ops.multiply(ids, np.int32(2))),
         "positions": models.positions(limit=16),
     }
+    if "daphne" in server.flags:  # Tests of the transport need no more.
+        stock = {name: stock[name] for name in ("plus-one", "scalar")}
     folder = tmp_path_factory.mktemp("stock")
     for name, model in stock.items():
         server.upload(name, models.save(model, folder)).raise_for_status()

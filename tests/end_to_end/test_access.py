@@ -1,6 +1,8 @@
 import pytest
 
-from tests.server import KEY, tensor
+from tests.server import KEY, on_both_servers, tensor
+
+pytestmark = on_both_servers
 
 X = tensor("x", [[0, 0, 0, 0]])
 

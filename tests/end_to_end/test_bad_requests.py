@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from tests.server import tensor
+from tests.server import on_both_servers, tensor
 
 X = tensor("x", [[1, 2, 3, 4]])
 BARE = {"name": "x", "datatype": "FP32", "shape": [1, 4]}
@@ -106,6 +106,7 @@ BODY_CASES = [
 @pytest.mark.parametrize(
     ("body", "headers", "status", "says"), BODY_CASES, ids=range(len(BODY_CASES))
 )
+@on_both_servers
 def test_a_bad_body_is_explained(stocked, body, headers, status, says):
     response = stocked.http.post("/v2/models/plus-one/infer", content=body, headers=headers)
     assert_refused(response, status, says)
@@ -132,6 +133,7 @@ def test_a_string_longer_than_its_tensor_is_explained(stocked):
         ("POST", "/v2/health/live", 405, "not POST"),
     ],
 )
+@on_both_servers
 def test_a_wrong_address_is_explained(stocked, method, path, status, says):
     assert_refused(stocked.http.request(method, path), status, says)
 

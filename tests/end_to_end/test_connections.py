@@ -6,7 +6,9 @@ import socket
 import psutil
 import pytest
 
-from tests.server import tensor
+from tests.server import on_both_servers, tensor
+
+pytestmark = on_both_servers
 
 
 def request(value, *headers, version="1.1", query=""):

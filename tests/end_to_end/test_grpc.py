@@ -13,7 +13,7 @@ from tritonclient.utils import triton_to_np_dtype
 
 from tests import models
 from tests.grpc_clients import ZEROS, channel, inputs, message, refusal, stub_for, text
-from tests.server import KEY, wait_for
+from tests.server import KEY, on_both_servers, wait_for
 
 SERVICE = "inference.GRPCInferenceService"
 
@@ -72,6 +72,7 @@ def test_typed_contents_are_read(stub):
     assert np.frombuffer(reply.raw_output_contents[0], np.int32).tolist() == [-2, 8]
 
 
+@on_both_servers
 def test_a_message_may_be_as_large_as_a_body(client, stub):
     rows = np.random.default_rng(0).random((240_000, 4), np.float32)
     assert np.array_equal(client.infer("plus-one", inputs(x=rows)).as_numpy("y"), rows + 1)
@@ -146,6 +147,7 @@ def test_a_deadline_or_a_cancellation_frees_a_place_in_the_queue(stocked, stub, 
     assert "Traceback" not in stocked.log
 
 
+@on_both_servers
 def test_the_health_service_answers(server):
     with channel(server.grpc_address) as opened:
         health = health_pb2_grpc.HealthStub(opened)

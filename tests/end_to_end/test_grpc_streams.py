@@ -3,8 +3,10 @@ import numpy as np
 from inference.protocols.grpc.stream import MAX_REQUESTS
 from tests import models
 from tests.grpc_clients import ZEROS, inputs, message, streaming, stub_for
+from tests.server import on_both_servers
 
 
+@on_both_servers
 def test_replies_keep_their_order_and_an_error_ends_only_its_request(stocked):
     large, too_large = (np.zeros((rows, 4), np.float32) for rows in (50_000, 300_000))
     requests = [

@@ -9,7 +9,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException
 
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS
-from tests.server import tensor
+from tests.server import on_both_servers, tensor
 
 
 @pytest.fixture
@@ -124,6 +124,7 @@ def test_only_requested_outputs_return_and_their_own_parameter_wins(stocked):
 
 @pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
 @pytest.mark.parametrize("binary", [True, False])
+@on_both_servers
 def test_compression_both_ways(client, stocked, algorithm, binary):
     x = np.arange(80_000, dtype=np.float32).reshape(-1, 4)
     result = client.infer(
@@ -174,6 +175,7 @@ def test_bytes_whose_size_is_left_to_the_server(stocked, header):
         assert reply.content.endswith(np.full(8, 2, np.float32).tobytes())
 
 
+@on_both_servers
 def test_a_chunked_body(stocked):
     body = json.dumps({"inputs": [tensor("x", 1)]}).encode()
     reply = stocked.http.post("/v2/models/scalar/infer", content=iter([body[:9], body[9:]]))

@@ -39,13 +39,13 @@ def test_a_first_start_prints_what_works_and_ctrl_c_ends_everything(asgi_server,
 
 
 @pytest.mark.full
-def test_a_bad_edit_does_not_survive_a_restart_as_an_outage(asgi_server, tmp_path):
-    with Server(tmp_path / "data", "--server", asgi_server) as server:
+def test_a_bad_edit_does_not_survive_a_restart_as_an_outage(tmp_path):
+    with Server(tmp_path / "data") as server:
         server.serve("m", models.save(models.adder(1), tmp_path))
         assert server.change("m", shape={"z": "(1,4)"})["error"]
     assert server.process.returncode == 0
 
-    with Server(tmp_path / "data", "--server", asgi_server) as server:
+    with Server(tmp_path / "data") as server:
         assert server.predict("m", ZEROS) == [1] * 4
         assert "names 'z'" in server.settled("models/m/")["error"]
 

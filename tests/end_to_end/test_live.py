@@ -8,9 +8,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests import models
-from tests.server import PASSWORD, wait_for
+from tests.server import PASSWORD, on_both_servers, wait_for
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, on_both_servers]
 
 
 def listen(server, client, board, origin=None):

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests import models
-from tests.server import tensor, wait_for
+from tests.server import on_both_servers, tensor, wait_for
 
 X = tensor("x", [[0, 0, 0, 0]])
 
@@ -26,6 +26,7 @@ def leave_waiting(server, name):
     return connection
 
 
+@on_both_servers
 def test_a_full_queue_is_429_until_its_clients_hang_up(server, patient):
     def probe():
         return server.infer(patient, X, parameters={"timeout": 1000})

@@ -6,7 +6,7 @@ import pytest
 
 from tests import models
 from tests.models import BIAS, FIXTURES, WEIGHTS
-from tests.server import KEY, run, tensor
+from tests.server import KEY, on_both_servers, run, tensor
 
 
 def loose(folder):
@@ -50,6 +50,7 @@ def test_a_refused_upload_says_what_to_do_and_creates_nothing(server, name, tmp_
     assert server.api.get(f"models/{name}/").status_code == 404
 
 
+@on_both_servers
 def test_large_bodies_are_only_for_uploads_by_those_who_may(server, name):
     route, files = f"/api/models/{name}/versions/", {"files": ("a.pt", bytes(3_000_000))}
     assert server.http.post(route, files=files).status_code == 401
@@ -61,6 +62,7 @@ def test_large_bodies_are_only_for_uploads_by_those_who_may(server, name):
     assert "limit of 20,000,000 bytes" in too_large.json()["error"]
 
 
+@on_both_servers
 def test_an_upload_that_breaks_off_leaves_nothing(server, name):
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         head = f"POST /api/models/{name}/versions/ HTTP/1.1\r\nHost: localhost\r\n"

@@ -4,13 +4,6 @@ from tests import models
 from tests.server import Server
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "victim" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("faults"))
-
-
 @pytest.fixture(scope="package")
 def victim(tmp_path_factory):
     """A server apart from the shared ones, since its tests lock, damage and measure it."""

@@ -5,7 +5,7 @@ import pytest
 from tests import encoders, language_models, models
 from tests.server import KEY, run, wait_for
 
-pytestmark = [pytest.mark.full, pytest.mark.parametrize("asgi_server", ["uvicorn"], indirect=True)]
+pytestmark = pytest.mark.full
 
 
 def test_a_needless_wait_is_found_and_removed(server, name, tmp_path):

@@ -1,7 +1,6 @@
 """What a check makes of a classifier's files, and the probabilities that follow."""
 
 import asyncio
-import gc
 import shutil
 import subprocess
 import sys
@@ -33,14 +32,6 @@ from tests.encoders import write_json
 
 ORANGE = np.array([255, 165, 0]) / 255
 NHWC = {"shape": (-1, 8, 8, 3), "axes": (1, 2)}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _brief_collections():
-    """Each check collects garbage to measure memory, and need not search all of pytest's."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def close(actual, wanted):

@@ -40,9 +40,9 @@ def data_dir(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.fixture(scope="module", params=["uvicorn", "daphne"])
-def real(request, data_dir):
-    with Server(data_dir, "--server", request.param) as server:
+@pytest.fixture(scope="module")
+def real(data_dir):
+    with Server(data_dir) as server:
         for name in (CHAT, EMBEDDER, EMBEDDER_ONNX, RERANKER):
             assert (model := server.settled(f"models/{name}/"))["serving"] == [1], model
         yield server

@@ -22,13 +22,6 @@ def described():
     return model
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "library" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("library"))
-
-
 @pytest.fixture(scope="package")
 def config(tmp_path_factory):
     root = tmp_path_factory.mktemp("library")

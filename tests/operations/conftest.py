@@ -36,7 +36,9 @@ def tight(tmp_path_factory):
     }
     with Server(folder / "data", *flags, grpc=True) as server:
         for name, files in stock.items():
-            server.serve(name, files)
+            server.upload(name, files).raise_for_status()
+        for name in stock:
+            assert server.settled(f"models/{name}/")["serving"] == [1]
         server.http.timeout = server.api.timeout = 20
         yield server
 

@@ -41,7 +41,10 @@ def files(tmp_path_factory):
 def texts(server, files):
     """The shared server, with text models that tests call but never change."""
     settings = {"tool_parser": "llama3", "reasoning_parser": "none", "enable_prefix_caching": False}
-    server.api.post("models/", json={"name": "llama", **settings}).raise_for_status()
+    if "daphne" in server.flags:  # Tests of the transport need no more.
+        files = {"parrot": files["parrot"]}
+    else:
+        server.api.post("models/", json={"name": "llama", **settings}).raise_for_status()
     for name, paths in files.items():
         server.upload(name, paths).raise_for_status()
     for name in files:

@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from tests.chats import ask, both_ways, refusal, user
+from tests.server import on_both_servers
 
 
 def test_a_reply_has_its_text_usage_and_finish_reason(client):
@@ -18,6 +19,7 @@ def test_a_reply_has_its_text_usage_and_finish_reason(client):
     assert reply.usage.to_dict() == {"prompt_tokens": 4, "completion_tokens": 6, "total_tokens": 10}
 
 
+@on_both_servers
 def test_each_token_is_an_event_and_usage_comes_last(client):
     chunks = list(
         ask(client, "parrot", "[hello]", stream=True, stream_options={"include_usage": True})
@@ -30,6 +32,7 @@ def test_each_token_is_an_event_and_usage_comes_last(client):
 
 
 @pytest.mark.parametrize("prefix", ["/v1", "/v3", "/v3/v1"])
+@on_both_servers
 def test_a_stream_is_sse_that_proxies_do_not_buffer(texts, prefix):
     body = {"model": "parrot", "messages": user("[scripts]"), "stream": True}
     response = texts.http.post(f"{prefix}/chat/completions", json=body)
@@ -40,6 +43,7 @@ def test_a_stream_is_sse_that_proxies_do_not_buffer(texts, prefix):
     assert all(json.loads(event.removeprefix("data: "))["choices"] for event in events)
 
 
+@on_both_servers
 def test_the_async_client_streams_many_chats_at_once(texts):
     async def chat(client, text):
         stream = await ask(client, "parrot", text, stream=True)
@@ -56,6 +60,7 @@ def test_the_async_client_streams_many_chats_at_once(texts):
     assert streamed == ["Hello, world!", "Four."] * 10
 
 
+@on_both_servers
 def test_characters_split_across_tokens_arrive_whole(client):
     assert both_ways(client, "parrot", "[scripts]")[1] == "é中🙂 שלום\u2028नमस्ते"
 

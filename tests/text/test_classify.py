@@ -12,8 +12,6 @@ from tests import classifiers
 from tests.classifiers import plain, softmax
 from tests.server import tensor
 
-pytestmark = pytest.mark.parametrize("asgi_server", ["uvicorn"], indirect=True)
-
 
 @pytest.fixture(scope="module")
 def served(server, tmp_path_factory):

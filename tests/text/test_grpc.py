@@ -6,7 +6,7 @@ import tritonclient.grpc as triton
 
 from tests import language_models
 from tests.grpc_clients import inputs, streaming, text
-from tests.server import wait_for
+from tests.server import on_both_servers, wait_for
 
 GREEDY = {"max_tokens": 300, "temperature": 0, "ignore_eos": True}
 
@@ -73,6 +73,7 @@ def test_an_id_is_as_short_as_on_the_generate_route(texts):
 
 
 @pytest.mark.full
+@on_both_servers
 def test_cancelling_stops_the_generation(texts, name, tmp_path):
     texts.serve(name, [language_models.babbler(tmp_path / "m.gguf", context=10**7)])
     prompt, endless = inputs(text_input=text("a")), {"ignore_eos": True}

@@ -10,9 +10,9 @@ import pytest
 
 from tests import language_models
 from tests.chats import ask
-from tests.server import alive, wait_for
+from tests.server import alive, on_both_servers, wait_for
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, on_both_servers]
 
 ENDLESS = {"prompt": "a", "ignore_eos": True, "temperature": 0}
 

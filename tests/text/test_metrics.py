@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests import language_models
-from tests.server import wait_for
+from tests.server import on_both_servers, wait_for
 
 
 def scrape(server, model):
@@ -78,6 +78,7 @@ def test_an_embedder_is_both_a_graph_and_a_model(texts):
 
 
 @pytest.mark.full
+@on_both_servers
 def test_gauges_follow_a_stream_until_its_client_hangs_up(server, name, tmp_path):
     server.serve(name, [language_models.babbler(tmp_path / "m.gguf", context=10**7)])
     gauges = ("current_graphs", "current_requests", "running_sequences", "kv_cache_used_bytes")

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from tests.chats import refusal, user
-from tests.server import tensor
+from tests.server import on_both_servers, tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of completions.
 
@@ -118,6 +118,7 @@ def test_a_malformed_body_gets_openais_error_object(texts, body):
     assert response.json()["error"].keys() == {"message", "type", "param", "code"}
 
 
+@on_both_servers
 def test_wrong_routes_methods_and_sizes_are_told_apart(texts):
     assert texts.http.post("/v1/nothing").status_code == 404
     assert texts.http.get("/v1/embeddings").status_code == 405
