@@ -1,6 +1,7 @@
 """Django's settings. What an operator may change comes from variables."""
 
 import warnings
+from importlib.resources import files
 from pathlib import Path
 
 import environ
@@ -136,6 +137,11 @@ TEMPLATES = [
 ]
 
 STATIC_URL = f"{PUBLIC_PATH}/static/"
+# Each kind of model keeps its playground panel in its own folder.
+STATICFILES_DIRS = [
+    (f"kinds/{folder.parent.name}", folder)
+    for folder in Path(str(files("inference"))).glob("kinds/*/static")
+]
 WHITENOISE_USE_FINDERS = True  # Served from the packages, so there is no collectstatic step.
 WHITENOISE_ALLOW_ALL_ORIGINS = False
 # Django reads such a response into memory, which suits the admin's small files.
