@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from registry.contract import releases, scopes
+from registry.contract.declarations import PER_CHANNEL
 from registry.contract.specs import TensorSpec
 from registry.importers import hub_links
 from registry.importers.checkpoints import WEIGHT_FORMATS
@@ -112,12 +113,13 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
             "name": {"validators": []},  # The service checks it.
             "file_fields": {"help_text": "The settings that the config file decides, if any."},
             "batch_size": {"allow_null": True},
-            "chat_template": {"trim_whitespace": False},
+            **{name: {"trim_whitespace": False} for name, it in EDITABLE.items() if it.multiline},
         }
 
     def build_standard_field(self, field_name: str, model_field: Any) -> Any:
         kind, options = super().build_standard_field(field_name, model_field)
-        return PerChannel if field_name in ("mean", "scale") else kind, options
+        per_channel = field_name in EDITABLE and EDITABLE[field_name].file_type == PER_CHANNEL
+        return PerChannel if per_channel else kind, options
 
     @cached_property
     def recent(self) -> dict[str, Summary]:

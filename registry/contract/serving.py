@@ -1,15 +1,21 @@
-"""A model's serving settings: their names, defaults and rules."""
+"""A model's serving settings.
+
+Each is declared here once. Its column, its place in the admin's form, its field in the REST API,
+its key in a config file and its validation all follow from that declaration.
+"""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from registry.contract import devices, preprocessing, shapes
+from registry.contract.declarations import PER_CHANNEL, Section, Setting
 from registry.errors import BadSetting
 
-# Properties that tune speed or precision. Those that name files or libraries stay out.
+T = TypeVar("T")
+
+# The OpenVINO properties that the admin and the API may set. None names a file or a library.
 PLUGIN_PROPERTIES = (
     "CPU_DENORMALS_OPTIMIZATION",
     "DYNAMIC_QUANTIZATION_GROUP_SIZE",
@@ -32,120 +38,275 @@ PLUGIN_PROPERTIES = (
 ATTENTION_BACKEND = "ATTENTION_BACKEND"
 TENSOR, GENERATION, EMBEDDING, RERANK = KINDS = ("tensor", "generation", "embedding", "rerank")
 PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into it.
+TEXT_CLASSIFIER = "text classifier"  # Its kind is tensor.
 TOOL_PARSERS = ("hermes3", "llama3")
 REASONING_PARSERS = ("qwen3", "none")
-POOLINGS = ("CLS", "MEAN", "LAST")
-# PostgreSQL refuses a text that is longer than its column.
-_MAX_CHARACTERS = {
-    "target_device": 100,
-    **dict.fromkeys(("batch_size", "color_format", "precision"), 30),
-    **dict.fromkeys(("mean", "scale", "chat_template"), 100_000),
-}
+
+_GRAPHS = (TENSOR, EMBEDDING, RERANK)
+_ENCODERS = (EMBEDDING, RERANK, TEXT_CLASSIFIER)
+_INT_MAX = 2**31 - 1
+_declared: list[Setting] = []
+
+
+def setting(default: T, section: Section, help: str, **details: Any) -> T:
+    """Records a field's declaration, and returns its default. `Setting` lists the details."""
+    _declared.append(Setting(section, help, **details))
+    return default
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """All that decides how one version is loaded and run.
+    """All that decides how one version is loaded and run, in the order of the admin's form.
 
     Versions store this as JSON, so a new field needs a default that keeps the old behaviour.
     """
 
-    target_device: str = "CPU"
-    shape: Any = None
-    batch_size: str = ""
-    layout: Any = None
-    nireq: int = 0
-    plugin_config: Any = {}
-    dynamic_batching: bool = True
-    max_batch_size: int = 32
-    batch_wait_ms: float = 0.0
-    max_queue_size: int = 512
-    timeout_seconds: float = 60.0
-    allow_cache: bool = True
+    # fmt: off
+    kind: str = setting(
+        "", Section.GENERAL,
+        "What the model does. This decides which routes it answers.",
+        choices=lambda: KINDS, empty_label="Detect from the files", max_length=20,
+    )
 
-    mean: str = ""
-    scale: str = ""
-    color_format: str = ""
-    precision: str = ""
+    context_length: int = setting(
+        0, Section.TEXT,
+        "The most tokens in a text, or in a prompt and its answer together. 0 uses the model's "
+        "own limit.",
+        kinds=(GENERATION, *_ENCODERS), bounds=(0, 100_000_000),
+    )
+    truncate: bool = setting(
+        False, Section.TEXT,
+        "Cut texts that are too long for the model.",
+        kinds=_ENCODERS,
+    )
+    pooling: str = setting(
+        "", Section.TEXT,
+        "How the vectors of a text's tokens are combined into one embedding.",
+        kinds=(EMBEDDING,), choices=lambda: ("CLS", "MEAN", "LAST"),
+        empty_label="The model's own", max_length=10,
+    )
+    normalize_embeddings: bool | None = setting(
+        None, Section.TEXT,
+        "Scale each embedding to length 1.",
+        kinds=(EMBEDDING,),
+    )
+    chat_template: str = setting(
+        "", Section.TEXT,
+        "A Jinja template to use instead of the model's own.",
+        kinds=(GENERATION,), multiline=True, max_length=100_000,
+    )
+    tool_parser: str = setting(
+        "", Section.TEXT,
+        "The format in which the model writes tool calls. Qwen's format is hermes3.",
+        kinds=(GENERATION,), choices=lambda: TOOL_PARSERS,
+        empty_label="Detect from the template", max_length=20,
+    )
+    reasoning_parser: str = setting(
+        "", Section.TEXT,
+        "qwen3 returns the text between think tags as reasoning; none leaves it in the content.",
+        kinds=(GENERATION,), choices=lambda: REASONING_PARSERS,
+        empty_label="Detect from the reply", max_length=20,
+    )
+    max_tokens_limit: int = setting(
+        0, Section.TEXT,
+        "The most tokens that a request may ask for. With 0, only the context length limits them.",
+        label="max_tokens limit", kinds=(GENERATION,), bounds=(0, _INT_MAX),
+    )
+    best_of_limit: int = setting(
+        0, Section.TEXT,
+        "The most beams that a request may ask for. 0 uses the server's own limit.",
+        label="best_of limit", kinds=(GENERATION,), bounds=(0, _INT_MAX),
+    )
+    max_allowed_chunks: int = setting(
+        0, Section.TEXT,
+        "The most passages that a request's documents may be cut into (max_allowed_chunks). 0 "
+        "uses the server's own limit.",
+        label="max passages", kinds=(RERANK,), bounds=(0, _INT_MAX),
+    )
 
-    stateful: bool = False
-    low_latency_transformation: bool = False
-    max_sequence_number: int = 500
-    idle_sequence_cleanup: bool = True
+    prompt_lookup: bool = setting(
+        False, Section.LOOKUP,
+        "Guess the next tokens by searching the text so far. This speeds up answers that copy "
+        "from the prompt, and slows down other answers.",
+        kinds=(GENERATION,),
+    )
+    num_assistant_tokens: int = setting(
+        5, Section.LOOKUP,
+        "The most tokens that prompt lookup guesses in a step (num_assistant_tokens).",
+        label="tokens per guess", kinds=(GENERATION,), bounds=(1, 32),
+    )
+    max_ngram_size: int = setting(
+        3, Section.LOOKUP,
+        "Prompt lookup searches the earlier text for up to this many of the latest tokens "
+        "(max_ngram_size).",
+        label="tokens to match", kinds=(GENERATION,), bounds=(1, 32),
+    )
 
-    # From here on, an empty text, 0 or None leaves the choice to the model's files.
-    kind: str = ""
-    context_length: int = 0
+    target_device: str = setting(
+        "CPU", Section.DEVICE,
+        "CPU, GPU, GPU.1, NPU, AUTO:GPU,CPU or HETERO:GPU,CPU.",
+        label="device", file_type=str, max_length=100, rule=devices.check_target,
+    )
+    shape: Any = setting(
+        None, Section.DEVICE,
+        'Replaces the input\'s shape: (1,3,224,224), (-1,3,200:500,200:500), or {"name": '
+        '"(1,128)"} for several inputs. -1 is any size.',
+        kinds=_GRAPHS, file_type=str | dict[str, str],
+        rule=lambda value: shapes.per_tensor(value, shapes.parse_shape),
+    )
+    batch_size: str = setting(
+        "", Section.DEVICE,
+        "Replaces the batch axis of each input that the shape setting leaves out: 8, 1:8, or -1 "
+        "for any size. Use -1 to let a model exported for one row be batched.",
+        kinds=_GRAPHS, file_type=int | str, max_length=30,
+        rule=lambda value: value and shapes.parse_dimension(value),
+    )
+    layout: Any = setting(
+        None, Section.DEVICE,
+        'NHWC:NCHW lets clients send NHWC to an NCHW model. Write {"name": "NHWC:NCHW"} for '
+        "several tensors.",
+        kinds=_GRAPHS, file_type=str | dict[str, str],
+        rule=lambda value: shapes.per_tensor(value, shapes.parse_layout),
+    )
+    nireq: int = setting(
+        0, Section.DEVICE,
+        "How many inferences run at once (nireq). 0 uses the number that the device recommends.",
+        label="infer slots", kinds=_GRAPHS, file_type=int, bounds=(0, 256),
+    )
+    max_prompt_len: int = setting(
+        0, Section.DEVICE,
+        "The most tokens in a prompt on an NPU (max_prompt_len). 0 means 1,024.",
+        label="NPU prompt limit", kinds=(GENERATION,), bounds=(0, 1_000_000),
+    )
+    plugin_config: Any = setting(
+        {}, Section.DEVICE,
+        'OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.',
+        file_type=dict[str, str | int | float | bool],
+    )
+    allow_cache: bool = setting(
+        True, Section.DEVICE,
+        "Keep the compiled model on disk, so that it loads sooner (allow_cache).",
+        label="compile cache", file_type=bool,
+    )
 
-    chat_template: str = ""
-    tool_parser: str = ""
-    reasoning_parser: str = ""
-    max_num_seqs: int = 256
-    max_num_batched_tokens: int = 256
-    cache_size: int = 0
-    enable_prefix_caching: bool = True
-    max_prompt_len: int = 0
-    max_tokens_limit: int = 0
-    best_of_limit: int = 0
-    prompt_lookup: bool = False
-    num_assistant_tokens: int = 5
-    max_ngram_size: int = 3
+    precision: str = setting(
+        "", Section.PREPROCESSING,
+        "uint8:fp32 lets clients send UINT8 to an FP32 input.",
+        kinds=(TENSOR,), file_type=str, max_length=30, rule=preprocessing.parse_precision,
+    )
+    color_format: str = setting(
+        "", Section.PREPROCESSING,
+        "BGR:RGB lets clients send BGR to an RGB model. JPEG and PNG decode to BGR.",
+        label="colour format", kinds=(TENSOR,), file_type=str, max_length=30,
+        rule=preprocessing.parse_color_format,
+    )
+    mean: str = setting(
+        "", Section.PREPROCESSING,
+        "Subtracted from the input: one number, or one for each channel, as in "
+        "[123.675,116.28,103.53].",
+        kinds=(TENSOR,), file_type=PER_CHANNEL, max_length=100_000, rule=preprocessing.parse_mean,
+    )
+    scale: str = setting(
+        "", Section.PREPROCESSING,
+        "After the mean is subtracted, the input is divided by this: 255, or "
+        "[58.395,57.12,57.375].",
+        kinds=(TENSOR,), file_type=PER_CHANNEL, max_length=100_000, rule=preprocessing.parse_scale,
+    )
 
-    pooling: str = ""
-    normalize_embeddings: bool | None = None
-    truncate: bool = False
-    max_allowed_chunks: int = 0
+    stateful: bool = setting(
+        False, Section.SEQUENCES,
+        "Keep the model's state between the requests of a sequence.",
+        kinds=(TENSOR,), file_type=bool,
+    )
+    low_latency_transformation: bool = setting(
+        False, Section.SEQUENCES,
+        "Turn the hidden inputs of an LSTM or a loop into state that the server keeps.",
+        kinds=(TENSOR,), file_type=bool,
+    )
+    max_sequence_number: int = setting(
+        500, Section.SEQUENCES,
+        "A request that would open more sequences than this gets 503 (max_sequence_number).",
+        label="max open sequences", kinds=(TENSOR,), file_type=int, bounds=(1, _INT_MAX),
+    )
+    idle_sequence_cleanup: bool = setting(
+        True, Section.SEQUENCES,
+        "Drop a sequence that gets no request between two clean-ups, which are five minutes "
+        "apart by default.",
+        label="drop idle sequences", kinds=(TENSOR,), file_type=bool,
+    )
+
+    dynamic_batching: bool = setting(
+        True, Section.BATCHING,
+        "Run waiting requests as one batch, if the check finds that rows do not affect each other.",
+        kinds=_GRAPHS,
+    )
+    max_batch_size: int = setting(
+        32, Section.BATCHING,
+        "The most rows to join into one batch.",
+        kinds=_GRAPHS, bounds=(1, 65_536),
+    )
+    batch_wait_ms: float = setting(
+        0.0, Section.BATCHING,
+        "How long a request may wait for others to join its batch. 0 never waits.",
+        label="batch wait (ms)", kinds=_GRAPHS, bounds=(0, 10_000),
+    )
+    max_num_seqs: int = setting(
+        256, Section.BATCHING,
+        "How many answers are generated at once (max_num_seqs). Further requests wait.",
+        label="max sequences", kinds=(GENERATION,), bounds=(1, 4096),
+    )
+    max_num_batched_tokens: int = setting(
+        256, Section.BATCHING,
+        "A higher number reads long prompts faster, and a lower one keeps running streams "
+        "smoother (max_num_batched_tokens).",
+        label="tokens per step", kinds=(GENERATION,), bounds=(1, 1_000_000),
+    )
+    cache_size: int = setting(
+        0, Section.BATCHING,
+        "0 lets the cache grow as needed.",
+        label="KV cache (GB)", kinds=(GENERATION,), bounds=(0, 4096),
+    )
+    enable_prefix_caching: bool = setting(
+        True, Section.BATCHING,
+        "Reuse the work done on a prompt's beginning, as in a chat's earlier turns.",
+        label="prefix caching", kinds=(GENERATION,),
+    )
+    max_queue_size: int = setting(
+        512, Section.BATCHING,
+        "How many requests may wait for a slot. Further requests get 429.",
+        for_pipelines=True, bounds=(1, 1_000_000),
+    )
+    timeout_seconds: float = setting(
+        60.0, Section.BATCHING,
+        "A request that has waited and run for this long gets 504. For text generation, only the "
+        "wait for a slot counts.",
+        label="timeout (s)", for_pipelines=True, bounds=(0.001, 86_400),
+    )
+    # fmt: on
 
 
 DEFAULTS = Settings()
 FIELDS = Settings.__struct_fields__
+DECLARATIONS = dict(zip(FIELDS, _declared, strict=True))
+
+
+def ceilings(*names: str) -> dict[str, int]:
+    """The highest value allowed for each of these settings that has bounds."""
+    return {name: int(bounds[1]) for name in names if (bounds := DECLARATIONS[name].bounds)}
 
 
 def check_settings(settings: Settings, *, from_file: bool = False) -> None:
-    """Refuses what is wrong for any model. Whether it suits this one is for the check.
+    """Refuses values that are wrong for any model. The check job tries them on the model's files.
 
     Only the operator's own file may set any plugin property, since some name files or libraries.
     """
-    rules: dict[str, Callable[[Any], object]] = {
-        "target_device": devices.check_target,
-        "shape": lambda value: shapes.per_tensor(value, shapes.parse_shape),
-        "batch_size": lambda value: value and shapes.parse_dimension(value),
-        "layout": lambda value: shapes.per_tensor(value, shapes.parse_layout),
-        "nireq": _between(0, 256),
-        "plugin_config": lambda config: _check_plugin_config(config, any_name=from_file),
-        "max_batch_size": _between(1, 65_536),
-        "batch_wait_ms": _between(0, 10_000),
-        "max_queue_size": _between(1, 1_000_000),
-        "timeout_seconds": _between(0.001, 86_400),
-        "mean": preprocessing.parse_mean,
-        "scale": preprocessing.parse_scale,
-        "color_format": preprocessing.parse_color_format,
-        "precision": preprocessing.parse_precision,
-        "max_sequence_number": _between(1, 2**31 - 1),
-        "kind": _one_of(KINDS),
-        "context_length": _between(0, 100_000_000),
-        "chat_template": lambda template: None,  # Its syntax is for the check.
-        "tool_parser": _one_of(TOOL_PARSERS),
-        "reasoning_parser": _one_of(REASONING_PARSERS),
-        "max_num_seqs": _between(1, 4096),
-        "max_num_batched_tokens": _between(1, 1_000_000),
-        "cache_size": _between(0, 4096),
-        "max_prompt_len": _between(0, 1_000_000),
-        "max_tokens_limit": _between(0, 2**31 - 1),
-        "best_of_limit": _between(0, 2**31 - 1),
-        "num_assistant_tokens": _between(1, 32),
-        "max_ngram_size": _between(1, 32),
-        "pooling": _one_of(POOLINGS),
-        "max_allowed_chunks": _between(0, 2**31 - 1),
-    }
-    for field, rule in rules.items():
+    for name, declaration in DECLARATIONS.items():
         try:
-            value = getattr(settings, field)
-            check_storable(value)
-            if (most := _MAX_CHARACTERS.get(field)) and len(value) > most:
-                raise ValueError(f"Give at most {most:,} characters.")
-            rule(value)
+            check_storable(value := getattr(settings, name))
+            declaration.check(value)
+            if name == "plugin_config":
+                _check_plugin_config(value, any_name=from_file)
         except ValueError as error:
-            raise BadSetting(field, str(error)) from None
+            raise BadSetting(name, str(error)) from None
     _check_sequences(settings)
     if settings.prompt_lookup:
         _check_lookup(settings)
@@ -189,22 +350,6 @@ def check_storable(value: object) -> None:
     # Encoding refuses a lone surrogate, which no reply could carry.
     if b"\\u0000" in msgspec.json.encode(value).replace(b"\\\\", b""):
         raise ValueError("It holds a NUL character, which PostgreSQL cannot store.")
-
-
-def _between(low: float, high: float) -> Callable[[float], None]:
-    def check(value: float) -> None:
-        if not low <= value <= high:
-            raise ValueError(f"Give a number from {low} to {high}.")
-
-    return check
-
-
-def _one_of(words: tuple[str, ...]) -> Callable[[str], None]:
-    def check(value: str) -> None:
-        if value and value not in words:
-            raise ValueError(f"Give one of {', '.join(words)}, or leave it empty.")
-
-    return check
 
 
 def _check_plugin_config(config: object, *, any_name: bool) -> None:

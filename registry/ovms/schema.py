@@ -2,37 +2,29 @@
 
 from typing import Any
 
+import msgspec
+
+from registry.contract.serving import DECLARATIONS
 from registry.pipelines.definition import Definition, Library, Strict
 
+# The settings that an entry may have, with their types in the file. Null means the default.
+SETTINGS: dict[str, Any] = {"model_version_policy": dict[str, Any]} | {
+    name: setting.file_type for name, setting in DECLARATIONS.items() if setting.file_type
+}
+_SettingKeys: Any = msgspec.defstruct(
+    "_SettingKeys",
+    [(name, file_type | None, None) for name, file_type in SETTINGS.items()],
+    bases=(Strict,),
+    kw_only=True,
+)
 
-class ModelConfig(Strict, frozen=True, kw_only=True):
-    """From `batch_size` on, the keys are named as a model's settings are. None is the default."""
 
+class ModelConfig(_SettingKeys, frozen=True, kw_only=True):
     name: str
     base_path: str = ""
     graph_path: str = ""
     subconfig: str = ""
     custom_loader_options: dict[str, Any] | None = None
-
-    batch_size: int | str | None = None
-    shape: str | dict[str, str] | None = None
-    layout: str | dict[str, str] | None = None
-    model_version_policy: dict[str, Any] | None = None
-    nireq: int | None = None
-    target_device: str | None = None
-    plugin_config: dict[str, str | int | float | bool] | None = None
-    allow_cache: bool | None = None
-    mean: str | float | list[float] | None = None
-    scale: str | float | list[float] | None = None
-    color_format: str | None = None
-    precision: str | None = None
-    stateful: bool | None = None
-    idle_sequence_cleanup: bool | None = None
-    low_latency_transformation: bool | None = None
-    max_sequence_number: int | None = None
-
-
-SETTINGS = ModelConfig.__struct_fields__[ModelConfig.__struct_fields__.index("batch_size") :]
 
 
 class ModelItem(Strict, frozen=True):

@@ -1,4 +1,4 @@
-"""From what an entry or a graph says to a model's settings, in the spellings of older OVMS too."""
+"""Turns the keys of an entry or a graph into a model's settings. Older OVMS spellings work too."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from registry import policy
-from registry.contract.serving import DEFAULTS, Settings, check_settings
+from registry.contract.serving import DEFAULTS, FIELDS, Settings, ceilings, check_settings
 from registry.errors import BadSetting, Rejected
 from registry.ovms.schema import SETTINGS, ModelConfig
 
@@ -16,7 +16,7 @@ _RENAMED = {
     "CPU_THREADS_NUM": "INFERENCE_NUM_THREADS",
 }
 _AUTOMATIC_STREAMS = ("CPU_THROUGHPUT_AUTO", "GPU_THROUGHPUT_AUTO", "AUTO")
-_CEILINGS = {"nireq": 256, "max_sequence_number": 2**31 - 1}
+_CEILINGS = ceilings(*(name for name in SETTINGS if name in FIELDS))
 
 
 def default_of(field: str) -> Any:
@@ -24,7 +24,7 @@ def default_of(field: str) -> Any:
 
 
 def lowered(config: ModelConfig) -> tuple[ModelConfig, list[str]]:
-    """OVMS takes higher counts than a model's settings do. Also returns a warning for each."""
+    """Lowers the numbers that OVMS allows but our bounds do not. Returns a warning for each."""
     over = {key: most for key, most in _CEILINGS.items() if (getattr(config, key) or 0) > most}
     warnings = [f"Its {key} is lowered to the limit, {most:,}." for key, most in over.items()]
     return msgspec.structs.replace(config, **over), warnings
@@ -34,8 +34,9 @@ def values_of(config: ModelConfig, overrides: dict[str, Any]) -> dict[str, Any]:
     """Every setting that the file decides, stated or not. `overrides` are a graph's."""
     stated = {key: value for key in SETTINGS if (value := getattr(config, key)) is not None}
     values = {key: default_of(key) for key in SETTINGS} | stated | overrides
-    for key in ("batch_size", "mean", "scale"):
-        values[key] = str(values[key]).replace(", ", ",").strip()
+    for key, file_type in SETTINGS.items():
+        if isinstance(default_of(key), str) and file_type is not str:  # A number or list, as text.
+            values[key] = str(values[key]).replace(", ", ",").strip()
     if values["shape"] or values["batch_size"] == "0":
         values["batch_size"] = ""
     values["plugin_config"] = _properties(values["plugin_config"])

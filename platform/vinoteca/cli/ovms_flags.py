@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from registry.contract import scopes
+from registry.ovms.schema import SETTINGS
 from vinoteca.cli import task_flags
 from vinoteca.cli.opening import export, plain_errors
 from vinoteca.cli.options import SWITCH, all_of, option
@@ -15,15 +16,10 @@ from vinoteca.cli.options import SWITCH, all_of, option
 if TYPE_CHECKING:
     from registry.ovms.scan import Origin
 
-_MODEL_FLAGS: dict[str, dict[str, Any]] = {
-    **{name: {} for name in ("batch_size", "shape", "layout", "model_version_policy")},
-    **{name: {} for name in ("target_device", "plugin_config")},
-    **{name: {} for name in ("mean", "scale", "color_format", "precision")},
-    **{name: {"type": int} for name in ("nireq", "max_sequence_number")},
-    **dict.fromkeys(("stateful", "idle_sequence_cleanup", "low_latency_transformation"), SWITCH),
-    "allow_cache": SWITCH,
-    **task_flags.FLAGS,
-}
+_FLAG_TYPES: dict[Any, dict[str, Any]] = {int: {"type": int}, bool: SWITCH}  # Others are text.
+_MODEL_FLAGS = {
+    name: _FLAG_TYPES.get(each, {}) for name, each in SETTINGS.items()
+} | task_flags.FLAGS
 _IGNORED = {
     "rest_workers": "it counts threads; for more processes, use --replicas",
     "custom_node_resources_cleaner_interval_seconds": "Python frees what a custom node used",

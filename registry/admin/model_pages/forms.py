@@ -8,6 +8,7 @@ from django import forms
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from registry import policy
+from registry.contract.serving import Settings
 from registry.errors import BadSetting
 from registry.models import Model
 from registry.models.model import EDITABLE
@@ -18,7 +19,7 @@ class TypedField(forms.CharField):
 
     def __init__(self, *, encoder: Any = None, decoder: Any = None, **options: Any) -> None:
         super().__init__(**options | {"widget": UnfoldAdminTextInputWidget})
-        self.validators = []  # CharField's own expect text, and ours is parsed by then.
+        self.validators = []  # CharField's validators expect text, but get the parsed value.
 
     def to_python(self, value: Any) -> Any:
         if not isinstance(value, str | None):
@@ -43,7 +44,7 @@ class TypedField(forms.CharField):
         return json.dumps(value, ensure_ascii=False) if value else ""
 
 
-class PluginConfigField(TypedField):
+class ObjectField(TypedField):
     def parse(self, text: str) -> Any:
         return msgspec.json.decode(text) if text else {}
 
@@ -56,41 +57,47 @@ class PolicyField(TypedField):
         return policy.describe(value) if value else ""
 
 
-class TemplateField(forms.CharField):
+class MultilineField(forms.CharField):
     """White space counts in a template, and browsers send every line end as CRLF."""
 
     def to_python(self, value: Any) -> str:
         return (value or "").replace("\r\n", "\n") if (value or "").strip() else ""
 
 
+_THREE_WAYS = [("unknown", "As the model does"), ("true", "Yes"), ("false", "No")]
+_MULTILINE = [name for name, setting in EDITABLE.items() if setting.multiline]
+_JSON = {
+    field.name: TypedField if field.default is None else ObjectField
+    for field in msgspec.structs.fields(Settings)
+    if field.type is Any
+}
+
+
 class SettingsForm(forms.ModelForm):
     class Meta:
         model = Model
-        fields = EDITABLE
+        fields = [*EDITABLE]
         field_classes = {
-            "shape": TypedField,
-            "layout": TypedField,
-            "plugin_config": PluginConfigField,
+            **_JSON,
+            **dict.fromkeys(_MULTILINE, MultilineField),
             "model_version_policy": PolicyField,
-            "chat_template": TemplateField,
         }
         widgets = {
             "description": UnfoldAdminTextareaWidget({"rows": 2}),
-            "chat_template": UnfoldAdminTextareaWidget({"rows": 4, "spellcheck": "false"}),
+            **dict.fromkeys(
+                _MULTILINE, UnfoldAdminTextareaWidget({"rows": 4, "spellcheck": "false"})
+            ),
         }
         help_texts = {
             "model_version_policy": "Which ready versions to load: latest, latest 2, all, or "
-            "numbers such as 1, 3. Aliases load theirs too."
+            "numbers such as 1, 3. Versions that an alias names are loaded too."
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if field := self.fields.get("normalize_embeddings"):
-            field.widget.choices = [
-                ("unknown", "As the model does"),
-                ("true", "Yes"),
-                ("false", "No"),
-            ]
+        for field in self.fields.values():
+            if isinstance(field, forms.NullBooleanField):
+                field.widget.choices = _THREE_WAYS
         for name in self.fields.keys() & self.instance.file_fields:
             self.fields[name].disabled = True
             self.fields[name].help_text = "Set by the config file."

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from registry.contract.serving import EMBEDDING, GENERATION, RERANK
+from registry.contract.serving import EMBEDDING, GENERATION, RERANK, ceilings
 
 
 class Calculator(NamedTuple):
@@ -93,8 +93,7 @@ REFUSED = {
     "generation_config.json.",
 }
 # OVMS has no upper bounds. At these, a limit is as good as none.
-CEILINGS = {
-    "max_num_seqs": 4096,
-    "max_num_batched_tokens": 1_000_000,
-    **dict.fromkeys(("max_tokens_limit", "best_of_limit", "max_allowed_chunks"), 2**31 - 1),
-}
+CEILINGS = ceilings(
+    *("max_num_seqs", "max_num_batched_tokens"),
+    *("max_tokens_limit", "best_of_limit", "max_allowed_chunks"),
+)
