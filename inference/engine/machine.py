@@ -12,13 +12,13 @@ from registry.contract import devices
 
 @cache
 def present_devices() -> dict[str, str]:
-    """Each device, and its maker's name for it."""
+    """Maps each device, such as GPU.0, to its product name."""
     names = core().available_devices
     return {name: str(core().get_property(name, "FULL_DEVICE_NAME")).strip() for name in names}
 
 
 def placements(target: str) -> list[str]:
-    """The ways to run the target here, best first."""
+    """The devices of this machine that can run the `target_device` setting, best first."""
     if target == "CPU":
         return [target]  # Listing the devices would load every driver.
     present = present_devices()

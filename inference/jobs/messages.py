@@ -24,7 +24,7 @@ class Conversion(msgspec.Struct):
 
 class Experiment(msgspec.Struct):
     source: Source  # With the settings to try.
-    info: ModelInfo  # The baseline's.
+    info: ModelInfo  # From the check of the model's current settings, which are the baseline.
     order: Order
     plan: Plan
     point_seconds: float
@@ -38,6 +38,6 @@ class Message(msgspec.Struct):
     progress: float | None = None
     error: str = ""
     info: ModelInfo | None = None
-    cache_entry: str = ""  # With `info`: the entry that would save other machines time.
+    cache_entry: str = ""  # With `info`: the compile cache entry to share with other machines.
     package: Package | None = None
     points: tuple[Point, ...] = ()

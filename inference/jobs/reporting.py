@@ -1,4 +1,4 @@
-"""The inside of a job's child process: it reads one request, and writes `Message`s."""
+"""The main function of a job's child process: it reads one request, and sends `Message`s."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -8,7 +8,7 @@ STEADY_SECONDS = 60.0
 
 
 class Backoff:
-    """The wait doubles for as long as a process keeps dying young."""
+    """The wait doubles each time that a process dies within `STEADY_SECONDS` of its start."""
 
     def __init__(self) -> None:
         self._started: dict[Hashable, float] = {}
@@ -18,7 +18,7 @@ class Backoff:
         self._started[key] = now
 
     def died(self, key: Hashable, now: float) -> float | None:
-        """None if this death is known already."""
+        """Returns the seconds to wait, or None if this death has been reported already."""
         if (started := self._started.pop(key, None)) is None:
             return None
         doubled = 2 * self._waited.get(key, 0) if now - started < STEADY_SECONDS else 0

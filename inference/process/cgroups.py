@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 
 
 def folders(controller: str, root: Path) -> Iterator[Path]:
-    """Those of this process's group and of every group above it. Some may not exist: a container
-    sees only its own group, at the top. `root` is the root of the file system."""
+    """The folders of this process's group and of every group above it. Some may not exist: a
+    container sees only its own group, at the top. `root` is the root of the file system."""
     membership, mount = root / "proc/self/cgroup", root / "sys/fs/cgroup"
     for line in membership.read_text("utf-8").splitlines() if membership.exists() else ():
         _, controllers, group = line.split(":", 2)

@@ -19,7 +19,7 @@ _replicas = 1
 
 
 def quota() -> float | None:
-    """In CPUs: the least of this process's group and the groups above it. None without one."""
+    """The lowest CPU quota of this process's group and the groups above it, in CPUs, if any."""
     quotas = []
     for folder in cgroups.folders("cpu", ROOT):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
@@ -43,8 +43,8 @@ def usable() -> int:
 
 
 def follow_quota(replicas: int = 1) -> None:
-    """For the start of a process that is ours alone, before it imports NumPy. Its children inherit
-    the variables. `replicas` is how many serving processes share the quota."""
+    """Call it before NumPy is imported, and never in a program that embeds Vinoteca. Children
+    inherit the variables. `replicas` is how many serving processes share the quota."""
     global _replicas
     _replicas = replicas
     if limit := thread_limit():

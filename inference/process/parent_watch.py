@@ -1,6 +1,6 @@
 """Ends a child process when its parent dies, however that happens.
 
-The parent holds the other end of the child's standard input, and the system closes it.
+The parent holds the other end of the child's standard input, which closes when the parent dies.
 """
 
 import fcntl
@@ -17,11 +17,12 @@ def watch_parent(on_death: Callable[[], None]) -> None:
             pass
         on_death()
 
-    threading.Thread(target=wait, name="vinoteca-lifeline", daemon=True).start()
+    threading.Thread(target=wait, name="vinoteca-parent-watch", daemon=True).start()
 
 
 def die_with_parent() -> None:
-    """On Linux, even while native code holds the GIL. The parent must write nothing to us."""
+    """On Linux, SIGIO ends this process even while native code holds the GIL. Any input raises
+    that signal too, so the parent must never write to our standard input."""
     signal.signal(signal.SIGIO, signal.SIG_DFL)
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)

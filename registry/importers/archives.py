@@ -21,11 +21,11 @@ _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError),
     *(ValueError, IndexError, OverflowError),  # From a header's names and numbers.
 )
-# The gzip and bzip2 readers give damage no number, and a wrong size leads to an invalid seek.
-_NUMBERS_OF_DAMAGE = (None, errno.EINVAL, errno.ENAMETOOLONG)
+# The gzip and bzip2 readers report damage with no errno, and a wrong size causes an invalid seek.
+_DAMAGE_ERRNOS = (None, errno.EINVAL, errno.ENAMETOOLONG)
 _MAX_LINK_BYTES = 4096
-# With bzip2 or LZMA, `zipfile` unpacks all that it has read at once, whatever that comes to.
-_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+# With bzip2 or LZMA, `zipfile` decompresses a whole chunk at once, with no limit on the memory.
+_ALLOWED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 Links = dict[str, str]  # A link's name, and the member that it stands for.
 
@@ -60,7 +60,7 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
     try:
         _copy_links(unpack(archive, folder, under), folder, under)
     except (*_DAMAGE, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in _NUMBERS_OF_DAMAGE:
+        if isinstance(error, OSError) and error.errno not in _DAMAGE_ERRNOS:
             raise
         raise Rejected(
             f"'{name}' is cut off or damaged, or is not a zip or tar archive. Copy or pack it "
@@ -74,7 +74,7 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
 
 
 class _Zip(io.FileIO):
-    """`zipfile` reads the whole index in one call, and contents in small ones."""
+    """Limits the index's size. `zipfile` reads it in one call, but contents in small ones."""
 
     def __init__(self, path: Path, folder: Folder) -> None:
         super().__init__(path)
@@ -94,7 +94,7 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
                 continue
             if member.flag_bits & 1:
                 raise Rejected(f"'{name}' is encrypted. Pack it again without a password.")
-            if member.compress_type not in _BOUNDED:
+            if member.compress_type not in _ALLOWED_COMPRESSIONS:
                 raise NotImplementedError
             with source.open(member) as content:
                 if stat.S_ISLNK(member.external_attr >> 16):

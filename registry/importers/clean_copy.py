@@ -42,7 +42,7 @@ def make(folder: Path, clean: Path) -> list[str]:
 
 
 def _without_paths(value: Any) -> Any:
-    """They are dropped, not refused, since many a model keeps those of its author's machine."""
+    """Paths are dropped and not refused, since many models keep paths of their author's machine."""
     if isinstance(value, list):
         return [_without_paths(each) for each in value if not _leads_elsewhere(each)]
     if not isinstance(value, dict):
@@ -59,7 +59,7 @@ def _leads_elsewhere(value: object) -> bool:
 
 
 def _check_template_names(file: str, templates: object) -> None:
-    """Each of several templates is saved as a file of its name."""
+    """transformers saves each named template under its name, so a name must not be a path."""
     if isinstance(templates, list):
         templates = {str(each.get("name")): each for each in templates if isinstance(each, dict)}
     for name in templates if isinstance(templates, dict) else ():
@@ -80,7 +80,7 @@ def _check_weights(clean: Path, names: list[str]) -> None:
 
 
 def _check_vocabulary(clean: Path, names: list[str]) -> None:
-    """A text in its place would be taken for a path."""
+    """transformers would open a string that stands in place of the vocabulary as a path."""
     if "vocab.json" in names:
         read_config(clean / "vocab.json")
     model = read_config(clean / "tokenizer.json").get("model") if "tokenizer.json" in names else {}

@@ -43,7 +43,7 @@ def mentions(path: Path, text: str) -> bool:
 
 
 def is_clutter(path: PurePath) -> bool:
-    """What systems and tools leave in a folder. Hidden files count, and may hold secrets."""
+    """Files that systems and tools leave behind. Hidden files count, as they may hold secrets."""
     hub_bookkeeping = ".cache" in path.parts and path.suffix in (".lock", ".metadata")
     return (
         path.name.startswith(".")
@@ -94,7 +94,7 @@ class Folder:
         return path.replace(self.root.with_name("archive"))
 
     def check_index(self, size: int) -> None:
-        """An archive's list of members is held in memory, with folders and links in it too."""
+        """Limits the size of an archive's list of members, which is held in memory."""
         if size > max(self._limits.max_files, 1000) * _INDEX_BYTES_A_FILE:
             raise self._too_many()
 

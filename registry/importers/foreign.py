@@ -1,6 +1,6 @@
 """Recognizes other frameworks' saved models, and says how to export each.
 
-They are told by their names and first bytes. None is ever unpickled, since that would run its code.
+They are recognized by names and first bytes. None is ever unpickled, since that would run its code.
 """
 
 import re
@@ -14,7 +14,7 @@ _START_BYTES = 1 << 16
 _END_BYTES = 1 << 22  # A zip lists its members at its end.
 _PICKLE_NAME = re.compile(r"\.(pkl|pickle|joblib|sav)(\.(gz|z|bz2|xz|lzma))?$")
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
-# The number that torch.save pickled first, before it wrote zips.
+# The magic number of the format that torch.save wrote before it used zips.
 _OLD_TORCH_START = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 
 # Later releases of PyTorch drop parts of torch.jit, so the lines that need it name a version.
@@ -77,7 +77,7 @@ _PICKLE = (
 
 
 def refusal(path: Path) -> str:
-    """What the file is and how to export it. Empty for any other file."""
+    """Says what the file is and how to export it. It is empty if the file is not recognized."""
     return _text_for(path).format(name=path.name)
 
 

@@ -25,7 +25,7 @@ _MAX_STRING_BYTES, _MAX_ITEMS = 1 << 26, 1 << 22
 class Header(NamedTuple):
     metadata: dict[str, Any]
     tensor_types: dict[str, str]  # By each tensor's name.
-    file_size: int  # The least that holds all its tensors.
+    file_size: int  # The smallest size at which the file holds all its tensors.
 
 
 def read(file: IO[bytes], name: str) -> Header:

@@ -1,4 +1,4 @@
-"""Which GGUF files can be run, judged by their headers. A pull and a check ask alike.
+"""Which GGUF files can be run, judged by their headers. Pulls and checks both use this.
 
 The architectures and tensor types are those of OpenVINO GenAI's reader, in its gguf_utils folder.
 """

@@ -1,6 +1,6 @@
-"""Decides what a pull will fetch, reading only what that takes.
+"""Decides what a pull will fetch, and downloads as little as possible to do so.
 
-Someone waits for the answer, so a request that fails is not repeated here.
+A user is waiting for the answer, so a failed request to the hub is not retried.
 """
 
 from typing import NamedTuple

@@ -28,12 +28,12 @@ T = TypeVar("T")
 
 _TIMEOUT_SECONDS = constants.HF_HUB_DOWNLOAD_TIMEOUT
 _RETRY_SECONDS = (1, 4)
-# What is read of a file before its download. The largest GGUF headers have about 15 MB.
+# How much of a file `preview` reads. The largest GGUF headers have about 15 MB.
 _FIRST_RANGE_BYTES, _MAX_PREVIEW_BYTES = 1 << 20, 1 << 25
 
 
 class HubError(Rejected):
-    """The hub did not give what was asked for. It says nothing about the file itself."""
+    """A request to the hub failed. The file itself may well be fine."""
 
 
 def listing(repository: str, revision: str) -> tuple[str, list[str]]:

@@ -12,7 +12,7 @@ from registry.importers.formats import is_later_part
 GRAPH_SUFFIXES = (".xml", ".gguf", ".onnx")
 _USUAL_IR = ("openvino_model.xml", "openvino/openvino_model.xml")
 _USUAL_ONNX = ("model.onnx", "onnx/model.onnx")
-# Those that OpenVINO GenAI may read, best first. Only a file's header tells for sure.
+# Quantizations that OpenVINO GenAI can usually read, best first. Only the header tells for sure.
 _QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16", "q6_k", "q4_k_s", "q4_1")
 _MAX_HEADERS = 8  # Each is several megabytes.
 
@@ -37,7 +37,7 @@ def select(
     weight_format: str,
     gguf_refusal: Callable[[str], Refusal | None] = lambda _: None,
 ) -> Selection:
-    """What needs no conversion comes first, unless a weight format is asked for."""
+    """Prefers files that need no conversion, unless a weight format is asked for."""
     graphs = [p for p in paths if p.lower().endswith(GRAPH_SUFFIXES) and not _is_companion(p)]
     convertible = "config.json" in paths and any(map(text_files.is_weights, paths))
     if weight_format and (file or not convertible):
@@ -85,7 +85,7 @@ def _is_companion(path: str) -> bool:
 def _first_that_loads(
     candidates: list[str], gguf_refusal: Callable[[str], Refusal | None]
 ) -> tuple[str, list[Refusal]]:
-    """The path is empty if none does."""
+    """Returns the path, which is empty if no candidate loads, and why earlier ones were refused."""
     refusals: list[Refusal] = []
     for path in candidates:
         if not path.lower().endswith(".gguf"):

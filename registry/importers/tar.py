@@ -6,14 +6,14 @@ from typing import Any
 
 from registry.errors import Rejected
 
-MAX_HEADER_BYTES = 32 << 10  # Of one member: its long names, attributes and map of holes.
+MAX_HEADER_BYTES = 32 << 10  # For one member's long names, attributes and map of holes.
 
 
 class Tar(tarfile.TarFile):
-    header_bytes = 0  # Of all members so far.
+    header_bytes = 0  # The total for all members so far.
 
     def __iter__(self) -> Iterator[tarfile.TarInfo]:
-        """Once only, since a member is forgotten when the next is read."""
+        """It can be iterated only once, since each member is forgotten when the next is read."""
         while member := self.next():
             if member.size < 0:
                 raise tarfile.ReadError

@@ -31,13 +31,13 @@ def is_weights(name: str) -> bool:
 
 
 def is_needed_to_convert(name: str) -> bool:
-    """Never code, and never a pickle."""
+    """The allowed names include no code and no pickle."""
     known = any(pattern.fullmatch(name) for pattern in (_SIDE_FILE, _WEIGHTS, _VOCABULARY))
     return known or name == "model.safetensors.index.json"
 
 
 def settle_names(root: Path) -> None:
-    """Libraries find these files by their exact names."""
+    """Renames known files to lower case, since libraries find them by their exact names."""
     for path in files_in(root):
         name = path.name.lower()
         if (is_needed_to_convert(name) or _OPENVINO.fullmatch(name)) and (

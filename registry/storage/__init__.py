@@ -1,1 +1,1 @@
-"""Where versions' files lie, and how they travel between machines."""
+"""Where versions' files are stored, and how they are copied between machines."""

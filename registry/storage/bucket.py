@@ -54,9 +54,9 @@ def _key(name: str) -> str:
 def _connect(url: str) -> Any:
     """The endpoint and the credentials are found by boto3, as in AWS_ENDPOINT_URL."""
     place = urlsplit(url)
-    patience = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
+    timeouts = Config(connect_timeout=5, read_timeout=30, retries={"mode": "standard"})
     return S3Storage(
-        bucket_name=place.netloc, location=place.path.strip("/"), client_config=patience
+        bucket_name=place.netloc, location=place.path.strip("/"), client_config=timeouts
     )
 
 
@@ -77,5 +77,5 @@ def _storage() -> Iterator[Any]:
             ) from None
         reason = without_credentials(error)
         raise StorageFailed(f"{failed}: {reason}", passing=status >= 500) from None
-    except (BotoCoreError, ValueError) as error:  # The second is for a malformed endpoint.
+    except (BotoCoreError, ValueError) as error:  # A malformed endpoint is a ValueError.
         raise StorageFailed(f"{failed}: {without_credentials(error)}", passing=False) from None

@@ -1,4 +1,4 @@
-"""Checksums of stored files, read no more often than it takes to trust them."""
+"""Checksums of stored files, cached so that large files are seldom read again."""
 
 import hashlib
 import time
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-# Any write shows in a file's change time. A failing disk does not, so its age counts too.
+# A write changes a file's ctime, but a failing disk does not, so a cached checksum also expires.
 TRUSTED_SECONDS = 86_400
 
 
@@ -19,10 +19,10 @@ def of_files(root: Path, names: Collection[str]) -> str:
     return total.hexdigest()
 
 
-def recent(root: Path, names: Collection[str], note: Path) -> str:
-    """Reads the files only if they have changed since `note` was written, or that is old.
+def recent(root: Path, names: Collection[str], cache_file: Path) -> str:
+    """The files' checksum, taken from `cache_file` unless they have changed or it has expired.
 
-    It is empty if one is missing. All processes share the note, so a check spares the load.
+    It is empty if a file is missing. Processes share the cache, so a load reuses a check's result.
     """
     try:
         stats = [(name, (root / name).stat()) for name in sorted(names)]
@@ -31,12 +31,12 @@ def recent(root: Path, names: Collection[str], note: Path) -> str:
     metadata = [(name, each.st_ino, each.st_size, each.st_ctime_ns) for name, each in stats]
     state = hashlib.sha256(repr(metadata).encode()).hexdigest()
     with suppress(OSError, ValueError):
-        checksum, noted = note.read_text("utf-8").split()
-        if noted == state and time.time() - note.stat().st_mtime < TRUSTED_SECONDS:
+        checksum, cached_state = cache_file.read_text("utf-8").split()
+        if cached_state == state and time.time() - cache_file.stat().st_mtime < TRUSTED_SECONDS:
             return checksum
     checksum = of_files(root, names)
     with suppress(OSError):  # On a full disk, they are read every time.
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.unlink(missing_ok=True)  # One that came from a bucket is read-only.
-        note.write_text(f"{checksum} {state}", "utf-8")
+        cache_file.parent.mkdir(parents=True, exist_ok=True)
+        cache_file.unlink(missing_ok=True)  # It is read-only if it came from a bucket.
+        cache_file.write_text(f"{checksum} {state}", "utf-8")
     return checksum

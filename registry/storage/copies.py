@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def fetch(source: Source) -> None:
-    """It may take minutes, and needs no database."""
+    """Makes sure that the files are here and intact. It may take minutes, but needs no database."""
     root = Path(source.root)
     if source.place:
         _fetch_from_place(source)
@@ -72,8 +72,8 @@ def share_compiled(source: Source, name: str) -> Compiled | None:
 
 
 def _is_intact(source: Source) -> bool:
-    note = Path(source.cache_dir, "last-read")
-    return checksums.recent(Path(source.root), source.files, note) == source.checksum
+    cache_file = Path(source.cache_dir, "last-read")
+    return checksums.recent(Path(source.root), source.files, cache_file) == source.checksum
 
 
 def _damaged(place: str) -> Rejected:

@@ -1,4 +1,4 @@
-"""Removes what killed processes and deleted versions left, and nothing that anyone needs."""
+"""Removes the files that killed processes and deleted versions have left behind."""
 
 import shutil
 import uuid
@@ -14,13 +14,14 @@ from registry.services.changes import await_changes, before_commit
 from registry.storage import store
 
 SWEEP_SECONDS = 60
-# Only names of our own: the data folder may hold others' files, and tmp/ may stand in for /tmp.
+# These match only names that we create: other programs may keep files in the data folder or tmp/.
 _ID = "[0-9a-f]" * 32
 _SCRATCH = (f"tmp/*{store.STAGING}", "tmp/tmp*.upload*", "broker/*.draft")
 
 
 def settle(folder: uuid.UUID) -> None:
-    """A folder in doubt stays if a version has it. Without the database, a sweep decides later."""
+    """Keeps a folder that is marked as in doubt if a version uses it, and otherwise deletes it.
+    If the database is unreachable, a later sweep decides."""
     with suppress(Error):
         await_changes()
         if Version.objects.filter(folder=folder).exists():
@@ -36,7 +37,7 @@ def discard_on_commit(folder: uuid.UUID) -> None:
 
 
 def _mark_in_doubt(folder: uuid.UUID) -> None:
-    with suppress(OSError):  # A full disk is the best reason to delete.
+    with suppress(OSError):  # Deleting has to work on a full disk.
         store.doubt_mark(folder).touch()
 
 
@@ -46,7 +47,7 @@ def sweep() -> None:
 
 
 def _drop_abandoned() -> None:
-    """It does nothing while any process is writing. What is there at another time has no owner."""
+    """Does nothing while a process is writing. At any other time, scratch files are abandoned."""
     try:
         with store.nobody_writing():
             scratch = [path for pattern in _SCRATCH for path in settings.DATA_DIR.glob(pattern)]
@@ -60,9 +61,9 @@ def _drop_abandoned() -> None:
 
 
 def _drop_deleted() -> None:
-    """Whoever deleted a version could free only their own machine's disk."""
+    """Removes this machine's copies and caches of versions that another machine has deleted."""
     patterns = [f"{top}/{_ID}{end}" for top in (store.COPIES, store.CACHE) for end in ("", ".lock")]
-    # Listed before the versions are, so that one which is added meanwhile is not touched.
+    # The folders are listed first, so that a version which is added meanwhile keeps its own.
     found = [path for pattern in patterns for path in settings.DATA_DIR.glob(pattern)]
     known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
     _remove([path for path in found if path.stem not in known])

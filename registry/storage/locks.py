@@ -4,5 +4,5 @@ from filelock import FileLock
 
 
 def lock_beside(folder: Path) -> FileLock:
-    """What every process takes before it fills, reads through or removes the folder."""
+    """The lock that a process must hold while it writes, reads or removes the folder."""
     return FileLock(folder.with_suffix(".lock"))

@@ -1,4 +1,4 @@
-"""Where versions' files lie. Folders are named by id, never by anything that a user typed."""
+"""Where versions' files are kept. Folders are named by id, never by anything that a user typed."""
 
 import fcntl
 import logging
@@ -17,7 +17,7 @@ from registry.storage.disks import flush
 
 logger = logging.getLogger(__name__)
 
-# Copies of what a bucket holds lie apart from originals, so that only they are ever tidied away.
+# Local copies of a bucket's files are kept apart from originals, so that cleanup spares originals.
 ORIGINALS, COPIES, CACHE = "models", "copies", "cache"
 STAGING, IN_DOUBT = ".staging", ".in-doubt"  # The endings of names in tmp/.
 
@@ -31,7 +31,7 @@ def cache_dir(folder: uuid.UUID) -> Path:
 
 
 def download_dir(folder: uuid.UUID, stamp: str) -> Path:
-    """For a config file's version that lies in a cloud."""
+    """The local copy of a config file's version whose files are in cloud storage."""
     return Path(settings.DATA_DIR, COPIES, folder.hex, stamp[:16])
 
 
@@ -41,19 +41,22 @@ def compiled_prefix(folder: uuid.UUID) -> str:
 
 
 def doubt_mark(folder: uuid.UUID) -> Path:
-    """It is there while the folder may have no version. No other original is ever swept away, and
-    each registry signs its own marks, so a start on the wrong database costs nobody a model."""
+    """A file that exists while it is uncertain whether a version uses the folder.
+
+    A sweep deletes an original only if it has this mark. Each registry signs its own marks, so a
+    server that is started on the wrong database deletes no model.
+    """
     signature = salted_hmac(IN_DOUBT, folder.hex, algorithm="sha256").hexdigest()[:16]
     return Path(settings.FILE_UPLOAD_TEMP_DIR, f"{folder.hex}.{signature}{IN_DOUBT}")
 
 
 def writing() -> AbstractContextManager[None]:
-    """Any number of processes may hold this. While one does, tmp/ is not swept."""
+    """A shared lock. While any process holds it, tmp/ is not swept."""
     return _locked(fcntl.LOCK_SH)
 
 
 def nobody_writing() -> AbstractContextManager[None]:
-    """Raises `BlockingIOError` if somebody is."""
+    """The exclusive lock. Raises `BlockingIOError` if any process is inside `writing`."""
     return _locked(fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
@@ -61,7 +64,7 @@ def nobody_writing() -> AbstractContextManager[None]:
 def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
     """A scratch folder on the store's own disk, so that keeping it is one rename.
 
-    One that is for a version's folder replaces what a killed attempt left, and goes with it.
+    `owner` is a version's folder. Its earlier scratch folders are removed now, and by `discard`.
     """
     if owner:
         _clear_staging(owner)
@@ -82,7 +85,7 @@ def seal(source: Path) -> None:
 def keep(source: Path) -> uuid.UUID:
     """Moves a staged folder into the store. It is on disk before any row can name it.
 
-    It is in doubt until `leftovers.settle`, which must come before the staging ends.
+    It is marked as in doubt. Call `leftovers.settle` before leaving the `staging` block.
     """
     seal(source)
     (mark := doubt_mark(folder := uuid.uuid4())).touch()
@@ -117,7 +120,7 @@ def discard(folder: uuid.UUID) -> None:
         except StorageFailed as error:
             logger.warning("The folder %s is unused, but stays. %s", folder.hex, error)
             if error.passing:
-                return  # With its mark, so that a sweep tries again.
+                return  # The mark stays, so that a sweep tries again.
     doubt_mark(folder).unlink(missing_ok=True)
 
 

@@ -8,7 +8,7 @@ Json = dict[str, Any]
 
 
 class Sampling(msgspec.Struct, frozen=True, kw_only=True):
-    """The defaults are those for a model whose files state none."""
+    """These defaults apply where neither the request nor the model's files give a value."""
 
     max_tokens: int | None = None
     min_tokens: int = 0
@@ -52,4 +52,4 @@ class Delta(msgspec.Struct, tag=True, omit_defaults=True):
     text: str
     logprobs: list[Logprob] = []
     finish_reason: str | None = None
-    tokens: int = 0  # All that the choice has generated so far.
+    tokens: int = 0  # How many tokens the choice has generated so far.

@@ -23,18 +23,18 @@ _NEVER_RUN = "Code that comes with a model is never run; export it yourself, and
 _TRAINING_ONLY = ("masked_spec_embed", "mask_token")
 
 
-def convert(order: Conversion, report: Report) -> Message:
-    clean, output = Path(order.scratch, "clean"), Path(order.scratch, "converted")
-    names = clean_copy.make(Path(order.folder), clean)
-    (empty := Path(order.scratch, "empty")).mkdir()
+def convert(request: Conversion, report: Report) -> Message:
+    clean, output = Path(request.scratch, "clean"), Path(request.scratch, "converted")
+    names = clean_copy.make(Path(request.folder), clean)
+    (empty := Path(request.scratch, "empty")).mkdir()
     os.chdir(empty)  # So that a relative path in the model's files finds nothing.
     config = checkpoints.read_config(clean / "config.json")
     modules = (clean / "modules.json").read_text("utf-8") if "modules.json" in names else ""
     task = checkpoints.require_task(config, modules)
-    weights = order.weight_format or ("int8" if task == checkpoints.GENERATION_TASK else "fp16")
+    weights = request.weight_format or ("int8" if task == checkpoints.GENERATION_TASK else "fp16")
 
     report(Message(step=f"Converting to OpenVINO with {weights} weights"))
-    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": order.scratch, "TMPDIR": order.scratch}
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": request.scratch, "TMPDIR": request.scratch}
     sys.argv = ["optimum-cli", "export", "openvino", "--model", str(clean), "--task", task]
     # Not sentence-transformers: that library imports whatever modules.json names.
     sys.argv += ["--library", "transformers", "--weight-format", weights, str(output)]
@@ -59,7 +59,7 @@ def convert(order: Conversion, report: Report) -> Message:
         if name == "tokenizer.json" or not (output / name).exists():
             (output / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(clean / name, output / name)
-    return pack(output, order.max_bytes, report)
+    return pack(output, request.max_bytes, report)
 
 
 def _forbid_remote_code() -> None:
@@ -70,7 +70,7 @@ def _forbid_remote_code() -> None:
         raise Rejected(f"The model needs code of its own. {_NEVER_RUN}")
 
     for loader in ("get_cached_module_file", "get_class_in_module"):
-        getattr(dynamic_module_utils, loader)  # Should it be renamed, no conversion goes ahead.
+        getattr(dynamic_module_utils, loader)  # Fails if transformers has renamed the function.
         setattr(dynamic_module_utils, loader, refuse)
 
 

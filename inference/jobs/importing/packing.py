@@ -15,5 +15,5 @@ def pack(folder: Path, max_bytes: int, report: Report) -> Message:
     files = [Incoming(str(p.relative_to(folder)), p, disposable=True) for p in files_in(folder)]
     (scratch := folder.with_name(f"{folder.name}-packed")).mkdir()
     package = build_package(files, scratch, Limits(max_bytes))
-    store.seal(package.root)  # It can take long, and here the worker still renews its lease.
+    store.seal(package.root)  # Slow, so it is done here, while the worker renews the job's lease.
     return Message(package=package)

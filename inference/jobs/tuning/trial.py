@@ -47,14 +47,14 @@ async def _run(experiment: Experiment, workload: Workload) -> Message:
         except (QueueFull, DeadlineExceeded):
             if not points:
                 raise
-            break  # The model's own limits end the curve here.
+            break  # The model's queue or timeout allows no more clients.
         if not plan.recheck and is_exhausted(experiment.order, points):
             break
     return Message(points=tuple(points))
 
 
 async def _answers(workload: Workload) -> Answers:
-    """Each sample alone, and then all at once, so that batches are checked too."""
+    """Sends each sample alone, and then all at once, so that batches are checked too."""
     samples = range(workload.samples)
     alone = [await workload.answer(index) for index in samples]
     room = workload.model.spec.source.settings.max_queue_size

@@ -15,12 +15,12 @@ from inference.engine.text.generation import Generation
 from inference.engine.text.types import Json, Prompt, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
-from inference.kinds.generation.messages import News, Started
+from inference.kinds.generation.messages import Events, Started
 from inference.process.children import Child, ChildEnded
 from registry.contract.specs import Spec
 
 LOAD_SECONDS = 3600
-STALL_SECONDS = 300  # A child that has work, and ends no step for this long, is killed.
+STALL_SECONDS = 300  # A child that has requests is killed if it finishes no step for this long.
 _REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
 _grammars = GrammarCompiler()  # Shared, since a grammar does not depend on the model.
 
@@ -35,13 +35,13 @@ class Generator(Generates):
         self._requests: dict[int, Generation] = {}
         self._ids = itertools.count()
         self._listener: asyncio.Task[None] | None = None
-        self._heard_at = 0.0
+        self._last_message_at = 0.0
 
         source = spec.source
         try:
-            # Unlike the model's own folder, the cache's is named after this version alone.
+            # The cache folder's name identifies this version, which the model's folder may not.
             name = Path(source.cache_dir).name if source.root else source.path
-            # Several servers' config files may use one name, each for another model or device.
+            # A config file's model is not claimed: two files may use one name for two models.
             self._claim: Claim | None = None if source.place else claim(name)
         except OSError:
             raise LoadError(
@@ -67,7 +67,7 @@ class Generator(Generates):
 
     @property
     def waiting(self) -> int:
-        return max(0, self._held() - self._slots)
+        return max(0, self._unfinished_choices() - self._slots)
 
     def gauges(self) -> dict[str, int]:
         usage = self.usage
@@ -121,16 +121,16 @@ class Generator(Generates):
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._listener and self._listener.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
-        held = self._held()
+        held = self._unfinished_choices()
         if held and held + choices > self._slots + settings.max_queue_size:
             raise QueueFull(
                 f"Model '{name}' has {held} answers running or waiting, and its queue holds "
                 f"{settings.max_queue_size}. Try again shortly."
             )
         if not self._requests:
-            self._heard_at = time.monotonic()
+            self._last_message_at = time.monotonic()
         if not self._listener:
-            self._listener = self._child.listen(News, self._dispatch)
+            self._listener = self._child.listen(Events, self._dispatch)
             self._listener.add_done_callback(self._fail_requests)
             self._kill_if_stalled()
         try:
@@ -153,8 +153,8 @@ class Generator(Generates):
             text = f"The process of model '{self.spec.name}' died. It restarts by itself."
             request.fail(NotReady(text))
 
-    def _dispatch(self, events: News) -> None:
-        self._heard_at = time.monotonic()
+    def _dispatch(self, events: Events) -> None:
+        self._last_message_at = time.monotonic()
         for event in events:
             if isinstance(event, messages.Usage):
                 self.usage = event
@@ -171,7 +171,7 @@ class Generator(Generates):
                 del self._requests[event.id]
 
     def _kill_if_stalled(self) -> None:
-        if self._requests and time.monotonic() - self._heard_at > STALL_SECONDS:
+        if self._requests and time.monotonic() - self._last_message_at > STALL_SECONDS:
             self.fault = f"Its process hung for {STALL_SECONDS} s."
             self._child.kill()
         elif not self.fault:

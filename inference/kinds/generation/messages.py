@@ -60,11 +60,11 @@ class Tokens(msgspec.Struct, tag=True):
 
 class Failed(msgspec.Struct, tag=True):
     id: int
-    code: str  # That of a ServingError.
+    code: str  # The `code` of a ServingError.
     message: str
     param: str | None = None
 
 
 Command = Generate | Tokenize | Cancel
 Event = Accepted | Delta | Tokens | Failed
-News = list[Event | Usage]  # The child sends this after every step.
+Events = list[Event | Usage]  # The child sends this after every step.

@@ -1,4 +1,4 @@
-"""A backup's file: a zip that starts with a header. It knows no Django."""
+"""A backup's file: a zip that starts with a header. This module needs no Django."""
 
 import errno
 import os
@@ -16,13 +16,13 @@ from registry.errors import Rejected
 from registry.storage.disks import flush
 from vinoteca import __version__
 
-FORMAT = 1  # Of the zip's layout. A change of the database is a migration, and no new format.
+FORMAT = 1  # The version of the zip's layout. A change to the database needs no new format.
 _HEADER = "vinoteca-backup.json"
-_FIRST_NAME_AT = 30  # In any zip. It tells a backup that is cut off from another file.
+_FIRST_NAME_AT = 30  # The offset of a zip's first name, which identifies even a truncated backup.
 
 
 class Header(msgspec.Struct, frozen=True):
-    """Every format must keep these, so that any release can say which one a backup needs."""
+    """Every format must keep these fields, so that an old release can say which to upgrade to."""
 
     format: int
     release: str
@@ -32,7 +32,7 @@ class Header(msgspec.Struct, frozen=True):
 class Draft:
     def __init__(self, file: ZipFile, scratch: Path) -> None:
         self._file = file
-        self.scratch = scratch  # A private folder, which goes with the draft.
+        self.scratch = scratch  # A private folder, removed when the backup is finished or fails.
 
     def add(self, name: str, source: Path, *, compress: bool = False) -> None:
         entry = ZipInfo(name, datetime.now(UTC).timetuple()[:6])
@@ -97,7 +97,7 @@ def _reading(path: Path) -> Iterator[tuple[ZipFile, Header]]:
         raise
     except Exception as error:  # zipfile has a dozen ways to fail on bad bytes.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise  # This machine's trouble, such as a full disk.
+            raise  # Not damage, but a local problem such as a full disk.
         raise damaged(str(error).replace("File is not a zip file", "its end is missing")) from None
 
 

@@ -1,4 +1,4 @@
-"""What the attached backup holds."""
+"""Queries on the backup that `schema.attached` has opened."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from registry.models import Model, Version
 from registry.storage import store
 from vinoteca.backups.schema import BACKUP
 
-Report = Callable[[Version], None]  # Told of each version before its files are copied.
+Report = Callable[[Version], None]  # Called with each version before its files are copied.
 
 
 class Summary(NamedTuple):
@@ -23,7 +23,7 @@ def summary() -> Summary:
 
 
 def stored_versions() -> list[Version]:
-    """Those with files in the store: no pipeline, config file's version or unfinished pull."""
+    """The versions with stored files. Pipelines, config files and unfinished pulls have none."""
     versions = Version.objects.using(BACKUP).filter(place="").select_related("model")
     return [version for version in versions.order_by("pk") if version.files]
 

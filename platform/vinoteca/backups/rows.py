@@ -27,12 +27,13 @@ from vinoteca.backups.schema import BACKUP, LIVE
 Table = type[models.Model]
 NewIds = Mapping[Table, Mapping[int, int]]
 
-# They belong to the processes that run. Each of those holds the secret key from its start, and it
-# signs nothing that a backup has. A replica would miss a revision whose number it had seen.
-_OF_PROCESSES = (Revision, Replica, Worker, ConfigFile, SecretKey, LoginAttempts)
-# They name users and versions that a restore replaces.
-_PASSING = (Session, Traffic)
-# Each database numbers these for itself, and processes cache them, so they are matched by name.
+# These tables describe the running processes, and are neither saved nor restored. Each process
+# reads the secret key once, at its start, and nothing in a backup is signed with it. A restored
+# revision number could be one that a replica has seen, and the replica would miss the change.
+_PROCESS_STATE = (Revision, Replica, Worker, ConfigFile, SecretKey, LoginAttempts)
+# Not saved, and emptied by a restore: they refer to users and versions that it replaces.
+_TRANSIENT = (Session, Traffic)
+# Each database gives these its own ids, which processes cache, so rows are matched by name.
 _NAMED_BY: dict[Table, tuple[str, ...]] = {
     ContentType: ("app_label", "model"),
     Permission: ("content_type__app_label", "content_type__model", "codename"),
@@ -41,18 +42,18 @@ _NAMED_BY: dict[Table, tuple[str, ...]] = {
 
 def save() -> None:
     with transaction.atomic(BACKUP):
-        for table in _tables(but=[*_OF_PROCESSES, *_PASSING]):
+        for table in _tables(but=[*_PROCESS_STATE, *_TRANSIENT]):
             _copy(table, LIVE, BACKUP, {})
 
 
 def restore() -> None:
     """Call it inside a change."""
     new_ids = {table: _match(table, names) for table, names in _NAMED_BY.items()}
-    # Replicas report versions by id, and messages that are on their way name jobs by id.
+    # Old ids must not be reused: replicas report versions by id, and queued messages name job ids.
     new_ids[Version] = _renumber(Version.objects.using(BACKUP))
     new_ids[Job] = _renumber(Job.objects.using(BACKUP).under_way())
-    for table in _tables(but=[*_OF_PROCESSES, *_NAMED_BY]):
-        _ask(f"DELETE FROM {_quoted(table)}")
+    for table in _tables(but=[*_PROCESS_STATE, *_NAMED_BY]):
+        _execute(f"DELETE FROM {_quoted(table)}")
         _copy(table, BACKUP, LIVE, new_ids)
         _advance_sequence(table)
 
@@ -63,7 +64,7 @@ def _tables(but: Iterable[Table]) -> list[Table]:
 
 
 def _copy(table: Table, source: str, target: str, new_ids: NewIds) -> None:
-    """Not through the ORM, which would give each row a new time of creation."""
+    """Inserts with plain SQL, because the ORM would give each row a new creation time."""
     database, fields = connections[target], table._meta.concrete_fields
     owners: list[Any] = [f.related_model or (table if f.primary_key else None) for f in fields]
 
@@ -81,7 +82,7 @@ def _copy(table: Table, source: str, target: str, new_ids: NewIds) -> None:
 
 
 def _match(table: Table, names: tuple[str, ...]) -> dict[int, int]:
-    """What this release no longer has is dropped from the backup's rows."""
+    """Maps the backup's ids to the live ids. Rows that this release lacks are dropped."""
     live, saved = (
         {row[1:]: row[0] for row in table._base_manager.using(alias).values_list("pk", *names)}
         for alias in (LIVE, BACKUP)
@@ -92,28 +93,28 @@ def _match(table: Table, names: tuple[str, ...]) -> dict[int, int]:
 
 
 def _renumber(rows: models.QuerySet) -> dict[int, int]:
-    """Gives them ids that neither database has used."""
+    """Maps each row's id to a new id that neither database has used."""
     if connection.vendor == "sqlite":
         query = "SELECT max(seq) FROM sqlite_sequence WHERE name = %s"
     else:
         query = "SELECT nextval(pg_get_serial_sequence(%s, 'id'))"
-    used = max(_ask(query, rows.model._meta.db_table) or 0, _highest(rows.model, BACKUP))
+    used = max(_execute(query, rows.model._meta.db_table) or 0, _highest(rows.model, BACKUP))
     old_ids = rows.order_by("pk").values_list("pk", flat=True)
     return {old: new for new, old in enumerate(old_ids, used + 1)}
 
 
 def _advance_sequence(table: Table) -> None:
-    """SQLite does so by itself. It never goes back, not least since no rollback would undo that."""
+    """SQLite does this by itself. A sequence is never lowered, since no rollback would undo it."""
     if connection.vendor == "postgresql" and (key := table._meta.auto_field):
         query = "SELECT setval(s, greatest(nextval(s), %s)) FROM pg_get_serial_sequence(%s, %s) s"
-        _ask(query, _highest(table, LIVE), table._meta.db_table, key.column)
+        _execute(query, _highest(table, LIVE), table._meta.db_table, key.column)
 
 
 def _highest(table: Table, alias: str) -> int:
     return table._base_manager.using(alias).aggregate(most=Max("pk"))["most"] or 0
 
 
-def _ask(query: str, *values: Any) -> Any:
+def _execute(query: str, *values: Any) -> Any:
     with connection.cursor() as cursor:
         cursor.execute(query, values)
         return cursor.fetchone()[0] if cursor.description else None

@@ -53,7 +53,7 @@ def _save_rows() -> None:
 
 
 def _save_files(version: Version, draft: archive.Draft) -> bool:
-    """False if they have been deleted. That follows the commit, so the row has gone too."""
+    """Returns False if the version was deleted meanwhile. Its row goes before its files do."""
     scratch = Path(tempfile.mkdtemp(dir=draft.scratch))
     try:
         root = _fetch(version, scratch)

@@ -22,7 +22,7 @@ LIVE, BACKUP = DEFAULT_DB_ALIAS, "backup"
 @contextmanager
 def attached(folder: Path) -> Iterator[None]:
     """In the block, `using(BACKUP)` reaches the database in that folder."""
-    options = {"init_command": "PRAGMA synchronous=OFF"}  # It is scratch.
+    options = {"init_command": "PRAGMA synchronous=OFF"}  # The database is a temporary file.
     given = {DEFAULT_DB_ALIAS: {"NAME": folder / data_dir.DATABASE, "OPTIONS": options}}
     settings = connections.configure_settings(given)[DEFAULT_DB_ALIAS]
     connections[BACKUP] = DatabaseWrapper(settings, BACKUP)
@@ -58,7 +58,7 @@ def is_older(alias: str) -> bool:
 
 
 def migrate(folder: Path) -> None:
-    """In a process that knows only that folder, so that no migration can reach the registry."""
+    """Runs in a process that knows only the folder, so that no migration can reach the registry."""
     connections[BACKUP].close()
     ours = ("VINOTECA_", "DATABASE_URL", "REDIS_URL")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}

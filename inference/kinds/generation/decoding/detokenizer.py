@@ -1,4 +1,4 @@
-"""Turns one choice's tokens into text as they come, at the same cost for each."""
+"""Turns one choice's tokens into text as they arrive, in constant time for each token."""
 
 import codecs
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ _LEAST_LOGPROB = -9999.0  # JSON has no infinity.
 
 
 class Detokenizer:
-    """Holds back half a character, and whatever may yet become a stop string."""
+    """Holds back an incomplete UTF-8 character, and text that may be the start of a stop string."""
 
     def __init__(self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False) -> None:
         self._vocabulary = vocabulary
@@ -62,7 +62,7 @@ class Detokenizer:
         end = len(self._held) if last else safe_length(self._held, self._sampling.stop)
         text, self._held = self._held[:end], self._held[end:]
         self._released += end
-        # A token's entry goes out with its text, so that it cannot give a stop string away.
+        # A token's log probability is released with its text, or it could reveal a stop string.
         everything = last and not self.stopped
         entries = [e for e in self._logprobs if everything or e.offset < self._released]
         del self._logprobs[: len(entries)]

@@ -1,4 +1,4 @@
-"""Opens a language model in its owner's folder, which may be read-only or overwritten meanwhile."""
+"""Opens a language model in a user's own folder, which may be read-only or change at any time."""
 
 import os
 import shutil
@@ -19,9 +19,9 @@ def reading_properties(source: Source) -> dict[str, str]:
 
 @contextmanager
 def openable(source: Source) -> Iterator[Path]:
-    """The path to give GenAI, good until the block ends.
+    """The path to give GenAI. It is valid until the block ends.
 
-    It opens a GGUF file for writing, though it only reads, so a read-only one has to be copied.
+    GenAI opens a GGUF file for writing, though it only reads, so a read-only file is copied.
     """
     path = Path(source.path)
     if path.suffix != ".gguf":
@@ -34,7 +34,7 @@ def openable(source: Source) -> Iterator[Path]:
                 links = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="vinoteca-")))
                 Path(source.cache_dir).mkdir(parents=True, exist_ok=True)
                 for part in parts(path):
-                    # It has no name, so even a killed process leaves no gigabytes behind.
+                    # The copy has no name, so even a killed process leaves no gigabytes behind.
                     copy = held.enter_context(tempfile.TemporaryFile(dir=source.cache_dir))
                     with part.open("rb") as original:
                         shutil.copyfileobj(original, copy)

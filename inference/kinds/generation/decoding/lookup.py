@@ -8,7 +8,8 @@ from registry.contract.serving import Settings
 
 
 def slots(settings: Settings) -> int:
-    """Every answer's guess must fit the step whole. A split one gives wrong tokens, or throws."""
+    """How many answers may run at once. All their guesses must fit in one step, because a guess
+    that is split over two steps gives wrong tokens or throws."""
     if not settings.prompt_lookup:
         return settings.max_num_seqs
     fitting = settings.max_num_batched_tokens // (settings.num_assistant_tokens + 1)
@@ -18,13 +19,13 @@ def slots(settings: Settings) -> int:
 def check_sampling(sampling: Sampling) -> None:
     if sampling.best_of > 1:
         raise BadRequest("This model has prompt_lookup on, which rules out beam search.", "best_of")
-    if sampling.min_tokens:  # The pipeline would go on past an end that is allowed.
+    if sampling.min_tokens:  # The pipeline would ignore an end token after the minimum too.
         raise BadRequest(
             "This model has prompt_lookup on, which rules out min_tokens.", "min_tokens"
         )
 
 
-def ask_for(config: Any, settings: Settings) -> None:
-    """The pipeline takes no request without these."""
+def configure(config: Any, settings: Settings) -> None:
+    """With prompt lookup on, the pipeline refuses a request that lacks these two values."""
     config.num_assistant_tokens = settings.num_assistant_tokens
     config.max_ngram_size = settings.max_ngram_size

@@ -11,7 +11,7 @@ from registry.contract.devices import types
 
 
 def expected_missing(device: str) -> bool:
-    """Asked before a load, so it spares x86-64 and GPUs the probe: they have paged attention."""
+    """For use before a load. x86-64 and GPUs have paged attention, so they skip the probe."""
     return platform.machine() != "x86_64" and missing(device)
 
 
@@ -26,7 +26,7 @@ def unfit_graph(error: Exception) -> bool:
 
 @cache
 def _runs_on_cpu() -> bool:
-    """Takes a step too, since on some processors the model compiles and then cannot run."""
+    """Also runs one step, since on some processors the model compiles and then cannot run."""
     from inference.kinds.generation.decoding import tiny_model  # It imports gguf, which is slow.
 
     config = genai().GenerationConfig(max_new_tokens=1)

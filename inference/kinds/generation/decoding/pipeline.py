@@ -1,4 +1,4 @@
-"""OpenVINO GenAI's pipeline for a model's device, and a request's settings in its terms."""
+"""Opens OpenVINO GenAI's pipeline on a model's device, and translates sampling parameters."""
 
 import os
 from contextlib import ExitStack
@@ -18,7 +18,7 @@ from registry.contract.devices import types
 from registry.contract.serving import ATTENTION_BACKEND, Settings
 from registry.contract.specs import GenerationMetadata, Source
 
-_FOLDER = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
+_REQUIRED_FILES = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
 _LEAST_TEMPERATURE = 1e-4  # Dividing by less overflows, and would pick the same token anyway.
 
 
@@ -26,7 +26,7 @@ def require_files(source: Source) -> None:
     path = Path(source.path)
     if path.suffix == ".gguf":
         return  # Reading its header checks its parts.
-    if missing := [name for name in _FOLDER if not path.with_name(name).exists()]:
+    if missing := [name for name in _REQUIRED_FILES if not path.with_name(name).exists()]:
         raise LoadError(
             f"A language model needs {' and '.join(missing)}, with the .bin of each. Upload the "
             "whole folder that `optimum-cli export openvino` writes, or a GGUF file. To serve "
@@ -64,8 +64,8 @@ def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opene
     with ExitStack() as held:
         model = held.enter_context(in_place.openable(source))
         if device == "CPU":
-            # The cores are shared with the server and other models; a pinned thread cannot step
-            # aside. The compile cache gains nothing here, and would be rewritten at every load.
+            # The cores are shared with the server and other models, and a pinned thread cannot
+            # move to a free one. No compile cache: it gains nothing, and every load rewrites it.
             properties.setdefault("ENABLE_CPU_PINNING", "NO")
         elif settings.allow_cache:
             properties["CACHE_DIR"] = str(held.enter_context(cache.entry(source, device)))
@@ -73,7 +73,7 @@ def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opene
             if "NPU" in types(device):
                 metadata = plain.within_limits(metadata, settings)
                 properties |= plain.length_properties(metadata)
-                only = device.removesuffix(".0")  # It knows the NPU by this name alone.
+                only = device.removesuffix(".0")  # GenAI accepts "NPU", but not "NPU.0".
                 pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
                 reason = plain.ON_NPU
             else:
@@ -86,8 +86,8 @@ def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opene
 def _batching_or_plain(
     model: Path, device: str, source: Source, properties: dict[str, Any]
 ) -> tuple[Any, str]:
-    """Also returns why the pipeline is the plain one. GenAI's LLMPipeline falls back after any
-    error; here a bad setting fails the load, instead of making the model slower without a word."""
+    """Returns the pipeline and, if it is the plain one, the reason. GenAI's LLMPipeline falls back
+    after any error. Here a bad setting fails the load, instead of silently slowing the model."""
     if source.settings.plugin_config.get(ATTENTION_BACKEND) == "SDPA":
         reason = plain.ASKED_FOR
     elif paged_attention.expected_missing(device):

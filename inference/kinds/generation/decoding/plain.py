@@ -18,7 +18,7 @@ from registry.contract.serving import ATTENTION_BACKEND, Settings
 from registry.contract.specs import GenerationMetadata
 
 PROMPT_TOKENS = ANSWER_TOKENS = 1024
-_STEP_SECONDS = 0.05  # The scheduler takes orders between steps, even during a long prompt.
+_STEP_SECONDS = 0.05  # The scheduler takes commands between steps, even during a long prompt.
 
 # Why a model is on this pipeline. Its page and its errors quote these.
 ON_NPU = "it runs on an NPU"
@@ -64,17 +64,17 @@ class _Output(NamedTuple):
 class _Handle:
     def __init__(self) -> None:
         self.tokens: list[int] = []
-        self.cancelled = self.ended = self._told = False
+        self.cancelled = self.ended = self._end_reported = False
 
     def get_status(self) -> Any:
         statuses = genai().GenerationStatus
         return statuses.FINISHED if self.ended else statuses.RUNNING
 
     def can_read(self) -> bool:
-        return bool(self.tokens) or self.ended != self._told
+        return bool(self.tokens) or self.ended != self._end_reported
 
     def read(self) -> dict[int, _Output]:
-        tokens, self.tokens, self._told = self.tokens, [], self.ended
+        tokens, self.tokens, self._end_reported = self.tokens, [], self.ended
         reasons = genai().GenerationFinishReason
         return {
             0: _Output(tokens, [0.0] * len(tokens), reasons.STOP if self.ended else reasons.NONE)
@@ -85,41 +85,41 @@ class _Handle:
 
 
 class PlainPipeline:
-    """`generate` blocks until its answer ends, and lets go of the GIL; it gets a thread."""
+    """GenAI's `generate` blocks until the answer ends, without the GIL, so it runs on a thread."""
 
     def __init__(self, pipeline: Any) -> None:
         self._pipeline = pipeline
         self._thread = ThreadPoolExecutor(1, "vinoteca-generate")
-        self._news: queue.SimpleQueue[tuple[_Handle, list[int] | Future]] = queue.SimpleQueue()
+        self._updates: queue.SimpleQueue[tuple[_Handle, list[int] | Future]] = queue.SimpleQueue()
         self._unfinished = 0
 
     def has_non_finished_requests(self) -> bool:
         return bool(self._unfinished)
 
     def add_request(self, number: int, tokens: ov.Tensor, config: Any) -> _Handle:
-        config.validate()  # Now, while an error can still fail this request alone.
+        config.validate()  # An error here fails only this request; in `step` it would be fatal.
         handle = _Handle()
         self._unfinished += 1
         work = self._thread.submit(self._generate, handle, tokens, config)
-        work.add_done_callback(lambda done: self._news.put((handle, done)))
+        work.add_done_callback(lambda done: self._updates.put((handle, done)))
         return handle
 
     def step(self) -> None:
         with suppress(queue.Empty):
-            handle, news = self._news.get(timeout=_STEP_SECONDS)
-            if isinstance(news, list):
-                handle.tokens += news
+            handle, update = self._updates.get(timeout=_STEP_SECONDS)
+            if isinstance(update, list):
+                handle.tokens += update
             else:
                 self._unfinished -= 1
                 handle.ended = True
-                news.result()
+                update.result()
 
     def _generate(self, handle: _Handle, tokens: ov.Tensor, config: Any) -> None:
-        news, statuses = self._news, genai().StreamingStatus
+        updates, statuses = self._updates, genai().StreamingStatus
 
         class Streamer(genai().StreamerBase):  # type: ignore[misc]
             def write(self, token: int | list[int]) -> Any:
-                news.put((handle, token if isinstance(token, list) else [token]))
+                updates.put((handle, token if isinstance(token, list) else [token]))
                 return statuses.CANCEL if handle.cancelled else statuses.RUNNING
 
             def end(self) -> None:

@@ -31,7 +31,7 @@ class Scheduler:
         self._settings = source.settings
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.metadata = pipeline.open_pipeline(source, metadata)
-        self._plain = bool(self.metadata.unbatched)  # Of this load, which may be on another device.
+        self._plain = bool(self.metadata.unbatched)  # The check may have used another device.
         self._lookup = self._settings.prompt_lookup and not self._plain
         self.slots = 1 if self._plain else lookup.slots(self._settings)
         self._waiting: deque[Task] = deque()
@@ -58,7 +58,7 @@ class Scheduler:
         return []
 
     def step(self) -> list[Event]:
-        """An exception from the pipeline leaves it in no state to go on, and is not caught."""
+        """An exception leaves the pipeline unusable, so it is allowed to end the process."""
         events = self._admit()
         if self._pipeline.has_non_finished_requests():
             self._pipeline.step()
@@ -71,7 +71,7 @@ class Scheduler:
         return events
 
     def usage(self) -> messages.Usage:
-        if self._plain:  # It tells nothing of its cache.
+        if self._plain:  # The plain pipeline reports nothing about its cache.
             return messages.Usage(len(self._running))
         metrics = self._pipeline.get_metrics()
         size = metrics.cache_size_in_bytes
@@ -108,7 +108,7 @@ class Scheduler:
         seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
         new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat)
 
-        # Each choice is a request of its own; asked for several, the pipeline would not stream.
+        # The pipeline cannot stream several choices, so each choice is a request of its own.
         stride = sampling.n if sampling.best_of > 1 else 1
         for choice in range(0, len(prompts) * sampling.n, stride):
             prompt = prompts[choice // sampling.n]
@@ -116,12 +116,12 @@ class Scheduler:
             config = pipeline.generation_config(
                 sampling,
                 max_tokens=room if sampling.max_tokens is None else min(sampling.max_tokens, room),
-                seed=seed + choice % sampling.n * 0x9E3779B1,  # Apart from the next seed's choices.
+                seed=seed + choice % sampling.n * 0x9E3779B1,  # No overlap with nearby seeds.
                 stops=metadata.stop_token_ids,
                 grammar=grammar_text,
             )
             if self._lookup:
-                lookup.ask_for(config, self._settings)
+                lookup.configure(config, self._settings)
             self._waiting.append(Task(command, choice, prompt, config, new_detokenizer))
         return messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
 
@@ -142,21 +142,21 @@ class Scheduler:
             else:
                 self._running.append(self._waiting.popleft())
                 used += task.slots
-        # Only a request's first choice has a deadline; the others may be waiting for their own.
+        # Only a request's first choice has a deadline, since the others may be waiting behind it.
         now, seconds = time.monotonic(), self._settings.timeout_seconds
         for task in [t for t in self._waiting if not t.choice and now - t.arrived > seconds]:
             late = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
             events.append(self._fail(task.command.id, late))
         return events
 
-    def _fail(self, order_id: int, error: ServingError) -> messages.Failed:
-        self._drop(order_id)
-        return messages.Failed(order_id, error.code, str(error), getattr(error, "param", None))
+    def _fail(self, request_id: int, error: ServingError) -> messages.Failed:
+        self._drop(request_id)
+        return messages.Failed(request_id, error.code, str(error), getattr(error, "param", None))
 
-    def _drop(self, order_id: int) -> None:
-        self._waiting = deque(task for task in self._waiting if task.command.id != order_id)
+    def _drop(self, request_id: int) -> None:
+        self._waiting = deque(task for task in self._waiting if task.command.id != request_id)
         for task in self._running:
-            if task.command.id == order_id:
+            if task.command.id == request_id:
                 task.handle.cancel()
                 task.done = True
         self._running = [task for task in self._running if not task.done]

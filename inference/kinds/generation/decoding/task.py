@@ -40,11 +40,11 @@ class Task:
 
     @property
     def scoring(self) -> bool:
-        """Beside any other request, the pipeline gives a prompt the wrong log probabilities."""
+        """Whether its prompt is being scored. With other requests running, the scores are wrong."""
         return self.command.sampling.logprobs and not self._echoed
 
     def read(self) -> Iterator[Delta]:
-        """What the last step added."""
+        """Yields the text that the last step added."""
         dropped = self.handle.get_status() == genai().GenerationStatus.IGNORED
         while not (self.done or dropped) and self.handle.can_read():
             outputs = list(self.handle.read().values())

@@ -15,7 +15,7 @@ _WIDTH = 64
 
 @contextmanager
 def written(words: list[str]) -> Iterator[Path]:
-    """A GGUF file. Token 0 ends a text; the others are the bytes and `words`, with "ab" in them."""
+    """A temporary GGUF file. Its tokens are the end, the bytes and `words`, which need "ab"."""
     with tempfile.TemporaryDirectory() as folder:
         _write(path := Path(folder, "tiny.gguf"), ["</s>", *BYTE_OF_LETTER, *words])
         yield path

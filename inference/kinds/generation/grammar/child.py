@@ -27,7 +27,7 @@ def _serve(channel: Channel) -> None:
             answer = Compiled(fault="It is nested too deeply.")
         except RuntimeError as error:
             answer, trial = Compiled(fault=explain(error)), Trial()
-        except (ValueError, TypeError) as error:  # The engine takes no lone surrogate.
+        except (ValueError, TypeError) as error:  # For example, from a lone surrogate.
             answer = Compiled(fault=f"It is malformed: {str(error)[:300]}.")
         signal.setitimer(signal.ITIMER_PROF, 0)
         channel.send(answer)

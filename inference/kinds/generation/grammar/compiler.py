@@ -1,4 +1,4 @@
-"""Keeps bad grammars away from the models, by making and trying each in a process of its own."""
+"""Builds and tries each grammar in a child process, so that a bad one never reaches a model."""
 
 import asyncio
 import signal

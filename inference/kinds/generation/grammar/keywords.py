@@ -1,4 +1,4 @@
-"""JSON Schema's keywords: which of them bind, and how schemas are put into one form."""
+"""JSON Schema's keywords: which of them constrain a value, and how schemas are normalized."""
 
 from typing import Any
 
@@ -17,17 +17,17 @@ BY_TYPE = {
     "number": {*numbers.BOUNDS, "multipleOf"},
 }
 COMBINING = {"$ref", "allOf", "anyOf", "oneOf"}
-# Any other keyword only describes.
-_BINDING = {"type", "enum", "const", *COMBINING, *UNENFORCEABLE}.union(*BY_TYPE.values())
+# Any other keyword is an annotation, such as `description`.
+_CONSTRAINING = {"type", "enum", "const", *COMBINING, *UNENFORCEABLE}.union(*BY_TYPE.values())
 
 
-def modern(node: Any) -> Any:
-    """Older drafts, which generators still write, spell tuples and open bounds otherwise."""
+def upgraded(node: Any) -> Any:
+    """Rewrites older drafts' tuples and exclusive bounds, which many tools still produce."""
     if isinstance(node, list):
-        return [modern(member) for member in node]
+        return [upgraded(member) for member in node]
     if not isinstance(node, dict):
         return node
-    node = {key: v if key in ("const", "enum") else modern(v) for key, v in node.items()}
+    node = {key: v if key in ("const", "enum") else upgraded(v) for key, v in node.items()}
     if isinstance(node.get("items"), list):
         node["prefixItems"], node["items"] = node["items"], node.get("additionalItems", False)
     for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
@@ -36,7 +36,7 @@ def modern(node: Any) -> Any:
     return node
 
 
-def binding(schema: Any) -> Json:
+def constraints(schema: Any) -> Json:
     if schema is False:
         raise ValueError("no value satisfies it")
     if schema is True:
@@ -45,13 +45,13 @@ def binding(schema: Any) -> Json:
     return {
         keyword: int(value) if keyword.startswith("m") and keyword.endswith(counts) else value
         for keyword, value in schema.items()
-        if keyword in _BINDING
+        if keyword in _CONSTRAINING
     }
 
 
 def merged(node: Json, other: Any) -> Json:
-    """One schema that asks for both, where that is a matter of putting their keywords together."""
-    result, other = dict(node), binding(other)
+    """One schema that requires both. Raises ValueError if their keywords conflict."""
+    result, other = dict(node), constraints(other)
     for one, two in ((node, other), (other, node)):
         unknown = two.get("properties", {}).keys() - one.get("properties", {}).keys()
         if unknown and one.get("additionalProperties", True) is not True:

@@ -1,4 +1,4 @@
-"""Numbers between bounds, digit by digit."""
+"""Grammar rules for the numbers between two bounds, built digit by digit."""
 
 import math
 from decimal import Decimal
@@ -9,12 +9,12 @@ from inference.engine.text.types import Json
 from inference.kinds.generation.grammar.rules import Rules, either
 
 BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
-_DIGITS = 19  # Before the point, where there is no nearer bound.
+_DIGITS = 19  # The most digits before the decimal point.
 _MOST_DIGITS = 40
 
 
 def bounded(rules: Rules, node: Json, *, integer: bool) -> str:
-    """It counts in units of the last decimal place."""
+    """The bounds are scaled to integers, in units of the last decimal place that is allowed."""
     given = {name: Decimal(str(node[name])) for name in BOUNDS if name in node}
     exact = max(-int(bound.as_tuple().exponent) for bound in given.values())
     places = 0 if integer else min(max(6, exact + 1), _MOST_DIGITS)

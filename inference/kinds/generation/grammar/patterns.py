@@ -1,4 +1,4 @@
-"""The inside of a JSON string that matches a regular expression."""
+"""Grammar rules for the contents of a JSON string that matches a regular expression."""
 
 import itertools
 import json
@@ -17,7 +17,7 @@ _DATE = rf"([1-9]\d{{3}}-{_DAY}|([1-9]\d{_FOURS}|([2468][048]|[13579][26])00)-02
 _TIME = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
 _HOST = r"[a-zA-Z0-9]+([.-][a-zA-Z0-9]+)*"
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-# Any other format only describes its string, as the standard has it.
+# Any other format is not enforced, which the standard allows.
 FORMATS = {
     "date": _DATE,
     "time": _TIME,
@@ -36,7 +36,7 @@ _ESCAPED = '"\\\n\r\t'
 
 
 def in_python(pattern: str) -> str:
-    """Schemas spell named groups as JavaScript does."""
+    """Converts named groups from JavaScript's syntax, which schemas use, to Python's."""
     try:
         return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", pattern)).pattern
     except (re.error, OverflowError) as error:
@@ -46,7 +46,7 @@ def in_python(pattern: str) -> str:
 
 
 def matching(rules: Rules, pattern: str, least: int) -> str:
-    """Anchored at neither end, a pattern is taken to describe the whole string."""
+    """A pattern with no anchor is taken to describe the whole string."""
     items = _parser.parse(in_python(pattern))
     if items.state.flags & ~re.UNICODE:
         raise ValueError("a flag in 'pattern' cannot be enforced")
@@ -58,7 +58,7 @@ def matching(rules: Rules, pattern: str, least: int) -> str:
 
 
 def _sequence(rules: Rules, items: list[Any], first: bool, last: bool) -> str:
-    """`first` and `last` say where in the string this is, since only there can an anchor hold."""
+    """`first` and `last` say whether the items begin or end the string, where anchors work."""
     parts = [
         _item(rules, str(kind), value, first and index == 0, last and index == len(items) - 1)
         for index, (kind, value) in enumerate(items)
@@ -105,7 +105,7 @@ def _one_of(members: list[tuple[str, Any]]) -> str:
     options = [_written(letter) for letter in allowed if letter in _ESCAPED]
     open_ended = listed("\U0010ffff") != negated  # It takes nearly all that is not ASCII.
     if open_ended and negated and wide:
-        # The engine's negated classes hold only for ASCII.
+        # The grammar engine negates only ASCII correctly, so list the allowed ranges.
         edges = [(0, 127), *sorted([*wide, (0xD800, 0xDFFF)]), (0x110000, 0)]
         reached = itertools.accumulate((high for _, high in edges), max)
         gaps = [(high + 1, low - 1) for high, (low, _) in zip(reached, edges[1:], strict=False)]

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterable
 
 MAX_RULES = 20_000
-# Given a count above 128, the engine takes seconds for every token. So those go in rounds.
-_ROUND = 100
-_ENDLESS = 200_000  # No answer repeats anything this often.
+# A repeat count above 128 costs the grammar engine seconds a token, so it is split into blocks.
+_BLOCK = 100
+_UNBOUNDED = 200_000  # No answer is this long, so a higher limit counts as none.
 
-# White space is one blank at most. Given more, small models fill their whole answer with it.
+# At most one space is allowed between tokens. With more, small models fill their answer with it.
 _JSON = r"""
 nothing ::= ""
 comma ::= "," " "?
@@ -53,19 +53,19 @@ class Rules:
     def repeated(self, expression: str, least: int, most: int | None) -> str:
         if most is not None and most < least:
             raise ValueError("no value satisfies it")
-        if least > _ENDLESS:
+        if least > _UNBOUNDED:
             raise ValueError(f"a least count of {least} cannot be reached")
-        # The engine would copy a plain item into every place, at 20 ms each on a real vocabulary.
+        # Adding `nothing` keeps the engine from inlining the item, at 20 ms for each repetition.
         item = self.name(f"({expression}) nothing" if max(least, most or 0) > 8 else expression)
-        rounds, rest = divmod(least, _ROUND)
-        parts = [self.name(f"{item}{{{_ROUND}}}") for _ in range(rounds)]
+        blocks, rest = divmod(least, _BLOCK)
+        parts = [self.name(f"{item}{{{_BLOCK}}}") for _ in range(blocks)]
         parts.append(f"{item}{{{rest}}}" if rest else '""')
-        if most is None or most > _ENDLESS:
+        if most is None or most > _UNBOUNDED:
             return " ".join([*parts, f"{item}*"])
-        rounds, rest = divmod(most - least, _ROUND)
+        blocks, rest = divmod(most - least, _BLOCK)
         optional = f"{item}{{0,{rest}}}" if rest else '""'
-        for _ in range(rounds):
-            short, whole = self.name(f"{item}{{0,{_ROUND - 1}}}"), self.name(f"{item}{{{_ROUND}}}")
+        for _ in range(blocks):
+            short, whole = self.name(f"{item}{{0,{_BLOCK - 1}}}"), self.name(f"{item}{{{_BLOCK}}}")
             optional = self.name(f"{short} | {whole} {optional}")
         return " ".join([*parts, optional])
 

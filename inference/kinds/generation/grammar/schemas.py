@@ -1,4 +1,4 @@
-"""A JSON schema as a grammar. What cannot be enforced is refused, never passed over."""
+"""A JSON schema as a grammar. What cannot be enforced is refused, never ignored."""
 
 import json
 import re
@@ -18,7 +18,7 @@ class SchemaError(Exception):
 
 
 def expression(rules: Rules, schema: Json) -> str:
-    _check(schema := keywords.modern(schema), "$")
+    _check(schema := keywords.upgraded(schema), "$")
     return _Translation(rules, schema).value(schema, "$")
 
 
@@ -36,9 +36,9 @@ class _Translation:
         self._references: dict[str, str] = {}
 
     def value(self, schema: Any, place: str, followed: tuple[str, ...] = ()) -> str:
-        """`followed` holds the references taken since the last bracket."""
+        """`followed` lists the references resolved at this depth of the value, to detect cycles."""
         try:
-            node = keywords.binding(schema)
+            node = keywords.constraints(schema)
             if node.keys() & keywords.COMBINING:
                 return self._combined(node, place, followed)
             return self._rules.name(self._plain(node, place))
@@ -78,7 +78,7 @@ class _Translation:
         if not isinstance(target, dict | bool):
             raise ValueError(f"'{reference}' is not a place in this schema")
         if not re.fullmatch(r"#(/(\$defs|definitions)/[^/]*)?", reference):
-            _check(target, reference)  # The root's check may have taken it for plain data.
+            _check(target, reference)  # The check of the root may not have seen it as a schema.
         return target
 
     def _plain(self, node: Json, place: str) -> str:
@@ -115,7 +115,7 @@ class _Translation:
         return kind
 
     def _members(self, node: Json, place: str) -> str:
-        """Named properties come in the schema's order, and no others beside them."""
+        """If the schema names properties, only those are generated, in the schema's order."""
         required = dict.fromkeys(node.get("required", ()))
         others = node.get("additionalProperties", node.get("unevaluatedProperties"))
         named = dict(node.get("properties", {}))

@@ -1,4 +1,4 @@
-"""A constraint as one grammar."""
+"""Translates a reply's schema and its tools' schemas into one grammar."""
 
 from inference.engine.errors import BadRequest
 from inference.engine.text.constraint import Constraint

@@ -18,24 +18,25 @@ _PAIRS = ["".join(pair) for pair in itertools.product(string.ascii_letters, repe
 
 
 class Trial:
-    """Compiling takes a fixed time, and more for each token. Two vocabularies tell them apart."""
+    """Compiling costs a fixed time, plus some for each token in the vocabulary. Timing it with
+    a small and a large vocabulary gives the second part."""
 
     def __init__(self) -> None:
         self._small, self._large = _Model(["ab"]), _Model(_PAIRS)
 
     def run(self, grammar: Json) -> float:
-        """Returns the CPU seconds for each token. After a RuntimeError, every run would fail."""
+        """Returns the CPU seconds for each token. After a RuntimeError, make a new `Trial`."""
         return (self._large.time(grammar) - self._small.time(grammar)) / len(_PAIRS)
 
 
 class _Model:
     def __init__(self, words: list[str]) -> None:
         with tiny_model.written(words) as path:
-            # The plain pipeline runs on every processor, and compiles grammars as the other does.
+            # Unlike continuous batching, this runs on any processor. Grammars compile alike.
             self._pipeline = genai().LLMPipeline(
                 path, "CPU", ATTENTION_BACKEND="SDPA", INFERENCE_NUM_THREADS=1
             )
-        self.time(tags.ebnf('root ::= "a"'))  # The first run pays for more than its grammar.
+        self.time(tags.ebnf('root ::= "a"'))  # A warm-up, since the first run is slower.
 
     def time(self, grammar: Json) -> float:
         config = pipeline.generation_config(
