@@ -5,6 +5,6 @@ from inference.engine.execution.meter import Meter
 from vinoteca.cli import main
 
 if __name__ == "__main__":
-    Metrics.succeeded = lambda self, call, started: None  # type: ignore[method-assign]
+    Metrics.finished = lambda self, record: None  # type: ignore[method-assign]
     Meter.ran = lambda self, batch, started: None  # type: ignore[method-assign]
     main()

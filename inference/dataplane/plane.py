@@ -1,23 +1,28 @@
-"""What every protocol works with, and the one way in for a text request."""
+"""The steps of every inference request: admit it, find its model, and tell the observers."""
 
+import logging
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from inference.dataplane import quotas
-from inference.dataplane.authorizer import Authorizer, check_model
+from inference.dataplane.authorizer import Authorizer, Caller, check_model
 from inference.dataplane.metrics.counters import Metrics
-from inference.dataplane.metrics.reading import REST, Reading
-from inference.dataplane.metrics.text_request import TextRequest
+from inference.dataplane.metrics.reading import REST, STREAM, Reading
+from inference.dataplane.records import Observer, RequestRecord
 from inference.dataplane.reply import Reply
 from inference.engine.errors import Unauthorized
-from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
+from inference.engine.interfaces import Loaded
 from inference.engine.lifecycle.pool import Pool
+from registry.contract import scopes
 from registry.contract.specs import Grant
 
-# Switches the named model on or off for the holder of a key. It blocks until the registry has done
-# its part, and returns the first revision to show that.
+logger = logging.getLogger(__name__)
+
+# Enables or disables the named model for the holder of a key. It blocks until the registry has
+# stored the change, and returns the first revision that contains it.
 Switch = Callable[[str, bool, Grant], int]
 
 
@@ -27,36 +32,66 @@ class DataPlane:
     authorizer: Authorizer
     metrics: Metrics
     max_request_bytes: int
-    text_needs_key: bool = False  # Even where other requests need none, as with OVMS's own key.
-    # The readings of all replicas that share the port, where there are several. It blocks.
+    text_needs_key: bool = False  # OVMS's API key guards the text routes even on an open server.
+    # Reads the metrics of all replicas that share the port, where there are several. It blocks.
     read: Callable[[], list[Reading]] | None = None
     switch: Switch | None = None  # Only a server with a registry has one.
     stopping: threading.Event = field(default_factory=threading.Event)
+    # Append to add one. The copies of a data plane for other listeners share the list.
+    observers: list[Observer] = field(default_factory=list)
 
-    def admit(self, grant: Grant | None) -> None:
-        self.authorizer.spend(grant)
-        self.metrics.admitted(grant)
+    def __post_init__(self) -> None:
+        if self.metrics.finished not in self.observers:
+            self.observers.insert(0, self.metrics.finished)
+
+    def readings(self) -> list[Reading]:
+        """The metrics of each replica on the port, with this replica's first. It blocks."""
+        return self.read() if self.read else [self.metrics.read()]
+
+    def admit(self, caller: Caller, name: str = "") -> Grant | None:
+        """Checks the key and its rate. Leave out `name` if the body, not yet read, holds it."""
+        if grant := self.authorizer.check(caller, scopes.CAN_INFER, name):
+            self.authorizer.spend(grant)
+            self.metrics.admitted(grant)
+        return grant
+
+    def find_loaded(self, record: RequestRecord) -> Loaded | None:
+        """For a tensor request, which needs no borrowing. If this gives None, await `load`."""
+        if servable := self.pool.find_loaded(record.name, record.selector, record.draw):
+            record.version = servable.spec.version
+        return servable
+
+    async def load(self, record: RequestRecord) -> Loaded:
+        servable = await self.pool.obtain(record.name, record.selector, record.draw)
+        record.version = servable.spec.version
+        return servable
 
     @asynccontextmanager
-    async def borrow(
-        self,
-        grant: Grant | None,
-        api: str,
-        stream: bool,
-        name: str,
-        selector: VersionSelector,
-        reply: Reply,
-        interface: str = REST,
-    ) -> AsyncIterator[Loaded]:
-        """The request is counted when `reply` closes, as a failure if that is by an error."""
-        if self.text_needs_key and not grant:
+    async def borrow(self, record: RequestRecord, reply: Reply) -> AsyncIterator[Loaded]:
+        """For a text request. It finishes when `reply` closes, which may be after the block."""
+        if self.text_needs_key and not record.grant:
             raise Unauthorized("This route needs an API key, as 'authorization: Bearer KEY'.")
-        check_model(grant, name)
-        request = TextRequest(self.metrics, grant, api, stream, name, interface)
-        reply.push(request.end)
-        if stream and interface == REST:  # A gRPC stream is counted whole.
+        check_model(record.grant, record.name)
+        reply.push(lambda _, error, __: self.finish(record, error))
+        if record.method == STREAM and record.interface == REST:  # gRPC counts its own streams.
             reply.callback(quotas.STREAMS.take(reply))
-        async with self.pool.borrow(name, selector) as servable:
-            request.accept(servable.spec.version)
-            reply.count_tokens, reply.count_events = request.tokens, request.events
+        async with self.pool.borrow(record.name, record.selector, record.draw) as servable:
+            record.version, reply.record = servable.spec.version, record
+            self.metrics.accepted(record)
+            reply.count_tokens = partial(self._count_tokens, record)
+            reply.count_events = partial(self.metrics.events, record)
             yield servable
+
+    def finish(self, record: RequestRecord, error: BaseException | None = None) -> None:
+        if error is not None:
+            record.fail(error)
+        for observer in self.observers:
+            try:
+                observer(record)
+            except Exception:
+                logger.exception("An observer of requests failed")
+
+    def _count_tokens(self, record: RequestRecord, prompt: int, generated: int) -> None:
+        self.metrics.tokens(record, prompt, generated)
+        record.prompt_tokens += prompt
+        record.generated_tokens += generated

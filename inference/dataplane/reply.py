@@ -1,21 +1,22 @@
+"""The lifetime of a text request, which for a stream outlasts the function that handles it."""
+
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 
-from inference.kinds.generation.generation import Generation
+from inference.dataplane.records import RequestRecord
 
 
 class Reply(ExitStack):
-    """A text request's reply. What is put on it closes when it ends, with the error that did so."""
+    """Whoever writes the reply closes this stack at the end, with the error if there was one."""
 
     def __init__(self) -> None:
         super().__init__()
         self.ignored: list[str] = []  # The request's unknown fields.
-        self.count_tokens: Callable[[int, int], None] = lambda read, generated: None
+        # `DataPlane.borrow` sets these three.
+        self.record: RequestRecord | None = None
+        self.count_tokens: Callable[[int, int], None] = lambda prompt, generated: None
         self.count_events: Callable[[int], None] = lambda count: None
 
-    def follow(self, generation: Generation) -> None:
-        """Counts its tokens as they come, and ends it with the reply."""
-        self.callback(generation.close)
-        self.count_tokens(generation.prompt_tokens, generation.completion_tokens)
-        generation.on_tokens = partial(self.count_tokens, 0)
+    def fail(self, error: BaseException) -> None:
+        """For a writer that cannot use `with`."""
+        self.__exit__(type(error), error, None)

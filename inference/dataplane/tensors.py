@@ -1,29 +1,23 @@
-"""The one way in for a tensor request: access, lookup, threads and counting. It knows no wire."""
+"""Takes a tensor request of any protocol through the data plane: decode, run and encode."""
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Coroutine, Mapping
-from random import random
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
 from inference.dataplane import capabilities
-from inference.dataplane.metrics.reading import REST, Call
+from inference.dataplane.metrics.reading import REST
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import RequestRecord
 from inference.engine.datatypes import Tensor
-from inference.engine.errors import NoResult
-from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
+from inference.engine.execution.steps import Step
 from inference.engine.execution.validation import not_stateful, select_outputs
-from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
+from inference.engine.interfaces import KeepsSequences, Loaded, TakesTensors
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.engine.media.encoded import TEXT_SUFFIX, as_given_out
-from inference.kinds.generation.generator import Generator
-from inference.kinds.stateful.sequences import Step
-from inference.kinds.stateful.stateful import Stateful
-from inference.protocols.http import HungUp
-from registry.contract import scopes
 from registry.contract.specs import Signature, Spec
 
 R = TypeVar("R")
@@ -79,28 +73,24 @@ class Exchange(ABC, Generic[R]):
 
 
 async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector) -> R:
-    if grant := plane.authorizer.check(exchange, scopes.CAN_INFER, name):
-        plane.admit(grant)
-    started, served, draw, pool = time.monotonic(), 0, random(), plane.pool
+    grant = plane.admit(exchange, name)
+    record = RequestRecord(exchange.API, exchange.METHOD, exchange.INTERFACE, name, selector, grant)
     try:
         await exchange.receive(plane.max_request_bytes)
-        servable = pool.find_loaded(name, selector, draw) or await exchange.wait(
-            pool.obtain(name, selector, draw)
-        )
-        spec = servable.spec
-        served = spec.version
-        if isinstance(servable, Generator):
+        servable = plane.find_loaded(record) or await exchange.wait(plane.load(record))
+        if not isinstance(servable, TakesTensors):
             raise capabilities.wrong_kind(servable)
-        signature = servable.signature
+        spec, signature = servable.spec, servable.signature
         if exchange.slow_to_decode(signature):
             decoded = await asyncio.to_thread(exchange.decode, signature)
         else:
             decoded = exchange.decode(signature)
+        record.request = decoded
         chosen = select_outputs(signature, decoded.outputs)
 
         if decoded.step is None:
             future = servable.submit(decoded.tensors, decoded.timeout)
-        elif isinstance(servable, Stateful):
+        elif isinstance(servable, KeepsSequences):
             future = servable.submit(decoded.tensors, decoded.timeout, decoded.step)
         else:
             raise not_stateful("The parameter sequence_id, sequence_start or sequence_end")
@@ -121,32 +111,28 @@ async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: Ve
             reply = exchange.encode(spec, outputs)
         else:
             reply = await asyncio.to_thread(exchange.encode, spec, outputs)
-    except NoResult:  # Nothing went wrong: there was nothing to find.
-        plane.metrics.succeeded(_call(exchange, name, served), started)
-        raise
     except (Exception, asyncio.CancelledError) as error:
-        left = isinstance(error, HungUp | asyncio.CancelledError)
-        plane.metrics.failed(_call(exchange, name, served), hung_up=left)
+        plane.finish(record, error)
         raise
-    plane.metrics.succeeded(
-        (exchange.API, exchange.METHOD, name, served, exchange.INTERFACE), started
-    )
+    record.outputs = outputs
+    plane.finish(record)
     return reply
 
 
 def infer_here(
     plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector
 ) -> R | None:
-    """For a caller in this process, who needs no key and lends its own thread. It covers a plain
-    request that finds a free slot. For any other it returns None, and `infer` has to be called."""
-    started, served = time.monotonic(), 0
+    """Runs a plain request on the calling thread, for a caller in this process, who needs no key.
+
+    It returns None if the model is busy or the request is not plain. Call `infer` then.
+    """
+    record = RequestRecord(exchange.API, exchange.METHOD, exchange.INTERFACE, name, selector, None)
     try:
-        servable = plane.pool.find_loaded(name, selector, random())
-        if not isinstance(servable, Servable):
+        servable = plane.find_loaded(record)
+        if not isinstance(servable, TakesTensors):
             return None
-        signature, served = servable.signature, servable.spec.version
-        decoded = exchange.decode(signature)
-        chosen = select_outputs(signature, decoded.outputs)
+        record.request = decoded = exchange.decode(servable.signature)
+        chosen = select_outputs(servable.signature, decoded.outputs)
         if (
             decoded.step
             or decoded.timeout
@@ -155,15 +141,12 @@ def infer_here(
             return None
         outputs = {output: as_given_out(output, results[at]) for output, at in chosen.items()}
         reply = exchange.encode(servable.spec, outputs)
-    except Exception:
-        plane.metrics.failed(_call(exchange, name, served))
+    except Exception as error:
+        plane.finish(record, error)
         raise
-    plane.metrics.succeeded(_call(exchange, name, served), started)
+    record.outputs = outputs
+    plane.finish(record)
     return reply
-
-
-def _call(exchange: Exchange[R], name: str, version: int) -> Call:
-    return exchange.API, exchange.METHOD, name, version, exchange.INTERFACE
 
 
 async def _as_text(name: str, tensor: Tensor) -> Tensor:

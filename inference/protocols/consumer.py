@@ -1,10 +1,11 @@
-"""The Channels consumer behind the text routes: it writes the reply, whole or as server-sent
-events, and stops the work as soon as the client hangs up."""
+"""The Channels consumer behind the text routes: it writes the reply, whole or as a stream,
+and stops the work as soon as the client hangs up."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -14,38 +15,35 @@ from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
 from inference.dataplane.reply import Reply
+from inference.protocols import http
 from inference.protocols.http import Headers, Receive, Response, Scope, Send
+from inference.protocols.streams import Stream
 from registry.contract.limits import STALL_SECONDS
 
 KEEP_ALIVE_SECONDS = 5.0
 _MAX_IGNORED_BYTES = 1000  # nginx fails a reply whose headers exceed 4 KiB.
 
 _HEADERS = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache, no-transform"),
     (b"x-accel-buffering", b"no"),  # nginx would otherwise gather the events.
 ]
 
-
-class Stream(NamedTuple):
-    events: AsyncIterator[bytes]
-
-
 Work = Callable[[Reply], Awaitable[Response | Stream]]
 
 
-def event(content: object) -> bytes:
-    """JSON has no raw line feed, but some clients also split lines at these three."""
-    data = msgspec.json.encode(content)
-    if not data.isascii():
-        for letter in "\x85\u2028\u2029":
-            data = data.replace(letter.encode(), b"\\u%04x" % ord(letter))
-    return b"data: %b\n\n" % data
+class TextResponse(NamedTuple):
+    """What a text route returns once it has read the body. Sending it runs `work`."""
+
+    work: Work
+    request: http.Request
+    render: http.Render = http.error_response
+
+    async def send(self, send: Send) -> None:
+        on_error = partial(http.failure_response, request=self.request, render=self.render)
+        await ReplyConsumer(self.work, on_error)({"type": "http"}, self.request.receive, send)
 
 
 class ReplyConsumer(AsyncConsumer):
-    """Call it once the request's body has been read."""
-
     def __init__(self, work: Work, on_error: Callable[[Exception], Response]) -> None:
         self._work = work
         self._on_error = on_error
@@ -84,9 +82,10 @@ class ReplyConsumer(AsyncConsumer):
                 reply = await self._work(cleanup)
                 if isinstance(reply, Stream):
                     await self._stream(reply, cleanup)
+                    last = reply.ending
         except Exception as error:
             if isinstance(reply, Stream):
-                last = b"data: %b\n\n" % self._on_error(error).body
+                last = reply.format.encode(msgspec.Raw(self._on_error(error).body))
             else:
                 reply = self._on_error(error)
         if isinstance(reply, Response):
@@ -96,16 +95,18 @@ class ReplyConsumer(AsyncConsumer):
             await self._write(last, more=False)
 
     async def _stream(self, stream: Stream, cleanup: Reply) -> None:
-        headers = [*_HEADERS, *_ignored_header(cleanup.ignored)]
+        content_type, encode, keep_alive = stream.format
+        headers = [(b"content-type", content_type), *_HEADERS, *_ignored_header(cleanup.ignored)]
         await self.send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._write(b"")  # daphne keeps the headers back until there is a body.
-        cleanup.callback(asyncio.create_task(self._tend(asyncio.current_task())).cancel)
-        async for data in stream.events:
-            if data:
-                cleanup.count_events(data.count(b"}\n\n"))  # Not the closing [DONE].
-                await self._write(data)
+        watchdog = asyncio.create_task(self._watch(asyncio.current_task(), keep_alive))
+        cleanup.callback(watchdog.cancel)
+        async for events in stream.events:
+            if events:
+                cleanup.count_events(len(events))
+                await self._write(b"".join(map(encode, events)))
 
-    async def _tend(self, replying: Any) -> None:
+    async def _watch(self, replying: Any, keep_alive: bytes) -> None:
         """Fills a long silence, and ends the reply if its client has stopped reading."""
         while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS.value or (
             not self._writes  # The silence is the model's.
@@ -114,7 +115,7 @@ class ReplyConsumer(AsyncConsumer):
                 await asyncio.sleep(max(KEEP_ALIVE_SECONDS - quiet, 0.5))
                 continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._write(b": keep-alive\n\n"), STALL_SECONDS.value)
+                await asyncio.wait_for(self._write(keep_alive), STALL_SECONDS.value)
         replying.cancel()
 
     async def _write(self, data: bytes, more: bool = True) -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from inference.dataplane import quotas
+from inference.dataplane.records import HungUp
 from inference.engine.errors import NoResult, RateLimited, ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
@@ -28,15 +29,6 @@ _WATCH_AFTER_SECONDS = 0.05
 class RouteNotFound(ServingError):
     status = 404
     code = "route_not_found"
-
-
-class MethodNotAllowed(ServingError):
-    status = 405
-    code = "method_not_allowed"
-
-
-class HungUp(Exception):
-    """The client has gone, so there is nobody to answer."""
 
 
 class Response(msgspec.Struct):
@@ -162,18 +154,6 @@ async def unless_hung_up(work: Coroutine[Any, Any, T], request: Request) -> T:
 
 
 Render = Callable[[ServingError, Headers], Response]  # Each protocol words errors in its own way.
-
-
-def check_method(
-    request: Request, allowed: str, render: Render = error_response
-) -> Response | None:
-    """The answer to OPTIONS or to a wrong method, and None for an allowed one."""
-    allow = [(b"allow", f"{allowed}, OPTIONS".encode())]
-    if request.method == "OPTIONS":
-        return Response(headers=allow)
-    if request.method in allowed.split(", "):
-        return None
-    return render(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."), allow)
 
 
 def failure_response(

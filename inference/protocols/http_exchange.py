@@ -10,7 +10,7 @@ import msgspec
 
 from inference.dataplane.tensors import Exchange
 from inference.engine.execution.slot import Outputs
-from inference.engine.lifecycle.catalogue import Loaded
+from inference.engine.interfaces import Loaded
 from inference.protocols import compression, http, json_limits
 from registry.contract.specs import Signature
 

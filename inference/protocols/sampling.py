@@ -2,21 +2,12 @@
 
 from typing import Annotated, Any, ClassVar
 
-import msgspec
 from msgspec import Meta
 
-from inference.engine.errors import BadRequest
-from inference.kinds.generation.generator import Generator
-from inference.kinds.generation.messages import Sampling
+from inference.dataplane.chat.request import SamplingOptions
+from inference.dataplane.chat.sampling import MAX_CHOICES
 from inference.protocols.bodies import Body, Unsupported
-from registry.contract.serving import Settings
 
-MAX_CHOICES = 128
-MAX_BEAMS = 20  # For a model that sets no best_of_limit.
-_NOT_IN_BEAM_SEARCH = {
-    **{"temperature": (0, 1), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)},
-    **{"repetition_penalty": (1,), "frequency_penalty": (0,), "presence_penalty": (0,)},
-}
 _CONSTRAINTS = (
     *("grammar", "json_schema", "structured_outputs"),
     *("guided_choice", "guided_grammar", "guided_json", "guided_regex"),
@@ -67,8 +58,7 @@ class SamplingBody(Body, kw_only=True):
     include_stop_str_in_output: bool | None = None
     skip_special_tokens: bool | None = None
 
-    def sampling(self, model: Generator, *, logprobs: bool = False, echo: bool = False) -> Sampling:
-        """What the request leaves open comes from the model's own generation config."""
+    def options(self, *, logprobs: bool = False, echo: bool = False) -> SamplingOptions:
         given: dict[str, Any] = {
             name: value
             for name in SamplingBody.__struct_fields__
@@ -77,34 +67,6 @@ class SamplingBody(Body, kw_only=True):
         limit = "max_completion_tokens" if "max_completion_tokens" in given else "max_tokens"
         if limit in given:
             given["max_tokens"] = given.pop(limit)
-            if 0 < (most := model.spec.source.settings.max_tokens_limit) < given["max_tokens"]:
-                message = f"'{limit}' may be at most {most}, the model's max_tokens_limit."
-                raise BadRequest(message, limit)
         stops = [self.stop] if isinstance(self.stop, str) else self.stop or ()
         given |= {"stop": [stop for stop in stops if stop], "logprobs": logprobs, "echo": echo}
-        sampling = msgspec.convert(model.metadata.defaults | given, Sampling, strict=False)
-
-        if sampling.max_tokens == 0 and not (echo and logprobs):
-            raise BadRequest(f"'{limit}' must be at least 1.", limit)
-        if sampling.best_of > 1:
-            self._check_beam_search(sampling, model.spec.source.settings)
-        elif sampling.length_penalty != 1:
-            raise BadRequest(
-                "'length_penalty' applies only to beam search; set best_of.", "length_penalty"
-            )
-        return sampling
-
-    def _check_beam_search(self, sampling: Sampling, settings: Settings) -> None:
-        if sampling.best_of > (beams := settings.best_of_limit or MAX_BEAMS):
-            message = f"'best_of' may be at most {beams}. Lower it, or raise best_of_limit."
-            raise BadRequest(message, "best_of")
-        if sampling.best_of > (tokens_in_a_step := settings.max_num_batched_tokens):
-            message = f"'best_of' may be {tokens_in_a_step}, the model's max_num_batched_tokens."
-            raise BadRequest(message, "best_of")
-        if sampling.n > sampling.best_of:
-            raise BadRequest("'best_of' must be at least n.", "best_of")
-        for name, neutral in _NOT_IN_BEAM_SEARCH.items():
-            if getattr(self, name) not in (None, *neutral):
-                raise BadRequest(f"'best_of' asks for beam search, which cannot use {name}.", name)
-        if sampling.echo and sampling.logprobs:
-            raise BadRequest("'best_of' asks for beam search, which cannot score a prompt.", "echo")
+        return SamplingOptions(given, limit)

@@ -15,11 +15,14 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from inference import protocols
-from inference.protocols.openai.routes import OpenAIRoutes
+from inference.protocols.openai.routes import HANDLERS
+from inference.protocols.router import PROTOCOLS
+from inference.protocols.routing import Route
 from registry.admin.boards import BOARDS
 from tests.access import table
 from tests.access.conftest import PUBLIC_URL
 from tests.grpc_clients import channel
+from tests.protocols.replica import services
 from tests.server import KEY, PASSWORD, wait_for
 
 pytestmark = pytest.mark.xdist_group("access")
@@ -77,10 +80,13 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
-    texts |= {f"/v1/{route}" for route in OpenAIRoutes(plane=None)._handlers}
+    texts |= {f"/v1/{route}" for route in HANDLERS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words
+    for route in (each for routes in PROTOCOLS for each in routes(services())):
+        if isinstance(route, Route):
+            assert any(re.fullmatch(route.pattern, path) for path in paths), route.pattern
 
 
 def test_every_inference_route_lets_in_just_whom_the_table_says(guarded, callers):

@@ -9,14 +9,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from inference.engine.runtime import ov
-from inference.protocols.kserve import routes as kserve
-from inference.protocols.tfs import routes as tfs
+from inference.protocols.router import Router
 from registry import policy
 from registry.contract import names, preprocessing, shapes, sizes
 from registry.contract.serving import FIELDS, Settings, check_settings
 from registry.errors import BadSetting
 from registry.models import Model
 from tests.fuzz.strategies import damaged, examples, some_of
+from tests.protocols.replica import services
 
 MARKS = (*"()[],:.-?19eN", "...", "auto", "\u0661", "9" * 5000, " " * 40)
 # Each parser, a text for it, and what writes its result as a text again.
@@ -77,6 +77,7 @@ def test_settings_that_pass_fit_their_columns(texts, value, data):
 
 
 WORDS = ("models", "versions", "aliases", "infer", "ready", "labels", "trace", "index", "1", "a.b")
+ROUTER = Router(services())
 SEGMENTS = st.sampled_from(WORDS) | st.text("a1_.+-é", min_size=1, max_size=3)
 
 
@@ -88,8 +89,8 @@ def test_every_route_finds_a_name_that_is_allowed(name):
     except BadSetting:
         assume(False)
     for ending in ("", "/infer", "/versions/1", "/versions/infer/ready"):
-        assert kserve._resolve(f"/v2/models/{name}{ending}").name == name
+        assert ROUTER.match(f"/v2/models/{name}{ending}")[1][0] == name
     for ending in ("", ":predict", "/metadata", "/labels/a:predict"):
-        assert tfs._resolve(f"/v1/models/{name}{ending}").name == name
+        assert ROUTER.match(f"/v1/models/{name}{ending}")[1][0] == name
     for ending in ("", "versions/", "versions/1/", "aliases/reload/", "aliases/versions/"):
         assert resolve(f"/api/models/{name}/{ending}").kwargs["name"] == name

@@ -8,6 +8,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, normalizers
 from tokenizers.models import BPE
 
+from inference.dataplane.chat.sampling import resolve
 from inference.engine.errors import BadRequest, LoadError
 from inference.engine.runtime import genai
 from inference.kinds.generation import templates
@@ -71,7 +72,7 @@ def test_a_folders_own_files_give_the_defaults(folder):
     metadata, vocabulary = read(folder / "openvino_model.xml")
     assert (metadata.context_length, metadata.stop_token_ids) == (99, (2, 3))
     assert metadata.defaults == {"temperature": 0.6, "top_k": 20, "max_tokens": 50}
-    sampling = SamplingBody.of({"top_k": 5}).sampling(SimpleNamespace(metadata=metadata))
+    sampling = resolve(SamplingBody.of({"top_k": 5}).options(), SimpleNamespace(metadata=metadata))
     assert (sampling.temperature, sampling.top_k, sampling.max_tokens) == (0.6, 5, 50)
     assert prepare(Chat(user("a")), metadata, vocabulary).text == "<s>plain"
     assert prepare(Chat(user("a"), [WEATHER]), metadata, vocabulary).text == "<tool_call>1"

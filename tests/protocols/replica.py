@@ -1,4 +1,4 @@
-"""The tensor routes over a real pool, in this process and without a database."""
+"""The inference routes over a real pool, in this process and without a database."""
 
 import asyncio
 from contextlib import contextmanager
@@ -11,28 +11,26 @@ from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.plane import DataPlane
 from inference.engine.lifecycle.pool import Pool
-from inference.protocols.kserve.routes import KServeRoutes
-from inference.protocols.openai.routes import OpenAIRoutes
-from inference.protocols.tfs.routes import TfsRoutes
+from inference.protocols.router import Router
+from inference.protocols.routing import Services
 from registry.contract.specs import Route, Snapshot
 from tests import models
 from tests.server import wait_for
 
 
+def services(pool=None):
+    plane = DataPlane(pool, Authorizer(Access.ANYONE, pool), Metrics(pool), 4_000_000)
+    return Services(plane, reload=None, strict_readiness=False)
+
+
 class Replica:
     def __init__(self, pool, runner):
         self.run = runner.run
-        self.plane = DataPlane(pool, Authorizer(Access.ANYONE, pool), Metrics(pool), 4_000_000)
-        self._routes = {
-            "/v1": TfsRoutes(self.plane, OpenAIRoutes(self.plane)),
-            "/v2": KServeRoutes(self.plane, generate=None),
-        }
+        self.services = services(pool)
+        self.plane = self.services.plane
         self._client = httpx.AsyncClient(
-            transport=httpx.ASGITransport(self._application), base_url="http://localhost"
+            transport=httpx.ASGITransport(Router(self.services)), base_url="http://localhost"
         )
-
-    async def _application(self, scope, receive, send):
-        await self._routes[scope["path"][:3]](scope, receive, send)
 
     def get(self, path, **options):
         return self.run(self._client.get(path, **options))

@@ -1,6 +1,6 @@
 import asyncio
 
-from inference.protocols import consumer
+from inference.protocols import consumer, streams
 
 
 def test_a_client_that_reads_nothing_is_dropped_and_its_work_ended(monkeypatch):
@@ -10,11 +10,11 @@ def test_a_client_that_reads_nothing_is_dropped_and_its_work_ended(monkeypatch):
 
     async def events():
         while True:
-            yield b"data: 1\n\n"
+            yield [1]
 
     async def work(cleanup):
         cleanup.callback(closed.append, True)
-        return consumer.Stream(events())
+        return streams.Stream(events(), streams.SSE)
 
     async def send(message):
         sent.append(message)

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from inference.dataplane.records import HungUp
 from inference.protocols import http
 
 
@@ -15,7 +16,7 @@ def test_a_wait_ends_with_its_client(hangs_up):
         request = http.Request({"method": "POST", "path": "/", "headers": []}, receive)
         try:
             outcome = await http.unless_hung_up(asyncio.sleep(60 * hangs_up, "loaded"), request)
-        except http.HungUp:
+        except HungUp:
             outcome = "left"
         await asyncio.sleep(0)
         return outcome, len(asyncio.all_tasks())

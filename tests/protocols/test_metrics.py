@@ -10,20 +10,19 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from inference.dataplane.access import Access
-from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
 from inference.engine.errors import NotReady
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols.metrics.board import Board
 from inference.protocols.metrics.exposition import render
-from inference.protocols.metrics.route import MetricsRoute
+from inference.protocols.router import Router
 from inference.replica.recorder import Recorder
 from registry.contract.specs import Absence, Monitoring, Route, Snapshot
 from registry.models import Traffic
 from registry.ovms.metrics import NAMES
 from tests import models
+from tests.protocols.replica import services
 from tests.server import wait_for
 
 MODEL = {"name": "m", "version": "1"}
@@ -218,11 +217,11 @@ def test_any_name_survives_as_a_label(pool):
 
 
 def test_monitoring_picks_the_families_or_switches_them_off(pool):
-    route = MetricsRoute(Authorizer(Access.ANYONE, pool), lambda: [Metrics(pool).read()])
+    router = Router(services(pool))
 
     def get(**monitoring):
         pool.apply(replace(pool.snapshot, monitoring=Monitoring(**monitoring)))
-        client = httpx.AsyncClient(transport=httpx.ASGITransport(route))
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(router))
         return asyncio.run(client.get("http://localhost/metrics"))
 
     def families(**monitoring):

@@ -1,11 +1,13 @@
 import time
 from bisect import bisect_left
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 
 from inference.dataplane.metrics.counters import Metrics
+from inference.dataplane.records import HUNG_UP, RequestRecord
 from inference.replica.recorder import Recorder
 from registry.contract.latency import BOUNDS, FINENESS, percentile_ms
 from registry.models import ApiKey, Traffic
@@ -44,13 +46,15 @@ def test_replicas_are_added_up_and_nothing_is_counted_twice(db, monkeypatch):
     replicas = [Replica(), Replica()]
     for _ in range(2):
         for version, replica in enumerate(replicas, 1):
-            call = ("KServe", "ModelInfer", "m", version, "REST")
+            request = partial(
+                RequestRecord, "KServe", "ModelInfer", "REST", "m", None, grant, version=version
+            )
             for _ in range(4):
                 replica.metrics.admitted(grant)
-                replica.metrics.succeeded(call, time.monotonic() - 0.1 * version)
-            replica.metrics.failed(call)
-            replica.metrics.failed(call, hung_up=True)
-            replica.metrics.tokens(call, grant, 5, 10)
+                replica.metrics.finished(request(started=time.monotonic() - 0.1 * version))
+            replica.metrics.finished(request(status=500))
+            replica.metrics.finished(request(status=HUNG_UP))
+            replica.metrics.tokens(request(), 5, 10)
         now[0] += 5
         for replica in replicas:
             replica.recorder.sample()

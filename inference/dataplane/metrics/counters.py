@@ -9,7 +9,17 @@ import msgspec
 
 from inference.dataplane.metrics.coverage import coverage
 from inference.dataplane.metrics.presence import presence
-from inference.dataplane.metrics.reading import REST, Call, Counts, Health, Reading, TextCounts
+from inference.dataplane.metrics.reading import (
+    REST,
+    TEXT_METHODS,
+    UNARY,
+    Call,
+    Counts,
+    Health,
+    Reading,
+    TextCounts,
+)
+from inference.dataplane.records import HUNG_UP, RequestRecord
 from inference.engine.lifecycle.pool import Pool
 from registry.contract.latency import BOUNDS
 from registry.contract.specs import Grant
@@ -37,6 +47,45 @@ class Metrics:
         if grant:
             self.keys[grant.key_id].requests += 1
 
+    def accepted(self, record: RequestRecord) -> None:
+        """A text request has reached its model."""
+        self.texts[_call(record)].accepted += 1
+        self.open_texts[record.name] += 1
+
+    def tokens(self, record: RequestRecord, prompt: int, generated: int) -> None:
+        """Call it before the tokens are added to the record."""
+        counts = self.calls[call := _call(record)]
+        counts.prompt_tokens += prompt
+        counts.generated_tokens += generated
+        if record.grant:
+            self.keys[record.grant.key_id].tokens += prompt + generated
+        if generated and not record.generated_tokens:
+            self.texts[call].first_tokens.add(time.monotonic() - record.started)
+
+    def events(self, record: RequestRecord, count: int) -> None:
+        counts = self.texts[_call(record)]
+        counts.responses += count
+        counts.events.add(time.monotonic() - record.started, count)
+
+    def finished(self, record: RequestRecord) -> None:
+        """The data plane's first observer."""
+        call = record.api, record.method, record.name, record.version, record.interface
+        if record.status < 400:
+            self.succeeded(call, record.started)
+        else:
+            self.failed(call, hung_up=record.status == HUNG_UP)
+        if record.method in TEXT_METHODS:
+            self._text_finished(record, call)
+
+    def _text_finished(self, record: RequestRecord, call: Call) -> None:
+        is_error = record.status >= 400 and record.status != HUNG_UP
+        if record.version:
+            self.open_texts[record.name] -= 1
+            self.texts[call].errors += is_error
+            self.texts[call].responses += record.status < 400 and record.method == UNARY
+        elif is_error and record.name in self._pool.snapshot.routes:
+            self.texts[call].rejected += 1
+
     def succeeded(self, call: Call, started: float) -> None:
         """`started` is from `time.monotonic`."""
         microseconds = (time.monotonic() - started) * 1e6
@@ -48,17 +97,6 @@ class Metrics:
         if call[2] in self._pool.snapshot.routes:  # Or any client could invent series.
             self.calls[call].failures += 1
             self.calls[call].hang_ups += hung_up
-
-    def rejected(self, call: Call) -> None:
-        if call[2] in self._pool.snapshot.routes:
-            self.texts[call].rejected += 1
-
-    def tokens(self, call: Call, grant: Grant | None, read: int, generated: int) -> None:
-        counts = self.calls[call]
-        counts.prompt_tokens += read
-        counts.generated_tokens += generated
-        if grant:
-            self.keys[grant.key_id].tokens += read + generated
 
     def read(self) -> Reading:
         catalogue = self._pool.catalogue
@@ -76,3 +114,7 @@ class Metrics:
             memory_budget=self._pool.options.memory_budget,
             monitoring=self._pool.snapshot.monitoring,
         )
+
+
+def _call(record: RequestRecord) -> Call:
+    return record.api, record.method, record.name, record.version, record.interface

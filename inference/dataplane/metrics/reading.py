@@ -11,7 +11,7 @@ Call = tuple[str, str, str, int, str]
 
 REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # The interfaces.
 
-TEXT_METHODS = ("Unary", "Stream")
+TEXT_METHODS = UNARY, STREAM = "Unary", "Stream"
 INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
 UNVERSIONED_METHODS = frozenset({"ModelReady", "GetModelStatus"})
 

@@ -11,7 +11,6 @@ from inference.protocols.grpc import requests, text
 from inference.protocols.grpc.calls import Context, Message, Peer, fail
 from inference.protocols.grpc.exchange import GrpcExchange
 from registry.contract import scopes
-from registry.contract.serving import GENERATION
 from registry.contract.specs import Spec
 
 
@@ -41,4 +40,4 @@ def language_model(plane: DataPlane, name: str, selector: VersionSelector) -> Sp
         spec = plane.pool.catalogue.describe(name, selector)
     except ServingError:
         return None  # The tensor path checks the caller's key, and then says why.
-    return spec if spec.info.kind == GENERATION else None
+    return spec if spec.info.generation else None

@@ -11,8 +11,8 @@ from inference.dataplane import quotas, tensors
 from inference.dataplane.plane import DataPlane
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import NotReady, ServingError
+from inference.engine.execution import steps
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.kinds.stateful import sequences
 from inference.protocols.grpc import requests, text, wire
 from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, explained, fail
 from inference.protocols.grpc.exchange import GrpcExchange
@@ -161,9 +161,9 @@ class _Stream:
 def _sequence(request: requests.Received) -> Hashable:
     """Requests with one key run one after the other. Those that name theirs in inputs share one."""
     message = request.message
-    if message.parameters and (identity := requests.plain(message.parameters).get(sequences.ID)):
+    if message.parameters and (identity := requests.plain(message.parameters).get(steps.ID)):
         return message.model_name, identity
-    if any(each.name in sequences.SPECIAL_INPUTS for each in message.inputs):
+    if any(each.name in steps.SPECIAL_INPUTS for each in message.inputs):
         return message.model_name, None
     return None
 

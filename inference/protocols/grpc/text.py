@@ -6,8 +6,10 @@ from typing import Any
 
 import msgspec
 
-from inference.dataplane.metrics.reading import GRPC
+from inference.dataplane.chat.service import start_answer
+from inference.dataplane.metrics.reading import GRPC, STREAM, UNARY
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import RequestRecord
 from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
@@ -17,7 +19,6 @@ from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
 from inference.protocols.grpc.requests import Received, decode_tensors, plain
 from inference.protocols.kserve import generate
-from registry.contract import scopes
 from registry.contract.limits import TEXT_BYTES
 from registry.contract.specs import Signature, Spec
 
@@ -36,31 +37,32 @@ async def answer(
     write: Write | None,
 ) -> bytes:
     """Returns the last reply. On a stream, those before it go to `write`."""
-    if grant := plane.authorizer.check(peer, scopes.CAN_INFER, spec.name):
-        plane.admit(grant)
+    grant = plane.admit(peer, spec.name)
     if request.size > TEXT_BYTES.value:
         raise TooLarge(f"A text request may have at most {TEXT_BYTES} bytes.")
     if request.slow_to_decode:
         fields = await asyncio.to_thread(_fields, request, spec.info.signature)
     else:
         fields = _fields(request, spec.info.signature)
-    pieces_to = write if bodies.convert(fields.pop("stream", True), bool, "stream") else None
+    write_part = write if bodies.convert(fields.pop("stream", True), bool, "stream") else None
     body, last = generate.read(fields), True if write else None
 
     def encoded(text: str, final: bool | None) -> bytes:
         return encode_reply(spec, request.message.id, {OUTPUT: strings([text.encode()])}, final)
 
+    method = STREAM if write_part else UNARY
+    record = RequestRecord("KServe", method, GRPC, spec.name, selector, grant)
     with Reply() as reply:
-        borrowing = plane.borrow(grant, "KServe", bool(pieces_to), spec.name, selector, reply, GRPC)
-        spec, generation = await generate.begin(borrowing, body, reply)
-        text = ""
-        async for pieces in generation:
-            text += "".join(piece.text for piece in pieces)
-            if pieces_to and text and generation.unfinished:
+        async with plane.borrow(record, reply) as servable:
+            answer = await start_answer(servable, body.request(), reply)
+        spec, text = answer.spec, ""
+        async for events in answer:
+            text += "".join(event.text for event in events)
+            if write_part and text and not answer.finished:
                 reply.count_events(1)
-                await pieces_to(encoded(text, False))
+                await write_part(encoded(text, False))
                 text = ""
-        if pieces_to:
+        if write_part:
             reply.count_events(1)
         return encoded(text, last)
 

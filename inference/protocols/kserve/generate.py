@@ -1,23 +1,25 @@
 """Triton's generate extension: one prompt, as it is, and its continuation."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from inference.dataplane import capabilities
+from inference.dataplane.chat.answer import Answer
+from inference.dataplane.chat.request import ChatRequest
+from inference.dataplane.chat.service import start_answer
+from inference.dataplane.metrics.reading import REST, STREAM
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import RequestRecord
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
-from inference.kinds.generation.generation import Generation
-from inference.protocols import bodies, http
-from inference.protocols.consumer import ReplyConsumer, Stream, event
-from inference.protocols.http import Response, json_response
+from inference.engine.lifecycle.catalogue import VersionSelector
+from inference.protocols import bodies
+from inference.protocols.consumer import TextResponse
+from inference.protocols.http import Request, Response, json_response
 from inference.protocols.sampling import SamplingBody
-from registry.contract.specs import Grant, Spec
+from inference.protocols.streams import SSE, Stream
 
 
 class GenerateBody(SamplingBody, kw_only=True):
@@ -34,6 +36,9 @@ class GenerateBody(SamplingBody, kw_only=True):
     text_input: str
     echo: bool = False
 
+    def request(self) -> ChatRequest:
+        return ChatRequest([self.text_input], self.options(echo=self.echo))
+
 
 def read(fields: dict[str, Any], ignored: list[str] | None = None) -> GenerateBody:
     body = GenerateBody.of(fields, ignored)
@@ -42,55 +47,32 @@ def read(fields: dict[str, Any], ignored: list[str] | None = None) -> GenerateBo
     return body
 
 
-async def begin(
-    borrowing: AbstractAsyncContextManager[Loaded], body: GenerateBody, reply: Reply
-) -> tuple[Spec, Generation]:
-    async with borrowing as servable:
-        model = capabilities.language_model(servable)
-        generation = await model.generate([body.text_input], body.sampling(model, echo=body.echo))
-        reply.follow(generation)
-        return model.spec, generation
-
-
 async def generate(
-    plane: DataPlane,
-    request: http.Request,
-    send: http.Send,
-    grant: Grant | None,
-    name: str,
-    version: VersionSelector,
-    stream: bool,
-) -> None:
+    plane: DataPlane, method: str, request: Request, name: str, selector: VersionSelector
+) -> TextResponse:
+    grant = plane.admit(request, name)
     fields = await bodies.read_object(request, plane.max_request_bytes)
-    work = partial(_answer, plane, grant, name, version, fields, stream=stream)
-    consumer = ReplyConsumer(work, partial(http.failure_response, request=request))
-    await consumer({"type": "http"}, request.receive, send)
+    record = RequestRecord("KServe", method, REST, name, selector, grant)
+    return TextResponse(partial(_answer, plane, record, fields), request)
 
 
 async def _answer(
-    plane: DataPlane,
-    grant: Grant | None,
-    name: str,
-    version: VersionSelector,
-    fields: dict[str, Any],
-    reply: Reply,
-    *,
-    stream: bool,
+    plane: DataPlane, record: RequestRecord, fields: dict[str, Any], reply: Reply
 ) -> Response | Stream:
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
     body = read(fields | parameters, reply.ignored)
-    borrowing = plane.borrow(grant, "KServe", stream, name, version, reply)
-    spec, generation = await begin(borrowing, body, reply)
-    head = {"model_name": name, "model_version": str(spec.version)}
+    async with plane.borrow(record, reply) as servable:
+        answer = await start_answer(servable, body.request(), reply)
+    head = {"model_name": record.name, "model_version": str(record.version)}
     if body.id:
         head["id"] = body.id
-    if stream:
-        return Stream(_events(head, generation))
-    texts = [piece.text async for pieces in generation for piece in pieces]
+    if record.method == STREAM:
+        return Stream(_chunks(head, answer), SSE)
+    texts = [event.text async for events in answer for event in events]
     return json_response(head | {"text_output": "".join(texts)})
 
 
-async def _events(head: dict[str, str], generation: Generation) -> AsyncIterator[bytes]:
-    async for pieces in generation:
-        yield b"".join(event(head | {"text_output": piece.text}) for piece in pieces)
+async def _chunks(head: dict[str, str], answer: Answer) -> AsyncIterator[list[dict[str, str]]]:
+    async for events in answer:
+        yield [head | {"text_output": event.text} for event in events]

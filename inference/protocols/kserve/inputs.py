@@ -5,8 +5,8 @@ from collections.abc import Container
 
 from inference.engine.datatypes import DTYPES
 from inference.engine.errors import InvalidInput, TooLarge
+from inference.engine.execution import steps
 from inference.engine.media.encoded import takes_bytes
-from inference.kinds.stateful import sequences
 from registry.contract.limits import JSON_VALUES, TENSOR_ELEMENTS, Limit
 from registry.contract.specs import Signature
 
@@ -42,6 +42,6 @@ def check_elements(name: str, shape: list[int], limit: Limit = TENSOR_ELEMENTS) 
 def _admit_strings(name: str, count: int, signature: Signature) -> None:
     """Strings are slow to decode, so a model that has no use for them refuses them beforehand."""
     specs = signature.inputs + signature.optional_inputs
-    if not (any(map(takes_bytes, specs)) or (name, count) == (sequences.ID, 1)):
+    if not (any(map(takes_bytes, specs)) or (name, count) == (steps.ID, 1)):
         takes = ", ".join(f"'{spec.name}' {spec.datatype}" for spec in signature.inputs)
         raise InvalidInput(f"Input '{name}' has datatype BYTES; the model takes {takes}.")

@@ -60,7 +60,7 @@ class Inquiries:
             names = [name] if name else sorted(catalogue.snapshot.routes)
             known = (each for each in names if not grant or grant.covers(each))
             keys = [(each, version) for each in known for version in catalogue.versions(each)]
-        read = self._plane.read or (lambda: [self._plane.metrics.read()])
+        read = self._plane.readings
         return {"model_stats": await asyncio.to_thread(lambda: model_statistics(keys, read()))}
 
     def require_ready(self, caller: Caller) -> None:

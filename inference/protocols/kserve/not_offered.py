@@ -36,7 +36,6 @@ def refusal(extension: str) -> NotOffered:
     return NotOffered(f"Triton's {extension} extension is not offered. {_INSTEAD[extension]}")
 
 
-def check_path(path: str) -> None:
-    for extension, pattern in _PATHS.items():
-        if re.fullmatch(pattern, path):
-            raise refusal(extension)
+def refusal_of_path(path: str) -> NotOffered | None:
+    matching = (name for name, pattern in _PATHS.items() if re.fullmatch(pattern, path))
+    return next(map(refusal, matching), None)

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.kinds.stateful.sequences import Step
+from inference.engine.execution.steps import Step
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 

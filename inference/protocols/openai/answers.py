@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 import msgspec
 
+from inference.dataplane.chat.answer import Answer, Event
 from inference.engine.errors import BadRequest
-from inference.kinds.generation.generation import Generation
-from inference.kinds.generation.messages import Delta, Json
-from inference.protocols.consumer import Stream, event
+from inference.engine.text.types import Json
 from inference.protocols.http import Response, json_response
 from inference.protocols.sampling import SamplingBody
+from inference.protocols.streams import SSE, Stream
 
 
 class _StreamOptions(msgspec.Struct):
@@ -32,55 +32,55 @@ class Choice(Protocol):
     """A whole choice is made of the same chunks that would be streamed, so the two agree."""
 
     def opening(self) -> list[Json]: ...
-    def chunks(self, piece: Delta) -> list[Json]: ...
+    def chunks(self, event: Event) -> list[Json]: ...
     def whole(self, chunks: list[Json]) -> Json: ...
 
 
 async def deliver(
     body: AnswerBody,
-    generation: Generation,
+    answer: Answer,
     new_choice: Callable[[int], Choice],
     *,
-    model: str,
     prefix: str,
     objects: tuple[str, str],
 ) -> Response | Stream:
     """`objects` names the whole reply and a chunk."""
-    choices = [new_choice(index) for index in range(generation.choices)]
+    choices = [new_choice(index) for index in range(answer.choices)]
     head = {
         "id": f"{prefix}-{uuid.uuid4().hex}",
         "object": objects[body.stream],
         "created": int(time.time()),
-        "model": model,
+        "model": answer.spec.name,
     }
     if body.stream:
-        return Stream(_events(head, choices, generation, bool(body.stream_options.include_usage)))
+        chunks = _chunks(head, choices, answer, bool(body.stream_options.include_usage))
+        return Stream(chunks, SSE, ending=b"data: [DONE]\n\n")
     gathered: list[list[Json]] = [[] for _ in choices]
-    async for pieces in generation:
-        for piece in pieces:
-            gathered[piece.choice] += choices[piece.choice].chunks(piece)
-    wholes = [choice.whole(chunks) for choice, chunks in zip(choices, gathered, strict=True)]
-    return json_response(head | {"choices": wholes, "usage": _usage(generation)})
+    async for events in answer:
+        for event in events:
+            gathered[event.choice] += choices[event.choice].chunks(event)
+    wholes = [choice.whole(own) for choice, own in zip(choices, gathered, strict=True)]
+    return json_response(head | {"choices": wholes, "usage": _usage(answer)})
 
 
-async def _events(
-    head: Json, choices: Sequence[Choice], generation: Generation, with_usage: bool
-) -> AsyncIterator[bytes]:
+async def _chunks(
+    head: Json, choices: Sequence[Choice], answer: Answer, with_usage: bool
+) -> AsyncIterator[list[Json]]:
     if with_usage:
         head["usage"] = None
-    yield b"".join(event(head | {"choices": [c]}) for choice in choices for c in choice.opening())
-    async for pieces in generation:
-        yield b"".join(
-            event(head | {"choices": [chunk]})
-            for piece in pieces
-            for chunk in choices[piece.choice].chunks(piece)
-        )
-    usage = event(head | {"choices": [], "usage": _usage(generation)}) if with_usage else b""
-    yield usage + b"data: [DONE]\n\n"
+    yield [head | {"choices": [chunk]} for choice in choices for chunk in choice.opening()]
+    async for events in answer:
+        yield [
+            head | {"choices": [chunk]}
+            for event in events
+            for chunk in choices[event.choice].chunks(event)
+        ]
+    if with_usage:
+        yield [head | {"choices": [], "usage": _usage(answer)}]
 
 
-def _usage(generation: Generation) -> dict[str, Any]:
-    prompt, completion = generation.prompt_tokens, generation.completion_tokens
+def _usage(answer: Answer) -> dict[str, Any]:
+    prompt, completion = answer.prompt_tokens, answer.completion_tokens
     return {
         "prompt_tokens": prompt,
         "completion_tokens": completion,

@@ -2,33 +2,29 @@
 
 import uuid
 
-from inference.kinds.generation.messages import Delta, Json, Logprob
-from inference.kinds.generation.replies import Part, ReplyParser
+from inference.dataplane.chat.answer import Event
+from inference.engine.text.replies import Part
+from inference.engine.text.types import Json, Logprob
 
 _FIELDS = {"content": "content", "reasoning": "reasoning_content"}
 
 
 class ChatChoice:
-    def __init__(self, index: int, parser: ReplyParser, logprobs: bool, top: bool) -> None:
+    def __init__(self, index: int, logprobs: bool, top: bool) -> None:
         self._index = index
-        self._parser = parser
         self._logprobs, self._top = logprobs, top
         self._calls = 0
 
     def opening(self) -> list[Json]:
         return [self._chunk({"role": "assistant", "content": ""})]
 
-    def chunks(self, piece: Delta) -> list[Json]:
-        reason = piece.finish_reason
-        parts = self._parser.feed(piece.text, last=bool(reason))
-        chunks = [self._chunk(self._delta(part)) for part in parts]
-        if piece.logprobs:
+    def chunks(self, event: Event) -> list[Json]:
+        chunks = [self._chunk(self._delta(part)) for part in event.parts]
+        if event.logprobs:
             chunks = chunks or [self._chunk({})]
-            chunks[0]["logprobs"] = {"content": [self._entry(e) for e in piece.logprobs]}
-        if reason:
-            chunks.append(
-                self._chunk({}, "tool_calls" if self._calls and reason == "stop" else reason)
-            )
+            chunks[0]["logprobs"] = {"content": [self._entry(e) for e in event.logprobs]}
+        if event.finish_reason:
+            chunks.append(self._chunk({}, event.finish_reason))
         return chunks
 
     def whole(self, chunks: list[Json]) -> Json:

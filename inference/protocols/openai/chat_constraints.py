@@ -1,16 +1,14 @@
-"""`response_format`, `tools` and `tool_choice`, and the constraint that they come to."""
+"""`response_format`, `tools` and `tool_choice`, as OpenAI's clients send them."""
 
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
+from inference.dataplane.chat.request import ToolChoice
+from inference.dataplane.chat.tools import ANY_OBJECT
 from inference.engine.errors import BadRequest
-from inference.kinds.generation.grammar.constraint import Constraint
-from inference.kinds.generation.messages import Json
-
-_ANY_OBJECT: Json = {"type": "object"}
-_NO_PARAMETERS: Json = {"type": "object", "properties": {}, "additionalProperties": False}
+from inference.engine.text.types import Json
 
 
 class _Function(msgspec.Struct):
@@ -35,7 +33,7 @@ class _Chosen(msgspec.Struct):
     allowed_tools: _Allowed | None = None
 
 
-ToolChoice = Literal["none", "auto", "required"] | _Chosen
+GivenChoice = Literal["none", "auto", "required"] | _Chosen
 
 
 class _NamedSchema(msgspec.Struct):
@@ -54,56 +52,14 @@ class ResponseFormat(msgspec.Struct):
             raise BadRequest(f"'{place}' is required.", place)
         if self.type == "text":
             return None
-        return _ANY_OBJECT if schema is None else schema
+        return ANY_OBJECT if schema is None else schema
 
 
-class ToolUse:
-    """Which functions the model may call, and whether it has to."""
-
-    def __init__(self, tools: list[Tool], choice: ToolChoice, parallel: bool) -> None:
-        self.functions = {tool.function.name: tool.function for tool in tools}
-        if len(self.functions) < len(tools):
-            raise BadRequest("Two tools have the same name.", "tools")
-        self._forced, self._several = choice == "required", parallel
-        self._narrowed = isinstance(choice, _Chosen)
-        if choice == "none":
-            self.functions = {}
-        elif isinstance(choice, _Chosen):
-            self._narrow(choice)
-        if self._forced and not self.functions:
-            raise BadRequest("'tool_choice' asks for a call, but there is no tool.", "tool_choice")
-
-    def constraint(self, tool_format: str, reply: Json | None) -> Constraint | None:
-        """`reply` is the schema for an answer that is not a call."""
-        if not self.functions:
-            return None if reply is None else Constraint(reply=reply)
-        free_text = not self._forced and reply is None
-        strict = any(function.strict for function in self.functions.values())
-        if free_text and self._several and not (strict or self._narrowed):
-            return None
-        calls = {
-            name: function.parameters or _NO_PARAMETERS
-            if self._forced or function.strict
-            else _ANY_OBJECT
-            for name, function in self.functions.items()
-        }
-        return Constraint(
-            reply=None if self._forced else reply,
-            calls=calls,
-            tool_format=tool_format,
-            free_text=free_text,
-            several=self._several,
-        )
-
-    def _narrow(self, choice: _Chosen) -> None:
-        if choice.function:
-            names, self._forced, self._several = [choice.function.name], True, False
-        elif choice.allowed_tools:
-            names = [tool.function.name for tool in choice.allowed_tools.tools]
-            self._forced = choice.allowed_tools.mode == "required"
-        else:
-            raise BadRequest("'tool_choice' names no function.", "tool_choice")
-        if unknown := [name for name in names if name not in self.functions]:
-            message = f"'tool_choice' names '{unknown[0]}', which is not among the tools."
-            raise BadRequest(message, "tool_choice")
-        self.functions = {name: self.functions[name] for name in names}
+def read_choice(given: GivenChoice, *, parallel: bool) -> ToolChoice:
+    if isinstance(given, str):
+        return ToolChoice(given, None, parallel)
+    if given.function:
+        return ToolChoice("required", [given.function.name], parallel=False)
+    if allowed := given.allowed_tools:
+        return ToolChoice(allowed.mode, [tool.function.name for tool in allowed.tools], parallel)
+    raise BadRequest("'tool_choice' names no function.", "tool_choice")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.kinds.generation.messages import Json
+from inference.engine.text.types import Json
 
 _ROLES = {"developer": "system", "function": "tool"}
 

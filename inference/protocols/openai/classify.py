@@ -10,8 +10,7 @@ from inference.dataplane import capabilities
 from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Loaded
-from inference.kinds.classifier.classifier import Classifier
+from inference.engine.interfaces import Classifies, Loaded
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -28,7 +27,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model = capabilities.classifier(servable)
+    model = capabilities.require(servable, Classifies)
     takes = model.metadata.takes
     # Before anything else, since other servers call the field 'input' or 'inputs'.
     other = "texts" if takes == "images" else "images"
@@ -60,7 +59,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
     return await asyncio.to_thread(_reply, model, probabilities, top_k, usage)
 
 
-def _reply(model: Classifier, probabilities: Tensor, top_k: int, usage: dict[str, int]) -> Response:
+def _reply(model: Classifies, probabilities: Tensor, top_k: int, usage: dict[str, int]) -> Response:
     # Row by row, so that the GIL is let go in between.
     data = []
     for index, row in enumerate(probabilities):

@@ -1,19 +1,22 @@
 """POST completions: prompts as they are, with no template."""
 
+import math
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from inference.dataplane import capabilities
+from inference.dataplane.chat.answer import Event
+from inference.dataplane.chat.request import ChatRequest
+from inference.dataplane.chat.service import start_answer
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Loaded
-from inference.kinds.generation.messages import Delta, Json, Prompt
+from inference.engine.interfaces import Generates, Loaded
+from inference.engine.text.types import Json
 from inference.protocols import bodies
-from inference.protocols.consumer import Stream
 from inference.protocols.http import Response
 from inference.protocols.openai.answers import AnswerBody, deliver
-from inference.protocols.sampling import MAX_CHOICES
+from inference.protocols.streams import Stream
 
 
 class _CompletionBody(AnswerBody, kw_only=True):
@@ -32,9 +35,9 @@ class _TextChoice:
     def opening(self) -> list[Json]:
         return []
 
-    def chunks(self, piece: Delta) -> list[Json]:
-        chunk = {"index": self._index, "text": piece.text, "finish_reason": piece.finish_reason}
-        return [chunk | {"logprobs": _logprobs(piece) if self._logprobs else None}]
+    def chunks(self, event: Event) -> list[Json]:
+        chunk = {"index": self._index, "text": event.text, "finish_reason": event.finish_reason}
+        return [chunk | {"logprobs": _logprobs(event) if self._logprobs else None}]
 
     def whole(self, chunks: list[Json]) -> Json:
         lists = {
@@ -45,48 +48,38 @@ class _TextChoice:
 
 
 async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
-    model, body = capabilities.language_model(servable), _CompletionBody.of(fields, reply.ignored)
+    model = capabilities.require(servable, Generates)
+    body = _CompletionBody.of(fields, reply.ignored)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
         raise BadRequest(
             "'logprobs' can be 1 at most: only the chosen token's probability is known.", "logprobs"
         )
-    if body.echo and logprobs and model.spec.source.settings.enable_prefix_caching:
-        raise BadRequest(
-            "A cached prompt has no log probabilities, so 'echo' with 'logprobs' needs the "
-            "model's enable_prefix_caching switched off.",
-            "echo",
-        )
-    prompts, sampling = _prompts(body), body.sampling(model, logprobs=logprobs, echo=body.echo)
-    if len(prompts) * sampling.n > MAX_CHOICES:
-        raise BadRequest(f"Prompts times n may be {MAX_CHOICES} at most.", "prompt")
-    generation = await model.generate(prompts, sampling)
-    reply.follow(generation)
+    request = ChatRequest(_prompts(body), body.options(logprobs=logprobs, echo=body.echo))
     return await deliver(
         body,
-        generation,
+        await start_answer(model, request, reply),
         lambda index: _TextChoice(index, logprobs),
-        model=model.spec.name,
         prefix="cmpl",
         objects=("text_completion", "text_completion"),
     )
 
 
-def _prompts(body: _CompletionBody) -> list[Prompt]:
+def _prompts(body: _CompletionBody) -> list[str | list[int]]:
     single = isinstance(body.prompt, str) or isinstance(body.prompt[0], int)
     prompts = [body.prompt] if single else body.prompt
     return list(bodies.convert(prompts, list[str | list[int]], "prompt"))
 
 
-def _logprobs(piece: Delta) -> Json:
-    tokens = [entry.token.decode(errors="replace") for entry in piece.logprobs]
-    values = [entry.logprob for entry in piece.logprobs]
+def _logprobs(event: Event) -> Json:
+    tokens = [entry.token.decode(errors="replace") for entry in event.logprobs]
+    values = [entry.logprob for entry in event.logprobs]
     return {
         "tokens": tokens,
         "token_logprobs": values,
         "top_logprobs": [
-            None if value is None else {token: value}
+            None if value is None or math.isnan(value) else {token: value}
             for token, value in zip(tokens, values, strict=True)
         ],
-        "text_offset": [entry.offset for entry in piece.logprobs],
+        "text_offset": [entry.offset for entry in event.logprobs],
     }

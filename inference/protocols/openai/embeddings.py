@@ -10,10 +10,9 @@ from inference.dataplane import capabilities
 from inference.dataplane.reply import Reply
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Loaded
+from inference.engine.interfaces import Embeds, Loaded
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from registry.contract.serving import EMBEDDING
 
 _INLINE_VALUES = 1 << 13
 
@@ -26,10 +25,7 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = (
-        capabilities.encoder(servable, EMBEDDING),
-        _EmbeddingBody.of(fields, reply.ignored),
-    )
+    model, body = capabilities.require(servable, Embeds), _EmbeddingBody.of(fields, reply.ignored)
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "

@@ -8,10 +8,9 @@ from msgspec import Meta
 
 from inference.dataplane import capabilities
 from inference.dataplane.reply import Reply
-from inference.engine.lifecycle.catalogue import Loaded
+from inference.engine.interfaces import Loaded, Reranks
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
-from registry.contract.serving import RERANK
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -36,7 +35,7 @@ class _RerankBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = capabilities.encoder(servable, RERANK), _RerankBody.of(fields, reply.ignored)
+    model, body = capabilities.require(servable, Reranks), _RerankBody.of(fields, reply.ignored)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(

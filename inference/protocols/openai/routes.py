@@ -1,89 +1,85 @@
-"""The ASGI application behind /v1 and /v3."""
+"""OpenAI's routes, which are served under /v1, /v3 and /v3/v1 alike."""
 
-import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from inference.dataplane.metrics.reading import REST, STREAM, UNARY
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import RequestRecord
 from inference.dataplane.reply import Reply
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
-from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
-from inference.kinds.generation.grammar.compiler import GrammarCompiler
+from inference.engine.interfaces import Loaded
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, http
-from inference.protocols.consumer import ReplyConsumer, Stream
+from inference.protocols.consumer import TextResponse
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.openai import chat, classify, completions, embeddings, rerank, tokenize
+from inference.protocols.routing import GET, POST, Prefix, Route, Routes, Services
+from inference.protocols.streams import Stream
 from registry.contract import scopes
-from registry.contract.specs import Grant, Spec
+from registry.contract.specs import Spec
 
 Handler = Callable[[Loaded, dict[str, Any], Reply], Awaitable[Response | Stream]]
 
-_PATH = re.compile(r"/(?:v3/v1|v3|v1)/(models/(.+?)|[a-z/]+?)/?")
+HANDLERS: dict[str, Handler] = {
+    "chat/completions": chat.answer,
+    "classify": classify.answer,
+    "completions": completions.answer,
+    "embeddings": embeddings.answer,
+    "rerank": rerank.answer,
+    "tokenize": tokenize.answer,
+}
+_ROOT = "/(?:v3/v1|v3|v1)"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
-class OpenAIRoutes:
-    def __init__(self, plane: DataPlane) -> None:
-        self._plane, self._grammars = plane, GrammarCompiler()
-        self._handlers: dict[str, Handler] = {
-            "chat/completions": partial(chat.answer, self._grammars),
-            "classify": classify.answer,
-            "completions": completions.answer,
-            "embeddings": embeddings.answer,
-            "rerank": rerank.answer,
-            "tokenize": tokenize.answer,
-        }
+def routes(services: Services) -> Routes:
+    plane, route = services.plane, partial(Route, render=error_response)
+    return [
+        *(
+            route(POST, f"{_ROOT}/{path}", partial(_infer, plane, handler))
+            for path, handler in HANDLERS.items()
+        ),
+        # TensorFlow Serving's protocol answers /v1/models/NAME, for the clients of both.
+        route(GET, "/(?:v3/v1|v3)/models/(.+?)", partial(_describe, plane)),
+        route(GET, f"{_ROOT}/models", partial(_list, plane)),
+        Prefix("/v1/", _unknown, error_response),
+        Prefix("/v3/", _unknown, error_response),
+    ]
 
-    def close(self) -> None:
-        self._grammars.close()
 
-    async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
-        request = Request(scope, receive)
-        on_error = partial(http.failure_response, request=request, render=error_response)
-        try:
-            match = _PATH.fullmatch(request.path)
-            route, name = match.groups() if match else ("", None)
-            if (handler := self._handlers.get(route)) and request.method == "POST":
-                self._plane.admit(grant := self._plane.authorizer.check(request, scopes.CAN_INFER))
-                fields = await bodies.read_object(request, self._plane.max_request_bytes)
-                consumer = ReplyConsumer(partial(self._work, grant, handler, fields), on_error)
-            else:
-                await self._describe(request, route, name).send(send)
-                return
-        except http.HungUp:
-            return
-        except Exception as error:
-            await on_error(error).send(send)
-            return
-        await consumer(scope, receive, send)
+async def _infer(plane: DataPlane, handler: Handler, request: Request) -> TextResponse:
+    grant = plane.admit(request)
+    fields = await bodies.read_object(request, plane.max_request_bytes)
+    name, selector = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
+    method = STREAM if fields.get("stream") is True else UNARY
+    record = RequestRecord("V3", method, REST, name, selector, grant)
 
-    async def _work(
-        self, grant: Grant | None, handler: Handler, fields: dict[str, Any], reply: Reply
-    ) -> Response | Stream:
-        called = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
-        stream = fields.get("stream") is True
-        async with self._plane.borrow(grant, "V3", stream, *called, reply) as servable:
+    async def work(reply: Reply) -> Response | Stream:
+        async with plane.borrow(record, reply) as servable:
             return await handler(servable, fields, reply)
 
-    def _describe(self, request: Request, route: str, name: str | None) -> Response:
-        if not (name or route == "models" or route in self._handlers):
-            raise http.RouteNotFound(
-                f"There is no route {request.path[:300]}. These follow /v1/ or /v3/: "
-                f"{', '.join(self._handlers)}, models."
-            )
-        allowed = "POST" if route in self._handlers else "GET, HEAD"
-        if refusal := http.check_method(request, allowed, error_response):
-            return refusal
-        grant = self._plane.authorizer.check(
-            request, scopes.CAN_DESCRIBE, (name or "").partition("@")[0]
-        )
-        catalogue = self._plane.pool.catalogue
-        if name:
-            return json_response(_model_object(catalogue.describe(*_name_and_version(name))))
-        specs = (spec for spec in catalogue.specs() if not grant or grant.covers(spec.name))
-        return json_response({"object": "list", "data": [*map(_model_object, specs)]})
+    return TextResponse(work, request, error_response)
+
+
+async def _describe(plane: DataPlane, request: Request, name: str) -> Response:
+    plane.authorizer.check(request, scopes.CAN_DESCRIBE, name.partition("@")[0])
+    return json_response(_model_object(plane.pool.catalogue.describe(*_name_and_version(name))))
+
+
+async def _list(plane: DataPlane, request: Request) -> Response:
+    grant = plane.authorizer.check(request, scopes.CAN_DESCRIBE)
+    specs = (spec for spec in plane.pool.catalogue.specs() if not grant or grant.covers(spec.name))
+    return json_response({"object": "list", "data": [*map(_model_object, specs)]})
+
+
+def _unknown(path: str) -> ServingError:
+    known = ", ".join([*HANDLERS, "models"])
+    return http.RouteNotFound(
+        f"There is no route {path[:300]}. These follow /v1/ or /v3/: {known}."
+    )
 
 
 class _Named(bodies.Body):

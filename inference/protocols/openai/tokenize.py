@@ -7,8 +7,7 @@ from msgspec import Meta
 from inference.dataplane import capabilities
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
-from inference.engine.lifecycle.catalogue import Loaded
-from inference.kinds.encoder.encoder import Encoder
+from inference.engine.interfaces import Loaded, Tokenizes
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -25,7 +24,7 @@ class _TokenizeBody(bodies.Body, kw_only=True):
 
 
 async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model = servable if isinstance(servable, Encoder) else capabilities.language_model(servable)
+    model = capabilities.require(servable, Tokenizes)
     body = _TokenizeBody.of(fields, reply.ignored)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from inference.dataplane.plane import DataPlane
 from inference.engine.errors import Forbidden, NotReady, ServingError
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols import http
+from inference.protocols.routing import Services
 from inference.protocols.tfs.status import config_status
 from registry.contract import scopes
 from registry.errors import Rejected
@@ -62,20 +62,9 @@ class Reloader:
         return applied.changed
 
 
-class ReloadRoute:
-    def __init__(self, plane: DataPlane, reload: Reloader) -> None:
-        self._plane, self._reload = plane, reload
-
-    async def __call__(self, scope: http.Scope, receive: http.Receive, send: http.Send) -> None:
-        request = http.Request(scope, receive)
-        try:
-            response = http.check_method(request, "POST") or await self._answer(request)
-        except Exception as error:
-            response = http.failure_response(error, request)
-        await response.send(send)
-
-    async def _answer(self, request: http.Request) -> http.Response:
-        if (grant := self._plane.authorizer.check(request, scopes.CAN_PUBLISH)) and grant.models:
-            raise Forbidden("A reload covers every model, and this API key is limited to some.")
-        status = 201 if await self._reload(TIMEOUT_SECONDS) else 200
-        return http.json_response(config_status(self._plane.pool.catalogue, grant), status)
+async def answer(services: Services, request: http.Request) -> http.Response:
+    plane = services.plane
+    if (grant := plane.authorizer.check(request, scopes.CAN_PUBLISH)) and grant.models:
+        raise Forbidden("A reload covers every model, and this API key is limited to some.")
+    status = 201 if await services.reload(TIMEOUT_SECONDS) else 200
+    return http.json_response(config_status(plane.pool.catalogue, grant), status)

@@ -8,9 +8,9 @@ import msgspec
 from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
+from inference.engine.execution.steps import SPECIAL_INPUTS
 from inference.engine.execution.validation import by_usual_names, with_hidden_axes, wrong_names
 from inference.engine.media.encoded import takes_bytes
-from inference.kinds.stateful.sequences import SPECIAL_INPUTS
 from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import json_tensors

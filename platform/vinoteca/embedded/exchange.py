@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inference.dataplane.metrics.reading import PYTHON
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import DTYPES, Tensor, strings
@@ -23,7 +24,6 @@ from inference.protocols.kserve.parameters import read_parameters
 from registry.contract.specs import Signature, Spec
 from vinoteca.embedded.descriptions import Result
 
-IN_PROCESS = "Python"
 _COPY_BYTES = 1 << 16  # Copying so much is quicker than passing it without a copy.
 _NUMBERS = {bool, int, float}
 
@@ -33,7 +33,7 @@ Outputs = Collection[str] | Mapping[str, Any]
 class CallExchange(Exchange[Result]):
     __slots__ = ("_buffers", "_inputs", "_outputs", "_parameters", "model", "plane", "selector")
 
-    API, METHOD, INTERFACE = "KServe", "ModelInfer", IN_PROCESS
+    API, METHOD, INTERFACE = "KServe", "ModelInfer", PYTHON
     headers: Mapping[bytes, bytes] = {}
 
     def __init__(

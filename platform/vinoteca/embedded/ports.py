@@ -4,9 +4,10 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 from inference.dataplane.plane import DataPlane
+from inference.protocols.routing import Services
 from inference.protocols.tfs.reload import Reloader
 from vinoteca.server.running import listen
 
@@ -16,8 +17,8 @@ async def rest(plane: DataPlane, reload: Reloader, address: str, port: int) -> A
     from inference.protocols.router import Router
     from vinoteca.server.uvicorn_server import Server
 
-    router = Router(plane, reload)
-    with closing(router.openai), listen(address, port) as listener, _out_of_uvicorns_log():
+    router = Router(Services(plane, reload, strict_readiness=False))
+    with listen(address, port) as listener, _out_of_uvicorns_log():
         access = logging.getLogger("uvicorn.access")
         theirs = access.handlers, access.propagate
         server = Server(router)  # It switches the access log off for the whole process.

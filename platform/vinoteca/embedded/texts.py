@@ -4,20 +4,21 @@ import asyncio
 import weakref
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
-from inference.dataplane import capabilities
+from inference.dataplane.chat.answer import Answer, Event
+from inference.dataplane.chat.request import ChatRequest, Conversation
+from inference.dataplane.chat.service import start_answer
+from inference.dataplane.metrics.reading import PYTHON, STREAM
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import HungUp, RequestRecord
 from inference.dataplane.reply import Reply
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.kinds.generation.generation import Generation
-from inference.kinds.generation.messages import Chat, Delta, Prompt
 from inference.protocols import bodies
 from inference.protocols.openai.chat_messages import Message, for_template
 from inference.protocols.sampling import SamplingBody
-from vinoteca.embedded.exchange import IN_PROCESS
 from vinoteca.embedded.loop import LoopThread
 
 Messages = Sequence[Mapping[str, Any]]
@@ -26,13 +27,13 @@ Messages = Sequence[Mapping[str, Any]]
 class TextStream:
     """The pieces of one answer, for `for` or `async for`. Dropping it stops the model too."""
 
-    def __init__(self, loop: LoopThread, generation: Generation, reply: Reply) -> None:
-        self.prompt_tokens = generation.prompt_tokens
+    def __init__(self, loop: LoopThread, answer: Answer, reply: Reply) -> None:
+        self.prompt_tokens = answer.prompt_tokens
         self.completion_tokens = 0
         self.finish_reason: str | None = None
-        self._loop, self._generation, self._reply = loop, generation, reply
-        self._pieces: deque[Delta] = deque()
-        self._leave = weakref.finalize(self, _leave, loop, generation, reply)
+        self._loop, self._answer, self._reply = loop, answer, reply
+        self._events: deque[Event] = deque()
+        self._stop = weakref.finalize(self, _stop, loop, answer, reply)
 
     def __iter__(self) -> Self:
         return self
@@ -48,44 +49,44 @@ class TextStream:
 
     def __next__(self) -> str:
         while not (text := self._take()):
-            if self.finish_reason or not self._leave.alive:
+            if self.finish_reason or not self._stop.alive:
                 raise StopIteration
             self._loop.run(self._fetch())
         return text
 
     async def __anext__(self) -> str:
         while not (text := self._take()):
-            if self.finish_reason or not self._leave.alive:
+            if self.finish_reason or not self._stop.alive:
                 raise StopAsyncIteration
             await asyncio.wrap_future(self._loop.start(self._fetch()))
         return text
 
     def close(self) -> None:
         """Stops the generation. Any thread may call it."""
-        self._leave()
+        self._stop()
 
     def _take(self) -> str:
-        while self._pieces and self._leave.alive:
-            piece = self._pieces.popleft()
-            self.completion_tokens, self.finish_reason = piece.tokens, piece.finish_reason
-            if piece.text:
-                return piece.text
+        while self._events and self._stop.alive:
+            event = self._events.popleft()
+            self.completion_tokens, self.finish_reason = event.tokens, event.finish_reason
+            if event.text:
+                return event.text
         return ""
 
     async def _fetch(self) -> None:
         try:
-            self._pieces += await anext(self._generation)
-        except _Left:
+            self._events += await anext(self._answer)
+        except _Closed:
             return
         except Exception as error:
-            self._reply.__exit__(type(error), error, None)
+            self._reply.fail(error)
             raise
-        self._reply.count_events(len(self._pieces))
-        if not self._generation.unfinished:
+        self._reply.count_events(len(self._events))
+        if self._answer.finished:
             self._reply.close()
 
 
-class _Left(BadRequest):
+class _Closed(BadRequest):
     """Wakes a thread that reads a stream which another has closed."""
 
 
@@ -100,34 +101,31 @@ async def begin(
     body = SamplingBody.of(parameters)
     if (body.n or 1) > 1:
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
-    with Reply() as reply:
-        async with plane.borrow(
-            None, "KServe", True, name, selector, reply, IN_PROCESS
-        ) as servable:
-            model = capabilities.language_model(servable)
+    record = RequestRecord("KServe", STREAM, PYTHON, name, selector, None)
+    with ExitStack() as on_error:
+        reply = on_error.enter_context(Reply())
+        async with plane.borrow(record, reply) as servable:
+            request = ChatRequest(_input(prompt), body.options())
             try:
-                generation = await model.generate([_prompt(prompt)], body.sampling(model))
+                answer = await start_answer(servable, request, reply)
             except UnicodeEncodeError:
                 raise BadRequest("The text has a lone surrogate, which is no character.") from None
-            reply.follow(generation)
-        kept = Reply()
-        kept.count_events = reply.count_events
-        kept.push(reply.pop_all())
-    return TextStream(loop, generation, kept)
+        on_error.pop_all()  # From here on, the stream closes the reply.
+    return TextStream(loop, answer, reply)
 
 
-def _prompt(given: str | Messages) -> Prompt:
+def _input(given: str | Messages) -> Conversation | list[str | list[int]]:
     if isinstance(given, str):
-        return given
+        return [given]
     if not (messages := bodies.convert(given, list[Message], "messages")):
         raise BadRequest("There are no messages.", "messages")
-    return Chat(for_template(messages))
+    return Conversation(messages=for_template(messages))
 
 
-def _leave(loop: LoopThread, generation: Generation, reply: Reply) -> None:
-    def leave() -> None:
-        generation.fail(_Left(""))
-        reply.__exit__(asyncio.CancelledError, None, None)
+def _stop(loop: LoopThread, answer: Answer, reply: Reply) -> None:
+    def stop() -> None:
+        answer.abort(_Closed(""))
+        reply.fail(HungUp())
 
     with suppress(RuntimeError):  # The loop has closed.
-        loop.loop.call_soon_threadsafe(leave)
+        loop.loop.call_soon_threadsafe(stop)

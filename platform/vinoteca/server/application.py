@@ -11,6 +11,7 @@ from inference.dataplane.plane import DataPlane
 from inference.protocols.http import Application
 from inference.protocols.metrics.board import Board
 from inference.protocols.router import Router
+from inference.protocols.routing import Services
 from inference.protocols.tfs.reload import Reloader
 from inference.replica.follower import Follower
 from registry.admin.live import LiveConsumer
@@ -38,13 +39,8 @@ def build_plane(
 
 def build_application(plane: DataPlane) -> Application:
     django: Any = GuardedHandler()
-    router = Router(
-        plane,
-        Reloader(plane.pool, apply_config_file),
-        fallback=at_public_url(django),
-        strict_readiness=settings.STRICT_READINESS,
-        wrap=_with_cors,
-    )
+    services = Services(plane, Reloader(plane.pool, apply_config_file), settings.STRICT_READINESS)
+    router = Router(services, fallback=at_public_url(django), wrap=_with_cors)
     application: Application = ProtocolTypeRouter(
         {"http": router, "websocket": at_public_url(LiveConsumer.as_asgi())}
     )

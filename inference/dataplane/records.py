@@ -1,0 +1,51 @@
+"""What the data plane knows about one inference request. Observers get it when the request ends."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from random import random
+
+import msgspec
+
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import ServingError
+from inference.engine.lifecycle.catalogue import VersionSelector
+from registry.contract.specs import Grant
+
+HUNG_UP = 499  # nginx's status for a request whose client left before the answer.
+
+
+class HungUp(Exception):
+    """The client has gone, so there is nobody to answer."""
+
+
+class RequestRecord(msgspec.Struct, gc=False):
+    api: str  # The first three are labels in the metrics.
+    method: str
+    interface: str
+    name: str
+    selector: VersionSelector
+    grant: Grant | None  # None if the request needed no key.
+    started: float = msgspec.field(default_factory=time.monotonic)
+    draw: float = msgspec.field(default_factory=random)  # Picks a version from a traffic split.
+
+    version: int = 0  # It stays 0 if the request does not reach a model.
+    status: int = 200  # HTTP's, whatever the protocol.
+    error: str = ""
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    # Tensors may be views of the caller's memory, so an observer must copy those that it keeps.
+    request: object = None  # The `InferRequest` or `ChatRequest`, once it is decoded.
+    outputs: dict[str, Tensor] | None = None
+
+    def fail(self, error: BaseException) -> None:
+        """The exception itself is not kept, since its traceback would keep the model in memory."""
+        if isinstance(error, HungUp | asyncio.CancelledError):
+            self.status = HUNG_UP
+        else:
+            self.status = error.status if isinstance(error, ServingError) else ServingError.status
+            self.error = str(error)
+
+
+# It must not block. It runs on the event loop, or on the thread that called `Server.infer`.
+Observer = Callable[[RequestRecord], None]

@@ -1,0 +1,29 @@
+"""A streamed reply, and the formats in which its events can be written."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+
+class EventFormat(NamedTuple):
+    content_type: bytes
+    encode: Callable[[object], bytes]
+    keep_alive: bytes  # Bytes that clients skip. They keep proxies from closing a quiet stream.
+
+
+class Stream(NamedTuple):
+    events: AsyncIterator[Sequence[object]]  # Each sequence is sent in one write.
+    format: EventFormat
+    ending: bytes = b""  # Sent last, unless the stream ends with an error.
+
+
+def _server_sent_event(content: object) -> bytes:
+    data = msgspec.json.encode(content)
+    if not data.isascii():
+        for letter in "\x85\u2028\u2029":  # Some clients split lines at these characters too.
+            data = data.replace(letter.encode(), b"\\u%04x" % ord(letter))
+    return b"data: %b\n\n" % data
+
+
+SSE = EventFormat(b"text/event-stream; charset=utf-8", _server_sent_event, b": keep-alive\n\n")
