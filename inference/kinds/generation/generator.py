@@ -140,7 +140,7 @@ class Generator(Generates):
         self._requests[command.id] = request = Generation(choices, lambda: self._cancel(command.id))
         return request
 
-    def _held(self) -> int:
+    def _unfinished_choices(self) -> int:
         return sum(request.unfinished for request in self._requests.copy().values())
 
     def _cancel(self, request_id: int) -> None:
