@@ -27,7 +27,7 @@ def post(library, path, **body):
 def test_tensor_requests(library, seen):
     library.infer("add", {"x": ROW})
     library.submit("add", {"x": ROW}, version=1).result()
-    post(library, "/v2/models/add/infer", inputs=[tensor("x", ROW)])
+    post(library, "/v2/models/add/infer", inputs=[tensor("x", ROW.tolist())])
     with pytest.raises(ServingError) as caught:
         library.infer("absent", {"x": ROW})
     assert [(each.interface, each.name, each.version, each.status) for each in seen] == [
