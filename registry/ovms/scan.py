@@ -28,7 +28,7 @@ from registry.pipelines.definition import Blueprint, Definition
 class Origin(msgspec.Struct, frozen=True, kw_only=True):
     """A config file, or the one entry that flags describe."""
 
-    path: str = ""  # Absolute, with its links unresolved: a ConfigMap's lead elsewhere each time.
+    path: str = ""  # Absolute. Links stay unresolved, since a ConfigMap update redirects them.
     entry: ModelConfig | None = None
     overrides: dict[str, Any] = {}  # The entry's settings that a config file has no key for.
     bare: bool = False  # The entry's path is the model's own folder, with no versions in it.
@@ -52,7 +52,7 @@ class Origin(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Unreadable(Rejected):
-    """The file is not there, as against one that does not parse."""
+    """The file cannot be read at all. A file that does not parse raises plain `Rejected`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,14 +62,18 @@ class Entry:
     versions: dict[int, Listing] = field(default_factory=dict)
     blueprint: Blueprint | None = None
     parent: str = ""  # The entry whose subconfig lists this one.
-    problem: str = ""  # With one, only `base_path` and `parent` say anything.
+    problem: str = ""  # If set, only `base_path` and `parent` are filled in.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        return self.values.get("model_version_policy") or policy.default_policy()
 
     @property
     def chosen(self) -> list[int]:
         """The versions that would serve, if each folder that holds a model passed its check."""
         sound = [number for number, listing in self.versions.items() if not listing.fault]
-        return policy.choose(self.values["model_version_policy"], sound) if sound else []
+        return policy.choose(self.policy, sound)
 
     @property
     def lack(self) -> str:
@@ -79,11 +83,11 @@ class Entry:
 @dataclass(frozen=True)
 class Scan:
     entries: dict[str, Entry]
-    problems: list[str]  # Those that no entry bears.
+    problems: list[str]  # Those that belong to no single entry.
     monitoring: Monitoring
 
     def keeps(self, name: str, parent: str) -> bool:
-        """Whether a model stays. A failing entry's subconfig may be unread, so its models do."""
+        """Whether a model stays. Those of a failing entry's subconfig do, as it may be unread."""
         return name in self.entries or bool(self.entries.get(parent, Entry()).problem)
 
     def pinned(self, name: str) -> set[int]:
@@ -142,7 +146,7 @@ def _attempt(read: Callable[[], Entry]) -> Entry:
         problem = str(error)
     except OSError as error:
         problem = f"Cannot read {error.filename}: {error.strerror}."
-    # It may quote a damaged file, and a text that cannot be stored would fail every entry.
+    # The message may quote a damaged file. A text that cannot be stored would fail every entry.
     return Entry(problem=re.sub("[\0\ud800-\udfff]", "?", problem))
 
 

@@ -8,46 +8,40 @@ import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 
-from registry import policy
 from registry.models import Job, Model, Version
+from registry.ovms.planner import State
 from registry.ovms.repository import Listing, folder_id
-from registry.services import jobs
+from registry.ovms.scan import Entry
 from registry.services.changes import BY_FILE, change, note_live, record
+from registry.services.queueing import queue_check
 from registry.storage import store
 
 
-def awaits_copy(
-    model: Model,
-    folders: Mapping[int, Listing],
-    version_policy: dict[str, Any],
-    pinned: set[int],
-    changing: Container[str],
-) -> bool:
-    """Whether a folder that is to be served is still being written to."""
-    needed = {*_chosen(model, folders, version_policy), *pinned, *model.plan().wanted}
-    return any(folders[number].place in changing for number in needed & _news(model, folders))
-
-
-def add_and_refresh(
-    model: Model,
-    folders: Mapping[int, Listing],
-    version_policy: dict[str, Any],
-    pinned: set[int],
-    changing: Container[str],
-) -> None:
-    """Only what is to be served gets a check. If that fails, the next call tries the next one."""
+def state_of(model: Model, pinned: set[int]) -> State:
+    """`pinned` are the versions that the config file's own pipelines call by number."""
     known = _known(model)
-    news = {number for number in _news(model, folders) if folders[number].place not in changing}
-    wanted = {*_chosen(model, folders, version_policy), *pinned, *model.pinned, *known}
-    for number in sorted(news & wanted, reverse=True):
+    return State(
+        checked={number: version.listing for number, version in known.items()},
+        failed={n for n, version in known.items() if version.state == Version.State.FAILED},
+        passed={number: known[number].place for number in model.ready_numbers()},
+        serving=model.plan().wanted,
+        pinned={*pinned, *model.pinned},
+        policy=model.model_version_policy,
+        base_path=model.base_path,
+    )
+
+
+def check_folders(model: Model, folders: Mapping[int, Listing], numbers: list[int]) -> None:
+    known = _known(model)
+    for number in numbers:
         with change():
             version = entered(model, number, found=msgspec.to_builtins(folders[number]))
             record(BY_FILE, "found changed" if number in known else "found", version)
-            jobs.queue_check(version, by=BY_FILE)
+            queue_check(version, by=BY_FILE)
 
 
 def entered(model: Model, number: int, **columns: Any) -> Version:
-    """Call it inside a change."""
+    """Creates or updates the version's row. Call it inside a change."""
     folder = folder_id(model.name, number)
     blank = {"folder": folder, "created_by": BY_FILE, "files": {}, "size": 0}
     version, _ = Version.objects.get_or_create(model=model, number=number, defaults=blank)
@@ -63,36 +57,34 @@ def entered(model: Model, number: int, **columns: Any) -> Version:
 
 
 def retry(versions: QuerySet[Version]) -> None:
-    """Not a folder that holds no model, which would only fail again."""
+    """Checks failed versions again, except folders with no model, which would only fail again."""
     for version in versions.filter(found__fault="").exclude(error=""):
         with change():
-            jobs.queue_check(version, by=BY_FILE)
+            queue_check(version, by=BY_FILE)
 
 
-def spare_outgoing(
-    model: Model, folders: Mapping[int, Listing], version_policy: dict[str, Any]
-) -> None:
-    """Files on their way out must not take settings that are meant for their successors."""
-    leaving = {*model.plan().chosen}.difference(_chosen(model, folders, version_policy))
+def cancel_outgoing_checks(model: Model, entry: Entry, chosen: list[int]) -> None:
+    """Versions that are being replaced must not get the settings meant for their successors."""
+    folders, leaving = entry.versions, {*model.plan().chosen}.difference(chosen)
     for number, version in _known(model).items():
         unchanged = number in folders and version.checksum == folders[number].stamp
-        displaced = unchanged and number in leaving and version_policy != model.model_version_policy
+        displaced = unchanged and number in leaving and entry.policy != model.model_version_policy
         if displaced or number not in folders:
             version.jobs.filter(state=Job.State.QUEUED).delete()
 
 
 def catch_up(model: Model) -> None:
-    """For a version that was spared, and stays after all. No check may be under way."""
+    """Queues the cancelled check of a version that stays after all. No check may be running."""
     wanted = model.plan().wanted
     for number, version in _known(model).items():
         behind = version.settings != model.settings and not version.error
         if number in wanted and version.found and behind:
             with change():
-                jobs.queue_check(version, by=BY_FILE)
+                queue_check(version, by=BY_FILE)
 
 
 def reset_changed(model: Model, folders: Mapping[int, Listing]) -> None:
-    """They count as ready only after a new check, and so give way if that fails."""
+    """Versions whose files changed need a new check, and give way to others if that fails."""
     for number, version in _known(model).items():
         if version.found and number in folders and version.checksum != folders[number].stamp:
             with change():
@@ -114,15 +106,3 @@ def remove_others(model: Model, present: Container[int]) -> None:
 
 def _known(model: Model) -> dict[int, Version]:
     return {v.number: v for v in model.versions.all() if v.state != Version.State.REMOVED}
-
-
-def _news(model: Model, folders: Mapping[int, Listing]) -> set[int]:
-    known = _known(model)
-    return {n for n, each in folders.items() if n not in known or known[n].listing != each}
-
-
-def _chosen(
-    model: Model, folders: Mapping[int, Listing], version_policy: dict[str, Any]
-) -> list[int]:
-    failed = {n for n, version in _known(model).items() if version.state == Version.State.FAILED}
-    return policy.choose(version_policy, folders.keys() - (failed - _news(model, folders)))

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
-    tried: object
+    tried: tuple[Listing, Settings] | None  # None makes the version due for another check.
     spec: Spec | None
     error: str
 
@@ -34,10 +35,19 @@ class Checks:
         self._numbers = itertools.count(1)
         self.outcomes: dict[Key, Outcome] = {}
 
-    def check(self, key: Key, listing: Listing, settings: Settings) -> Outcome:
+    def current(
+        self, name: str, folders: Mapping[int, Listing], settings: Settings
+    ) -> dict[int, Outcome]:
+        """The outcomes that still hold, because the files and the settings are the same."""
+        return {
+            number: outcome
+            for number, listing in folders.items()
+            if (outcome := self.outcomes.get((name, number)))
+            and outcome.tried == (listing, settings)
+        }
+
+    def check(self, key: Key, listing: Listing, settings: Settings) -> None:
         before = self.outcomes.get(key)
-        if before and before.tried == (listing, settings):
-            return before
         try:
             source = self._source(key, listing, settings)
             info = check_model_files(replace(source, keep_cache=not before), lambda step: None)
@@ -51,7 +61,6 @@ class Checks:
                 )
             outcome = Outcome((listing, settings), None, reason)
         self.outcomes[key] = outcome
-        return outcome
 
     def spec(self, key: Key, source: Source, info: ModelInfo) -> Spec:
         number = next(self._numbers)

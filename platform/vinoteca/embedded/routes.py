@@ -1,4 +1,4 @@
-"""From a scan straight to a snapshot's routes, by the rules that the registry follows."""
+"""Carries out the planner's decisions in memory, turning a scan into a snapshot's routes."""
 
 from collections.abc import Container, Mapping
 
@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from registry import policy
 from registry.contract.serving import DEFAULTS, PIPELINE, Settings
-from registry.contract.specs import Absence, ModelInfo, Route, Signature, Source, Spec
+from registry.contract.specs import Absence, ModelInfo, Route, Signature, Source
 from registry.errors import Rejected
+from registry.ovms.planner import State, plan
 from registry.ovms.scan import Entry, Scan
 from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint
@@ -17,60 +18,73 @@ from vinoteca.embedded.checks import Checks
 _NONE = Route({})
 
 
-def routes_of(
-    scan: Scan, before: Mapping[str, Route], checks: Checks, changing: Container[str]
-) -> dict[str, Route]:
-    """It blocks while it checks what is new."""
-    routes = {
-        name: _retired(route, f"Model '{name}' is no longer in the config file.")
-        for name, route in before.items()
-    }
-    for name, entry in scan.entries.items():
-        old = before.get(name, _NONE)
-        if entry.problem:
-            routes[name] = replace(old, problem=entry.problem)
-        elif not entry.blueprint:
-            routes[name] = _model(name, entry, old, scan.pinned(name), checks, changing)
-    for name, entry in scan.entries.items():
-        if entry.blueprint:
-            routes[name] = _pipeline(name, entry.blueprint, before.get(name, _NONE), routes, checks)
-    return routes
+class Routes:
+    def __init__(self, checks: Checks) -> None:
+        self._checks = checks
+        self._in_force: dict[str, Entry] = {}  # The entry that chose each model's versions.
 
+    def of(
+        self, scan: Scan, before: Mapping[str, Route], changing: Container[str]
+    ) -> dict[str, Route]:
+        """It blocks while it checks what is new."""
+        routes = {
+            name: route if scan.keeps(name, self._entry(name).parent) else _retired(name, route)
+            for name, route in before.items()
+        }
+        for name, entry in scan.entries.items():
+            old = before.get(name, _NONE)
+            if entry.problem:
+                routes[name] = replace(old, problem=entry.problem)
+            elif not entry.blueprint:
+                routes[name] = self._model(name, entry, old, scan.pinned(name), changing)
+        for name, entry in scan.entries.items():
+            if entry.blueprint:
+                old = before.get(name, _NONE)
+                routes[name] = _pipeline(name, entry.blueprint, old, routes, self._checks)
+        return routes
 
-def _retired(route: Route, reason: str) -> Route:
-    return Route({}, dict.fromkeys({*route.specs, *route.absent}, Absence(reason)), enabled=False)
-
-
-def _model(
-    name: str, entry: Entry, old: Route, pinned: set[int], checks: Checks, changing: Container[str]
-) -> Route:
-    """A version that fails gives way to the policy's next choice."""
-    settings = msgspec.convert(entry.values, Settings)
-    specs: dict[int, Spec] = {}
-    unwanted = Absence(f"Model '{name}' does not serve that version any more.")
-    absent = dict.fromkeys({*old.specs, *old.absent}, unwanted)
-    usable = set(entry.versions)
-    while True:
-        chosen = policy.choose(entry.values["model_version_policy"], usable)
-        if not (due := {*chosen, *(pinned & usable)} - specs.keys()):
-            break
-        for number in due:
-            listing, outcome = entry.versions[number], None
-            if listing.place not in changing:
-                outcome = checks.check((name, number), listing, settings)
-            if spec := (outcome and outcome.spec) or old.specs.get(number):
-                specs[number] = spec
-                absent.pop(number, None)
-                continue
-            usable.remove(number)
-            if outcome:
-                reason = f"Version {number} of '{name}' failed its check: {outcome.error}"
+    def _model(
+        self, name: str, entry: Entry, old: Route, pinned: set[int], changing: Container[str]
+    ) -> Route:
+        settings, in_force = msgspec.convert(entry.values, Settings), self._entry(name)
+        while True:
+            outcomes = self._checks.current(name, entry.versions, settings)
+            passed = old.specs | {n: each.spec for n, each in outcomes.items() if each.spec}
+            state = State(
+                checked={number: entry.versions[number] for number in outcomes},
+                failed=outcomes.keys() - passed.keys(),
+                passed={number: spec.source.place for number, spec in passed.items()},
+                serving=old.specs.keys(),
+                pinned=pinned,
+                policy=in_force.policy,
+                base_path=in_force.base_path,
+            )
+            if (planned := plan(entry, state, changing)).wait:
+                return old
+            if not planned.to_check:
+                break
+            for number in planned.to_check:
+                self._checks.check((name, number), entry.versions[number], settings)
+        if planned.problem:
+            return replace(old, specs={n: passed[n] for n in old.specs}, problem=planned.problem)
+        self._in_force[name] = entry
+        wanted = {*planned.chosen, *(pinned & entry.versions.keys())}
+        specs = {number: spec for number, spec in passed.items() if number in wanted}
+        unwanted = Absence(f"Model '{name}' does not serve that version any more.")
+        absent = dict.fromkeys({*old.specs, *old.absent} - specs.keys(), unwanted)
+        for number in state.failed:
+            if number in pinned or number in policy.choose(entry.policy, {*planned.chosen, number}):
+                reason = f"Version {number} of '{name}' failed its check: {outcomes[number].error}"
                 absent[number] = Absence(reason, failed=True)
-    moved = any(not s.source.place.startswith(entry.base_path) for s in old.specs.values())
-    if old.specs and not specs and (entry.versions or moved):  # Until there is a successor.
-        waits = any(listing.place in changing for listing in entry.versions.values())
-        return replace(old, problem="" if waits else "None of its new versions can be served.")
-    return Route(specs, absent, aside=frozenset(specs.keys() - set(chosen)))
+        return Route(specs, absent, aside=frozenset(specs.keys() - set(planned.chosen)))
+
+    def _entry(self, name: str) -> Entry:
+        return self._in_force.get(name) or Entry()
+
+
+def _retired(name: str, route: Route) -> Route:
+    absence = Absence(f"Model '{name}' is no longer in the config file.")
+    return Route({}, dict.fromkeys({*route.specs, *route.absent}, absence), enabled=False)
 
 
 def _pipeline(

@@ -9,6 +9,7 @@ from inference.engine.errors import NotReady
 from inference.protocols.tfs.reload import TIMEOUT_SECONDS, UNDER_WAY, Applied
 from registry import watcher
 from registry.models import ConfigFile, Model, Revision
+from registry.ovms.planner import relevant_errors
 from registry.ovms.scan import Entry, Scan
 from registry.services.config_file import NAME_TAKEN
 from vinoteca.web import outages
@@ -34,11 +35,8 @@ def faults_of(found: Scan) -> list[str]:
 
 
 def _fault(model: Model, entry: Entry) -> str:
-    """A version that would not serve anyway has none: an old one, or a folder with no model."""
     if not model.from_file:
         return NAME_TAKEN
-    oldest = min(model.plan().wanted, default=0)
-    passed_over = {n for n, each in entry.versions.items() if each.fault and entry.chosen}
-    versions = (v for v in model.versions.all() if v.number not in passed_over)
-    error = next((v.error for v in versions if v.error and v.number >= oldest), "")
-    return " ".join(filter(None, (model.file_problem, error)))
+    errors = {version.number: version.error for version in model.versions.all()}
+    newest = relevant_errors(entry, errors, model.plan().wanted)[:1]
+    return " ".join(filter(None, (model.file_problem, *newest)))
