@@ -1,6 +1,12 @@
-"""The `vinoteca` command. Commands import Django only when they run, so that --help is quick."""
+"""The `vinoteca` command.
 
+Commands import Django and OpenVINO inside their functions. The flags must set the environment
+first, and --help stays quick.
+"""
+
+import atexit
 import contextlib
+import gc
 import resource
 
 import click
@@ -39,6 +45,9 @@ def main() -> None:
 
     Most options can also be set as variables: --rest_port is VINOTECA_REST_PORT.
     """
+    # Start-up and exit would spend a third of their time collecting among Django's objects.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     # Each connection, and each file of an upload, is a descriptor; 1,024 is the usual default.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):

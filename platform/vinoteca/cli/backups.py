@@ -30,7 +30,7 @@ def backup(file: Path, data_dir: str) -> None:
         raise click.UsageError("A backup cannot be written to a pipe. Name a file.")
     export(data_dir=data_dir)
     require_registry()
-    with _ending_tidily():
+    with _clean_exit():
         bootstrap.setup()  # With no migration, since the backup may be for undoing an upgrade.
         from vinoteca.backups import saving
 
@@ -47,7 +47,7 @@ def backup(file: Path, data_dir: str) -> None:
 @data_dir_option
 def restore(file: Path, replace: bool, data_dir: str) -> None:
     """Make the registry what it was in the backup FILE. The server may be running."""
-    with _ending_tidily():
+    with _clean_exit():
         made_at = archive.read_header(file).created_at  # A wrong file starts no new registry.
         open_local(data_dir, create=True)
         from vinoteca.backups import restoring
@@ -59,8 +59,8 @@ def restore(file: Path, replace: bool, data_dir: str) -> None:
 
 
 @contextmanager
-def _ending_tidily() -> Iterator[None]:
-    """A signal removes the scratch files, as Ctrl-C does."""
+def _clean_exit() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP remove the scratch files, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, signal.default_int_handler)

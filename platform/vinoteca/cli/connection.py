@@ -10,6 +10,7 @@ from vinoteca import data_dir as data_folder
 from vinoteca.cli.interface import Registry
 from vinoteca.cli.opening import export, open_registry, require_registry
 from vinoteca.cli.options import option
+from vinoteca.cli.remote import RemoteRegistry
 
 url_option = option("url", help="A server's address, to use instead of the data folder.")
 key_option = option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY.")
@@ -25,8 +26,6 @@ def refusals() -> Iterator[None]:
 
 def connect(url: str | None, api_key: str | None, data_dir: str, create: bool = False) -> Registry:
     if url:
-        from vinoteca.cli.remote import RemoteRegistry
-
         return RemoteRegistry(url, api_key)
     open_local(data_dir, create=create, flags="--data_dir or --url")
     from vinoteca.cli.local import LocalRegistry

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from inference.engine.lifecycle.claims import claim
 from vinoteca.cli.options import all_of, option
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ options = all_of(
         "inference needs an API key.",
     ),
     option("port", type=click.IntRange(0, 65535), default=0, help="The gRPC port. 0 is none."),
-    option("grpc_bind_address", help="The same for gRPC. By default, --rest_bind_address."),
+    option("grpc_bind_address", help="The address for gRPC. By default, --rest_bind_address."),
 )
 
 
@@ -35,8 +36,7 @@ class Reserved(NamedTuple):
 
 
 def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:
-    """Removes its flags. In OVMS's place, --port alone opens no other port."""
-    from inference.engine.lifecycle.claims import claim
+    """Binds the ports, and removes their flags. With `as_ovms`, --port alone opens only gRPC."""
     from vinoteca.server.ports import Port, Ports
     from vinoteca.server.running import listen
 
@@ -63,7 +63,7 @@ def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:
                 if not address:  # The system would take that for every address.
                     raise OSError("an address is empty")
                 sockets.append(listen(address, number))
-                # Replicas listen only once they are ready; till then another server's could join.
+                # Replicas listen only once ready. The claim keeps other servers out until then.
                 claims.append(claim(str(sockets[-1].getsockname())))
             except (OSError, TypeError) as error:
                 reason = (getattr(error, "strerror", "") or str(error)).partition(" (while")[0]

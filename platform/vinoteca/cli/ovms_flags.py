@@ -3,18 +3,20 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import msgspec
+from msgspec.structs import replace
 
-from registry.contract import scopes
+from registry.contract import json_files, scopes
+from registry.contract.specs import Monitoring
+from registry.ovms.paths import resolve
+from registry.ovms.scan import Origin
 from registry.ovms.schema import SETTINGS
 from vinoteca.cli import task_flags
 from vinoteca.cli.opening import export, plain_errors
 from vinoteca.cli.options import SWITCH, all_of, option
-
-if TYPE_CHECKING:
-    from registry.ovms.scan import Origin
 
 _FLAG_TYPES: dict[Any, dict[str, Any]] = {int: {"type": int}, bool: SWITCH}  # Others are text.
 _MODEL_FLAGS = {
@@ -47,19 +49,19 @@ options = all_of(
         "file_system_poll_wait_seconds",
         type=click.FloatRange(0, 1e6),
         default=1,
-        help="Between two looks at the config file and its folders. 0 is never.",
+        help="How often to scan the config file and its folders for changes. 0 is never.",
     ),
     option(
         "sequence_cleaner_poll_wait_minutes",
         type=click.FloatRange(0, 1e6),
         default=5,
-        help="Between two looks for idle sequences. 0 is never.",
+        help="How often to drop idle sequences. 0 is never.",
     ),
-    option("api_key_file", metavar="FILE", help="Its first word is a key for calling models."),
+    option("api_key_file", metavar="FILE", help="A file whose first word is an API key."),
     option("allowed_origins", help="Web pages that may call models, with commas between; or *."),
     option("allowed_methods", help="The methods that those pages may use. By default, all."),
-    option("allowed_headers", help="The headers that they may send. By default, all."),
-    option("allow_credentials", help="Let them send credentials.", **SWITCH),
+    option("allowed_headers", help="The headers that those pages may send. By default, all."),
+    option("allow_credentials", help="Let those pages send credentials.", **SWITCH),
     option("grpc_channel_arguments", help="gRPC's own options, as name=value,name=value."),
     option("log_path", metavar="FILE", help="Also append the log to this file."),
     option("metrics_enable", help="On by default; false switches /metrics off.", **SWITCH),
@@ -72,9 +74,8 @@ options = all_of(
 )
 
 
-def take(flags: dict[str, Any]) -> tuple["Origin", float]:
-    """Removes those that are no setting. Returns where the models come from, and the poll time."""
-    import msgspec
+def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
+    """Returns where the models come from, and the poll time. It removes the flags that it uses."""
 
     for name, advice in _REFUSED.items():
         if flags.pop(name) is not None:
@@ -98,13 +99,7 @@ def take(flags: dict[str, Any]) -> tuple["Origin", float]:
     return origin, flags.pop("file_system_poll_wait_seconds")
 
 
-def _origin(flags: dict[str, Any]) -> "Origin":
-    from msgspec.structs import replace
-
-    from registry.contract import json_files
-    from registry.contract.specs import Monitoring
-    from registry.ovms.paths import resolve
-    from registry.ovms.scan import Origin
+def _origin(flags: dict[str, Any]) -> Origin:
 
     path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     given = {key: value for key in _MODEL_FLAGS if (value := flags.pop(key)) is not None}

@@ -1,4 +1,4 @@
-"""What `serve` does besides, when it is started in the place of OpenVINO Model Server."""
+"""The extra steps of `serve` when it is given a config file, as OpenVINO Model Server is."""
 
 import atexit
 import os
@@ -12,17 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from filelock import FileLock, Timeout
 
+from registry.ovms.scan import Origin
 from vinoteca import data_dir
 
 if TYPE_CHECKING:
-    from registry.ovms.scan import Origin
     from vinoteca.server.ports import Ports
 
 _MEMORY = Path("/dev/shm")  # All that a container with a read-only root may write to.
 
 
-def find_room(flags: dict[str, Any]) -> None:
+def ensure_writable_folders(flags: dict[str, Any]) -> None:
     """OVMS writes nothing, so its container may have no place for our data folder."""
     root = Path(flags["data_dir"]).expanduser().absolute()
     if not _writable(root) and not os.access(root / data_dir.DATABASE, os.F_OK):
@@ -45,16 +46,15 @@ def find_room(flags: dict[str, Any]) -> None:
 
 
 @contextmanager
-def watching(origin: "Origin", poll_seconds: float, ports: "Ports") -> Iterator[None]:
+def watching(origin: Origin, poll_seconds: float, ports: "Ports") -> Iterator[None]:
     from django.conf import settings
     from django.db import connection
-    from filelock import FileLock, Timeout
 
     from inference.routines import repeat
     from registry import watcher
     from registry.services import config_file
 
-    # On one machine, a second file would take the first one's models away.
+    # A second server's config file would retire the first one's models in this data folder.
     lock = FileLock(settings.DATA_DIR / "config.lock")
     try:
         if connection.vendor == "sqlite":
@@ -72,7 +72,7 @@ def watching(origin: "Origin", poll_seconds: float, ports: "Ports") -> Iterator[
         yield
         return
     if ports.need_a_key:
-        _require_a_way_in()
+        _require_some_access()
     stopping, name = threading.Event(), f"{socket.gethostname()}:pid-{os.getpid()}"
     with closing(watcher.Watcher(origin, name, poll_seconds)) as own:
         thread = repeat(own.tick, watcher.TICK_SECONDS, stopping, what="follow the config file")
@@ -83,8 +83,8 @@ def watching(origin: "Origin", poll_seconds: float, ports: "Ports") -> Iterator[
             thread.join(1)
 
 
-def _require_a_way_in() -> None:
-    """OVMS's clients send no key. A server that looked healthy would refuse them all."""
+def _require_some_access() -> None:
+    """OVMS's clients send no key, so the server would look healthy and yet refuse them all."""
     from django.conf import settings
     from django.contrib.auth.models import User
 

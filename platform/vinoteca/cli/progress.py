@@ -3,6 +3,9 @@
 import time
 from collections.abc import Collection
 
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
 from registry.errors import Rejected, Unreachable
 from vinoteca.cli.interface import Json, Registry
 
@@ -13,8 +16,6 @@ def follow(
     registry: Registry, name: str, number: int, statuses: Collection[str], timeout: float
 ) -> Json:
     """Returns the version once it serves, or has none of the statuses."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     console, deadline, shown = Console(stderr=True), time.monotonic() + timeout, ""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()

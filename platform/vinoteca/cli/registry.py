@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from registry.contract.names import check_name
 from registry.errors import Rejected
@@ -99,10 +102,6 @@ def pull(data_dir: str, url: str | None, api_key: str | None, timeout: float, **
 @key_option
 def list_models(**where: Any) -> None:
     """Show the models and what they serve."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     with refusals():
         models = connect(**where).models()
     if not models:
@@ -121,7 +120,7 @@ def list_models(**where: Any) -> None:
 
 
 def _is_served(registry: Registry, data_dir: str) -> bool:
-    """Says so if it is not."""
+    """Prints a note if no server is running."""
     if not (served := registry.is_served()):
         place = Path(data_dir).resolve()
         click.echo(f"No server is running on {place}; `vinoteca serve` starts one.", err=True)

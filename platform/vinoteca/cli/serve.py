@@ -75,15 +75,15 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
     """Start the server, its admin, and a worker. It takes OpenVINO Model Server's flags too."""
     if rest["allow_anonymous"] and rest["require_key"]:
         raise click.UsageError("Give either --allow_anonymous or --require_key, not both.")
-    if count == 1:  # Otherwise each replica takes its own part, and the worker the whole.
+    if count == 1:  # With several, each replica limits itself to its share of the cores.
         cores.follow_quota()
-    # As for the gRPC port, but sooner: reading a Triton repository's config.pbtxt imports gRPC.
+    # gRPC reads this when it is imported, which reading a Triton config.pbtxt already does.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     exposure.check(rest)
-    origin, poll_seconds = ovms_flags.take(rest)
+    origin, poll_seconds = ovms_flags.pop_origin(rest)
     if origin:
-        ovms_start.find_room(rest)
-    # Before anything is stored, so that a refusal cannot swallow the first start's password.
+        ovms_start.ensure_writable_folders(rest)
+    # Ports come first: a failure after the admin is created would lose the generated password.
     ports, listeners, _claims = listening.reserve(rest, as_ovms=bool(origin))
     open_registry(**rest)
 
@@ -102,7 +102,9 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
         if not no_worker:
             stack.enter_context(closing(Supervised("The worker", "worker", "--supervised")))
         if count == 1:
-            replicas.run_alone(ports, listeners, server, on_start=greet)
+            from vinoteca.server.replica import run_alone  # It imports OpenVINO.
+
+            run_alone(ports, listeners, server, on_start=greet)
         else:
             greet()
             replicas.run_several(ports, listeners, server, count)
@@ -115,7 +117,7 @@ def replica(arguments: tuple[str, str, int, int, Path]) -> None:
     cores.follow_quota(replicas=arguments[3])
     open_registry()
 
-    from vinoteca.server.replicas import run_sibling
+    from vinoteca.server.replica import run_sibling
 
     _exit_on_signals()
     run_sibling(*arguments)

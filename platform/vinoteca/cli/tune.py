@@ -42,7 +42,7 @@ def tune(
     data_dir: str,
     url: str | None,
     api_key: str | None,
-    **pending_loads: Any,
+    **options: Any,
 ) -> None:
     """Have a worker look for faster settings for the model NAME.
 
@@ -51,7 +51,7 @@ def tune(
     with refusals():
         registry = connect(url, api_key, data_dir)
         try:
-            number = registry.tune(name, **pending_loads)["id"]
+            number = registry.tune(name, **options)["id"]
         except BadSetting as error:
             raise Rejected(f"{error.field}: {error}") from None
         click.echo(f"Tuning '{name}' in job {number}. Ctrl-C stops it.", err=True)

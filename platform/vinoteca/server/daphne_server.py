@@ -35,7 +35,7 @@ class _GracefulServer(Server):
         self.endpoints: list[str] = []
         self._service, self._closing = service, False
         self._ending: asyncio.Task[None] | None = None
-        self._stop_beside = twisted_loop.run_until_complete(service.beside())
+        self._stop_grpc = twisted_loop.run_until_complete(service.start_grpc())
 
     def _listen(self) -> None:
         """daphne's own fd: endpoint is for IPv4 only, so adopt the sockets when it is ready."""
@@ -62,9 +62,9 @@ class _GracefulServer(Server):
         self._closing = True
         for port in self._ports:
             port.stopListening()
-        await asyncio.gather(self._outwait_requests(), self._stop_beside())
+        await asyncio.gather(self._wait_for_requests(), self._stop_grpc())
 
-    async def _outwait_requests(self) -> None:
+    async def _wait_for_requests(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(self._service.grace_seconds):
                 while reactor.getWriters() or any(  # noqa: ASYNC110

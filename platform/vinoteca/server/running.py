@@ -1,12 +1,10 @@
-"""Runs the application on uvicorn or daphne, and gRPC on the same loop, until SIGINT or SIGTERM."""
+"""What uvicorn and daphne are each given to run: the application, its sockets, and how to stop."""
 
-import gc
 import socket
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inference.engine import memory
 from inference.protocols.http import Application
 
 Stop = Callable[[], Coroutine[Any, Any, None]]
@@ -24,8 +22,8 @@ class Service:
 
     application: Application
     listeners: list[socket.socket]
-    # It starts first, so a server that answers over HTTP has all its ports.
-    beside: Callable[[], Coroutine[Any, Any, Stop]]
+    # gRPC starts first, so a server that answers over HTTP has all its ports open.
+    start_grpc: Callable[[], Coroutine[Any, Any, Stop]]
     on_signal: Callable[[], None]
     drain_seconds: float
     grace_seconds: float
@@ -40,15 +38,3 @@ def listen(address: str, port: int, *, shared: bool = False) -> socket.socket:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setblocking(False)
     return listener
-
-
-def run(server: str, service: Service) -> None:
-    # By default the collector runs every few requests, and now and then walks all of Django.
-    gc.freeze()
-    gc.set_threshold(20_000)
-    memory.keep_for_reuse()
-    if server == "uvicorn":
-        from vinoteca.server.uvicorn_server import serve
-    else:
-        from vinoteca.server.daphne_server import serve
-    serve(service)

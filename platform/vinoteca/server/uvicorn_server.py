@@ -54,7 +54,7 @@ class Server(uvicorn.Server):
         timer.cancel()
 
     def _hang_up(self) -> None:
-        """Handlers end on this by themselves. Cancelled by uvicorn, each would log a traceback."""
+        """Handlers end quietly on a disconnect, but log a traceback if uvicorn cancels them."""
         if connections := list(self.server_state.connections):
             logger.warning("The grace period is over. Requests cut off: %d", len(connections))
         for connection in connections:
@@ -67,7 +67,7 @@ class _OfService(Server):
         self._service = service
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self._stop_beside = await self._service.beside()
+        self._stop_grpc = await self._service.start_grpc()
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -75,7 +75,7 @@ class _OfService(Server):
         closing_time = time.monotonic() + self._service.drain_seconds
         while time.monotonic() < closing_time and not self.force_exit:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
-        await asyncio.gather(super().shutdown(sockets), self._stop_beside())
+        await asyncio.gather(super().shutdown(sockets), self._stop_grpc())
 
 
 def serve(service: Service) -> None:

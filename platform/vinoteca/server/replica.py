@@ -1,0 +1,81 @@
+"""Runs a replica in this process: HTTP and gRPC on one event loop, until SIGINT or SIGTERM."""
+
+import gc
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from django.conf import settings
+
+from inference.dataplane.plane import DataPlane
+from inference.engine import memory
+from inference.process.parent_watch import watch_parent
+from inference.protocols.http import Application
+from inference.replica.follower import Follower
+from vinoteca.server import grpc_port, uvicorn_server
+from vinoteca.server.application import build_application, build_plane
+from vinoteca.server.ports import Ports, replica_name, tls
+from vinoteca.server.running import Service
+
+
+def run_alone(
+    ports: Ports, listeners: list[socket.socket], server: str, on_start: Callable[[], None]
+) -> None:
+    with closing(Follower(_name(ports))) as follower:
+        plane = build_plane(follower, ports.main.most_public)
+        application = build_application(plane)
+        on_start()
+        _run(server, _service(application, plane, ports, listeners, shared=False))
+
+
+def run_sibling(encoded: str, server: str, number: int, count: int, metrics_folder: Path) -> None:
+    ports = msgspec.json.decode(encoded, type=Ports)
+    watch_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    with closing(Follower(f"{_name(ports)} #{number}", count)) as follower:
+        plane = build_plane(follower, ports.main.most_public, metrics_folder / str(number))
+        application = build_application(plane)
+        while not follower.pool.ready:  # Meanwhile, the ready replicas get the connections.
+            time.sleep(0.05)
+        listeners = ports.rest.listen(shared=True) if ports.rest else []
+        _run(server, _service(application, plane, ports, listeners, shared=True))
+
+
+def _run(server: str, service: Service) -> None:
+    # By default the collector runs every few requests, and now and then walks all of Django.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    memory.keep_for_reuse()
+    if server == "uvicorn":
+        uvicorn_server.serve(service)
+    else:
+        from vinoteca.server import daphne_server  # Importing it installs Twisted's reactor.
+
+        daphne_server.serve(service)
+
+
+def _service(
+    application: Application,
+    plane: DataPlane,
+    ports: Ports,
+    listeners: list[socket.socket],
+    shared: bool,
+) -> Service:
+    return Service(
+        application,
+        listeners,
+        start_grpc=partial(grpc_port.start, plane, ports.grpc, shared=shared),
+        on_signal=plane.stopping.set,
+        drain_seconds=settings.DRAIN_SECONDS,
+        grace_seconds=settings.GRACE_SECONDS,
+        tls=tls(),
+    )
+
+
+def _name(ports: Ports) -> str:
+    return replica_name(ports.main.hosts[0], ports.main.number)
