@@ -11,7 +11,7 @@ from vinoteca import bootstrap, data_dir
 
 
 def export(**options: object) -> None:
-    """The settings read variables, and so do child processes."""
+    """Puts options into the environment, where Django's settings and child processes read them."""
     for name, value in options.items():
         if value is not None:
             os.environ[f"VINOTECA_{name.upper()}"] = str(value)

@@ -1,4 +1,4 @@
-"""OVMS's --task and its options. It would write them into a graph, so they mean the same."""
+"""OVMS's --task and its options. They mean the same as the options of a graph.pbtxt."""
 
 from typing import Any
 

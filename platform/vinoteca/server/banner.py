@@ -62,7 +62,7 @@ def _password(seeded: Seeded) -> str:
     if seeded.first_start:
         return "the value of VINOTECA_ADMIN_PASSWORD"
     own = [sys.executable, "-m", "vinoteca", "manage", "--data_dir", str(settings.DATA_DIR)]
-    # From outside a container, the way in is one that only its operator's files know.
+    # Only a container's deployment files know the command that reaches it from outside.
     manage = os.environ.get("VINOTECA_MANAGE_HINT") or shlex.join(own)
     return f"as before. To set a new one:\n    {manage} changepassword admin"
 

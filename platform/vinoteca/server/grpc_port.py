@@ -15,7 +15,8 @@ from vinoteca.server.running import Stop
 async def start(plane: DataPlane, port: Port | None, *, shared: bool) -> Stop:
     if not port:
         return _nothing
-    # Our children run a new program at once, so gRPC need not stop its threads for each.
+    # Our child processes exec at once, so gRPC need not pause its threads around each fork.
+    # It reads this variable on import, so the import has to follow.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     from inference.protocols.grpc import server
 
@@ -29,7 +30,7 @@ async def start(plane: DataPlane, port: Port | None, *, shared: bool) -> Stop:
             options=settings.GRPC_CHANNEL_ARGUMENTS,
             tls=tls(),
         )
-    except OSError as error:  # It was free a moment ago.
+    except OSError as error:  # Another process has taken the port since `serve` tried it.
         message = f"Cannot listen on --port {port.number}: {error.strerror}."
         raise click.ClickException(message) from None
     return partial(running.stop, settings.GRACE_SECONDS)

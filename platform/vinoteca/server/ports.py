@@ -15,7 +15,7 @@ class Port(NamedTuple):
 
     @property
     def most_public(self) -> str:
-        """It decides for all of them."""
+        """The address whose access rule applies to all of the port's addresses."""
         return min(self.hosts, key=is_loopback)
 
     def listen(self, *, shared: bool = False) -> list[socket.socket]:

@@ -42,7 +42,7 @@ class Supervised:
                 self._stopping.wait(delay)
 
     def _run_once(self) -> int:
-        # Its own session keeps Ctrl-C from reaching it twice; its stdin is its lifeline.
+        # In its own session the child does not get our Ctrl-C. It exits when its stdin closes.
         with subprocess.Popen(
             self._command, stdin=subprocess.PIPE, start_new_session=True
         ) as child:

@@ -37,7 +37,7 @@ def switch_model(name: str, on: bool, grant: Grant) -> int:
 
 def _load(name: str, grant: Grant, *, by: str) -> None:
     deadline, model = time.monotonic() + TIMEOUT_SECONDS, _find(name)
-    # Reading the file may change any of its models, which a limited key must not bring about.
+    # Reading the file may change any of its models, so a key limited to some may not do it.
     if settings.ORIGIN and not grant.models and (model is None or model.from_file):
         watcher.reload(settings.ORIGIN, TIMEOUT_SECONDS)
     model = _require(name)
