@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from inference.dataplane.records import RequestRecord
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
 from inference.engine.errors import NotReady
@@ -59,6 +60,10 @@ def infer(pool, count, meanwhile=lambda: None):
         await asyncio.gather(*futures)
 
     asyncio.run(ask())
+
+
+def record(api, method, name, version, interface, **fields):
+    return RequestRecord(api, method, interface, name, None, None, version=version, **fields)
 
 
 class Scrape:
@@ -129,9 +134,9 @@ def test_what_the_slots_did_outlives_a_reload_and_an_unload(pool, spec):
 
 def test_only_inference_is_timed_and_charted(pool, db):
     metrics, labels = Metrics(pool), MODEL | {"interface": "REST"}
-    metrics.succeeded(PREDICT, time.monotonic() - 900)
-    metrics.succeeded(("KServe", "ModelMetadata", "m", 1, "REST"), time.monotonic())
-    metrics.failed(("KServe", "ModelReady", "m", 0, "REST"))
+    metrics.finished(record(*PREDICT, started=time.monotonic() - 900))
+    metrics.finished(record("KServe", "ModelMetadata", "m", 1, "REST"))
+    metrics.finished(record("KServe", "ModelReady", "m", 0, "REST", status=503))
     scrape = Scrape(metrics.read())
     assert scrape("ovms_requests_success", api="KServe", method="ModelMetadata", **labels) == 1
     ready = {"api": "KServe", "method": "ModelReady", "interface": "REST", "name": "m"}
@@ -211,7 +216,7 @@ def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):
 
 def test_any_name_survives_as_a_label(pool):
     metrics, name = Metrics(pool), 'a"b\\n\né'
-    metrics.succeeded(("KServe", "ModelInfer", name, 1, "REST"), time.monotonic())
+    metrics.finished(record("KServe", "ModelInfer", name, 1, "REST"))
     labels = {"interface": "REST", "name": name, "version": "1"}
     assert Scrape(metrics.read())("ovms_request_time_us_count", **labels) == 1
 

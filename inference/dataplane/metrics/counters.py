@@ -3,7 +3,8 @@
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -71,9 +72,12 @@ class Metrics:
         """The data plane's first observer."""
         call = record.api, record.method, record.name, record.version, record.interface
         if record.status < 400:
-            self.succeeded(call, record.started)
-        else:
-            self.failed(call, hung_up=record.status == HUNG_UP)
+            microseconds, counts = (time.monotonic() - record.started) * 1e6, self.calls[call]
+            counts.successes[bisect_left(_BOUNDS, microseconds)] += 1
+            counts.microseconds += microseconds
+        elif record.name in self._pool.snapshot.routes:  # Otherwise any client could invent series.
+            self.calls[call].failures += 1
+            self.calls[call].hang_ups += record.status == HUNG_UP
         if record.method in TEXT_METHODS:
             self._text_finished(record, call)
 
@@ -86,17 +90,17 @@ class Metrics:
         elif is_error and record.name in self._pool.snapshot.routes:
             self.texts[call].rejected += 1
 
-    def succeeded(self, call: Call, started: float) -> None:
-        """`started` is from `time.monotonic`."""
-        microseconds = (time.monotonic() - started) * 1e6
-        counts = self.calls[call]
-        counts.successes[bisect_left(_BOUNDS, microseconds)] += 1
-        counts.microseconds += microseconds
-
-    def failed(self, call: Call, *, hung_up: bool = False) -> None:
-        if call[2] in self._pool.snapshot.routes:  # Or any client could invent series.
-            self.calls[call].failures += 1
-            self.calls[call].hang_ups += hung_up
+    @contextmanager
+    def counting(self, api: str, method: str, interface: str, name: str) -> Iterator[RequestRecord]:
+        """For a request about a model's metadata or status, which observers do not see."""
+        record = RequestRecord(api, method, interface, name, None, None)
+        try:
+            yield record
+        except Exception as error:
+            record.fail(error)
+            raise
+        finally:
+            self.finished(record)
 
     def read(self) -> Reading:
         catalogue = self._pool.catalogue

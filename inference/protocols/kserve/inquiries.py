@@ -4,7 +4,6 @@ import asyncio
 from importlib.metadata import version as package_version
 from typing import Any
 
-from inference.dataplane import metadata_calls
 from inference.dataplane.authorizer import Caller
 from inference.dataplane.plane import DataPlane
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
@@ -28,6 +27,7 @@ class Inquiries:
     def __init__(self, plane: DataPlane, interface: str, *, strict_readiness: bool = False) -> None:
         self._plane, self._pool, self._authorizer = plane, plane.pool, plane.authorizer
         self._interface, self._strict = interface, strict_readiness
+        self._counting = plane.metrics.counting
         self._version = package_version("vinoteca")
 
     def server(self, caller: Caller) -> dict[str, Any]:
@@ -36,10 +36,9 @@ class Inquiries:
 
     def metadata(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
         self._authorizer.check(caller, scopes.CAN_DESCRIBE, name)
-        plane = self._plane
-        spec = metadata_calls.describe(
-            plane, "KServe", "ModelMetadata", name, selector, self._interface
-        )
+        with self._counting("KServe", "ModelMetadata", self._interface, name) as record:
+            spec = self._pool.catalogue.describe(name, selector)
+            record.version = spec.version
         return model_metadata(spec, self._pool.catalogue.versions(name))
 
     def config(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
@@ -50,10 +49,8 @@ class Inquiries:
         self, caller: Caller, name: str, selector: VersionSelector
     ) -> dict[str, Any]:
         """With no name, of all models that the caller may know; with no choice, of all versions."""
-        grant, catalogue = (
-            self._authorizer.check(caller, scopes.CAN_BROWSE, name),
-            self._pool.catalogue,
-        )
+        grant = self._authorizer.check(caller, scopes.CAN_BROWSE, name)
+        catalogue = self._pool.catalogue
         if name and (selector or not catalogue.versions(name)):
             keys = [(name, catalogue.describe(name, selector).version)]  # Or it says why not.
         else:
@@ -74,7 +71,7 @@ class Inquiries:
     def require_model_ready(self, caller: Caller, name: str, selector: VersionSelector) -> None:
         self._require_staying()
         try:
-            with metadata_calls.counted(self._plane, "KServe", "ModelReady", name, self._interface):
+            with self._counting("KServe", "ModelReady", self._interface, name):
                 self._pool.catalogue.describe(name, selector)
         except ServingError as error:
             if self._may_know(caller, name):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Awaitable
 from functools import partial
 
-from inference.dataplane import metadata_calls, tensors
+from inference.dataplane import tensors
+from inference.dataplane.metrics.reading import REST
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import NotReady, ServingError
@@ -71,7 +72,9 @@ class _Handlers:
 
     async def metadata(self, request: Request, name: str, selector: VersionSelector) -> Response:
         self._plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
-        spec = metadata_calls.describe(self._plane, _API, "GetModelMetadata", name, selector)
+        with self._plane.metrics.counting(_API, "GetModelMetadata", REST, name) as record:
+            spec = self._plane.pool.catalogue.describe(name, selector)
+            record.version = spec.version
         return json_response(model_metadata(spec))
 
     async def status(self, request: Request, name: str, selector: VersionSelector) -> Response:
@@ -94,5 +97,5 @@ class _Handlers:
 
     def _status(self, request: Request, name: str, selector: VersionSelector) -> dict[str, object]:
         self._plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
-        with metadata_calls.counted(self._plane, _API, "GetModelStatus", name):
+        with self._plane.metrics.counting(_API, "GetModelStatus", REST, name):
             return model_status(self._plane.pool.catalogue, name, selector)
