@@ -1,55 +1,21 @@
-"""Each route takes one kind of model. For another kind, it says where to go instead."""
+"""Each route needs one capability. For a model that lacks it, the error says where to go."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from inference.engine.errors import WrongKind
-from inference.engine.interfaces import Classifies, Embeds, Loaded, Reranks
-from inference.kinds.classifier.check import CANNOT_CLASSIFY
-from inference.kinds.classifier.classifier import Classifier
-from inference.kinds.encoder.encoder import Encoder
-from inference.kinds.generation.generator import Generator
-from registry.contract import serving
-
-_ROUTES = {
-    serving.TENSOR: "/v2/models/{name}/infer",
-    serving.PIPELINE: "/v2/models/{name}/infer",
-    serving.GENERATION: "/v1/chat/completions, /v1/completions or /v2/models/{name}/generate",
-    serving.EMBEDDING: "/v1/embeddings",
-    serving.RERANK: "/v1/rerank",
-}
-
+from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks
+from registry.contract import kinds
+from registry.contract.classifier_metadata import CANNOT_CLASSIFY
 
 C = TypeVar("C", bound=Loaded)
 
 
 def require(servable: Loaded, capability: type[C]) -> C:
     """`capability` is a class of `engine.interfaces`."""
-    if capability is Classifies:
-        classifier(servable)
-    elif capability in (Embeds, Reranks):
-        encoder(servable, serving.EMBEDDING if capability is Embeds else serving.RERANK)
-    if not isinstance(servable, capability):
-        raise wrong_kind(servable)
-    return servable
-
-
-def language_model(servable: Loaded) -> Generator:
-    if not isinstance(servable, Generator):
-        raise wrong_kind(servable)
-    return servable
-
-
-def encoder(servable: Loaded, kind: str) -> Encoder:
-    if not isinstance(servable, Encoder) or servable.spec.info.kind != kind:
-        raise wrong_kind(servable)
-    return servable
-
-
-def classifier(servable: Loaded) -> Classifier:
-    if isinstance(servable, Classifier):
+    if isinstance(servable, capability):
         return servable
     name, info = servable.spec.name, servable.spec.info
-    if info.kind != serving.TENSOR:
+    if capability is not Classifies or info.kind != kinds.TENSOR:
         raise wrong_kind(servable)
     reason = info.warning.partition(CANNOT_CLASSIFY)[2].strip() or (
         "It has no labels. Upload it with labels.txt, labels.json or a config.json that has "
@@ -59,11 +25,21 @@ def classifier(servable: Loaded) -> Classifier:
 
 
 def wrong_kind(servable: Loaded) -> WrongKind:
-    name, kind = servable.spec.name, servable.spec.info.kind
-    routes = _ROUTES[kind].format(name=name)
-    if servable.spec.info.classifier:
-        routes = f"/v1/classify or {routes}"
-    if kind != serving.PIPELINE:
+    name, info = servable.spec.name, servable.spec.info
+    routes = kinds.of(info).routes(name, info)
+    if info.kind in kinds.names():
         routes += ", or change the model's kind in the admin"
-    message = f"Model '{name}' is of kind {kind}, and does not answer this route. Call {routes}."
-    return WrongKind(message, "model")
+    message = f"Model '{name}' is of kind {info.kind}, and does not answer this route."
+    return WrongKind(f"{message} Call {routes}.", "model")
+
+
+def language_model(servable: Loaded) -> Generates:
+    return require(servable, Generates)
+
+
+def classifier(servable: Loaded) -> Classifies:
+    return require(servable, Classifies)
+
+
+def encoder(servable: Loaded, kind: str) -> Any:
+    return require(servable, Embeds if kind == kinds.EMBEDDING else Reranks)

@@ -1,9 +1,10 @@
-"""The tokenizer, label and configuration files that travel with a model."""
+"""The files that travel with a version's entry: its tokenizer, labels and other graphs."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from tokenizers import Tokenizer
 
 from inference.engine.errors import LoadError
@@ -58,3 +59,18 @@ class SideFiles:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
+
+
+def sibling_graphs(source: Source) -> dict[str, Path]:
+    """The entry and the files of its format beside it, by lower-case name without the suffix."""
+    entry = Path(source.path)
+    siblings = (path for path in entry.parent.glob("*") if path.is_file())
+    return {p.stem.lower(): p for p in siblings if p.suffix.lower() == entry.suffix.lower()}
+
+
+def graph_source(source: Source, name: str) -> Source:
+    """The source of one of the graphs that a kind names."""
+    if not (path := sibling_graphs(source).get(name)):
+        missing = name + Path(source.path).suffix
+        raise LoadError(f"'{missing}' is missing. Upload all of the model's graphs together.")
+    return replace(source, path=str(path))

@@ -1,1 +1,18 @@
-"""What is particular to each kind of model."""
+"""The table of kinds. Each folder holds what is particular to one kind, and exports `KIND`."""
+
+from importlib import import_module
+
+from registry.contract.kinds import register
+
+# Particular kinds come before general ones, since the first that recognizes a version gets it.
+FOLDERS = (
+    "pipeline",
+    "generation",
+    "stateful",
+    "encoder",
+    "classifier",
+    "tensor",
+)
+
+for _folder in FOLDERS:
+    register(import_module(f"{__name__}.{_folder}").KIND)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import inference  # noqa: F401  Tells the registry which kinds of model there are.
+
 if TYPE_CHECKING:
     from inference.engine.errors import ServingError
     from vinoteca.embedded.descriptions import (

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."  # In a warning, before why.
+
 Size = tuple[int, int]  # Height and width.
 Activation = Literal["softmax", "sigmoid", "none"]
 

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import msgspec
 
 from registry.contract.classifier_metadata import ClassifierMetadata
+from registry.contract.kinds import TENSOR
 from registry.contract.releases import DEFAULT, Weights
 from registry.contract.scopes import INFER, PUBLISH
-from registry.contract.serving import TENSOR, Settings
+from registry.contract.serving import Settings
 from registry.contract.shapes import Shape, format_shape
-from registry.pipelines.definition import Blueprint
+from registry.pipelines.definition import Blueprint, Fallback
 
 CACHE_FOLDER = "vinoteca-cache"  # Under the folder that `--cache_dir` names.
 
@@ -112,6 +113,12 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     output_labels: dict[str, tuple[str, ...]] = {}  # From Triton's config.pbtxt, by output.
     memory: int = 0  # The bytes that a loaded, warmed copy took.
     compiled: Compiled | None = None
+    # For a kind's own use, so that a new kind needs no field: see `msgspec.to_builtins`.
+    metadata: dict[str, Any] = {}
+
+    @property
+    def fallbacks(self) -> tuple[Fallback, ...]:
+        return self.pipeline.fallbacks if self.pipeline else ()
 
     @property
     def context_length(self) -> int | None:
@@ -141,7 +148,7 @@ class ImportOrder(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):
-    """A model file and how to compile it."""
+    """A version's entry, and how to compile it. Its kind may name other graphs beside it."""
 
     path: str
     settings: Settings

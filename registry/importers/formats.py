@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from registry.contract import kinds
 from registry.errors import Rejected
 from registry.importers import foreign, ir, text_files
 from registry.importers.checkpoints import is_checkpoint, pretrained_configs
@@ -61,13 +62,18 @@ def identify(root: Path, archives: Sequence[str] = ()) -> ModelFile:
         # The refusal may name a file that the sender has never seen.
         unpacked = f"'{archives[0]}' was unpacked. " if archives else ""
         raise Rejected(f"{unpacked}{_no_model(root)}")
-    if len(models) > 1:
+    entry = models[0].path if len(models) == 1 else kinds.entry_among(m.path for m in models)
+    if not entry:
         raise Rejected(
             f"The upload holds {len(models)} models: {_listed([m.path for m in models], root)}. "
             "A version is one model, so upload each of them by itself, with any tokenizer and "
             "configuration files."
         )
-    path, kind = models[0]
+    return {model.path: _settle(root, *model) for model in models}[entry]
+
+
+def _settle(root: Path, path: Path, kind: str) -> ModelFile:
+    """Checks that one graph's files are whole, and gives them the names that OpenVINO needs."""
     refuse_pointer(path)
     text_files.refuse_pointers(root, converting=kind == PRETRAINED)
     if not path.stat().st_size:

@@ -2,7 +2,6 @@
 
 import math
 
-from registry.contract.serving import TENSOR
 from registry.contract.shapes import parse_shape, per_tensor
 from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting
@@ -42,7 +41,7 @@ def make_order(
     ):
         if value is not None and not low <= value <= high:
             raise BadSetting(field, f"Give a number from {low:,} to {high:,}.")
-    tensors = info.kind == TENSOR
+    tensors = not info.context_length
     if tensors and tokens:
         raise BadSetting("tokens", "This model takes tensors. Give their shape instead.")
     if not tensors and shape:

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from inference.engine.errors import LoadError
 from inference.engine.runtime import ops, ov
-from inference.kinds.encoder.encoder import Encoder
+from inference.kinds.encoder.encoder import load_encoder
 from registry.contract.specs import Spec
 from tests import encoders, models
 from tests.encoders import token_vectors, unit, write_json
@@ -19,7 +19,7 @@ TEXTS = ["a b c", "z"]
 def load(folder, **settings):
     path = folder / "openvino_model.xml"
     source, info = models.source(path, **settings), models.inspect(path, **settings)
-    return Encoder(Spec(name="model", version=1, source=source, info=info, job=1))
+    return load_encoder(Spec(name="model", version=1, source=source, info=info, job=1))
 
 
 def check(model, pool, texts=TEXTS):

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from inference.engine.media import pictures
+from inference.engine.media.recipes import read_recipe
 from inference.engine.runtime import core
 from inference.engine.side_files import SideFiles
-from inference.kinds.classifier.recipes import read_recipe
 from registry.contract.shapes import ANY
 from registry.contract.specs import ModelInfo, Signature, TensorSpec
 from tests import models

@@ -17,7 +17,7 @@ from inference.engine.check import check_model_files
 from inference.engine.errors import BadRequest, LoadError
 from inference.engine.graph import extensions
 from inference.engine.runtime import genai
-from inference.kinds.encoder.encoder import Encoder
+from inference.kinds.encoder.encoder import load_encoder
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.generator import Generator
 from inference.kinds.generation.metadata import read_metadata
@@ -51,7 +51,9 @@ def start(source):
 
 
 def encoder(folder, **settings):
-    return Encoder(spec_of(in_place(folder / "openvino_model.xml", folder / "cache", **settings)))
+    return load_encoder(
+        spec_of(in_place(folder / "openvino_model.xml", folder / "cache", **settings))
+    )
 
 
 def test_overwriting_a_language_models_files_changes_no_answer(gguf, tmp_path):
@@ -81,8 +83,8 @@ def test_a_read_only_gguf_file_loads_from_a_copy_that_leaves_no_trace(gguf, tmp_
     path.chmod(0o444)
     folder.chmod(0o555)
     code = (
-        "import sys, msgspec; from inference.engine.check import Source, inspect_model\n"
-        "inspect_model(msgspec.json.decode(sys.argv[1], type=Source), print)"
+        "import sys, msgspec; from inference.engine.check import Source, check_model_files\n"
+        "check_model_files(msgspec.json.decode(sys.argv[1], type=Source), print)"
     )
     # Without this capability, root is held to a file's mode like anyone else.
     unprivileged = [] if os.getuid() else ["setpriv", "--bounding-set=-dac_override"]

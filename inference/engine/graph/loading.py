@@ -11,9 +11,9 @@ from inference.engine.graph.mapping import read_mapping
 from inference.engine.graph.reading import core_that_read, read_graph
 from inference.engine.graph.reshaping import apply_settings
 from inference.engine.graph.signatures import signature_of
+from inference.engine.graph.static_shapes import shape_for_npu
 from inference.engine.graph.warmup import likely_shapes
 from inference.engine.runtime import core, explain, ov
-from inference.kinds.encoder.static_shapes import shape_for_npu
 from inference.process import cores
 from registry.contract.devices import types
 from registry.contract.serving import Settings

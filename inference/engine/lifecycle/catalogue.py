@@ -7,15 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from inference.engine.execution.servable import Servable
+from inference.engine.interfaces import Loaded as Loaded
 from inference.engine.lifecycle.aliases import Split, lead
 from inference.engine.lifecycle.reconcile import Key
-from inference.kinds.generation.generator import Generator
-from inference.kinds.pipeline.pipeline import Pipeline
 from registry.contract.releases import DEFAULT
 from registry.contract.specs import ServableReport, Snapshot, Spec
 
-Loaded = Servable | Generator | Pipeline
 VersionSelector = int | str | None  # What a request names: a version, an alias, or neither.
 
 
@@ -74,7 +71,7 @@ class Catalogue:
         """
         route = self.snapshot.routes.get(pipeline.name)
         newest = route.specs.get(pipeline.version, pipeline) if route else pipeline
-        for each in newest.info.pipeline.fallbacks if newest.info.pipeline else ():
+        for each in newest.info.fallbacks:
             if each.model == name and each.version == self.choose(name, None, draw):
                 return each.instead
         return None
@@ -97,7 +94,7 @@ class Catalogue:
             found = self.find(name, selector)
         except Unloaded as unloaded:
             return unloaded.spec
-        for member, version in found.members if isinstance(found, Pipeline) else ():
+        for member, version in found.members:
             with suppress(Unloaded):
                 self.find(member, version or self.fallback(found.spec, member))
         return found.spec

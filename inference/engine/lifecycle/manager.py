@@ -13,8 +13,9 @@ from inference.engine import memory
 from inference.engine.errors import LoadError
 from inference.engine.execution.executors import DaemonExecutor, ExitSafeExecutor
 from inference.engine.execution.meter import Meter
-from inference.engine.execution.servable import Servable
-from inference.engine.lifecycle.catalogue import Catalogue, Failure, Loaded
+from inference.engine.interfaces import Loaded
+from inference.engine.kind import Host, Obtain, kind_of
+from inference.engine.lifecycle.catalogue import Catalogue, Failure
 from inference.engine.lifecycle.reconcile import (
     Key,
     Load,
@@ -26,11 +27,6 @@ from inference.engine.lifecycle.reconcile import (
     next_step,
 )
 from inference.engine.lifecycle.references import References
-from inference.kinds.classifier.classifier import Classifier
-from inference.kinds.encoder.encoder import Encoder
-from inference.kinds.generation.generator import Generator
-from inference.kinds.pipeline.pipeline import Obtain, Pipeline
-from inference.kinds.stateful.stateful import Stateful
 from inference.process.backoff import Backoff
 from registry.contract.specs import Snapshot, Spec
 from registry.errors import Rejected
@@ -70,8 +66,8 @@ class ModelManager:
         self._draining: list[Loaded] = []
         self._backoff = Backoff()
         self._loaders = ExitSafeExecutor(LOADS_AT_ONCE, "vinoteca-load")
-        # A pipeline imports the operator's own code, and that may hang.
-        self._pipeline_loaders = DaemonExecutor(LOADS_AT_ONCE, "node")
+        # For kinds that import the operator's own code, which may hang.
+        self._code_loaders = DaemonExecutor(LOADS_AT_ONCE, "node")
         self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
         self._news = threading.Event()
         self._closed = False
@@ -130,7 +126,7 @@ class ModelManager:
     def _step(self) -> bool:
         match next_step(self._state()):
             case Load(spec) if len(self._loading) < LOADS_AT_ONCE:
-                loaders = self._pipeline_loaders if spec.info.pipeline else self._loaders
+                loaders = self._loaders if kind_of(spec).compiles else self._code_loaders
                 load = loaders.submit(self._build, spec)
                 self._loading[load] = spec
                 load.add_done_callback(lambda _: self.wake())
@@ -194,30 +190,21 @@ class ModelManager:
         """Runs on a loader's thread."""
         started = time.monotonic()
         self._options.fetch(spec)
-        with nullcontext() if spec.info.pipeline else self._compiling:
+        kind = kind_of(spec)
+        host = Host(self.wake, partial(self._obtain_for, spec), self._options.sequence_scan_seconds)
+        with self._compiling if kind.compiles else nullcontext():
             if self._closed:
                 raise LoadError("The server is stopping.")
-            servable = self._open(spec)
+            servable = kind.load(spec, host)
         memory.give_back()  # What compiling needed, and running does not.
         servable.used_at = time.monotonic()
         servable.load_seconds = round(servable.used_at - started, 3)
         return servable
 
     def _obtain_for(
-        self, pipeline: Spec, name: str, version: int | None, draw: float
+        self, caller: Spec, name: str, version: int | None, draw: float
     ) -> Awaitable[Loaded]:
-        return self._obtain(name, version or self.catalogue.fallback(pipeline, name, draw), draw)
-
-    def _open(self, spec: Spec) -> Loaded:
-        if spec.info.pipeline:
-            return Pipeline(spec, partial(self._obtain_for, spec))
-        if spec.info.generation:
-            return Generator(spec, on_death=self.wake)
-        if spec.source.settings.stateful:
-            return Stateful(spec, self._options.sequence_scan_seconds)
-        if spec.info.classifier:
-            return Classifier(spec)
-        return Encoder(spec) if spec.info.encoder else Servable(spec)
+        return self._obtain(name, version or self.catalogue.fallback(caller, name, draw), draw)
 
     def _collect_loads(self) -> None:
         for load in [load for load in self._loading if load.done()]:
@@ -233,7 +220,7 @@ class ModelManager:
         key = servable.spec.name, servable.spec.version
         if old := self._loaded.get(key):
             self._draining.append(old)
-        if isinstance(servable, Servable):
+        if servable.meter is not None:
             servable.meter = self.meters.setdefault(key, servable.meter)
         self._loaded[key] = servable
         self._failures.pop(key, None)

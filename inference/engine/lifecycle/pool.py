@@ -9,7 +9,8 @@ from random import random
 
 from inference.engine.errors import DeadlineExceeded, QueueFull
 from inference.engine.execution.meter import Meter
-from inference.engine.lifecycle.catalogue import Catalogue, Loaded, Unloaded, VersionSelector
+from inference.engine.interfaces import Loaded
+from inference.engine.lifecycle.catalogue import Catalogue, Unloaded, VersionSelector
 from inference.engine.lifecycle.manager import ModelManager, Options
 from inference.engine.lifecycle.reconcile import Key
 from inference.engine.lifecycle.references import References

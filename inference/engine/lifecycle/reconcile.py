@@ -4,21 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from inference.engine.kind import kind_of
 from registry.contract.sizes import format_size
 from registry.contract.specs import Route, Spec
 
 Key = tuple[str, int]  # A model's name and a version.
-
-_ONE_COPY = (
-    "It generates text, and each of this server's {} replicas would load a copy of its own. One "
-    "copy already uses every core and batches all requests, so start the server with --replicas 1, "
-    "or give the model a Vinoteca of its own."
-)
-_ONE_MEMORY = (
-    "It is stateful, and the requests of one sequence would be spread over this server's {} "
-    "replicas, of which only one has its state. Start the server with --replicas 1, or give the "
-    "model a Vinoteca of its own."
-)
 
 
 class Resident(NamedTuple):
@@ -88,10 +78,8 @@ def next_step(state: State) -> Step:
             or (key[1] in state.routes[key[0]].held and key[0] in serving)
         ):
             continue
-        if spec.info.generation and state.replicas > 1:
-            return Refuse(spec, _ONE_COPY.format(state.replicas))
-        if spec.source.settings.stateful and not spec.info.pipeline and state.replicas > 1:
-            return Refuse(spec, _ONE_MEMORY.format(state.replicas))
+        if state.replicas > 1 and (reason := kind_of(spec).single_replica):
+            return Refuse(spec, reason.format(state.replicas))
         need = spec.info.memory
         if (excess := used + promised + need - state.budget) > 0:
             if step := _make_room(spec, excess, alive, state):

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from inference.engine.lifecycle.catalogue import Loaded, VersionSelector
+from inference.engine.interfaces import Loaded
+from inference.engine.lifecycle.catalogue import VersionSelector
 
 
 class _PendingLoad(NamedTuple):

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inference.engine.datatypes import Tensor
-
-Answer = str | list[Tensor]  # A language model's text, or a request's outputs.
+from inference.engine.workload import Answer
 
 # As a share of the output's largest value. A precision that is not listed gets the loosest.
 _TOLERANCES = {"f32": 1e-3, "float32": 1e-3, "float64": 1e-3, "f16": 1e-2, "float16": 1e-2}

@@ -1,64 +1,41 @@
-"""A check's check of whether a tensor model can also classify."""
+"""The check of a model that has labels."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from inference.engine import memory
+from inference.engine.check import Candidate
 from inference.engine.errors import LoadError, ServingError
-from inference.engine.graph.warmup import Shapes
-from inference.engine.labels import read_labels
-from inference.engine.side_files import SideFiles
+from inference.engine.graph_check import check_graph, finish_as_tensor_model
 from inference.kinds.classifier.classifier import Classifier
-from inference.kinds.classifier.metadata import read_metadata, takes_images
-from inference.kinds.classifier.processors import FILE
-from inference.kinds.classifier.recipes import read_recipe
-from registry.contract.specs import ModelInfo, Signature, Source, Spec
-
-CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."
+from inference.kinds.classifier.graph import finished_outputs
+from inference.kinds.classifier.metadata import read_metadata
+from registry.contract.classifier_metadata import CANNOT_CLASSIFY
+from registry.contract.specs import ModelInfo, Spec
 
 
-def check_classifier(
-    source: Source, info: ModelInfo, finished: frozenset[str], report: Callable[[str], None]
-) -> ModelInfo:
-    """Never fails the version. `finished` names the outputs that are probabilities already."""
+def check_classifier(candidate: Candidate) -> ModelInfo:
+    """A model that runs but cannot classify passes as a tensor model, with a warning."""
+    finished = finished_outputs(candidate.graph)
+    info = check_graph(candidate)
     try:
-        metadata, warning = read_metadata(source, info, finished)
-        if metadata:
-            report(f"Classifying {metadata.takes}")
-            candidate = replace(info, classifier=metadata)
-            info = replace(candidate, memory=_try_out(source, candidate))
+        metadata, warning = read_metadata(candidate.source, info, finished)
+        candidate.report(f"Classifying {metadata.takes}")
+        trial = replace(info, classifier=metadata)
+        info = replace(trial, memory=_try_out(candidate.spec(trial)))
     except LoadError as error:
         warning = f"{CANNOT_CLASSIFY} {error}"
-        with suppress(LoadError):  # The playground can still name a tensor's classes.
-            info = replace(info, labels=read_labels(SideFiles(source))[0])
     except (ServingError, ValueError, TypeError, LookupError, ArithmeticError) as error:
         warning = f"{CANNOT_CLASSIFY} A trial with its files failed: {str(error).rstrip('.')}."
-    return replace(info, warning=f"{info.warning} {warning}".strip())
+    info = replace(info, warning=f"{info.warning} {warning}".strip())
+    return info if info.classifier else finish_as_tensor_model(candidate, info)
 
 
-def stated_shapes(source: Source, signature: Signature) -> Iterator[Shapes]:
-    """A vision transformer claims any size, but runs only at the one that its files state."""
-    files = SideFiles(source)
-    if not (takes_images(signature) and files.find(FILE)):
-        return
-    try:
-        recipe, _ = read_recipe(files, ModelInfo(signature=signature), source.settings)
-    except LoadError:
-        return  # If the model has labels, its warning will say why.
-    rows = signature.inputs[0].shape[0].nearest(1) if signature.inputs[0].shape else 1
-    sizes = {"N": rows, "C": len(recipe.scale), "H": recipe.size[0], "W": recipe.size[1]}
-    yield (tuple(sizes[axis] for axis in recipe.layout),)
-
-
-def _try_out(source: Source, info: ModelInfo) -> int:
+def _try_out(spec: Spec) -> int:
     """Returns the memory taken. The text is of the greatest length, so a wrong limit shows now."""
-    patient = replace(source.settings, batch_wait_ms=0, timeout_seconds=3600)
-    source = replace(source, settings=patient)
     before = memory.resident()
-    model = Classifier(Spec(name="trial", version=1, source=source, info=info, job=0))
+    model = Classifier(replace(spec, name="trial"))
     if model.metadata.takes == "images":
         from inference.engine.media.pictures import blank
 
@@ -66,4 +43,4 @@ def _try_out(source: Source, info: ModelInfo) -> int:
     else:
         text = "a " * min(model.metadata.context_length, 1024)
         asyncio.run(model.classify_texts([text], truncate=True))
-    return memory.taken_since(before, source, model.device)
+    return memory.taken_since(before, spec.source, model.device)

@@ -3,21 +3,26 @@
 from inference.engine.datatypes import FLOATS
 from inference.engine.errors import LoadError
 from inference.engine.labels import read_labels
+from inference.engine.media.recipes import read_recipe, takes_images
 from inference.engine.side_files import SideFiles
-from inference.kinds.classifier.recipes import read_recipe
-from inference.kinds.encoder.metadata import context_length, takes_tokens
+from inference.engine.text.token_inputs import context_length, takes_tokens
 from registry.contract.classifier_metadata import Activation, ClassifierMetadata
 from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
 
 
+def states_labels(source: Source) -> bool:
+    try:
+        return bool(read_labels(SideFiles(source))[0])
+    except LoadError:
+        return True  # The check's warning will say what is wrong with them.
+
+
 def read_metadata(
     source: Source, info: ModelInfo, finished: frozenset[str]
-) -> tuple[ClassifierMetadata | None, str]:
-    """None for a model without labels. Also returns a warning, which may be empty."""
+) -> tuple[ClassifierMetadata, str]:
+    """Also returns a warning, which may be empty."""
     files, signature = SideFiles(source), info.signature
     labels, origin = read_labels(files)
-    if not labels:
-        return None, ""
     output = _output(signature, len(labels), origin)
     recipe, length, warning = None, 0, ""
     if takes_tokens(signature):
@@ -41,8 +46,13 @@ def read_metadata(
     return metadata, warning
 
 
-def takes_images(signature: Signature) -> bool:
-    return len(signature.inputs) == 1 and len(signature.inputs[0].shape or ()) == 4
+def padded_length(signature: Signature, source: Source) -> int:
+    """0 without a padding token, since such a model may read its answer off the last position."""
+    files = SideFiles(source)
+    pads = files.json("config.json").get("pad_token_id") is not None
+    if pads and files.find("tokenizer.json") and read_labels(files)[0]:
+        return context_length(files, {}, signature, source.settings.context_length)
+    return 0
 
 
 def _output(signature: Signature, count: int, origin: str) -> str:

@@ -1,4 +1,4 @@
-"""A check's check of an embedding or rerank model, once it has passed as a tensor model."""
+"""The check of an embedding or rerank model."""
 
 import asyncio
 
@@ -6,24 +6,27 @@ import numpy as np
 from msgspec.structs import replace
 
 from inference.engine import memory
+from inference.engine.check import Candidate
 from inference.engine.errors import LoadError, ServingError
-from inference.kinds.encoder.encoder import Encoder
-from inference.kinds.encoder.metadata import read_metadata
-from registry.contract.serving import RERANK
-from registry.contract.specs import ModelInfo, Source, Spec
+from inference.engine.graph_check import check_graph
+from inference.kinds.encoder.encoder import Reranker, load_encoder
+from inference.kinds.encoder.metadata import detect_kind, read_metadata
+from registry.contract.specs import ModelInfo
 
 
-def check_encoder(kind: str, source: Source, info: ModelInfo) -> ModelInfo:
+def check_encoder(candidate: Candidate) -> ModelInfo:
     """Runs a text of the greatest length, so that a wrong limit shows now."""
+    source = candidate.source
+    kind = candidate.chosen_kind or detect_kind(candidate.signature, source)
+    info = check_graph(candidate)
+    candidate.report("Running on a text")
     try:
         metadata, warning = read_metadata(kind, info.signature, source)
         info = replace(info, kind=kind, encoder=metadata)
-        patient = replace(source.settings, batch_wait_ms=0, timeout_seconds=3600)
-        source = replace(source, settings=patient)
         before = memory.resident()
-        encoder = Encoder(Spec(name=kind, version=1, source=source, info=info, job=0))
+        encoder = load_encoder(candidate.spec(info))
         text = "a " * min(metadata.context_length, 1024)
-        if kind == RERANK:
+        if isinstance(encoder, Reranker):
             values = asyncio.run(encoder.rerank("a", [text], truncate=True)).values
         else:
             values = asyncio.run(encoder.embed([text], truncate=True)).values

@@ -6,30 +6,46 @@ import numpy as np
 
 from inference.engine.errors import BadRequest
 from inference.engine.execution.servable import Servable
-from inference.engine.interfaces import Embeds, Encoded, Reranks
+from inference.engine.interfaces import Embeds, Encoded, Reranks, Tokenizes
 from inference.engine.side_files import SideFiles
-from inference.engine.text.batches import TokenBatches
+from inference.engine.text.batches import Head, TokenBatches
 from inference.engine.text.texts import Row, Texts
 from inference.kinds.encoder import heads
 from inference.kinds.encoder.metadata import from_graph
-from registry.contract.serving import RERANK
+from registry.contract.kinds import RERANK
 from registry.contract.specs import Spec
 
 MAX_PASSAGES = 10_000  # For a model that sets no max_allowed_chunks.
 
 
-class Encoder(Servable, Embeds, Reranks):
+class Encoder(Servable, Tokenizes):
+    _head: Head
+
     def __init__(self, spec: Spec) -> None:
         assert spec.info.encoder
         self.metadata = metadata = spec.info.encoder
         files = SideFiles(spec.source)
         self._texts = Texts(files.tokenizer(), metadata.context_length, metadata.lower_case)
         self._pad_id = files.json("config.json").get("pad_token_id") or 0
-        self._max_passages = spec.source.settings.max_allowed_chunks or MAX_PASSAGES
-        rerank = spec.info.kind == RERANK
-        self._head = heads.relevance if rerank else heads.EmbeddingHead(metadata, files)
         super().__init__(spec)
         self._batches = TokenBatches(spec, metadata.output, metadata.context_length, self._pad_id)
+
+    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
+        return await asyncio.to_thread(self._texts.whole, texts, special), self._pad_id
+
+    def _truncates(self, asked: bool | None) -> bool:
+        return self.spec.source.settings.truncate if asked is None else asked
+
+    async def _encode(self, rows: list[Row]) -> Encoded:
+        values = await self._batches.run(self, rows, self._head)
+        return Encoded(values, sum(len(row.ids) for row in rows))
+
+
+class Embedder(Encoder, Embeds):
+    def __init__(self, spec: Spec) -> None:
+        assert spec.info.encoder
+        self._head = heads.EmbeddingHead(spec.info.encoder, SideFiles(spec.source))
+        super().__init__(spec)
 
     async def embed(
         self, texts: list[str], *, truncate: bool | None = None, dimensions: int | None = None
@@ -44,6 +60,13 @@ class Encoder(Servable, Embeds, Reranks):
         vectors, tokens = await self._encode(rows)
         vectors = vectors[:, :dimensions]
         return Encoded(heads.unit_length(vectors) if self.metadata.normalize else vectors, tokens)
+
+
+class Reranker(Encoder, Reranks):
+    def __init__(self, spec: Spec) -> None:
+        self._head = heads.relevance
+        self._max_passages = spec.source.settings.max_allowed_chunks or MAX_PASSAGES
+        super().__init__(spec)
 
     def check_documents(self, count: int) -> None:
         """Each makes at least one passage, so too many are refused before any is tokenized."""
@@ -77,13 +100,6 @@ class Encoder(Servable, Embeds, Reranks):
         np.maximum.at(scores, owners, passages)
         return Encoded(scores, tokens)
 
-    async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
-        """Each text's tokens, and the token to pad with."""
-        return await asyncio.to_thread(self._texts.whole, texts, special), self._pad_id
 
-    def _truncates(self, asked: bool | None) -> bool:
-        return self.spec.source.settings.truncate if asked is None else asked
-
-    async def _encode(self, rows: list[Row]) -> Encoded:
-        values = await self._batches.run(self, rows, self._head)
-        return Encoded(values, sum(len(row.ids) for row in rows))
+def load_encoder(spec: Spec) -> Embedder | Reranker:
+    return Reranker(spec) if spec.info.kind == RERANK else Embedder(spec)

@@ -7,23 +7,23 @@ from typing import Any
 from inference.engine.errors import LoadError
 from inference.engine.labels import label_file
 from inference.engine.side_files import SideFiles
-from registry.contract.serving import EMBEDDING, RERANK, TENSOR
+from inference.engine.text.token_inputs import context_length, position_count, takes_tokens
+from registry.contract.kinds import EMBEDDING, RERANK, TENSOR
 from registry.contract.shapes import Dimension
 from registry.contract.specs import EncoderMetadata, Signature, Source
 
-INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
 _VECTORS = ("sentence_embedding", "last_hidden_state", "token_embeddings")
 _POOLINGS = {
     **dict.fromkeys(("cls", "cls_token"), "CLS"),
     **dict.fromkeys(("mean", "mean_tokens"), "MEAN"),
     "lasttoken": "LAST",
 }
-_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their positions start at 2.
 _CROSS_ENCODER_KEYS = ("sentence_transformers", "sbert_ce_default_activation_function")
 _RERANKERS_LABEL = re.compile(r"^(label_?)?\d*$|relevan|similar|score", re.IGNORECASE)
 
 
-def detect_kind(signature: Signature, files: SideFiles) -> str:
+def detect_kind(signature: Signature, source: Source) -> str:
+    files = SideFiles(source)
     # With modules.json it is meant for text, and the check will say if the tokenizer is missing.
     if not (takes_tokens(signature) and any(map(files.find, ("tokenizer.json", "modules.json")))):
         return TENSOR
@@ -66,7 +66,7 @@ def read_metadata(kind: str, signature: Signature, source: Source) -> tuple[Enco
     graph = from_graph(source)
     sentence = {} if graph else files.json("sentence_bert_config.json")
     length = settings.context_length
-    if graph and (positions := _positions(files)):
+    if graph and (positions := position_count(files)):
         length = min(length or positions, positions)
     common: dict[str, Any] = {
         "context_length": context_length(files, sentence, signature, length),
@@ -117,10 +117,6 @@ def read_metadata(kind: str, signature: Signature, source: Source) -> tuple[Enco
     return metadata, warning
 
 
-def takes_tokens(signature: Signature) -> bool:
-    return {"input_ids", "attention_mask"} <= {spec.name for spec in signature.inputs} <= INPUTS
-
-
 def _pooling(config: dict[str, Any]) -> str:
     prefix = "pooling_mode_"
     modes = config.get("pooling_mode") or [
@@ -130,26 +126,3 @@ def _pooling(config: dict[str, Any]) -> str:
     if mode and mode not in _POOLINGS:
         raise LoadError(f"The model pools by {mode}. Only CLS, MEAN and LAST can be run.")
     return _POOLINGS.get(mode, "")
-
-
-def _positions(files: SideFiles) -> int:
-    config = files.json("config.json")
-    positions: int = config.get("max_position_embeddings") or 0
-    return positions - 2 if positions and config.get("model_type") in _AFTER_PADDING else positions
-
-
-def context_length(
-    files: SideFiles, sentence: dict[str, Any], signature: Signature, chosen: int
-) -> int:
-    positions = _positions(files)
-    # A tokenizer with no limit states an absurd one.
-    stated = files.json("tokenizer_config.json").get("model_max_length")
-    stated = stated if stated and stated < 10**8 else None
-    length = chosen or sentence.get("max_seq_length") or stated or positions or 512
-    if chosen and positions and chosen > positions:
-        raise LoadError(f"context_length is {chosen}, but the model has {positions} positions.")
-    length = int(min(length, positions or length))
-    for spec in signature.inputs:
-        if spec.shape and len(spec.shape) == 2:
-            length = min(length, spec.shape[1].nearest(length))
-    return length

@@ -1,1 +1,70 @@
-"""Text generation. `generator` lives in the server, and `scheduler` in a child for each model."""
+"""Text generation. `generator` runs in the server, and `decoding` in a child for each model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from inference.engine.kind import Host, Kind
+from inference.kinds.generation import examples
+from registry.contract.kinds import GENERATION, Example, Panel
+
+if TYPE_CHECKING:
+    from inference.engine.check import Candidate
+    from inference.engine.interfaces import Loaded
+    from inference.engine.workload import Workload
+    from registry.contract.serving import Settings
+    from registry.contract.specs import ModelInfo, Spec
+    from registry.tuning.records import Order
+
+
+class GenerationKind(Kind):
+    names = (GENERATION,)
+    check_each_trial = False
+    single_replica = (
+        "It generates text, and each of this server's {} replicas would load a copy of its own. "
+        "One copy already uses every core and batches all requests, so start the server with "
+        "--replicas 1, or give the model a Vinoteca of its own."
+    )
+
+    def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
+        return bool(info.generation)
+
+    def routes(self, name: str, info: ModelInfo) -> str:
+        return f"/v1/chat/completions, /v1/completions or /v2/models/{name}/generate"
+
+    def example(self, info: ModelInfo) -> Example:
+        return examples.CHAT if _chats(info) else examples.COMPLETION
+
+    def panels(self, info: ModelInfo) -> list[Panel]:
+        return [self.panel("Chat", "chat.js", "chatPanel", chat=_chats(info))]
+
+    def recognizes(self, candidate: Candidate) -> bool:
+        if candidate.source.path.endswith(".gguf"):
+            return True
+        if candidate.chosen_kind:
+            return candidate.chosen_kind == GENERATION
+        # Exports for generation keep their cache inside, and take beam_idx to reorder it.
+        inputs = {name for port in candidate.graph.inputs for name in port.names}
+        return {"beam_idx", "input_ids"} <= inputs
+
+    def check(self, candidate: Candidate) -> ModelInfo:
+        from inference.kinds.generation.check import check_language_model
+
+        return check_language_model(candidate)
+
+    def load(self, spec: Spec, host: Host) -> Loaded:
+        from inference.kinds.generation.generator import Generator
+
+        return Generator(spec, host.on_fault)
+
+    def workload(self, spec: Spec, order: Order) -> Workload:
+        from inference.kinds.generation.workload import PromptWorkload
+
+        return PromptWorkload(spec, order)
+
+
+def _chats(info: ModelInfo) -> bool:
+    return bool(info.generation and info.generation.chat_template)
+
+
+KIND = GenerationKind()

@@ -1,22 +1,22 @@
-"""A check's check of a language model: it loads, its template runs, and it generates."""
+"""The check of a language model: it loads, its template runs, and it generates."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from inference.engine import memory
+from inference.engine.check import Candidate
 from inference.engine.errors import LoadError, ServingError
 from inference.engine.graph import cache
 from inference.engine.graph.reading import refuse_addresses
 from inference.engine.runtime import explain
+from inference.engine.text.types import Chat
 from inference.kinds.generation.decoding import pipeline
 from inference.kinds.generation.decoding.scheduler import Scheduler
-from inference.kinds.generation.messages import Chat
 from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import load_vocabulary
-from registry.contract.serving import GENERATION
+from registry.contract.kinds import GENERATION
 from registry.contract.shapes import parse_shape
-from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, TensorSpec
 
 # As the v2 generate routes name them.
 _SIGNATURE = Signature(
@@ -25,7 +25,11 @@ _SIGNATURE = Signature(
 )
 
 
-def check_language_model(source: Source, report: Callable[[str], None]) -> ModelInfo:
+def check_language_model(candidate: Candidate) -> ModelInfo:
+    source, report = candidate.source, candidate.report
+    if (kind := candidate.chosen_kind) not in ("", GENERATION):
+        raise LoadError(f"A GGUF file can only generate text, but the model's kind is {kind}.")
+    candidate.release_graph()
     report("Reading the tokenizer and the configuration")
     pipeline.require_files(source)
     for graph in Path(source.path).parent.glob("openvino_*.xml"):  # GenAI reads these by itself.

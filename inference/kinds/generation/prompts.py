@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from inference.engine.errors import BadRequest, TooLong
 from inference.engine.text import tools
+from inference.engine.text.types import Chat, Prompt
 from inference.kinds.generation import templates
-from inference.kinds.generation.messages import Chat, Prompt
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.specs import GenerationMetadata
 

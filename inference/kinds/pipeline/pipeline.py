@@ -1,19 +1,18 @@
 """A loaded pipeline. Its nodes borrow their models from the pool, request by request."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from random import random
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, NotReady, QueueFull, ServingError
 from inference.engine.execution.futures import as_future
-from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.validation import conform, select_outputs
 from inference.engine.interfaces import TakesTensors
+from inference.engine.kind import Obtain
 from inference.engine.media.encoded import adapt, needs_adapting
 from inference.kinds.pipeline.custom_nodes import CustomNode
 from inference.kinds.pipeline.slices import Slices, Tensors, gather, split
@@ -23,10 +22,9 @@ from registry.pipelines.wiring import Step, wire
 
 SLICES_AT_ONCE = 32  # Of one request at one node. It is enough to fill a batch.
 
-Obtain = Callable[[str, int | None, float], Awaitable[Any]]
 Sources = Mapping[str, asyncio.Future[Slices]]
 
-_shares: WeakKeyDictionary[Servable, asyncio.Semaphore] = WeakKeyDictionary()
+_shares: WeakKeyDictionary[TakesTensors, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 class Pipeline(TakesTensors):
@@ -118,7 +116,11 @@ class Pipeline(TakesTensors):
             return await self._custom[node.library_name].call(tensors, node.params)
         model = await self._obtain(node.model_name, node.version or None, draw)
         wanted = [output.data_item for output in node.outputs]
-        if not (isinstance(model, Servable) and all(map(model.signature.output, wanted))):
+        if (
+            not isinstance(model, TakesTensors)
+            or model.spec.info.pipeline
+            or not all(map(model.signature.output, wanted))
+        ):
             raise NotReady(f"'{node.model_name}' has just changed, and no longer fits.")
         positions = select_outputs(model.signature, wanted)
         async with _share_of(model) if step.runs else nullcontext():
@@ -148,7 +150,7 @@ class Pipeline(TakesTensors):
         }
 
 
-def _share_of(model: Servable) -> asyncio.Semaphore:
+def _share_of(model: TakesTensors) -> asyncio.Semaphore:
     """The slices of all pipelines wait their turn for half of a model's queue. Otherwise a few
     requests would fill it, and the model would refuse both them and its own clients."""
     if model not in _shares:

@@ -1,1 +1,40 @@
-"""Tensor models that keep state between the requests of a sequence."""
+"""Tensor models that keep state between the requests of a sequence. They report the kind tensor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from inference.engine.kind import Host, Kind
+
+if TYPE_CHECKING:
+    from inference.engine.check import Candidate
+    from inference.engine.interfaces import Loaded
+    from registry.contract.serving import Settings
+    from registry.contract.specs import ModelInfo, Spec
+
+
+class StatefulKind(Kind):
+    single_replica = (
+        "It is stateful, and the requests of one sequence would be spread over this server's {} "
+        "replicas, of which only one has its state. Start the server with --replicas 1, or give "
+        "the model a Vinoteca of its own."
+    )
+
+    def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
+        return bool(settings and settings.stateful)
+
+    def recognizes(self, candidate: Candidate) -> bool:
+        return candidate.source.settings.stateful
+
+    def check(self, candidate: Candidate) -> ModelInfo:
+        from inference.kinds.stateful.check import check_stateful
+
+        return check_stateful(candidate)
+
+    def load(self, spec: Spec, host: Host) -> Loaded:
+        from inference.kinds.stateful.stateful import Stateful
+
+        return Stateful(spec, host.sequence_scan_seconds)
+
+
+KIND = StatefulKind()

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from registry.contract import releases
-from registry.contract.specs import ModelInfo
+from registry.contract import kinds, releases
 from registry.models import Model
 from registry.reports.status import ModelStatus
 
@@ -19,21 +18,10 @@ def describe(model: Model, actual: ModelStatus) -> dict[str, Any]:
         if to and (like := max(to, key=to.__getitem__)) in serving
     ]
     targets += [{"choice": str(n), "label": f"Version {n}", "like": n} for n in serving]
-    interfaces = {n: _interface(info) for n, info in serving.items() if info}
+    panels = {n: kinds.of(info).panels(info) for n, info in serving.items() if info}
     return {
         "model": model.name,
         "settled": actual.settled,
         "targets": targets,
-        "interfaces": interfaces,
-    }
-
-
-def _interface(info: ModelInfo) -> dict[str, Any]:
-    inputs = zip(info.signature.inputs, info.example_shapes, strict=True)
-    return {
-        "kind": info.kind,
-        "chat": bool(info.generation and info.generation.chat_template),
-        "classifies": info.classifier.takes if info.classifier else "",
-        "labels": info.labels,
-        "inputs": [{"name": s.name, "datatype": s.datatype, "shape": shape} for s, shape in inputs],
+        "panels": panels,
     }

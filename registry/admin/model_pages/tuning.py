@@ -12,7 +12,6 @@ from django.urls import reverse
 
 from registry.admin.base import board_context, page, who
 from registry.admin.boards import TuningBoard
-from registry.contract.serving import TENSOR
 from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting, Rejected
 from registry.models import Model, Tuning
@@ -61,9 +60,9 @@ class TuneForm(forms.Form):
         self.fields["tokens"].widget.attrs["placeholder"] = usual.tokens
         self.fields["budget_seconds"].widget.attrs["placeholder"] = usual.budget_seconds
         fixed = all(size.fixed for spec in info.signature.inputs for size in spec.shape or ())
-        if info.kind == TENSOR:
+        if not info.context_length:
             del self.fields["tokens"]
-        if info.kind != TENSOR or fixed:
+        if info.context_length or fixed:
             del self.fields["shape"]
         for field in self.fields.values():
             field.widget.attrs |= {"class": "vino-input", "autocomplete": "off"}

@@ -1,11 +1,11 @@
-// The playground on a model's page: it picks the panels that suit the chosen version.
+// The playground on a model's page: it shows the panels that the chosen version's kind names.
 
 import { follow } from "../live.js";
-import { chatPanel } from "./chat.js";
 import { Client } from "./client.js";
-import { element } from "./parts.js";
-import { embeddingPanel, imagePanel, rerankPanel, sentencePanel } from "./scores.js";
-import { tensorPanel } from "./tensors.js";
+import { element, problem } from "./parts.js";
+import "./tensors.js"; // Most models have this panel, so it is loaded with the page.
+
+const STATIC = new URL("../../", import.meta.url);
 
 const card = document.getElementById("playground");
 const chooser = element("select", { className: "vino-input vino-chooser", ariaLabel: "Version to try" });
@@ -16,27 +16,27 @@ card.append(element("header", { className: "vino-header" }, element("h2", {}, "P
 let client, described, built;
 let preferred = ""; // It outlasts a moment in which that choice is not on offer.
 
-function panelsFor({ kind, classifies }) {
-  if (kind === "generation") return { Chat: chatPanel };
-  if (kind === "embedding") return { Similarity: embeddingPanel, Tensors: tensorPanel };
-  if (kind === "rerank") return { Ranking: rerankPanel, Tensors: tensorPanel };
-  if (classifies) return { Labels: classifies === "images" ? imagePanel : sentencePanel, Tensors: tensorPanel };
-  return { Tensors: tensorPanel };
-}
-
 // What was typed stays, for as long as the chosen version takes the same requests.
-function build() {
+async function build() {
   const target = described.targets.find(({ choice }) => choice === chooser.value);
-  const shape = described.interfaces[target.like];
+  const panels = described.panels[target.like];
   client.choice = target.choice;
-  if (built === JSON.stringify(shape)) return;
-  built = JSON.stringify(shape);
-  const buttons = Object.entries(panelsFor(shape)).map(([title, create]) => {
+  const wanted = JSON.stringify(panels);
+  if (built === wanted) return;
+  built = wanted;
+  const load = ([, script, name]) =>
+    import(new URL(script, STATIC)).then(
+      (module) => module[name],
+      () => () => problem(new Error("The panel could not be loaded. Reload the page.")),
+    );
+  const creators = await Promise.all(panels.map(load));
+  if (built !== wanted) return; // Another version was chosen meanwhile.
+  const buttons = panels.map(([title, , , options], index) => {
     let panel;
     const tab = element("button", { type: "button" }, title);
     tab.onclick = () => {
       for (const other of buttons) other.ariaPressed = other === tab;
-      stage.replaceChildren((panel ??= create(client, shape)));
+      stage.replaceChildren((panel ??= creators[index](client, options)));
     };
     return tab;
   });
@@ -56,6 +56,5 @@ follow("playground", (latest) => {
   client ??= new Client(latest.model, card.dataset.csrf);
   const selected = (choice) => choice === preferred;
   chooser.replaceChildren(...latest.targets.map(({ label, choice }) => new Option(label, choice, false, selected(choice))));
-  card.hidden = false;
-  build();
+  build().then(() => (card.hidden = false));
 });

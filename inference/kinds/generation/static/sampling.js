@@ -1,6 +1,6 @@
 // The chat's sampling settings. They are checked here, so that a mistake is named by its label.
 
-import { element, labelled, problem, stack } from "./parts.js";
+import { element, labelled, problem, stack } from "../../registry/playground/parts.js";
 
 const FIELDS = [
   { name: "temperature", label: "Temperature", min: 0, max: 2, step: 0.1 },

@@ -1,6 +1,6 @@
 // A streamed chat or, for a model with no chat template, a text to continue.
 
-import { button, element, labelled, note, problem, row, stack, textarea } from "./parts.js";
+import { button, element, labelled, note, problem, row, stack, textarea } from "../../registry/playground/parts.js";
 import { samplingSettings } from "./sampling.js";
 
 // Pieces arrive in bursts, so over fewer or a shorter time their rate is not the model's.

@@ -2,17 +2,10 @@
 
 from inference.engine.errors import LoadError
 from inference.engine.graph.signatures import signature_of
-from inference.engine.labels import read_labels
+from inference.engine.kind import all_kinds
 from inference.engine.runtime import explain, ov
-from inference.engine.side_files import SideFiles
-from inference.kinds.encoder.metadata import (
-    context_length,
-    detect_kind,
-    read_metadata,
-    takes_tokens,
-)
+from inference.engine.text.token_inputs import takes_tokens
 from registry.contract.devices import types
-from registry.contract.serving import EMBEDDING, RERANK
 from registry.contract.specs import Signature, Source
 
 
@@ -45,15 +38,7 @@ def shape_for_npu(model: ov.Model, source: Source) -> None:
 
 def _length_limit(signature: Signature, source: Source) -> int:
     """0 for a model that will not be given texts, or whose answers padding could change."""
-    files, settings = SideFiles(source), source.settings
-    kind = settings.kind or detect_kind(signature, files)
     try:
-        if kind in (EMBEDDING, RERANK):
-            return read_metadata(kind, signature, source)[0].context_length
-        # A classifier that knows no padding token may read its answer off the last position.
-        pads = files.json("config.json").get("pad_token_id") is not None
-        if pads and files.find("tokenizer.json") and read_labels(files)[0]:
-            return context_length(files, {}, signature, settings.context_length)
+        return next(filter(None, (kind.text_length(signature, source) for kind in all_kinds())), 0)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise LoadError(f"The model's length limit cannot be read: {error}.") from None
-    return 0

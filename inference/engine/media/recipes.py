@@ -7,15 +7,19 @@ from msgspec.structs import replace
 
 from inference.engine.datatypes import FLOATS
 from inference.engine.errors import LoadError
+from inference.engine.media.processors import FILE, IMAGENET, Edges, Processor, read_processor
 from inference.engine.side_files import SideFiles
-from inference.kinds.classifier.processors import FILE, IMAGENET, Edges, Processor, read_processor
 from registry.contract import preprocessing, shapes
 from registry.contract.classifier_metadata import ImageRecipe, Size
 from registry.contract.serving import Settings
-from registry.contract.specs import ModelInfo
+from registry.contract.specs import ModelInfo, Signature
 
 _USUAL_EDGE = 224
 _CONVNEXT_STRETCHES_FROM = 384
+
+
+def takes_images(signature: Signature) -> bool:
+    return len(signature.inputs) == 1 and len(signature.inputs[0].shape or ()) == 4
 
 
 def read_recipe(files: SideFiles, info: ModelInfo, settings: Settings) -> tuple[ImageRecipe, str]:

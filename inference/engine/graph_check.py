@@ -1,0 +1,104 @@
+"""The steps of a check that all kinds with an ordinary graph share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from inference.engine import memory
+from inference.engine.check import Candidate
+from inference.engine.errors import LoadError
+from inference.engine.execution.servable import Servable
+from inference.engine.execution.slot import Slot
+from inference.engine.graph import cache, hazards, loading, warmup
+from inference.engine.graph.onnx_files import outline, text_operations
+from inference.engine.graph.quickness import is_quick
+from inference.engine.graph.triton_labels import with_labels
+from inference.engine.labels import read_labels
+from inference.engine.media.processors import FILE
+from inference.engine.media.recipes import read_recipe, takes_images
+from inference.engine.runtime import explain
+from inference.engine.side_files import SideFiles
+from registry.contract.specs import ModelInfo, Signature, Source
+
+Probe = Callable[[Slot, ModelInfo], ModelInfo]  # Learns more from a graph that has just run.
+
+
+def _probe_batching(slot: Slot, info: ModelInfo) -> ModelInfo:
+    batchable = warmup.rows_are_independent(slot, info.signature, info.example_shapes)
+    return replace(info, batchable=batchable)
+
+
+def check_graph(candidate: Candidate, probe: Probe = _probe_batching) -> ModelInfo:
+    """Compiles the graph into the cache, loads it back and runs it. Then it releases the graph."""
+    source, model = candidate.source, candidate.graph
+    info = _compile_and_run(candidate, probe)
+    cache.drop_others(source)
+    info = replace(info, stale_when_empty=hazards.stale_when_empty(model))
+    if outline.is_onnx(Path(source.path)) and (caveat := text_operations.warning(model)):
+        info = replace(info, warning=f"{info.warning} {caveat}".strip())
+    candidate.release_graph()
+    return with_labels(info, source)
+
+
+def finish_as_tensor_model(candidate: Candidate, info: ModelInfo) -> ModelInfo:
+    """Adds the memory that a plain servable takes, and any labels, which name its classes."""
+    with suppress(LoadError):
+        info = replace(info, labels=read_labels(SideFiles(candidate.source))[0])
+    candidate.report("Measuring its memory")
+    before = memory.resident()
+    servable = Servable(candidate.spec(info))
+    return replace(info, memory=memory.taken_since(before, candidate.source, servable.device))
+
+
+def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
+    source, report = candidate.source, candidate.report
+    model, signature = candidate.graph, candidate.signature
+    for spec in signature.inputs:
+        if spec.shape is None:
+            raise LoadError(
+                f"Input '{spec.name}' has no rank, so it cannot be compiled. Set the model's "
+                f'shape, as in {{"{spec.name}": "(-1,224,224,3)"}}.'
+            )
+
+    report(f"Compiling for {source.settings.target_device}")
+    cache.clear(source)  # A damaged entry can give wrong results; this makes Reload the cure.
+    loading.compile_model(model, source)
+
+    reason = ""
+    for shapes in chain(warmup.likely_shapes(signature), _stated_shapes(source, signature)):
+        report("Loading from the compile cache")  # Anew each time: a failed run spoils the graph.
+        slot = Slot(loading.compile_model(model, source), signature)
+        report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
+        try:
+            slot.run([warmup.invent_inputs(signature, shapes)])
+        except RuntimeError as error:
+            reason = reason or explain(error)
+            continue
+        report("Testing whether rows are independent")
+        info = ModelInfo(signature=signature, warmup_shapes=shapes)
+        with suppress(RuntimeError):  # What a probe cannot show stays switched off.
+            info = probe(slot, info)
+            info = replace(info, quick=is_quick(model, slot, source, info))
+        return info
+    return ModelInfo(
+        signature=signature,
+        warning="The model compiles, but did not run on invented input, so it is served "
+        f"unbatched and its first request may be slow. OpenVINO said: {reason}",
+    )
+
+
+def _stated_shapes(source: Source, signature: Signature) -> Iterator[warmup.Shapes]:
+    """A vision transformer claims any size, but runs only at the one that its files state."""
+    files = SideFiles(source)
+    if not (takes_images(signature) and files.find(FILE)):
+        return
+    try:
+        recipe, _ = read_recipe(files, ModelInfo(signature=signature), source.settings)
+    except LoadError:
+        return  # If the model has labels, its warning will say why.
+    rows = signature.inputs[0].shape[0].nearest(1) if signature.inputs[0].shape else 1
+    sizes = {"N": rows, "C": len(recipe.scale), "H": recipe.size[0], "W": recipe.size[1]}
+    yield (tuple(sizes[axis] for axis in recipe.layout),)

@@ -1,0 +1,88 @@
+"""What a folder of `inference/kinds/` exports.
+
+Every process imports every kind's `__init__.py`, the command line too. So those files and this
+one import OpenVINO, NumPy and the rest of the engine only inside the methods that need them.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from registry.contract import kinds
+from registry.contract.kinds import KindDescription, Panel
+
+if TYPE_CHECKING:
+    from inference.engine.check import Candidate
+    from inference.engine.interfaces import Loaded
+    from inference.engine.workload import Workload
+    from registry.contract.specs import ModelInfo, Signature, Source, Spec
+    from registry.tuning.records import Order
+
+Obtain = Callable[[str, int | None, float], Awaitable["Loaded"]]  # A name, a version and a draw.
+
+
+class Host(NamedTuple):
+    """What the pool offers a servable. A check or a tuning has no pool, and uses the defaults."""
+
+    on_fault: Callable[[], None] = lambda: None  # To call, from any thread, after setting `fault`.
+    obtain: Obtain | None = None  # Gives another model of the pool.
+    sequence_scan_seconds: float = 0
+
+
+class Kind(KindDescription):
+    # False if loading compiles nothing, and instead runs the operator's code, which may hang.
+    compiles = True
+    # Why it cannot be served by several replicas of one server. {} stands for their number.
+    single_replica = ""
+    check_each_trial = True  # A tuning's settings can change what the check finds.
+
+    @property
+    def folder(self) -> Path:
+        return Path(sys.modules[type(self).__module__].__file__ or "").parent
+
+    def panel(self, title: str, script: str, function: str, **options: Any) -> Panel:
+        """`script` is a file in the folder's `static/`."""
+        return Panel(title, f"kinds/{self.folder.name}/{script}", function, options)
+
+    def recognizes(self, candidate: Candidate) -> bool:
+        """The first kind of the table to recognize a version checks it."""
+        if candidate.chosen_kind:
+            return candidate.chosen_kind in self.names
+        return bool(self.graphs) and candidate.has_graphs(self.graphs)
+
+    def check(self, candidate: Candidate) -> ModelInfo:
+        """Runs the model as a replica will, and measures its memory. Raises `LoadError`."""
+        raise NotImplementedError
+
+    def load(self, spec: Spec, host: Host) -> Loaded:
+        raise NotImplementedError
+
+    def workload(self, spec: Spec, order: Order) -> Workload:
+        """The model, loaded, with the requests that a tuning sends to it."""
+        from inference.engine.workload import TensorWorkload
+
+        return TensorWorkload(self.load(spec, Host()), order)
+
+    def text_length(self, signature: Signature, source: Source) -> int:
+        """For a graph that takes tokens, the length to which this kind would pad them on a device
+        that needs static shapes. 0 if the model is not of this kind."""
+        return 0
+
+
+def all_kinds() -> list[Kind]:
+    return [kind for kind in kinds.table if isinstance(kind, Kind)]
+
+
+def kind_of(spec: Spec) -> Kind:
+    kind = kinds.of(spec.info, spec.source.settings)
+    return kind if isinstance(kind, Kind) else _Unknown()
+
+
+class _Unknown(Kind):
+    def load(self, spec: Spec, host: Host) -> Loaded:
+        from inference.engine.errors import LoadError
+
+        raise LoadError(f"This release cannot serve models of kind {spec.info.kind}. Upgrade it.")

@@ -1,0 +1,107 @@
+"""What the registry knows of each kind of model.
+
+The kinds themselves are in `inference/kinds/`, which the registry may not import. That package
+calls `register` for each kind when it is imported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from registry.contract.serving import Settings
+    from registry.contract.specs import ModelInfo
+
+P = TypeVar("P", bound=PurePath)
+
+# Config files and OVMS's flags name these, so they are known without the table.
+TENSOR, GENERATION, EMBEDDING, RERANK = _BUILT_IN = ("tensor", "generation", "embedding", "rerank")
+PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into it.
+TEXT_CLASSIFIER = "text classifier"  # Only a group of settings: such a model's kind is tensor.
+QUESTION = "What goes well with a dry white wine?"  # For example requests.
+
+
+class Example(NamedTuple):
+    """A JSON request that the model's page shows as a curl command and as a Python program."""
+
+    route: str
+    body: dict[str, Any]  # Without the model's name.
+    python: str = ""  # Statements. With `openai`, they use `client`, and MODEL for the name.
+    openai: bool = False
+    fields: str = ""  # Python source for the body's fields, if they use what `python` defines.
+    imports: tuple[str, ...] = ()
+
+
+class Panel(NamedTuple):
+    """A tab of the playground. The function is called with a client and the tab's options."""
+
+    title: str
+    script: str  # Under the static files' URL.
+    function: str
+    options: dict[str, Any] = {}
+
+
+class KindDescription:
+    """The half of a kind that needs no OpenVINO. The defaults suit a model that takes tensors."""
+
+    names: tuple[str, ...] = ()  # What its versions report, and the `kind` setting may choose.
+    # For a version of several graphs, their file names in lower case and without the suffix.
+    # The first is the version's entry.
+    graphs: tuple[str, ...] = ()
+
+    def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
+        """Whether a version that has passed its check is of this kind."""
+        return info.kind in self.names
+
+    def setting_groups(self, info: ModelInfo | None) -> tuple[str, ...]:
+        """A kind has the settings that are declared for its name, and for these names too."""
+        return ()
+
+    def routes(self, name: str, info: ModelInfo) -> str:
+        """Where to call the model, as an error message says it."""
+        example = self.example(info)
+        return example.route if example else f"/v2/models/{name}/infer"
+
+    def example(self, info: ModelInfo) -> Example | None:
+        """None stands for a tensor request that is made from the signature."""
+        return None
+
+    def panels(self, info: ModelInfo) -> list[Panel]:
+        shapes = zip(info.signature.inputs, info.example_shapes, strict=True)
+        inputs = [{"name": s.name, "datatype": s.datatype, "shape": shape} for s, shape in shapes]
+        options = {"inputs": inputs, "labels": info.labels}
+        return [Panel("Tensors", "registry/playground/tensors.js", "tensorPanel", options)]
+
+
+table: list[KindDescription] = []
+register = table.append
+
+
+def names() -> tuple[str, ...]:
+    """The values of the `kind` setting."""
+    return tuple(dict.fromkeys((*_BUILT_IN, *(name for kind in table for name in kind.names))))
+
+
+def of(info: ModelInfo, settings: Settings | None = None) -> KindDescription:
+    """A version that a later release stored may be of no known kind. It gets the defaults."""
+    return next((kind for kind in table if kind.owns(info, settings)), KindDescription())
+
+
+def setting_groups(chosen: str, info: ModelInfo | None) -> list[str]:
+    """Whose settings a model's form shows. `chosen` is its `kind` setting."""
+    if not (name := chosen or (info and info.kind)):
+        return list(names())
+    related = [kind for kind in table if name in kind.names or (info and kind is of(info))]
+    return [name, *(group for kind in related for group in kind.setting_groups(info))]
+
+
+def entry_among(graphs: Iterable[P]) -> P | None:
+    """If these model files together are one model of some kind, the file that is its entry."""
+    paths = list(graphs)
+    by_name = {path.stem.lower(): path for path in paths}
+    if len(by_name) < len(paths) or len({(p.parent, p.suffix.lower()) for p in paths}) > 1:
+        return None
+    fitting = (kind for kind in table if kind.graphs and by_name.keys() >= set(kind.graphs))
+    return next((by_name[kind.graphs[0]] for kind in fitting), None)
