@@ -1,5 +1,6 @@
 """Reads what OpenVINO GenAI does not tell: a model's context length, defaults and template."""
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,7 +51,9 @@ def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMet
     ends = [stated.special_tokens.get("eos_token"), *(end for end in _END_OF_TURN if end in chat)]
     stops = {n for n in vocabulary.special if vocabulary.pieces[n].decode(errors="replace") in ends}
     stops.update(n for n in stated.stop_token_ids if isinstance(n, int) and n >= 0)
-    defaults = {k: v for k, v in stated.defaults.items() if isinstance(v, int | float)}
+    defaults = {
+        k: v for k, v in stated.defaults.items() if isinstance(v, int | float) and math.isfinite(v)
+    }
     if settings.max_tokens_limit:
         defaults["max_tokens"] = settings.max_tokens_limit
     metadata = GenerationMetadata(
