@@ -1,9 +1,9 @@
 """Each route needs one capability. For a model that lacks it, the error says where to go."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from inference.engine.errors import WrongKind
-from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks
+from inference.engine.interfaces import Classifies, Loaded
 from registry.contract import kinds
 from registry.contract.classifier_metadata import CANNOT_CLASSIFY
 
@@ -31,15 +31,3 @@ def wrong_kind(servable: Loaded) -> WrongKind:
         routes += ", or change the model's kind in the admin"
     message = f"Model '{name}' is of kind {info.kind}, and does not answer this route."
     return WrongKind(f"{message} Call {routes}.", "model")
-
-
-def language_model(servable: Loaded) -> Generates:
-    return require(servable, Generates)
-
-
-def classifier(servable: Loaded) -> Classifies:
-    return require(servable, Classifies)
-
-
-def encoder(servable: Loaded, kind: str) -> Any:
-    return require(servable, Embeds if kind == kinds.EMBEDDING else Reranks)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from inference.dataplane.chat.sampling import resolve
 from inference.dataplane.reply import Reply
 from inference.engine.check import check_model_files
 from inference.engine.errors import BadRequest, LoadError
@@ -105,7 +106,7 @@ def test_a_language_models_limits_bind_and_another_config_file_may_use_its_name(
     model = Generator(spec_of(source))
 
     def sampling(**fields):
-        return SamplingBody.of(fields).sampling(model)
+        return resolve(SamplingBody.of(fields).options(), model)
 
     def claimed(name):
         code = "import sys; from inference.engine.lifecycle.claims import claim; claim(sys.argv[1])"

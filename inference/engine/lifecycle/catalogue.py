@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
-from inference.engine.interfaces import Loaded as Loaded
+from inference.engine.interfaces import Loaded
 from inference.engine.lifecycle.aliases import Split, lead
 from inference.engine.lifecycle.reconcile import Key
 from registry.contract.releases import DEFAULT

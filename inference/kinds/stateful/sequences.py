@@ -16,9 +16,7 @@ from inference.engine.errors import (
     TooManySequences,
 )
 from inference.engine.execution.slot import Memory
-from inference.engine.execution.steps import CONTROL, ID, SPECIAL_INPUTS, SequenceId, Step
-
-__all__ = ["ID", "SPECIAL_INPUTS", "Sequences", "Step"]
+from inference.engine.execution.steps import CONTROL, ID, SequenceId, Step
 
 MAX_ID_BYTES = 256
 

@@ -1,1 +1,0 @@
-from inference.engine.text.generation import Generation as Generation

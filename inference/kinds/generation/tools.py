@@ -1,1 +1,0 @@
-from inference.engine.text.tools import FORMATS as FORMATS
