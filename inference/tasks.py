@@ -3,22 +3,16 @@
 from celery import shared_task
 
 from inference.jobs.worker import Worker
-from registry.models import Job
-from registry.services.dispatch import TASKS
+from registry.job_types import JOB_TYPES, JobType
 
 worker = Worker()
 
 
-@shared_task(name=TASKS[Job.Kind.CHECK])
-def warm(job_id: int) -> None:
-    worker.warm(job_id)
+def _register(job_type: JobType) -> None:
+    @shared_task(name=job_type.task)
+    def submit(job_id: int) -> None:
+        worker.submit(job_type, job_id)
 
 
-@shared_task(name=TASKS[Job.Kind.IMPORT])
-def import_version(job_id: int) -> None:
-    worker.start_import(job_id)
-
-
-@shared_task(name=TASKS[Job.Kind.TUNE])
-def tune(job_id: int) -> None:
-    worker.start_tuning(job_id)
+for _job_type in JOB_TYPES.values():
+    _register(_job_type)

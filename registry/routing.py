@@ -4,15 +4,15 @@ import hashlib
 from collections.abc import Collection, Mapping
 
 from registry.contract import devices
-
-IMPORT_QUEUE = "import"
+from registry.job_types import JOB_TYPES
 
 Machines = Mapping[str, Collection[str]]  # Each process's name, and its devices.
 
 
 def queues_of(worker: str, present: Collection[str]) -> list[str]:
     """All that a worker listens on."""
-    return [*sorted(set(map(_type_queue, present))), IMPORT_QUEUE, _own_queue(worker)]
+    named = sorted({each.queue for each in JOB_TYPES.values() if each.queue})
+    return [*sorted(set(map(_type_queue, present))), *named, _own_queue(worker)]
 
 
 def check_queue(target: str, workers: Machines, turn: int = 0) -> str:

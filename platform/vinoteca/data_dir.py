@@ -17,5 +17,5 @@ def holds_registry() -> bool:
 
 
 def furnish(root: Path) -> None:
-    for name in ("models", "copies", "cache", "broker", "tmp"):
+    for name in ("models", "copies", "cache", "broker", "locks", "tmp"):
         (root / name).mkdir(exist_ok=True)

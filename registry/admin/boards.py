@@ -126,14 +126,14 @@ class ModelBoard(Board):
         return {"traffic": traffic.series(self.model.name)}
 
     def _job(self) -> Job | None:
-        """The check or import that needs attention, or else a tuning that is under way."""
+        """The check or import that needs attention, or else any job that is under way."""
         if not self.user.has_perm("registry.view_job"):
             return None
         jobs = Job.objects.filter(version__model=self.model)
         job = jobs.preparing().exclude(state="succeeded").first()
         if job and job.is_latest():
             return job
-        return jobs.under_way().filter(kind=Job.Kind.TUNE).first()
+        return jobs.under_way().first()
 
     def _drawing(self) -> Drawing | None:
         """Of the definition that serves or, if none does, the latest."""
@@ -176,7 +176,7 @@ class JobBoard(Board):
 
     def html(self) -> dict[str, str]:
         job = Job.objects.select_related("version__model").get(pk=self.pk)
-        return {"job": self._render("job", job=job)}
+        return {"job": self._render("job", job=job, replaced=not job.is_latest())}
 
 
 class TuningBoard(Board):

@@ -29,8 +29,15 @@ class JobsAdmin(ReadOnlyAdmin):
         return "-" if job.seconds is None else f"{job.seconds:.1f} s"
 
     def get_urls(self) -> list[URLPattern]:
-        retry = self.admin_site.admin_view(require_POST(self.retry_view))
-        return [path("<int:pk>/retry/", retry, name="registry_job_retry"), *super().get_urls()]
+        retry, stop = (
+            self.admin_site.admin_view(require_POST(view))
+            for view in (self.retry_view, self.stop_view)
+        )
+        return [
+            path("<int:pk>/retry/", retry, name="registry_job_retry"),
+            path("<int:pk>/stop/", stop, name="registry_job_stop"),
+            *super().get_urls(),
+        ]
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kw: Any) -> Any:
         if not self.has_view_permission(request):
@@ -45,6 +52,16 @@ class JobsAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         try:
             pk = jobs.retry(get_object_or_404(Job, pk=pk), by=who(request)).pk
+        except Rejected as error:
+            messages.error(request, str(error))
+        return redirect("admin:registry_job_change", pk)
+
+    def stop_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        job = get_object_or_404(Job, pk=pk)
+        if not request.user.has_perm(job.type.stop_permission):
+            raise PermissionDenied
+        try:
+            jobs.stop(job, by=who(request))
         except Rejected as error:
             messages.error(request, str(error))
         return redirect("admin:registry_job_change", pk)

@@ -1,4 +1,4 @@
-"""Traffic, the history, a job's retry, and the playground's token."""
+"""Traffic, the history, retrying and stopping jobs, and the playground's token."""
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -7,11 +7,11 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.access import actor
+from registry.api.access import actor, require
 from registry.api.serializers import JobSerializer, TrafficSerializer
 from registry.api.views import JobList, find_model
 from registry.contract import scopes, tokens
-from registry.models import AuditEntry, Model
+from registry.models import ApiKey, AuditEntry, Model
 from registry.reports import traffic
 from registry.services import jobs
 
@@ -56,17 +56,33 @@ class History(generics.ListAPIView):
         return AuditEntry.objects.visible_to(self.request.user)
 
 
-class Retry(generics.GenericAPIView):
+class _JobAction(generics.GenericAPIView):
     queryset = JobList.queryset
     serializer_class = JobSerializer
     model_path = JobList.model_path
+
+
+class Retry(_JobAction):
     needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
 
     @extend_schema(tags=["jobs"], request=None, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Queues a new job in the place of one that failed."""
+        """Queues a new job in the place of one that failed or was stopped."""
         job = jobs.retry(self.get_object(), by=actor(request))
         return Response(JobSerializer(job).data, status=202)
+
+
+class Stop(_JobAction):
+    needs = {"POST": (scopes.CAN_BROWSE, "registry.view_job")}  # The job's type asks for more.
+
+    @extend_schema(tags=["jobs"], request=None)
+    def post(self, request: Request, pk: int) -> Response:
+        """Ends a job that is queued or running. What is being served does not change."""
+        job = self.get_object()
+        key = request.auth if isinstance(request.auth, ApiKey) else None
+        require(request.user, key, job.type.stop_scopes, job.type.stop_permission)
+        jobs.stop(job, by=actor(request))
+        return Response(JobSerializer(job).data)
 
 
 class Token(generics.GenericAPIView):

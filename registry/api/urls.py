@@ -47,6 +47,7 @@ urlpatterns = [
     path("jobs/", views.JobList.as_view()),
     path("jobs/<int:pk>/", views.JobDetail.as_view()),
     path("jobs/<int:pk>/retry/", activity.Retry.as_view()),
+    path("jobs/<int:pk>/stop/", activity.Stop.as_view()),
     path("traffic/", activity.Traffic.as_view()),
     path("history/", activity.History.as_view()),
     path("users/", people.UserList.as_view()),

@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+from registry import job_types
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -31,7 +33,7 @@ class Migration(migrations.Migration):
             model_name="job",
             name="kind",
             field=models.CharField(
-                choices=[("warm", "Check"), ("import", "Import"), ("tune", "Tune")],
+                choices=job_types.choices,
                 default="warm",
                 max_length=10,
             ),

@@ -2,17 +2,20 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from registry import job_types
+
 
 class JobQuerySet(models.QuerySet["Job"]):
     def preparing(self) -> "JobQuerySet":
-        """Those that decide a version's state. A tuning only looks on."""
-        return self.exclude(kind=Job.Kind.TUNE)
+        """The jobs that decide a version's state."""
+        types = job_types.JOB_TYPES.values()
+        return self.filter(kind__in=[each.kind for each in types if each.decides_state])
 
     def under_way(self) -> "JobQuerySet":
         return self.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
 
     def unfinished(self) -> "JobQuerySet":
-        """What versions are waiting for."""
+        """The jobs that versions are waiting for."""
         return self.preparing().under_way()
 
     def claimable(self) -> "JobQuerySet":
@@ -23,11 +26,6 @@ class JobQuerySet(models.QuerySet["Job"]):
 class Job(models.Model):
     """A durable record of background work. The broker's message only says to look here."""
 
-    class Kind(models.TextChoices):
-        CHECK = "warm", "Check"
-        IMPORT = "import"
-        TUNE = "tune"
-
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -35,7 +33,7 @@ class Job(models.Model):
         FAILED = "failed"
         STOPPED = "stopped"
 
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.CHECK)
+    kind = models.CharField(max_length=10, choices=job_types.choices, default=job_types.CHECK.kind)
     version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)
@@ -61,8 +59,12 @@ class Job(models.Model):
         return f"Job {self.pk}"
 
     @property
-    def noun(self) -> str:
-        return {"warm": "check", "tune": "tuning"}.get(self.kind, self.kind)
+    def type(self) -> job_types.JobType:
+        return job_types.JOB_TYPES[self.kind]
+
+    @property
+    def retryable(self) -> bool:
+        return self.type.decides_state and self.state in (Job.State.FAILED, Job.State.STOPPED)
 
     @property
     def seconds(self) -> float | None:

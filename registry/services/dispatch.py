@@ -11,16 +11,11 @@ from registry.models.processes import ProcessQuerySet
 
 logger = logging.getLogger(__name__)
 
-TASKS: dict[str, str] = {
-    Job.Kind.CHECK: "vinoteca.warm",
-    Job.Kind.IMPORT: "vinoteca.import",
-    Job.Kind.TUNE: "vinoteca.tune",
-}
-
 
 def send(job: Job) -> bool:
     try:
-        current_app.send_task(TASKS[job.kind], args=[job.pk], queue=_queue(job), retry=False)
+        queue = job.type.queue or _device_queue(job)
+        current_app.send_task(job.type.task, args=[job.pk], queue=queue, retry=False)
     except Exception as error:
         logger.warning("Job %d waits for a worker to find it; the broker said: %s", job.pk, error)
         return False
@@ -34,14 +29,12 @@ def known_machines() -> tuple[routing.Machines, routing.Machines]:
 
 def obstacle(job: Job, machines: tuple[routing.Machines, routing.Machines]) -> str:
     """Why the job has nowhere to run, if that is so."""
-    if job.kind == Job.Kind.IMPORT:
+    if not job.type.needs_device:
         return ""
     return routing.obstacle(job.version.model.target_device, *machines)
 
 
-def _queue(job: Job) -> str:
-    if job.kind == Job.Kind.IMPORT:
-        return routing.IMPORT_QUEUE
+def _device_queue(job: Job) -> str:
     target, workers = job.version.model.target_device, _machines(Worker.objects.live())
     return routing.check_queue(target, workers, turn=random.getrandbits(16))
 

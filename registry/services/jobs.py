@@ -13,6 +13,7 @@ from registry.contract import devices
 from registry.contract.serving import Settings
 from registry.contract.specs import ModelInfo
 from registry.errors import Rejected
+from registry.job_types import JOB_TYPES
 from registry.models import Job, Version
 from registry.models.version import FILE_COLUMNS
 from registry.services import dispatch
@@ -24,14 +25,26 @@ LEASE = timedelta(seconds=15)
 RESEND_AFTER = timedelta(seconds=10)
 
 
-def retry(job: Job, *, by: str) -> Job:
-    """Queues a new job for a failed one's version."""
+def stop(job: Job, *, by: str) -> None:
+    """Ends a queued or running job. Its worker notices within a second, and kills its child."""
     with change():
-        failed = Job.objects.filter(pk=job.pk, state=Job.State.FAILED).first()
-        if failed is None:
-            raise Rejected(f"{job} has not failed, so there is nothing to retry.")
-        if failed.kind == Job.Kind.TUNE:
-            raise Rejected(f"{job} is a tuning. Start a new one instead.")
+        ending = {"error": f"Stopped by {by}.", "step": "", "progress": None}
+        row = Job.objects.under_way().filter(pk=job.pk)
+        if not row.update(state=Job.State.STOPPED, finished_at=timezone.now(), **ending):
+            raise Rejected(f"{job} has ended already.")
+        job.refresh_from_db()
+        fail_version(job, f"Its {job.type.noun} was stopped by {by}.")
+        record(by, f"stopped {job.type.noun}", job.version, job=job.pk)
+
+
+def retry(job: Job, *, by: str) -> Job:
+    """Queues a new job for the version of one that failed or was stopped."""
+    if not job.type.decides_state:
+        raise Rejected(f"This {job.type.noun} cannot be retried. Start a new one instead.")
+    with change():
+        failed = Job.objects.filter(pk=job.pk).first()
+        if not (failed and failed.retryable):
+            raise Rejected(f"{job} has not failed or been stopped, so there is nothing to retry.")
         if later := failed.version.jobs.preparing().filter(pk__gt=job.pk).first():
             raise Rejected(f"{later} has taken the place of {job}.")
         record(by, "retried", failed.version)
@@ -51,7 +64,8 @@ def claim(job_id: int, *, worker: str, present: Collection[str] | None = None) -
         ):
             return None
         job = Job.objects.select_related("version__model").get(pk=job_id)
-        if present is None or devices.placements(job.version.model.target_device, present):
+        target = job.version.model.target_device
+        if present is None or not job.type.needs_device or devices.placements(target, present):
             return job
         transaction.set_rollback(True)
         return None
@@ -61,6 +75,11 @@ def renew(job: Job) -> bool:
     """Extends the lease and saves the progress. False means that the job is no longer ours."""
     progress = {"log": _storable(job.log), "step": _storable(job.step), "progress": job.progress}
     return bool(_held(job).update(lease_until=Now() + LEASE, **progress))
+
+
+def is_held(job: Job) -> bool:
+    """False once the job has been stopped, deleted or taken over by another worker."""
+    return _held(job).exists()
 
 
 def release(job: Job) -> None:
@@ -105,7 +124,9 @@ def resend_stalled(*, settled: bool = True) -> None:
     """
     fleet, broker_answers = dispatch.known_machines(), True
     stalled = Job.objects.claimable().filter(sent_at__lte=Now() - RESEND_AFTER)
-    for job in Job.objects.claimable().select_related("version__model").order_by("pk"):
+    # During an upgrade, a newer server may queue a type of job that this process does not know.
+    known = Job.objects.claimable().filter(kind__in=JOB_TYPES)
+    for job in known.select_related("version__model").order_by("pk"):
         if job.state == Job.State.RUNNING and not settled:
             continue
         if job.attempts >= MAX_ATTEMPTS:

@@ -5,6 +5,7 @@ from functools import partial
 from django.db import transaction
 from django.utils import timezone
 
+from registry import job_types
 from registry.models import Job, Model, Version
 from registry.services import dispatch
 
@@ -44,9 +45,9 @@ def queue_check(version: Version, *, by: str) -> Job:
     version.error = ""
     version.save(update_fields=["state", "error"])
     if version.order:
-        kind, pending = Job.Kind.IMPORT, Job.objects.unfinished()
+        kind, pending = job_types.IMPORT.kind, Job.objects.unfinished()
     else:
-        kind, pending = Job.Kind.CHECK, Job.objects.filter(state=Job.State.QUEUED)
+        kind, pending = job_types.CHECK.kind, Job.objects.filter(state=Job.State.QUEUED)
     # The lock keeps a worker from claiming it, with the old settings, before this change commits.
     job = pending.select_for_update().filter(version=version, kind=kind).first()
     job = job or Job.objects.create(version=version, kind=kind, created_by=by)

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.utils import timezone
 
 from registry.errors import Rejected
+from registry.job_types import TUNE
 from registry.models import Job, Model, Tuning, Version
 from registry.services import dispatch, jobs
 from registry.services.changes import change, record
@@ -38,15 +38,15 @@ def tunable_version(model: Model) -> Version:
     return version
 
 
-def start_tuning(model: Model, *, by: str, **pending_loads: Any) -> Tuning:
+def start_tuning(model: Model, *, by: str, **options: Any) -> Tuning:
     with change():
         version = tunable_version(model := current(model))
         assert version.info
-        order = make_order(version.info, **pending_loads)
-        tunings = Job.objects.filter(kind=Job.Kind.TUNE, version__model=model)
+        order = make_order(version.info, **options)
+        tunings = Job.objects.filter(kind=TUNE.kind, version__model=model)
         if other := tunings.under_way().first():
             raise Rejected(f"'{model}' is being tuned, in job {other.pk}. Wait for it, or stop it.")
-        job = Job.objects.create(kind=Job.Kind.TUNE, version=version, created_by=by)
+        job = Job.objects.create(kind=TUNE.kind, version=version, created_by=by)
         record(by, "started tuning", version, goal=order.goal)
         transaction.on_commit(partial(dispatch.send, job))
         return Tuning.objects.create(
@@ -58,11 +58,8 @@ def start_tuning(model: Model, *, by: str, **pending_loads: Any) -> Tuning:
 
 
 def stop_tuning(tuning: Tuning, *, by: str) -> Tuning:
-    """Its worker notices when it next renews the lease. The trials so far stay."""
-    job = Job.objects.under_way().filter(pk=tuning.pk)
-    ending = {"error": f"Stopped by {by}.", "step": "", "progress": None}
-    if not job.update(state=Job.State.STOPPED, finished_at=timezone.now(), **ending):
-        raise Rejected(f"{tuning} has ended already.")
+    """The trials so far are kept."""
+    jobs.stop(tuning.job, by=by)
     return _fresh(tuning)
 
 

@@ -160,6 +160,7 @@ API = _table(
         POST /api/models/{name}/versions/
         POST /api/pulls/
         POST /api/jobs/{pk}/retry/
+        POST /api/jobs/{pk}/stop/
         """,
     ),
     (
@@ -248,6 +249,7 @@ ADMIN = _table(
         POST /admin/registry/model/{pk}/rollback/
         POST /admin/registry/model/{pk}/tune/
         POST /admin/registry/job/{pk}/retry/
+        POST /admin/registry/job/{pk}/stop/
         """,
     ),
     (ADMINISTRATORS, "GET POST /admin/auth/user/{pk}/password/"),
@@ -263,6 +265,7 @@ ADMIN = _table(
         GET /admin/registry/model/{pk}/unload-first/
         GET /admin/registry/model/{pk}/rollback/
         GET /admin/registry/job/{pk}/retry/
+        GET /admin/registry/job/{pk}/stop/
         GET POST /admin/{other}
         """,
     ),

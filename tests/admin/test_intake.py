@@ -11,7 +11,7 @@ import pytest
 from tests import models
 from tests.admin.pages import expect, wait_until_serving
 from tests.hub import Hub
-from tests.server import Server, environment
+from tests.server import Server, alive, environment, wait_for
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("intake")]
 
@@ -113,6 +113,29 @@ def test_a_pull_keeps_its_options_and_asks_before_it_takes_over_a_name(
     press(page, "Add version 3")
     wait_until_serving(page)
     assert len(versions(default_server, "team/linear")) == 3
+
+
+def test_a_download_is_stopped_from_the_models_page_and_retried(
+    page, default_server, hub, tmp_path
+):
+    models.linear_onnx(tmp_path / "model.onnx")
+    hub.publish("team/slow", tmp_path)
+    hub.trouble = lambda method, path, _: method == "GET" and path.endswith(".onnx") and "stall"
+    try:
+        page.goto("/admin/registry/model/pull/")
+        page.get_by_label("Repository").fill("team/slow")
+        press(page, "Pull")
+        expect(page.locator(".vino-job")).to_contain_text("Downloading")
+        (child,) = [p for p in default_server.descendants() if "downloader" in str(p.cmdline())]
+        press(page, "Stop")
+        expect(page.locator("#job-state")).to_have_text("stopped")
+        expect(page.get_by_text("Stopped by admin.")).to_be_visible()
+        wait_for(lambda: not alive(child))
+    finally:
+        hub.trouble = None
+    press(page, "Retry")
+    expect(page.locator("#job-state")).to_have_text("succeeded")
+    assert default_server.settled("models/team/slow/")["serving"] == [1]
 
 
 def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub, tmp_path):

@@ -8,10 +8,10 @@ from django.urls import reverse
 from registry import watcher
 from registry.errors import Rejected
 from registry.importers import Incoming
-from registry.models import ConfigFile, Model, Revision
+from registry.models import ConfigFile, Job, Model, Revision
 from registry.ovms.scan import Origin
 from registry.reports.status import Fleet
-from registry.services import config_file, models, releases, versions
+from registry.services import config_file, jobs, models, releases, versions
 from tests.ovms.files import look, node, pipeline, touch, write
 from tests.ovms.worker import route, settle, work
 from tests.registry.conftest import MARKUP
@@ -185,3 +185,13 @@ def test_only_the_newest_server_watches(root, monkeypatch):
     clock += 5
     old.tick()
     assert route().enabled
+
+
+def test_a_stopped_check_is_not_queued_again_until_it_is_retried(root):
+    assert settle(root, M) == [3]
+    touch(root, "m/4/m.onnx")
+    config_file.apply(look(root, M))
+    jobs.stop(job := Job.objects.under_way().get(), by="test")
+    assert settle(root, M) == [] and [*route().specs] == [3]
+    jobs.retry(job, by="test")
+    assert settle(root, M) == [4] and [*route().specs] == [4]

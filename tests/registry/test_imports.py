@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from inference.jobs.importing import import_job
+from inference.jobs.lease import Lease
 from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.models import Job, Version
@@ -30,7 +31,7 @@ SAVED = {"config.json": "{}", "model.safetensors": "0"}
 
 
 def run(job):
-    import_job.run_import_job(jobs.claim(job.pk, worker="test"), threading.Event())
+    Lease(jobs.claim(job.pk, worker="test"), threading.Event()).run()
     job.version.refresh_from_db()
     return job.version
 

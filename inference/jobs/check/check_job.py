@@ -1,13 +1,13 @@
 """The check: inspects one version in a child process."""
 
 import logging
-import threading
 
 from django.db import DataError
 from msgspec.structs import replace
 
+from inference.jobs import resources
 from inference.jobs.child import run_child
-from inference.jobs.lease import Interrupted, Lease
+from inference.jobs.lease import Lease
 from inference.jobs.messages import Message
 from inference.jobs.transfers import fetch, share
 from registry import snapshots
@@ -20,9 +20,8 @@ logger = logging.getLogger(__name__)
 TIME_LIMIT_SECONDS = 3600
 
 
-def run_check_job(job: Job, stopping: threading.Event) -> None:
-    """The job must have been claimed."""
-    settings, lease = job.version.model.settings, Lease(job, stopping)
+def run(lease: Lease) -> None:
+    job, settings = lease.job, lease.job.version.model.settings
     if listing := job.version.listing:
         if listing.fault:
             _fail(job, listing.fault)
@@ -34,13 +33,13 @@ def run_check_job(job: Job, stopping: threading.Event) -> None:
     try:
         fetch(source, lease)
         job.step = "Starting"
-        outcome = run_child(lease, "check.child", source, noun=job.noun, seconds=TIME_LIMIT_SECONDS)
+        with resources.shared_cpu(lease):
+            outcome = run_child(
+                lease, "check.child", source, noun="check", seconds=TIME_LIMIT_SECONDS
+            )
         if outcome.info:
             compiled = share(source, outcome.cache_entry, lease)
             outcome.info = replace(outcome.info, compiled=compiled)
-    except Interrupted:
-        jobs.release(job)
-        return
     except (Rejected, OSError) as error:
         outcome = Message(error=f"The worker could not run the check: {error}")
     if outcome.info:

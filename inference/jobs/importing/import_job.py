@@ -3,21 +3,18 @@
 import logging
 import shlex
 import sys
-import threading
-from functools import partial
 from importlib.metadata import distributions
 
 from django.conf import settings
 
+from inference.jobs import resources
 from inference.jobs.child import run_child
-from inference.jobs.lease import Interrupted, Lease
+from inference.jobs.lease import Lease
 from inference.jobs.messages import Conversion, Download
 from inference.jobs.transfers import fetch, keep
 from registry import snapshots
 from registry.errors import Rejected
 from registry.importers import Package
-from registry.models import Job
-from registry.services import jobs
 from registry.services.versions import finish_import
 from registry.storage import store
 
@@ -26,18 +23,11 @@ logger = logging.getLogger(__name__)
 TIME_LIMIT_SECONDS = 86_400
 
 
-def run_import_job(job: Job, stopping: threading.Event) -> None:
-    """The job must have been claimed."""
-    try:
-        with store.staging(job.version.folder) as scratch:
-            package = _import(lease := Lease(job, stopping), str(scratch))
-            finish_import(job, package, keep(package.root, lease))
-        logger.info("%s is imported", job.version)
-    except Interrupted:
-        jobs.release(job)
-    except (Rejected, OSError) as error:
-        jobs.fail(job, error=str(error))
-        logger.info("%s could not be imported: %s", job.version, error)
+def run(lease: Lease) -> None:
+    with store.staging(lease.job.version.folder) as scratch:
+        package = _import(lease, str(scratch))
+        finish_import(lease.job, package, keep(package.root, lease))
+    logger.info("%s is imported", lease.job.version)
 
 
 def _import(lease: Lease, scratch: str) -> Package:
@@ -51,24 +41,26 @@ def _import(lease: Lease, scratch: str) -> Package:
             "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again."
         )
 
-    run = partial(_run, lease)
     config = store.files_dir(version.folder) / version.entry
     if order.paths:
         download = Download(version.source, version.revision, order.paths, scratch, limit)
-        package = run("importing.downloader", download)
+        with resources.download_slot(lease):
+            package = _run_step(lease, "importing.downloader", download)
         if not order.convert:
             return package
         config = package.root / package.entry
-    else:
-        fetch(snapshots.source(version, version.model.settings), lease)
-    return run(
-        "importing.converter", Conversion(str(config.parent), order.weight_format, scratch, limit)
-    )
+    conversion = Conversion(str(config.parent), order.weight_format, scratch, limit)
+    # A download would be lost with its scratch folder. Without one, an idle worker can take over.
+    with resources.conversion_slot(lease, wait=bool(order.paths)):
+        if not order.paths:
+            fetch(snapshots.source(version, version.model.settings), lease)
+        with resources.shared_cpu(lease):
+            return _run_step(lease, "importing.converter", conversion)
 
 
-def _run(lease: Lease, module: str, request: object) -> Package:
+def _run_step(lease: Lease, module: str, request: object) -> Package:
     lease.job.step = "Starting"
-    outcome = run_child(lease, module, request, noun=lease.job.noun, seconds=TIME_LIMIT_SECONDS)
+    outcome = run_child(lease, module, request, noun="import", seconds=TIME_LIMIT_SECONDS)
     if not outcome.package:
         raise Rejected(outcome.error)
     return outcome.package

@@ -2,13 +2,13 @@
 
 import logging
 import tempfile
-import threading
 import time
 from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from inference.jobs import resources
 from inference.jobs.child import run_child
 from inference.jobs.lease import Interrupted, Lease
 from inference.jobs.messages import Experiment
@@ -18,7 +18,7 @@ from registry import routing, snapshots
 from registry.contract.specs import Source
 from registry.errors import Rejected
 from registry.models import Job
-from registry.services import dispatch, jobs
+from registry.services import dispatch
 from registry.services.tunings import save_trials
 from registry.storage import store
 from registry.tuning.knobs import Space, describe
@@ -30,16 +30,10 @@ logger = logging.getLogger(__name__)
 LOAD_SECONDS = 900  # What a trial may take beyond the whole budget.
 
 
-def run_tune_job(job: Job, stopping: threading.Event, present: Collection[str]) -> None:
-    """The job must have been claimed. Another attempt starts anew, as its machine may differ."""
-    try:
-        with store.staging(job.version.folder) as scratch:
-            _search(Lease(job, stopping), _space(job, present), scratch)
-    except Interrupted:
-        jobs.release(job)
-    except (Rejected, OSError) as error:
-        jobs.fail(job, error=str(error))
-        logger.info("%s could not be tuned: %s", job.version, error)
+def run(lease: Lease) -> None:
+    """Each attempt starts from the baseline, since it may be on another machine."""
+    with store.staging(lease.job.version.folder) as scratch:
+        _search(lease, _space(lease.job, lease.devices), scratch)
 
 
 def _space(job: Job, present: Collection[str]) -> Space:
@@ -65,7 +59,8 @@ def _search(lease: Lease, space: Space, scratch: Path) -> None:
         job.log += f"{job.step}\n"
         if not save_trials(job, trials):
             raise Interrupted
-        trials.append(_try(lease, space, source, step, scratch))
+        with resources.exclusive_cpu(lease):
+            trials.append(_try(lease, space, source, step, scratch))
         if trials[0].error:
             raise Rejected(f"The current settings could not be measured. {trials[0].error}")
     save_trials(job, trials, step)

@@ -91,10 +91,10 @@ def _replace_rows() -> None:
 
 
 def _restart_jobs() -> None:
-    """Workers find them at their next look. A tuning would take all of a worker's cores unasked."""
+    """Queues the jobs that versions wait for again. Others would take a worker's cores unasked."""
     unfinished = Job.objects.under_way()
     unfinished.update(step="", progress=None, lease_until=None)
-    unfinished.filter(kind=Job.Kind.TUNE).update(
+    unfinished.exclude(pk__in=Job.objects.preparing()).update(
         state=Job.State.STOPPED, error="Stopped by a restore.", finished_at=timezone.now()
     )
     unfinished.update(

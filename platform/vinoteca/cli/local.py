@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from inference.jobs.importing.import_job import run_import_job
+from inference.jobs.lease import Lease
 from registry.api import serializers
 from registry.api.tunings import TuningSerializer
 from registry.errors import Rejected
 from registry.importers import Incoming
+from registry.job_types import IMPORT
 from registry.models import Job, Model, Replica, Tuning, Version, Worker
 from registry.services import jobs, tunings
 from registry.services.pulls import pull_version
@@ -86,13 +87,13 @@ class _Import:
         self._thread.join()
 
     def _run(self, job_id: int, worker: str) -> None:
-        waiting = Job.objects.unfinished().filter(pk=job_id, kind=Job.Kind.IMPORT)
+        waiting = Job.objects.unfinished().filter(pk=job_id, kind=IMPORT.kind)
         while not self._held and waiting.exists() and not self._stopping.wait(1):
             self._held = jobs.claim(job_id, worker=worker)
             jobs.resend_stalled()  # It gives up on a job that has had all its attempts.
         try:
             if self._held:
-                run_import_job(self._held, self._stopping)
+                Lease(self._held, self._stopping).run()
         except Exception as error:
             self._fail(f"The pull failed: {error}")
             raise

@@ -69,12 +69,12 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     if not supervised:
         click.echo(f"{worker.name} is waiting for jobs. Its devices: {', '.join(worker.devices)}")
 
-    # Threads are enough: each job does its work in a child process.
+    # A task only passes the job's id to our worker, which has threads of its own.
     celery = app.Worker(
         hostname=worker.name,
         queues=queues_of(worker.name, worker.devices),
         pool="threads",
-        concurrency=2,
+        concurrency=1,
         quiet=True,
         redirect_stdouts=False,
         without_gossip=True,
