@@ -10,9 +10,9 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from inference.dataplane.records import RequestRecord
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
+from inference.dataplane.records import RequestRecord
 from inference.engine.errors import NotReady
 from inference.engine.lifecycle.pool import Pool
 from inference.protocols.metrics.board import Board
