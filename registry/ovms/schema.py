@@ -19,6 +19,7 @@ _SettingKeys: Any = msgspec.defstruct(
 )
 
 
+# `Strict` is named again for mypy, which cannot see the bases of a class made at run time.
 class ModelConfig(_SettingKeys, frozen=True, kw_only=True):
     name: str
     base_path: str = ""
