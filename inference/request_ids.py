@@ -31,7 +31,7 @@ def begin(headers: Iterable[tuple[bytes, bytes]]) -> bytes:
     return value
 
 
-def stamping(scope: dict[str, Any], send: Send) -> Send:
+def with_request_id(scope: dict[str, Any], send: Send) -> Send:
     header, started = (HEADER, begin(scope["headers"])), time.monotonic()
 
     def stamped(message: dict[str, Any]) -> Awaitable[None]:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from inference.dataplane.metrics.reading import INFERENCE_METHODS
+from inference.dataplane.records import INFERENCE_METHODS
 from tests import models
 from tests.cluster.compose import program
 from tests.server import wait_for

@@ -35,7 +35,7 @@ class Authorizer:
             check_model(grant, name)
         return grant
 
-    def spend(self, grant: Grant | None) -> None:
+    def check_rate(self, grant: Grant | None) -> None:
         """A key may use a minute's requests at once, and then gets them back evenly."""
         if grant and (rate := grant.requests_per_minute):
             now = time.monotonic()

@@ -9,10 +9,10 @@ from functools import partial
 
 from inference.dataplane import quotas
 from inference.dataplane.authorizer import Authorizer, Caller, check_model
+from inference.dataplane.context import RequestContext
 from inference.dataplane.metrics.counters import Metrics
-from inference.dataplane.metrics.reading import REST, STREAM, Reading
-from inference.dataplane.records import Observer, RequestRecord
-from inference.dataplane.reply import Reply
+from inference.dataplane.metrics.replica import ReplicaMetrics
+from inference.dataplane.records import REST, STREAM, Observer, RequestRecord
 from inference.engine.errors import Unauthorized
 from inference.engine.interfaces import Loaded
 from inference.engine.lifecycle.pool import Pool
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 # Enables or disables the named model for the holder of a key. It blocks until the registry has
 # stored the change, and returns the first revision that contains it.
-Switch = Callable[[str, bool, Grant], int]
+SetEnabled = Callable[[str, bool, Grant], int]
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class DataPlane:
     max_request_bytes: int
     text_needs_key: bool = False  # OVMS's API key guards the text routes even on an open server.
     # Reads the metrics of all replicas that share the port, where there are several. It blocks.
-    read: Callable[[], list[Reading]] | None = None
-    switch: Switch | None = None  # Only a server with a registry has one.
+    read: Callable[[], list[ReplicaMetrics]] | None = None
+    switch: SetEnabled | None = None  # Only a server with a registry has one.
     stopping: threading.Event = field(default_factory=threading.Event)
     # Append to add one. The copies of a data plane for other listeners share the list.
     observers: list[Observer] = field(default_factory=list)
@@ -44,14 +44,14 @@ class DataPlane:
         if self.metrics.finished not in self.observers:
             self.observers.insert(0, self.metrics.finished)
 
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[ReplicaMetrics]:
         """The metrics of each replica on the port, with this replica's first. It blocks."""
         return self.read() if self.read else [self.metrics.read()]
 
     def admit(self, caller: Caller, name: str = "") -> Grant | None:
         """Checks the key and its rate. Leave out `name` if the body, not yet read, holds it."""
         if grant := self.authorizer.check(caller, scopes.CAN_INFER, name):
-            self.authorizer.spend(grant)
+            self.authorizer.check_rate(grant)
             self.metrics.admitted(grant)
         return grant
 
@@ -67,19 +67,19 @@ class DataPlane:
         return servable
 
     @asynccontextmanager
-    async def borrow(self, record: RequestRecord, reply: Reply) -> AsyncIterator[Loaded]:
-        """For a text request. It finishes when `reply` closes, which may be after the block."""
+    async def borrow(self, record: RequestRecord, context: RequestContext) -> AsyncIterator[Loaded]:
+        """For a text request. It finishes when `context` closes, which may be after the block."""
         if self.text_needs_key and not record.grant:
             raise Unauthorized("This route needs an API key, as 'authorization: Bearer KEY'.")
         check_model(record.grant, record.name)
-        reply.push(lambda _, error, __: self.finish(record, error))
+        context.push(lambda _, error, __: self.finish(record, error))
         if record.method == STREAM and record.interface == REST:  # gRPC counts its own streams.
-            reply.callback(quotas.STREAMS.take(reply))
+            context.callback(quotas.STREAMS.take(context))
         async with self.pool.borrow(record.name, record.selector, record.draw) as servable:
-            record.version, reply.record = servable.spec.version, record
+            record.version, context.record = servable.spec.version, record
             self.metrics.accepted(record)
-            reply.count_tokens = partial(self._count_tokens, record)
-            reply.count_events = partial(self.metrics.events, record)
+            context.count_tokens = partial(self._count_tokens, record)
+            context.count_events = partial(self.metrics.events, record)
             yield servable
 
     def finish(self, record: RequestRecord, error: BaseException | None = None) -> None:

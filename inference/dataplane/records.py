@@ -12,6 +12,12 @@ from inference.engine.errors import ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
 from registry.contract.specs import Grant
 
+REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # The interfaces.
+
+TEXT_METHODS = UNARY, STREAM = "Unary", "Stream"
+INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
+UNVERSIONED_METHODS = frozenset({"ModelReady", "GetModelStatus"})
+
 HUNG_UP = 499  # nginx's status for a request whose client left before the answer.
 
 

@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 
 from inference.dataplane import capabilities
-from inference.dataplane.metrics.reading import REST
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import RequestRecord
+from inference.dataplane.records import REST, RequestRecord
 from inference.engine.datatypes import Tensor
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.steps import Step

@@ -14,7 +14,7 @@ from channels.consumer import AsyncConsumer
 from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.protocols import http
 from inference.protocols.http import Headers, Receive, Response, Scope, Send
 from inference.protocols.streams import Stream
@@ -28,7 +28,7 @@ _HEADERS = [
     (b"x-accel-buffering", b"no"),  # nginx would otherwise gather the events.
 ]
 
-Work = Callable[[Reply], Awaitable[Response | Stream]]
+Work = Callable[[RequestContext], Awaitable[Response | Stream]]
 
 
 class TextResponse(NamedTuple):
@@ -76,12 +76,12 @@ class ReplyConsumer(AsyncConsumer):
     async def _reply(self) -> None:
         """The stack closes before the last write, since a client may hang up right after that."""
         reply: Response | Stream | None = None
-        last, cleanup = b"", Reply()
+        last, context = b"", RequestContext()
         try:
-            with cleanup:
-                reply = await self._work(cleanup)
+            with context:
+                reply = await self._work(context)
                 if isinstance(reply, Stream):
-                    await self._stream(reply, cleanup)
+                    await self._stream(reply, context)
                     last = reply.ending
         except Exception as error:
             if isinstance(reply, Stream):
@@ -89,21 +89,21 @@ class ReplyConsumer(AsyncConsumer):
             else:
                 reply = self._on_error(error)
         if isinstance(reply, Response):
-            reply.headers = [*reply.headers, *_ignored_header(cleanup.ignored)]
+            reply.headers = [*reply.headers, *_ignored_header(context.ignored)]
             await reply.send(self.send)
         else:
             await self._write(last, more=False)
 
-    async def _stream(self, stream: Stream, cleanup: Reply) -> None:
+    async def _stream(self, stream: Stream, context: RequestContext) -> None:
         content_type, encode, keep_alive = stream.format
-        headers = [(b"content-type", content_type), *_HEADERS, *_ignored_header(cleanup.ignored)]
+        headers = [(b"content-type", content_type), *_HEADERS, *_ignored_header(context.ignored)]
         await self.send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._write(b"")  # daphne keeps the headers back until there is a body.
         watchdog = asyncio.create_task(self._watch(asyncio.current_task(), keep_alive))
-        cleanup.callback(watchdog.cancel)
+        context.callback(watchdog.cancel)
         async for events in stream.events:
             if events:
-                cleanup.count_events(len(events))
+                context.count_events(len(events))
                 await self._write(b"".join(map(encode, events)))
 
     async def _watch(self, replying: Any, keep_alive: bytes) -> None:

@@ -10,7 +10,7 @@ from inference.engine.errors import ServingError
 from inference.protocols import http
 from inference.protocols.http import Application, Receive, Request, Response, Scope, Send
 from inference.protocols.kserve import routes as kserve
-from inference.protocols.metrics import route as metrics
+from inference.protocols.metrics import routes as metrics
 from inference.protocols.openai import routes as openai
 from inference.protocols.routing import Prefix, Route, Routes, Sendable, Services
 from inference.protocols.tfs import routes as tfs
@@ -57,7 +57,7 @@ class Router:
                 self._cache.clear()
             if len(path) <= _CACHED_PATH_LENGTH:
                 self._cache[path] = application
-        return application(scope, receive, request_ids.stamping(scope, send))
+        return application(scope, receive, request_ids.with_request_id(scope, send))
 
     def match(self, path: str) -> tuple[Route, tuple[Any, ...]] | None:
         """The first route that matches, and its handler's arguments."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
+from inference.dataplane.metrics.replica import Disk, Health, RegistryCounts
 from inference.engine.lifecycle.pool import Pool
 from registry.models import Job, Revision, Worker
 from registry.reports.status import open_jobs

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from inference.dataplane.metrics.counters import Metrics
-from inference.dataplane.metrics.reading import INFERENCE_METHODS
+from inference.dataplane.records import INFERENCE_METHODS
 from inference.engine.lifecycle.pool import Pool
 from registry.models import Traffic
 from registry.models.traffic import EVERY_MODEL, STEP_SECONDS

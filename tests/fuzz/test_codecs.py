@@ -44,7 +44,7 @@ def test_grpcs_tensors_round_trip_bit_for_bit(datatype, streamed, data):
         inputs=[{"name": "t", "datatype": datatype, "shape": tensor.shape}],
         raw_input_contents=[as_bytes(tensor)],
     )
-    received = requests.Received(*split(sent.SerializeToString()), 0, 0)
+    received = requests.ParsedRequest(*split(sent.SerializeToString()), 0, 0)
     outputs = requests.decode_tensors(received, taking(datatype))
     written = exchange.encode_reply(SPEC, "id", outputs, True if streamed else None)
     if streamed:

@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from inference.dataplane.chat.sampling import resolve
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.check import check_model_files
 from inference.engine.errors import BadRequest, LoadError
 from inference.engine.graph import extensions
@@ -127,7 +127,9 @@ def test_max_allowed_chunks_counts_documents_and_their_passages(tmp_path):
     model = encoder(encoders.reranker(tmp_path), kind="rerank", max_allowed_chunks=2)
 
     def ask(*documents, query="a"):
-        return asyncio.run(rerank.answer(model, {"query": query, "documents": documents}, Reply()))
+        return asyncio.run(
+            rerank.answer(model, {"query": query, "documents": documents}, RequestContext())
+        )
 
     assert ask("a", "b").status == ask("a " * 100).status == 200
     assert ask("a", query="a " * 100).status == 200  # OVMS cuts a long query, too.

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from inference.dataplane.metrics.counters import Metrics
-from inference.dataplane.metrics.reading import Disk, Health, RegistryCounts
+from inference.dataplane.metrics.replica import Disk, Health, RegistryCounts
 from inference.dataplane.records import RequestRecord
 from inference.engine.errors import NotReady
 from inference.engine.lifecycle.pool import Pool
-from inference.protocols.metrics.board import Board
 from inference.protocols.metrics.exposition import render
+from inference.protocols.metrics.shared import SharedMetrics
 from inference.protocols.router import Router
 from inference.replica.recorder import Recorder
 from registry.contract.specs import Absence, Monitoring, Route, Snapshot
@@ -149,10 +149,12 @@ def test_only_inference_is_timed_and_charted(pool, db):
 
 def test_replicas_add_up_and_a_dead_one_keeps_only_its_counters(pool, tmp_path):
     infer(pool, 1)
-    Board(tmp_path / "0", Metrics(pool)).read()
-    scrape = Scrape(*Board(tmp_path / "1", Metrics(pool)).read())
+    SharedMetrics(tmp_path / "0", Metrics(pool)).read()
+    scrape = Scrape(*SharedMetrics(tmp_path / "1", Metrics(pool)).read())
     assert scrape("ovms_inference_time_us_count", **MODEL) == scrape("ovms_streams", **MODEL) == 2
-    scrape = Scrape(*(readings := Board(tmp_path / "1", Metrics(pool)).read()))  # Its successor.
+    scrape = Scrape(
+        *(readings := SharedMetrics(tmp_path / "1", Metrics(pool)).read())
+    )  # Its successor.
     assert scrape("ovms_inference_time_us_count", **MODEL) == 3
     assert scrape("ovms_streams", **MODEL) == scrape("vinoteca_replicas") == 2
     assert [reading.live for reading in readings] == [True, True, False]
@@ -161,7 +163,7 @@ def test_replicas_add_up_and_a_dead_one_keeps_only_its_counters(pool, tmp_path):
 def test_replicas_show_the_registry_and_the_disk_once_and_the_worst_of_their_views(pool, tmp_path):
     def read(number, counts, free):
         health = Health(counts, {"data": Disk(free, 100)})
-        return Board(tmp_path / str(number), Metrics(pool, lambda: health)).read()
+        return SharedMetrics(tmp_path / str(number), Metrics(pool, lambda: health)).read()
 
     read(0, RegistryCounts(3, {"live": 1}, {"failed": 1}), free=40)
     scrape = Scrape(*read(1, RegistryCounts(0, {"live": 1}, {"failed": 1}), free=50))
@@ -173,7 +175,10 @@ def test_replicas_show_the_registry_and_the_disk_once_and_the_worst_of_their_vie
 
 
 def test_a_replica_that_cannot_post_still_answers_a_scrape(pool, tmp_path):
-    assert Scrape(*Board(tmp_path / "gone" / "0", Metrics(pool)).read())("vinoteca_replicas") == 1
+    assert (
+        Scrape(*SharedMetrics(tmp_path / "gone" / "0", Metrics(pool)).read())("vinoteca_replicas")
+        == 1
+    )
 
 
 def test_wanted_and_loaded_differ_only_where_something_is_amiss(pool, spec):

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from tritonclient.grpc import service_pb2
 
-from inference.dataplane.metrics.reading import Reading
+from inference.dataplane.metrics.replica import ReplicaMetrics
 from inference.protocols.kserve.statistics import model_statistics
 from tests import models
 from tests.protocols.replica import route, serving
@@ -78,8 +78,10 @@ def test_statistics_count_each_version_on_every_protocol(replica):
 
 def test_statistics_add_up_the_replicas(replica):
     replica.infer("rows", X)
-    posted = msgspec.json.decode(msgspec.json.encode(replica.plane.metrics.read()), type=Reading)
-    (both,) = model_statistics([("rows", 1)], [posted, posted.remains()])
+    posted = msgspec.json.decode(
+        msgspec.json.encode(replica.plane.metrics.read()), type=ReplicaMetrics
+    )
+    (both,) = model_statistics([("rows", 1)], [posted, posted.counters_only()])
     assert both["execution_count"] == both["inference_stats"]["success"]["count"] == 2
 
 

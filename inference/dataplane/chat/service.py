@@ -7,7 +7,7 @@ from inference.dataplane.chat import tools
 from inference.dataplane.chat.answer import Answer
 from inference.dataplane.chat.request import ChatRequest, Conversation, SamplingOptions
 from inference.dataplane.chat.sampling import MAX_CHOICES, resolve
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Generates, Loaded
 from inference.engine.text.generation import Generation
@@ -17,21 +17,21 @@ from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from registry.contract.specs import GenerationMetadata
 
 
-async def start_answer(servable: Loaded, request: ChatRequest, reply: Reply) -> Answer:
+async def start_answer(servable: Loaded, request: ChatRequest, context: RequestContext) -> Answer:
     """Call it inside `DataPlane.borrow`. It returns once the model has accepted the prompt.
 
-    The answer may be read after that block. The model stops when `reply` closes.
+    The answer may be read after that block. The model stops when `context` closes.
     """
     model = capabilities.require(servable, Generates)
-    if reply.record:
-        reply.record.request = request
+    if context.record:
+        context.record.request = request
     if isinstance(request.input, Conversation):
         generation, parsers = await _converse(model, request.input, request.sampling)
     else:
         generation, parsers = await _complete(model, [*request.input], request.sampling), []
-    reply.callback(generation.close)
-    reply.count_tokens(generation.prompt_tokens, generation.completion_tokens)
-    generation.on_tokens = partial(reply.count_tokens, 0)
+    context.callback(generation.close)
+    context.count_tokens(generation.prompt_tokens, generation.completion_tokens)
+    generation.on_tokens = partial(context.count_tokens, 0)
     return Answer(model.spec, generation, parsers)
 
 

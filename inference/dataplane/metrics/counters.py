@@ -9,18 +9,9 @@ from contextlib import contextmanager
 import msgspec
 
 from inference.dataplane.metrics.coverage import coverage
-from inference.dataplane.metrics.presence import presence
-from inference.dataplane.metrics.reading import (
-    REST,
-    TEXT_METHODS,
-    UNARY,
-    Call,
-    Counts,
-    Health,
-    Reading,
-    TextCounts,
-)
-from inference.dataplane.records import HUNG_UP, RequestRecord
+from inference.dataplane.metrics.gauges import presence
+from inference.dataplane.metrics.replica import Call, CallCounts, Health, ReplicaMetrics, TextCounts
+from inference.dataplane.records import HUNG_UP, REST, TEXT_METHODS, UNARY, RequestRecord
 from inference.engine.lifecycle.pool import Pool
 from registry.contract.latency import BOUNDS
 from registry.contract.specs import Grant
@@ -39,7 +30,7 @@ class Metrics:
     def __init__(self, pool: Pool, health: Callable[[], Health | None] = lambda: None) -> None:
         self._pool, self._health = pool, health
         self.interfaces = frozenset({REST})  # Those whose series are shown from zero on.
-        self.calls: defaultdict[Call, Counts] = defaultdict(Counts)
+        self.calls: defaultdict[Call, CallCounts] = defaultdict(CallCounts)
         self.texts: defaultdict[Call, TextCounts] = defaultdict(TextCounts)
         self.open_texts: Counter[str] = Counter()
         self.keys: defaultdict[int, KeyUse] = defaultdict(KeyUse)
@@ -102,10 +93,10 @@ class Metrics:
         finally:
             self.finished(record)
 
-    def read(self) -> Reading:
+    def read(self) -> ReplicaMetrics:
         catalogue = self._pool.catalogue
         servables = list(catalogue.servables())
-        return Reading(
+        return ReplicaMetrics(
             calls=list(self.calls.copy().items()),
             texts=list(self.texts.copy().items()),
             meters=[(*key, meter) for key, meter in self._pool.meters.items()],

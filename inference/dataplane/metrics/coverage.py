@@ -1,11 +1,11 @@
 """How many of each model's versions a replica should have loaded, and how many of those it has."""
 
-from inference.dataplane.metrics.reading import Coverage
+from inference.dataplane.metrics.replica import VersionCounts
 from inference.engine.lifecycle.catalogue import Catalogue
 from registry.contract.specs import Route
 
 
-def coverage(catalogue: Catalogue) -> dict[str, Coverage]:
+def coverage(catalogue: Catalogue) -> dict[str, VersionCounts]:
     """A copy with older settings does not count as loaded, though it answers."""
     loaded = {(each.spec.name, each.spec.version): each.spec for each in catalogue.servables()}
     awake = {*loaded, *((each.spec.name, each.spec.version) for each in catalogue.failures())}
@@ -14,7 +14,7 @@ def coverage(catalogue: Catalogue) -> dict[str, Coverage]:
         if route.enabled or route.problem:
             wanted = [n for n in route.specs if not route.on_demand or (name, n) in awake]
             have = sum(loaded.get((name, n)) == route.specs[n] for n in wanted)
-            models[name] = Coverage(len(wanted) or int(_is_broken(route)), have)
+            models[name] = VersionCounts(len(wanted) or int(_is_broken(route)), have)
     return models
 
 

@@ -16,7 +16,7 @@ Message = Any  # Generated classes have no types.
 
 ERROR_CODE = "vinoteca-error-code"
 # Of a call that holds no tensors. It is parsed on the event loop, before its caller is known.
-MAX_QUESTION_BYTES = 1 << 16
+MAX_METADATA_BYTES = 1 << 16
 # A message travels in a header, at up to three times its size, and clients refuse 8 KiB of those.
 _MAX_DETAIL_BYTES = 2000
 _STATUSES = {
@@ -54,7 +54,7 @@ def check_size(data: bytes, limit: int) -> None:
         raise TooLarge(f"The request message is larger than the limit of {limit:,} bytes.")
 
 
-def explained(error: Exception) -> ServingError:
+def as_serving_error(error: Exception) -> ServingError:
     if isinstance(error, ServingError):
         return error
     logger.error("Error in a gRPC call", exc_info=error)
@@ -63,7 +63,7 @@ def explained(error: Exception) -> ServingError:
 
 def fail(context: Context, cause: Exception) -> bytes:
     """Sets the call's status. The handler returns the result, which clients pass over."""
-    error = explained(cause)
+    error = as_serving_error(cause)
     trailers = [(ERROR_CODE, error.code)]
     if request_id := request_ids.current.get():
         trailers.append((request_ids.HEADER.decode(), request_id.decode()))

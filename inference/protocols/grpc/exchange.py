@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from tritonclient.grpc import service_pb2
 
-from inference.dataplane.metrics.reading import GRPC
+from inference.dataplane.records import GRPC
 from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import NAMES, Tensor
 from inference.protocols.grpc import wire
-from inference.protocols.grpc.requests import Received, decode_request
+from inference.protocols.grpc.requests import ParsedRequest, decode_request
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import classify
 from registry.contract.specs import Signature, Spec
@@ -19,7 +19,7 @@ class GrpcExchange(Exchange[bytes]):
 
     API, METHOD, INTERFACE = "KServe", "ModelInfer", GRPC
 
-    def __init__(self, request: Received, headers: Mapping[bytes, bytes]) -> None:
+    def __init__(self, request: ParsedRequest, headers: Mapping[bytes, bytes]) -> None:
         self._request, self.headers = request, headers
 
     def slow_to_decode(self, signature: Signature) -> bool:

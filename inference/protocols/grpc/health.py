@@ -7,8 +7,8 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from inference.engine.errors import ModelNotFound, ServingError
 from inference.protocols.grpc import service, wire
-from inference.protocols.grpc.calls import MAX_QUESTION_BYTES, Context, Peer, check_size, fail
-from inference.protocols.kserve.inquiries import Inquiries
+from inference.protocols.grpc.calls import MAX_METADATA_BYTES, Context, Peer, check_size, fail
+from inference.protocols.kserve.metadata import MetadataService
 
 NAME = "grpc.health.v1.Health"
 _KNOWN = ("", service.NAME)
@@ -16,8 +16,8 @@ _WATCH_SECONDS = 0.5
 
 
 class Health:
-    def __init__(self, inquiries: Inquiries, stopping: asyncio.Future[None]) -> None:
-        self._inquiries, self._stopping = inquiries, stopping
+    def __init__(self, metadata: MetadataService, stopping: asyncio.Future[None]) -> None:
+        self._metadata, self._stopping = metadata, stopping
 
     def handlers(self) -> dict[str, grpc.RpcMethodHandler]:
         return {
@@ -50,7 +50,7 @@ class Health:
 
     def _status(self, name: str, peer: Peer) -> bytes:
         try:
-            self._inquiries.require_ready(peer)
+            self._metadata.require_ready(peer)
             status = "NOT_SERVING" if self._stopping.done() else "SERVING"
         except ServingError:
             status = "NOT_SERVING"
@@ -59,5 +59,5 @@ class Health:
 
 
 def _service(data: bytes) -> str:
-    check_size(data, MAX_QUESTION_BYTES)
+    check_size(data, MAX_METADATA_BYTES)
     return str(wire.parse(HealthCheckRequest, data).service)

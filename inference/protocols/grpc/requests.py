@@ -15,7 +15,7 @@ from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import Message, check_size
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import PARAMETER, class_count
-from inference.protocols.kserve.inputs import admit_input
+from inference.protocols.kserve.inputs import check_input
 from inference.protocols.kserve.parameters import read_parameters, unsupported
 from registry.contract.shapes import MAX_RANK
 from registry.contract.specs import Signature
@@ -36,7 +36,7 @@ _FIELDS: dict[str, tuple[str, type]] = {
 }
 
 
-class Received(msgspec.Struct):
+class ParsedRequest(msgspec.Struct):
     message: Message
     raw: Sequence[wire.Buffer]
     size: int
@@ -51,17 +51,17 @@ class Received(msgspec.Struct):
         )
 
 
-async def receive(data: bytes, limit: int) -> Received:
+async def receive(data: bytes, limit: int) -> ParsedRequest:
     check_size(data, limit)
     head, views = wire.split_request(data)
     if len(head) <= INLINE_BYTES:
         message, raw = wire.parse_request(head, views)
     else:
         message, raw = await asyncio.to_thread(wire.parse_request, head, views)
-    return Received(message, raw, len(data), len(head))
+    return ParsedRequest(message, raw, len(data), len(head))
 
 
-def decode_request(request: Received, signature: Signature) -> InferRequest:
+def decode_request(request: ParsedRequest, signature: Signature) -> InferRequest:
     message = request.message
     decoded = InferRequest(decode_tensors(request, signature))
     if message.outputs:
@@ -81,7 +81,7 @@ def plain(parameters: Message) -> dict[str, Any]:
     }
 
 
-def decode_tensors(request: Received, signature: Signature) -> dict[str, Tensor]:
+def decode_tensors(request: ParsedRequest, signature: Signature) -> dict[str, Tensor]:
     inputs, raw = request.message.inputs, request.raw
     tensors: dict[str, Tensor] = {}
     for index, given in enumerate(inputs):
@@ -93,7 +93,7 @@ def decode_tensors(request: Received, signature: Signature) -> dict[str, Tensor]
                 f"Input '{name}' has shape {shape}; expected at most {MAX_RANK} sizes, none of "
                 "them negative."
             )
-        admit_input(name, datatype, shape, tensors, signature)
+        check_input(name, datatype, shape, tensors, signature)
         if given.parameters and "shared_memory_region" in given.parameters:
             raise unsupported("shared_memory_region")
         if not raw:

@@ -12,11 +12,11 @@ from pathlib import Path
 import grpc
 from grpc_reflection.v1alpha import reflection
 
-from inference.dataplane.metrics.reading import GRPC
 from inference.dataplane.plane import DataPlane
-from inference.protocols.grpc import health, inferring, service, stream
-from inference.protocols.grpc.closing import NewCalls
-from inference.protocols.kserve.inquiries import Inquiries
+from inference.dataplane.records import GRPC
+from inference.protocols.grpc import health, service, stream, unary
+from inference.protocols.grpc.shutdown import NewCallHolder
+from inference.protocols.kserve.metadata import MetadataService
 from registry.contract import limits
 
 _MAX_MESSAGE_BYTES = 2**31 - 1
@@ -30,7 +30,7 @@ class Running:
         server: grpc.aio.Server,
         port: int,
         stopping: asyncio.Future[None],
-        new_calls: NewCalls,
+        new_calls: NewCallHolder,
     ) -> None:
         self._stopping, self._new_calls = stopping, new_calls
         self._server: grpc.aio.Server | None = server
@@ -74,10 +74,10 @@ async def start(
         **(options or {}),
         "grpc.so_reuseport": int(shared),
     }
-    server = grpc.aio.server(handlers=[new_calls := NewCalls()], options=list(chosen.items()))
+    server = grpc.aio.server(handlers=[new_calls := NewCallHolder()], options=list(chosen.items()))
     stopping = asyncio.get_running_loop().create_future()
     _add_services(
-        server, plane, Inquiries(plane, GRPC, strict_readiness=strict_readiness), stopping
+        server, plane, MetadataService(plane, GRPC, strict_readiness=strict_readiness), stopping
     )
     add_port = server.add_insecure_port
     if tls:
@@ -97,18 +97,21 @@ def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
 
 
 def _add_services(
-    server: grpc.aio.Server, plane: DataPlane, inquiries: Inquiries, stopping: asyncio.Future[None]
+    server: grpc.aio.Server,
+    plane: DataPlane,
+    metadata: MetadataService,
+    stopping: asyncio.Future[None],
 ) -> None:
     calls = {
         # On the wire this is a unary call. So declared, its message is read only when we ask.
-        "ModelInfer": grpc.stream_unary_rpc_method_handler(partial(inferring.infer, plane)),
+        "ModelInfer": grpc.stream_unary_rpc_method_handler(partial(unary.infer, plane)),
         "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(
             partial(stream.infer, plane, stopping)
         ),
     }
     services = {
-        service.NAME: service.InferenceService(plane, inquiries).handlers() | calls,
-        health.NAME: health.Health(inquiries, stopping).handlers(),
+        service.NAME: service.InferenceService(plane, metadata).handlers() | calls,
+        health.NAME: health.Health(metadata, stopping).handlers(),
     }
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(*each) for each in services.items()]

@@ -12,7 +12,7 @@ from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
 from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import (
-    MAX_QUESTION_BYTES,
+    MAX_METADATA_BYTES,
     Context,
     Message,
     Peer,
@@ -20,7 +20,7 @@ from inference.protocols.grpc.calls import (
     fail,
 )
 from inference.protocols.kserve import not_offered
-from inference.protocols.kserve.inquiries import Inquiries
+from inference.protocols.kserve.metadata import MetadataService
 from inference.protocols.kserve.repository import Repository
 
 NAME = "inference.GRPCInferenceService"
@@ -29,8 +29,8 @@ Answer = Callable[[Peer, Message], Awaitable[dict[str, Any]]]
 
 
 class InferenceService:
-    def __init__(self, plane: DataPlane, inquiries: Inquiries) -> None:
-        self._plane, self._inquiries = plane, inquiries
+    def __init__(self, plane: DataPlane, metadata: MetadataService) -> None:
+        self._plane, self._metadata = plane, metadata
         self._repository = Repository(plane)
 
     def handlers(self) -> dict[str, grpc.RpcMethodHandler]:
@@ -39,7 +39,7 @@ class InferenceService:
             "ServerReady": self._ready,
             "ModelReady": self._model_ready,
             "ServerMetadata": self._server,
-            "ModelMetadata": self._metadata,
+            "ModelMetadata": self._describe,
             "ModelConfig": self._config,
             "ModelStatistics": self._statistics,
             "RepositoryIndex": self._index,
@@ -54,7 +54,7 @@ class InferenceService:
 
     async def _ask(self, method: str, answer: Answer, data: bytes, context: Context) -> bytes:
         try:
-            peer, limit = Peer(context), MAX_QUESTION_BYTES
+            peer, limit = Peer(context), MAX_METADATA_BYTES
             if method == "RepositoryModelLoad":  # It may hold whole files.
                 self._repository.admit(peer, "")
                 limit = self._plane.max_request_bytes
@@ -70,7 +70,7 @@ class InferenceService:
 
     async def _ready(self, peer: Peer, request: Message) -> dict[str, Any]:
         try:
-            self._inquiries.require_ready(peer)
+            self._metadata.require_ready(peer)
         except ServingError:
             return {"ready": False}
         return {"ready": True}
@@ -79,27 +79,27 @@ class InferenceService:
         """Also false for an unknown model: Triton's clients poll this, and expect no error."""
         try:
             selector = parse_selector(request.version or None)
-            self._inquiries.require_model_ready(peer, request.name, selector)
+            self._metadata.require_model_ready(peer, request.name, selector)
         except ServingError:
             return {"ready": False}
         return {"ready": True}
 
     async def _server(self, peer: Peer, request: Message) -> dict[str, Any]:
-        return self._inquiries.server(peer)
+        return self._metadata.server(peer)
 
-    async def _metadata(self, peer: Peer, request: Message) -> dict[str, Any]:
+    async def _describe(self, peer: Peer, request: Message) -> dict[str, Any]:
         selector = parse_selector(request.version or None)
-        metadata = self._inquiries.metadata(peer, request.name, selector)
+        metadata = self._metadata.metadata(peer, request.name, selector)
         metadata.pop("rt_info", None)  # The message has no place for it.
         return metadata
 
     async def _config(self, peer: Peer, request: Message) -> dict[str, Any]:
         selector = parse_selector(request.version or None)
-        return {"config": self._inquiries.config(peer, request.name, selector)}
+        return {"config": self._metadata.config(peer, request.name, selector)}
 
     async def _statistics(self, peer: Peer, request: Message) -> dict[str, Any]:
         selector = parse_selector(request.version or None)
-        return await self._inquiries.statistics(peer, request.name, selector)
+        return await self._metadata.statistics(peer, request.name, selector)
 
     async def _index(self, peer: Peer, request: Message) -> dict[str, Any]:
         return {"models": self._repository.index(peer, only_ready=request.ready)}

@@ -14,9 +14,9 @@ from inference.engine.errors import NotReady, ServingError
 from inference.engine.execution import steps
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.grpc import requests, text, wire
-from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, explained, fail
+from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, as_serving_error, fail
 from inference.protocols.grpc.exchange import GrpcExchange
-from inference.protocols.grpc.inferring import language_model, target
+from inference.protocols.grpc.unary import language_model, target
 from registry.contract import scopes
 from registry.contract.limits import STALL_SECONDS
 from registry.contract.specs import Spec
@@ -121,7 +121,7 @@ class _Stream:
 
     async def _infer(
         self,
-        request: requests.Received,
+        request: requests.ParsedRequest,
         name: str,
         selector: VersionSelector,
         step_before: Task | None,
@@ -137,7 +137,7 @@ class _Stream:
         await self._write(reply, reply_before)
 
     async def _generate(
-        self, request: requests.Received, spec: Spec, selector: VersionSelector
+        self, request: requests.ParsedRequest, spec: Spec, selector: VersionSelector
     ) -> None:
         try:
             reply = await text.answer(self._plane, self._peer, request, spec, selector, self._piece)
@@ -158,7 +158,7 @@ class _Stream:
             await self._context.write(reply)
 
 
-def _sequence(request: requests.Received) -> Hashable:
+def _sequence(request: requests.ParsedRequest) -> Hashable:
     """Requests with one key run one after the other. Those that name theirs in inputs share one."""
     message = request.message
     if message.parameters and (identity := requests.plain(message.parameters).get(steps.ID)):
@@ -169,7 +169,7 @@ def _sequence(request: requests.Received) -> Hashable:
 
 
 def _refusal(request_id: str, cause: Exception) -> bytes:
-    error = explained(cause)
+    error = as_serving_error(cause)
     reply = service_pb2.ModelStreamInferResponse(
         error_message=str(error).encode(errors="replace").decode()
     )

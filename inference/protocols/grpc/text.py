@@ -7,17 +7,16 @@ from typing import Any
 import msgspec
 
 from inference.dataplane.chat.service import start_answer
-from inference.dataplane.metrics.reading import GRPC, STREAM, UNARY
+from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import RequestRecord
-from inference.dataplane.reply import Reply
+from inference.dataplane.records import GRPC, STREAM, UNARY, RequestRecord
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, json_limits, json_text
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
-from inference.protocols.grpc.requests import Received, decode_tensors, plain
+from inference.protocols.grpc.requests import ParsedRequest, decode_tensors, plain
 from inference.protocols.kserve import generate
 from registry.contract.limits import TEXT_BYTES
 from registry.contract.specs import Signature, Spec
@@ -31,7 +30,7 @@ Write = Callable[[bytes], Awaitable[None]]
 async def answer(
     plane: DataPlane,
     peer: Peer,
-    request: Received,
+    request: ParsedRequest,
     spec: Spec,
     selector: VersionSelector,
     write: Write | None,
@@ -52,22 +51,22 @@ async def answer(
 
     method = STREAM if write_part else UNARY
     record = RequestRecord("KServe", method, GRPC, spec.name, selector, grant)
-    with Reply() as reply:
-        async with plane.borrow(record, reply) as servable:
-            answer = await start_answer(servable, body.request(), reply)
+    with RequestContext() as context:
+        async with plane.borrow(record, context) as servable:
+            answer = await start_answer(servable, body.request(), context)
         spec, text = answer.spec, ""
         async for events in answer:
             text += "".join(event.text for event in events)
             if write_part and text and not answer.finished:
-                reply.count_events(1)
+                context.count_events(1)
                 await write_part(encoded(text, False))
                 text = ""
         if write_part:
-            reply.count_events(1)
+            context.count_events(1)
         return encoded(text, last)
 
 
-def _fields(request: Received, signature: Signature) -> dict[str, Any]:
+def _fields(request: ParsedRequest, signature: Signature) -> dict[str, Any]:
     """What the generate route would find in its body. Triton's backends take the parameters as
     inputs of their own, as JSON in one input, or as the request's."""
     message = request.message

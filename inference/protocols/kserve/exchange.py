@@ -12,7 +12,7 @@ _JSON_LENGTH = b"inference-header-content-length"
 
 
 class InferExchange(HttpExchange):
-    __slots__ = ("_asked",)
+    __slots__ = ("_decoded",)
 
     API, METHOD = "KServe", "ModelInfer"
 
@@ -24,16 +24,16 @@ class InferExchange(HttpExchange):
         return b'"BYTES"' not in head and b"\\u00" not in head  # JSON can spell it in escapes.
 
     def decode(self, signature: Signature) -> KServeRequest:
-        self._asked = decode_request(self.body, self.headers.get(_JSON_LENGTH), signature)
-        return self._asked
+        self._decoded = decode_request(self.body, self.headers.get(_JSON_LENGTH), signature)
+        return self._decoded
 
     def slow_to_encode(self) -> bool:
-        return bool(self._asked.classes)
+        return bool(self._decoded.classes)
 
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> Response:
-        asked, entries = self._asked, []
-        if asked.classes:
-            outputs = classify(spec, outputs, asked.classes)
+        decoded, entries = self._decoded, []
+        if decoded.classes:
+            outputs = classify(spec, outputs, decoded.classes)
         for name, tensor in outputs.items():
-            entries.append((name, tensor, asked.outputs.get(name, asked.binary_output)))
-        return encode_reply(spec, asked.id, entries, self.reply_encoding())
+            entries.append((name, tensor, decoded.outputs.get(name, decoded.binary_output)))
+        return encode_reply(spec, decoded.id, entries, self.reply_encoding())

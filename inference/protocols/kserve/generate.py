@@ -9,10 +9,9 @@ from msgspec import Meta
 from inference.dataplane.chat.answer import Answer
 from inference.dataplane.chat.request import ChatRequest
 from inference.dataplane.chat.service import start_answer
-from inference.dataplane.metrics.reading import REST, STREAM
+from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import RequestRecord
-from inference.dataplane.reply import Reply
+from inference.dataplane.records import REST, STREAM, RequestRecord
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies
@@ -57,13 +56,13 @@ async def generate(
 
 
 async def _answer(
-    plane: DataPlane, record: RequestRecord, fields: dict[str, Any], reply: Reply
+    plane: DataPlane, record: RequestRecord, fields: dict[str, Any], context: RequestContext
 ) -> Response | Stream:
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
-    body = read(fields | parameters, reply.ignored)
-    async with plane.borrow(record, reply) as servable:
-        answer = await start_answer(servable, body.request(), reply)
+    body = read(fields | parameters, context.ignored)
+    async with plane.borrow(record, context) as servable:
+        answer = await start_answer(servable, body.request(), context)
     head = {"model_name": record.name, "model_version": str(record.version)}
     if body.id:
         head["id"] = body.id

@@ -15,7 +15,7 @@ from registry.contract.specs import Signature
 MAX_EMPTY_EXTENT = 1 << 20
 
 
-def admit_input(
+def check_input(
     name: str, datatype: str, shape: list[int], earlier: Container[str], signature: Signature
 ) -> None:
     if name in earlier:
@@ -27,7 +27,7 @@ def admit_input(
     # Each string is a Python object, like a value of JSON.
     check_elements(name, shape, JSON_VALUES if datatype == "BYTES" else TENSOR_ELEMENTS)
     if datatype == "BYTES":
-        _admit_strings(name, math.prod(shape), signature)
+        _check_strings(name, math.prod(shape), signature)
     if 0 in shape and math.prod(filter(None, shape)) > MAX_EMPTY_EXTENT:
         raise InvalidInput(f"Input '{name}' is empty, but its shape {shape} is too large.")
 
@@ -39,7 +39,7 @@ def check_elements(name: str, shape: list[int], limit: Limit = TENSOR_ELEMENTS) 
         )
 
 
-def _admit_strings(name: str, count: int, signature: Signature) -> None:
+def _check_strings(name: str, count: int, signature: Signature) -> None:
     """Strings are slow to decode, so a model that has no use for them refuses them beforehand."""
     specs = signature.inputs + signature.optional_inputs
     if not (any(map(takes_bytes, specs)) or (name, count) == (steps.ID, 1)):

@@ -10,7 +10,7 @@ from functools import partial
 
 from inference.dataplane.access import Access
 from inference.dataplane.authorizer import Caller
-from inference.dataplane.plane import DataPlane, Switch
+from inference.dataplane.plane import DataPlane, SetEnabled
 from inference.engine.errors import (
     BadRequest,
     DeadlineExceeded,
@@ -46,7 +46,7 @@ class Repository:
         entries = index_entries(self._pool.catalogue, grant)
         return [each for each in entries if each["state"] == "READY" or not only_ready]
 
-    def admit(self, caller: Caller, name: str) -> tuple[Switch, Grant]:
+    def admit(self, caller: Caller, name: str) -> tuple[SetEnabled, Grant]:
         """Loading and unloading need a key even where nothing else does."""
         if not self._plane.switch:
             raise NotOffered(
@@ -76,7 +76,7 @@ class Repository:
         deadline = await self._switch(switch, name, False, grant)
         await _until(lambda: not _is_unloading(self._pool.catalogue, name), name, deadline)
 
-    async def _switch(self, switch: Switch, name: str, on: bool, grant: Grant) -> float:
+    async def _switch(self, switch: SetEnabled, name: str, on: bool, grant: Grant) -> float:
         """Waits until the catalogue has heard of it, and returns the deadline for the rest."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         revision = await _on_own_thread(partial(switch, name, on, grant))

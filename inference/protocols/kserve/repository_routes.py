@@ -27,8 +27,8 @@ def routes(plane: DataPlane) -> Routes:
     repository = Repository(plane)
 
     async def index(request: http.Request) -> http.Response:
-        asked = _parse(await request.body(_MAX_INDEX_BYTES), _IndexBody)
-        return http.json_response(repository.index(request, only_ready=asked.ready))
+        decoded = _parse(await request.body(_MAX_INDEX_BYTES), _IndexBody)
+        return http.json_response(repository.index(request, only_ready=decoded.ready))
 
     async def switch(request: http.Request, name: str, action: str) -> http.Response:
         repository.admit(request, name)  # Before the body, which may hold whole files.

@@ -13,7 +13,7 @@ from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
 from inference.protocols.kserve import binary_tensors, json_tensors, long_arrays
 from inference.protocols.kserve.classification import class_count
-from inference.protocols.kserve.inputs import admit_input
+from inference.protocols.kserve.inputs import check_input
 from inference.protocols.kserve.parameters import Count, Parameters, unsupported
 from registry.contract.shapes import MAX_RANK
 from registry.contract.specs import Signature
@@ -131,7 +131,7 @@ def _tensors(inputs: list[Input], rest: memoryview, signature: Signature) -> dic
     tensors: dict[str, Tensor] = {}
     for tensor in inputs:
         name, datatype, shape = tensor.name, tensor.datatype, tensor.shape
-        admit_input(name, datatype, shape, tensors, signature)
+        check_input(name, datatype, shape, tensors, signature)
         plain = tensor.parameters is None and tensor.data is not None
         size = None if plain else _binary_size(tensor, len(rest), alone=len(inputs) == 1)
         if size is None:

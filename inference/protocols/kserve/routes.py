@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 from functools import partial
 
 from inference.dataplane import tensors
-from inference.dataplane.metrics.reading import REST, STREAM, UNARY
+from inference.dataplane.records import REST, STREAM, UNARY
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
@@ -12,7 +12,7 @@ from inference.protocols.http import HangUpWatch, Request, Response, json_respon
 from inference.protocols.kserve import not_offered, repository_routes
 from inference.protocols.kserve.exchange import InferExchange
 from inference.protocols.kserve.generate import generate
-from inference.protocols.kserve.inquiries import Inquiries
+from inference.protocols.kserve.metadata import MetadataService
 from inference.protocols.routing import (
     GET,
     NO_DOTS,
@@ -58,33 +58,35 @@ def _unknown(path: str) -> ServingError:
 class _Handlers:
     def __init__(self, services: Services) -> None:
         self._plane, self._hang_ups = services.plane, HangUpWatch()
-        self._inquiries = Inquiries(self._plane, REST, strict_readiness=services.strict_readiness)
+        self._metadata = MetadataService(
+            self._plane, REST, strict_readiness=services.strict_readiness
+        )
 
     def infer(self, request: Request, name: str, selector: VersionSelector) -> Awaitable[Response]:
         return tensors.infer(self._plane, InferExchange(request, self._hang_ups), name, selector)
 
     async def model_ready(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        self._inquiries.require_model_ready(request, name, selector)
+        self._metadata.require_model_ready(request, name, selector)
         return json_response({"name": name, "ready": True})
 
     async def config(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        return json_response(self._inquiries.config(request, name, selector))
+        return json_response(self._metadata.config(request, name, selector))
 
     async def statistics(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        return json_response(await self._inquiries.statistics(request, name, selector))
+        return json_response(await self._metadata.statistics(request, name, selector))
 
     async def metadata(self, request: Request, name: str, selector: VersionSelector) -> Response:
         # This path asks for every model's statistics, unless a model is named "stats".
         if request.path == "/v2/models/stats" and name not in self._plane.pool.snapshot.routes:
             return await self.statistics(request, "", None)
-        return json_response(self._inquiries.metadata(request, name, selector))
+        return json_response(self._metadata.metadata(request, name, selector))
 
     async def server(self, request: Request) -> Response:
-        return json_response(self._inquiries.server(request))
+        return json_response(self._metadata.server(request))
 
     async def live(self, request: Request) -> Response:
         return json_response({"live": True})
 
     async def ready(self, request: Request) -> Response:
-        self._inquiries.require_ready(request)
+        self._metadata.require_ready(request)
         return json_response({"ready": True})

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from inference.dataplane.metrics.reading import INFERENCE_METHODS, Counts, Reading
+from inference.dataplane.metrics.replica import CallCounts, ReplicaMetrics
+from inference.dataplane.records import INFERENCE_METHODS
 from inference.engine.execution.meter import Batches, Meter
 from inference.engine.lifecycle.reconcile import Key
 
 
-def model_statistics(keys: Iterable[Key], readings: list[Reading]) -> list[dict[str, Any]]:
+def model_statistics(keys: Iterable[Key], readings: list[ReplicaMetrics]) -> list[dict[str, Any]]:
     """For each model and version, the sums over all replicas, protocols and interfaces."""
-    calls: defaultdict[Key, list[Counts]] = defaultdict(list)
+    calls: defaultdict[Key, list[CallCounts]] = defaultdict(list)
     meters: defaultdict[Key, list[Meter]] = defaultdict(list)
     for reading in readings:
         for (_, method, name, version, _), counts in reading.calls:
@@ -23,7 +24,7 @@ def model_statistics(keys: Iterable[Key], readings: list[Reading]) -> list[dict[
     return [_of_version(key, calls[key], meters[key]) for key in keys]
 
 
-def _of_version(key: Key, calls: list[Counts], meters: list[Meter]) -> dict[str, Any]:
+def _of_version(key: Key, calls: list[CallCounts], meters: list[Meter]) -> dict[str, Any]:
     """Pipelines and language models have no meter, so each of their requests counts as a run."""
     answered = sum(sum(each.successes) for each in calls)
     sizes = _by_size(meters)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from inference.dataplane.metrics.reading import Reading
+from inference.dataplane.metrics.replica import ReplicaMetrics
 from inference.protocols.metrics.families import FAMILIES, SHARED
 from inference.protocols.metrics.samples import samples
 from registry.ovms.metrics import NAMES
 
 
-def render(readings: list[Reading], chosen: Collection[str] | None = None) -> bytes:
+def render(readings: list[ReplicaMetrics], chosen: Collection[str] | None = None) -> bytes:
     """`chosen` picks among OVMS's families. Ours are always shown."""
     values: dict[str, dict[str, list[float]]] = {family: defaultdict(list) for family in FAMILIES}
     for reading in readings:

@@ -4,17 +4,15 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from inference.dataplane.metrics.reading import (
-    INFERENCE_METHODS,
-    TEXT_METHODS,
-    UNVERSIONED_METHODS,
+from inference.dataplane.metrics.replica import (
     Call,
-    Counts,
+    CallCounts,
     Health,
-    Presence,
-    Reading,
+    ReplicaMetrics,
+    ServableMetrics,
     TextCounts,
 )
+from inference.dataplane.records import INFERENCE_METHODS, TEXT_METHODS, UNVERSIONED_METHODS
 from inference.engine.execution.meter import Durations, Meter
 from registry.contract.latency import BOUNDS, FINENESS
 
@@ -26,7 +24,7 @@ _SIZES = [2**power for power in range(9)]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-def samples(reading: Reading) -> Samples:
+def samples(reading: ReplicaMetrics) -> Samples:
     for call, counts in reading.calls:
         yield from _of_call(call, counts)
     for call, texts in reading.texts:
@@ -60,7 +58,7 @@ def _of_health(health: Health) -> Samples:
             yield _one("vinoteca_jobs", _labels(state=state), count)
 
 
-def _of_presence(presence: Presence) -> Samples:
+def _of_presence(presence: ServableMetrics) -> Samples:
     """A counter has to be seen at zero, or Prometheus's rates would miss its first requests."""
     name, version = presence.name, presence.version
     labels = _labels(name=name, version=version)
@@ -68,7 +66,7 @@ def _of_presence(presence: Presence) -> Samples:
     for family, value in presence.gauges.items():
         yield _one(family, labels, value)
     for api, method, interface in presence.methods:
-        yield from _of_call((api, method, name, version, interface), Counts())
+        yield from _of_call((api, method, name, version, interface), CallCounts())
         if method in TEXT_METHODS:
             yield from _of_texts((api, method, name, version, interface), TextCounts())
             yield _one("ovms_current_graphs", _labels(name=name), 0)
@@ -76,7 +74,7 @@ def _of_presence(presence: Presence) -> Samples:
             yield from _histogram("vinoteca_time_to_first_token_seconds", labels, _SECONDS, [], 0)
 
 
-def _of_call(call: Call, counts: Counts) -> Samples:
+def _of_call(call: Call, counts: CallCounts) -> Samples:
     api, method, name, version, interface = call
     model = _labels(name=name, version=version or "")
     named = _labels(name=name) if method in UNVERSIONED_METHODS else model

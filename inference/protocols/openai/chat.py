@@ -8,7 +8,7 @@ from msgspec import Meta
 from inference.dataplane import capabilities
 from inference.dataplane.chat.request import ChatRequest, Conversation
 from inference.dataplane.chat.service import start_answer
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.interfaces import Generates, Loaded
 from inference.engine.text.types import Json
 from inference.protocols import bodies
@@ -55,8 +55,8 @@ class _ChatBody(AnswerBody, kw_only=True):
     top_logprobs: Annotated[int, Meta(ge=0)] = 0
 
 
-async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
-    model, body = capabilities.require(servable, Generates), _ChatBody.of(fields, reply.ignored)
+async def answer(servable: Loaded, fields: Json, context: RequestContext) -> Response | Stream:
+    model, body = capabilities.require(servable, Generates), _ChatBody.of(fields, context.ignored)
     bodies.convert(body.tools, list[Tool], "tools")  # Only a check: the template gets every field.
     conversation = Conversation(
         tools=body.tools,
@@ -70,7 +70,7 @@ async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Str
     request = ChatRequest(conversation, body.options(logprobs=body.logprobs))
     return await deliver(
         body,
-        await start_answer(model, request, reply),
+        await start_answer(model, request, context),
         lambda index: ChatChoice(index, body.logprobs, bool(body.top_logprobs)),
         prefix="chatcmpl",
         objects=("chat.completion", "chat.completion.chunk"),

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from inference.dataplane import capabilities
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Classifies, Loaded
@@ -26,7 +26,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
+async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
     model = capabilities.require(servable, Classifies)
     takes = model.metadata.takes
     # Before anything else, since other servers call the field 'input' or 'inputs'.
@@ -36,7 +36,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
             f"Model '{model.spec.name}' classifies {takes}. Send '{takes}', and no other input.",
             takes,
         )
-    body = _ClassifyBody.of(fields, reply.ignored)
+    body = _ClassifyBody.of(fields, context.ignored)
     given = getattr(body, takes)
     items = [given] if isinstance(given, str) else given
     top_k = min(body.top_k, len(model.metadata.labels))
@@ -47,7 +47,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
     if takes == "texts":
         texts = bodies.texts(items, takes)
         probabilities, tokens = await model.classify_texts(texts, truncate=body.truncate)
-        reply.count_tokens(tokens, 0)
+        context.count_tokens(tokens, 0)
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
     elif body.truncate:
         raise BadRequest("'truncate' applies only to texts. Leave it out.", "truncate")

@@ -9,7 +9,7 @@ from inference.dataplane import capabilities
 from inference.dataplane.chat.answer import Event
 from inference.dataplane.chat.request import ChatRequest
 from inference.dataplane.chat.service import start_answer
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Generates, Loaded
 from inference.engine.text.types import Json
@@ -47,9 +47,9 @@ class _TextChoice:
         return chunks[-1] | {"text": "".join(c["text"] for c in chunks), "logprobs": lists or None}
 
 
-async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Stream:
+async def answer(servable: Loaded, fields: Json, context: RequestContext) -> Response | Stream:
     model = capabilities.require(servable, Generates)
-    body = _CompletionBody.of(fields, reply.ignored)
+    body = _CompletionBody.of(fields, context.ignored)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
         raise BadRequest(
@@ -58,7 +58,7 @@ async def answer(servable: Loaded, fields: Json, reply: Reply) -> Response | Str
     request = ChatRequest(_prompts(body), body.options(logprobs=logprobs, echo=body.echo))
     return await deliver(
         body,
-        await start_answer(model, request, reply),
+        await start_answer(model, request, context),
         lambda index: _TextChoice(index, logprobs),
         prefix="cmpl",
         objects=("text_completion", "text_completion"),

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from inference.dataplane import capabilities
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Embeds, Loaded
@@ -24,8 +24,8 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = capabilities.require(servable, Embeds), _EmbeddingBody.of(fields, reply.ignored)
+async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
+    model, body = capabilities.require(servable, Embeds), _EmbeddingBody.of(fields, context.ignored)
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "
@@ -34,7 +34,7 @@ async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Resp
         )
     texts = bodies.texts(body.input, "input")
     vectors, tokens = await model.embed(texts, truncate=body.truncate, dimensions=body.dimensions)
-    reply.count_tokens(tokens, 0)
+    context.count_tokens(tokens, 0)
     arguments = (model.spec.name, vectors, tokens, body.encoding_format == "base64")
     if vectors.size <= _INLINE_VALUES:
         return _reply(*arguments)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from inference.dataplane import capabilities
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.interfaces import Loaded, Reranks
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
@@ -34,14 +34,14 @@ class _RerankBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
-    model, body = capabilities.require(servable, Reranks), _RerankBody.of(fields, reply.ignored)
+async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
+    model, body = capabilities.require(servable, Reranks), _RerankBody.of(fields, context.ignored)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(
         body.query, texts, truncate=body.truncate, max_tokens=body.max_tokens_per_doc
     )
-    reply.count_tokens(tokens, 0)
+    context.count_tokens(tokens, 0)
     results = [
         {"index": index, "relevance_score": float(scores[index])}
         | ({"document": {"text": texts[index]}} if body.return_documents else {})

@@ -4,10 +4,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from inference.dataplane.metrics.reading import REST, STREAM, UNARY
+from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import RequestRecord
-from inference.dataplane.reply import Reply
+from inference.dataplane.records import REST, STREAM, UNARY, RequestRecord
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
 from inference.engine.interfaces import Loaded
@@ -21,7 +20,7 @@ from inference.protocols.streams import Stream
 from registry.contract import scopes
 from registry.contract.specs import Spec
 
-Handler = Callable[[Loaded, dict[str, Any], Reply], Awaitable[Response | Stream]]
+Handler = Callable[[Loaded, dict[str, Any], RequestContext], Awaitable[Response | Stream]]
 
 HANDLERS: dict[str, Handler] = {
     "chat/completions": chat.answer,
@@ -57,9 +56,9 @@ async def _infer(plane: DataPlane, handler: Handler, request: Request) -> TextRe
     method = STREAM if fields.get("stream") is True else UNARY
     record = RequestRecord("V3", method, REST, name, selector, grant)
 
-    async def work(reply: Reply) -> Response | Stream:
-        async with plane.borrow(record, reply) as servable:
-            return await handler(servable, fields, reply)
+    async def work(context: RequestContext) -> Response | Stream:
+        async with plane.borrow(record, context) as servable:
+            return await handler(servable, fields, context)
 
     return TextResponse(work, request, error_response)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from inference.dataplane import capabilities
-from inference.dataplane.reply import Reply
+from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Loaded, Tokenizes
 from inference.protocols import bodies
@@ -23,9 +23,9 @@ class _TokenizeBody(bodies.Body, kw_only=True):
     add_special_tokens: bool = True
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], reply: Reply) -> Response:
+async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
     model = capabilities.require(servable, Tokenizes)
-    body = _TokenizeBody.of(fields, reply.ignored)
+    body = _TokenizeBody.of(fields, context.ignored)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:
         raise BadRequest(f"'text' may have {MAX_SIZE:,} characters in all.", "text")

@@ -16,9 +16,9 @@ class PredictExchange(HttpExchange):
     API, METHOD = "TensorFlowServing", "Predict"
 
     def decode(self, signature: Signature) -> InferRequest:
-        asked = decode_request(self.body, signature)
-        self._by_row = asked.by_row
-        return asked
+        decoded = decode_request(self.body, signature)
+        self._by_row = decoded.by_row
+        return decoded
 
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> Response:
         body = encode_reply(outputs, by_row=self._by_row)

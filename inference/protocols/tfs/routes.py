@@ -5,8 +5,8 @@ from collections.abc import Awaitable
 from functools import partial
 
 from inference.dataplane import tensors
-from inference.dataplane.metrics.reading import REST
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import REST
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import NotReady, ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from inference.dataplane.metrics.reading import PYTHON
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.records import PYTHON
 from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput

@@ -10,10 +10,9 @@ from typing import Any, Self
 from inference.dataplane.chat.answer import Answer, Event
 from inference.dataplane.chat.request import ChatRequest, Conversation
 from inference.dataplane.chat.service import start_answer
-from inference.dataplane.metrics.reading import PYTHON, STREAM
+from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import HungUp, RequestRecord
-from inference.dataplane.reply import Reply
+from inference.dataplane.records import PYTHON, STREAM, HungUp, RequestRecord
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies
@@ -27,7 +26,7 @@ Messages = Sequence[Mapping[str, Any]]
 class TextStream:
     """The pieces of one answer, for `for` or `async for`. Dropping it stops the model too."""
 
-    def __init__(self, loop: LoopThread, answer: Answer, reply: Reply) -> None:
+    def __init__(self, loop: LoopThread, answer: Answer, reply: RequestContext) -> None:
         self.prompt_tokens = answer.prompt_tokens
         self.completion_tokens = 0
         self.finish_reason: str | None = None
@@ -103,7 +102,7 @@ async def begin(
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
     record = RequestRecord("KServe", STREAM, PYTHON, name, selector, None)
     with ExitStack() as on_error:
-        reply = on_error.enter_context(Reply())
+        reply = on_error.enter_context(RequestContext())
         async with plane.borrow(record, reply) as servable:
             request = ChatRequest(_input(prompt), body.options())
             try:
@@ -122,7 +121,7 @@ def _input(given: str | Messages) -> Conversation | list[str | list[int]]:
     return Conversation(messages=for_template(messages))
 
 
-def _stop(loop: LoopThread, answer: Answer, reply: Reply) -> None:
+def _stop(loop: LoopThread, answer: Answer, reply: RequestContext) -> None:
     def stop() -> None:
         answer.abort(_Closed(""))
         reply.fail(HungUp())

@@ -9,7 +9,7 @@ from django.conf import settings
 from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.plane import DataPlane
 from inference.protocols.http import Application
-from inference.protocols.metrics.board import Board
+from inference.protocols.metrics.shared import SharedMetrics
 from inference.protocols.router import Router
 from inference.protocols.routing import Services
 from inference.protocols.tfs.reload import Reloader
@@ -27,11 +27,11 @@ def build_plane(
 ) -> DataPlane:
     """Where the bind address is not known, it is taken to be a public one.
 
-    `metrics_place` is for a replica that shares its port; see `Board`.
+    `metrics_place` is for a replica that shares its port; see `SharedMetrics`.
     """
     authorizer, metrics = Authorizer(settle_access(bind_address), follower.pool), follower.metrics
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
-    read = Board(metrics_place, metrics).read if metrics_place else None
+    read = SharedMetrics(metrics_place, metrics).read if metrics_place else None
     return DataPlane(
         follower.pool, authorizer, metrics, limit, text_needs_key, read=read, switch=switch_model
     )

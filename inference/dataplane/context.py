@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from inference.dataplane.records import RequestRecord
 
 
-class Reply(ExitStack):
+class RequestContext(ExitStack):
     """Whoever writes the reply closes this stack at the end, with the error if there was one."""
 
     def __init__(self) -> None:

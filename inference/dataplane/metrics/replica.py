@@ -9,14 +9,8 @@ from registry.contract.specs import Monitoring
 # The API, the method, the model, its version or else 0, and the interface.
 Call = tuple[str, str, str, int, str]
 
-REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # The interfaces.
 
-TEXT_METHODS = UNARY, STREAM = "Unary", "Stream"
-INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
-UNVERSIONED_METHODS = frozenset({"ModelReady", "GetModelStatus"})
-
-
-class Counts(msgspec.Struct):
+class CallCounts(msgspec.Struct):
     successes: list[int] = msgspec.field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
     microseconds: float = 0.0
     failures: int = 0
@@ -36,7 +30,7 @@ class TextCounts(msgspec.Struct):
     first_tokens: Durations = msgspec.field(default_factory=Durations)
 
 
-class Presence(msgspec.Struct):
+class ServableMetrics(msgspec.Struct):
     """A loaded servable."""
 
     name: str
@@ -46,7 +40,7 @@ class Presence(msgspec.Struct):
     gauges: dict[str, int]  # By family.
 
 
-class Coverage(msgspec.Struct):
+class VersionCounts(msgspec.Struct):
     """Counts of one model's versions."""
 
     wanted: int
@@ -71,20 +65,20 @@ class Health(msgspec.Struct):
     disks: dict[str, Disk]  # By folder.
 
 
-class Reading(msgspec.Struct, kw_only=True):
-    calls: list[tuple[Call, Counts]] = []
+class ReplicaMetrics(msgspec.Struct, kw_only=True):
+    calls: list[tuple[Call, CallCounts]] = []
     texts: list[tuple[Call, TextCounts]] = []
     meters: list[tuple[str, int, Meter]] = []
 
     live: bool = False
-    loaded: list[Presence] = []
+    loaded: list[ServableMetrics] = []
     open_texts: dict[str, int] = {}  # Accepted requests that have not ended, by model.
-    models: dict[str, Coverage] = {}
+    models: dict[str, VersionCounts] = {}
     health: Health | None = None  # Only a replica with a registry has them.
     memory_used: int = 0
     memory_budget: int = 0
     monitoring: Monitoring = Monitoring()
 
-    def remains(self) -> "Reading":
+    def counters_only(self) -> "ReplicaMetrics":
         """What still counts once the replica has died."""
-        return Reading(calls=self.calls, texts=self.texts, meters=self.meters)
+        return ReplicaMetrics(calls=self.calls, texts=self.texts, meters=self.meters)

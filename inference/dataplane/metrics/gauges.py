@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from inference.dataplane.metrics.reading import GRPC, REST, TEXT_METHODS, UNARY, Presence
+from inference.dataplane.metrics.replica import ServableMetrics
+from inference.dataplane.records import GRPC, REST, TEXT_METHODS, UNARY
 from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks, TakesTensors
 
 _DESCRIBING = [
@@ -15,7 +16,7 @@ _TENSORS = [("KServe", "ModelInfer"), ("TensorFlowServing", "Predict")]
 _GENERATING = [(api, method) for api in ("V3", "KServe") for method in TEXT_METHODS]
 
 
-def presence(servable: Loaded, interfaces: Collection[str]) -> Presence:
+def presence(servable: Loaded, interfaces: Collection[str]) -> ServableMetrics:
     methods = [*_DESCRIBING]
     if isinstance(servable, Generates):
         methods += _GENERATING
@@ -28,4 +29,4 @@ def presence(servable: Loaded, interfaces: Collection[str]) -> Presence:
     if isinstance(servable, TakesTensors):
         answered.append(("KServe", "ModelInferStream", GRPC))
     spec, offered = servable.spec, [each for each in answered if each[2] in interfaces]
-    return Presence(spec.name, spec.version, servable.device, offered, servable.gauges())
+    return ServableMetrics(spec.name, spec.version, servable.device, offered, servable.gauges())

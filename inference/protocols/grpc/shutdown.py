@@ -16,7 +16,7 @@ _QUIET_SECONDS = 0.1
 _MOST_ROUNDS = 10  # A client that never waits for its answers would otherwise keep the port open.
 
 
-class NewCalls(grpc.GenericRpcHandler):
+class NewCallHolder(grpc.GenericRpcHandler):
     """gRPC asks this handler first. Until `hold` is called, it takes no call."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ EXTENSIONS = (
 )
 
 
-class Inquiries:
+class MetadataService:
     def __init__(self, plane: DataPlane, interface: str, *, strict_readiness: bool = False) -> None:
         self._plane, self._pool, self._authorizer = plane, plane.pool, plane.authorizer
         self._interface, self._strict = interface, strict_readiness

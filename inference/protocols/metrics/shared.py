@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from inference.dataplane.metrics.counters import Metrics
-from inference.dataplane.metrics.reading import Reading
+from inference.dataplane.metrics.replica import ReplicaMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +16,7 @@ POST_SECONDS = 0.5
 _GONE_SECONDS = 5
 
 
-class Board:
+class SharedMetrics:
     """A dead replica's file stays, so that the sum of a counter never falls."""
 
     def __init__(self, place: Path, metrics: Metrics) -> None:
@@ -26,18 +26,18 @@ class Board:
         self._posting = threading.Lock()
         threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
 
-    def read(self) -> list[Reading]:
+    def read(self) -> list[ReplicaMetrics]:
         """It blocks. Ours is first, and as it was posted, or the next scrape might see less."""
         try:
-            readings = [msgspec.json.decode(self._post(), type=Reading)]
+            readings = [msgspec.json.decode(self._post(), type=ReplicaMetrics)]
         except OSError:  # A full disk is when a scrape matters most.
             readings = [self._metrics.read()]
         paths = sorted(self._own.parent.glob("*.json"))
         latest = {path.name.partition(".")[0]: path for path in paths}.values()
         for path in (path for path in paths if path != self._own):
-            reading = msgspec.json.decode(path.read_bytes(), type=Reading)
+            reading = msgspec.json.decode(path.read_bytes(), type=ReplicaMetrics)
             gone = path not in latest or time.time() - path.stat().st_mtime > _GONE_SECONDS
-            readings.append(reading.remains() if gone else reading)
+            readings.append(reading.counters_only() if gone else reading)
         return readings
 
     def _post(self) -> bytes:
