@@ -19,7 +19,7 @@ _SettingKeys: Any = msgspec.defstruct(
 )
 
 
-# `Strict` is named again for mypy, which cannot see the bases of a class made at run time.
+# mypy cannot see that the base class, which is made at run time, takes these keywords.
 class ModelConfig(_SettingKeys, frozen=True, kw_only=True):
     name: str
     base_path: str = ""
