@@ -100,13 +100,11 @@ def _absence(model: Model, version: Version) -> Absence:
     if version.stored_blueprint and version.error and not version.stored_findings:
         return Absence(f"{subject} fails its check. {version.error}", failed=True, pipeline=True)
     if version.state == Version.State.PENDING:
-        work = "imported" if version.order else "checked"
+        work = "imported" if version.pending_import else "checked"
         return Absence(f"{subject} is still being {work}.", pending=True)
     if version.state == Version.State.FAILED:
-        return Absence(
-            f"{subject} failed its {'import' if version.order else 'check'}: {version.error}",
-            failed=True,
-        )
+        job = "import" if version.pending_import else "check"
+        return Absence(f"{subject} failed its {job}: {version.error}", failed=True)
     return Absence(
         f"{subject} is ready, but the model's version policy "
         f"({policy.describe(model.model_version_policy)}) leaves it unloaded."

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from inference.engine.interfaces import Loaded
     from inference.engine.workload import Workload
     from registry.contract.specs import ModelInfo, Signature, Source, Spec
-    from registry.tuning.records import Order
+    from registry.tuning.records import TuningOptions
 
 Obtain = Callable[[str, int | None, float], Awaitable["Loaded"]]  # A name, a version and a draw.
 
@@ -60,11 +60,11 @@ class Kind(KindDescription):
     def load(self, spec: Spec, host: Host) -> Loaded:
         raise NotImplementedError
 
-    def workload(self, spec: Spec, order: Order) -> Workload:
+    def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         """The model, loaded, with the requests that a tuning sends to it."""
         from inference.engine.workload import TensorWorkload
 
-        return TensorWorkload(self.load(spec, Host()), order)
+        return TensorWorkload(self.load(spec, Host()), options)
 
     def text_length(self, signature: Signature, source: Source) -> int:
         """For a graph that takes tokens, the length to which this kind would pad them on a device

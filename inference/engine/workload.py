@@ -5,7 +5,7 @@ from inference.engine.errors import LoadError
 from inference.engine.graph.warmup import invent_inputs
 from inference.engine.interfaces import Loaded, TakesTensors
 from inference.engine.runtime import core
-from registry.tuning.records import Order
+from registry.tuning.records import TuningOptions
 
 Answer = str | list[Tensor]  # A language model's text, or a request's outputs.
 
@@ -36,13 +36,13 @@ class Workload:
 class TensorWorkload(Workload):
     model: TakesTensors
 
-    def __init__(self, model: Loaded, order: Order) -> None:
+    def __init__(self, model: Loaded, options: TuningOptions) -> None:
         if not isinstance(model, TakesTensors):
             model.close()
             raise LoadError(f"A model of kind {model.spec.info.kind} cannot be tuned.")
         self.model, signature = model, model.signature
         names = [each.name for each in signature.inputs]
-        shapes = tuple(order.shapes[name] for name in names)
+        shapes = tuple(options.shapes[name] for name in names)
         self._inputs = [
             dict(zip(names, invent_inputs(signature, shapes, seed), strict=True))
             for seed in range(self.samples)

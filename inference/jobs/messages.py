@@ -4,7 +4,7 @@ import msgspec
 
 from registry.contract.specs import ModelInfo, Source
 from registry.importers import Package
-from registry.tuning.records import Order, Plan, Point
+from registry.tuning.records import Plan, Point, TuningOptions
 
 
 class Download(msgspec.Struct):
@@ -25,7 +25,7 @@ class Conversion(msgspec.Struct):
 class Experiment(msgspec.Struct):
     source: Source  # With the settings to try.
     info: ModelInfo  # From the check of the model's current settings, which are the baseline.
-    order: Order
+    options: TuningOptions
     plan: Plan
     point_seconds: float
     reference: str  # The file with the baseline's answers.

@@ -139,7 +139,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
         return min(spec.shape[0].nearest(settings.max_batch_size) for spec in inputs if spec.shape)
 
 
-class ImportOrder(msgspec.Struct, frozen=True, kw_only=True):
+class PendingImport(msgspec.Struct, frozen=True, kw_only=True):
     """What a version still needs before it can be checked. Stored as JSON."""
 
     paths: list[str] = []  # To fetch from the version's source.

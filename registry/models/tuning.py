@@ -4,7 +4,7 @@ import msgspec
 from django.db import models
 
 from registry.contract.serving import FIELDS, Settings
-from registry.tuning.records import Changes, Order, Trial, Verdict
+from registry.tuning.records import Changes, Trial, TuningOptions, Verdict
 
 
 class Tuning(models.Model):
@@ -25,8 +25,8 @@ class Tuning(models.Model):
         return f"Tuning {self.pk}"
 
     @cached_property
-    def order(self) -> Order:
-        return msgspec.convert(self.stored_order, Order)
+    def order(self) -> TuningOptions:
+        return msgspec.convert(self.stored_order, TuningOptions)
 
     @cached_property
     def baseline(self) -> Settings:

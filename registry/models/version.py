@@ -2,7 +2,7 @@ import msgspec
 from django.db import models
 
 from registry.contract.serving import Settings
-from registry.contract.specs import ImportOrder, ModelInfo
+from registry.contract.specs import ModelInfo, PendingImport
 from registry.ovms.repository import Listing
 from registry.pipelines.definition import Blueprint
 
@@ -82,9 +82,9 @@ class Version(models.Model):
         return None if self.good_settings is None else msgspec.convert(self.good_settings, Settings)
 
     @property
-    def order(self) -> ImportOrder | None:
+    def pending_import(self) -> PendingImport | None:
         stored = self.stored_order
-        return None if stored is None else msgspec.convert(stored, ImportOrder)
+        return None if stored is None else msgspec.convert(stored, PendingImport)
 
     @property
     def listing(self) -> Listing | None:

@@ -204,7 +204,7 @@ class Fleet:
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
             return VersionStatus(version, word, serving, detail, problem, devices=devices)
 
-        if version.state == Version.State.PENDING and version.order:
+        if version.state == Version.State.PENDING and version.pending_import:
             job = self._busy.get(version.pk)
             running = job and job.state == Job.State.RUNNING
             step = (job.step or "Starting") if job and running else "Waiting for a worker"

@@ -1,7 +1,7 @@
 import uuid
 
 from registry.contract.names import check_name
-from registry.contract.specs import ImportOrder
+from registry.contract.specs import PendingImport
 from registry.importers import hub_links
 from registry.importers.formats import HUB
 from registry.services import jobs
@@ -30,13 +30,13 @@ def pull_version(
     name = name or source
     check_name(name)
     found = hub.find(address, weight_format)
-    order = ImportOrder(paths=found.paths, convert=found.convert, weight_format=weight_format)
+    pending = PendingImport(paths=found.paths, convert=found.convert, weight_format=weight_format)
     with change():
         upload = enter_version(
             name,
             by=by,
-            order=order,
-            origin=origin_of(source, found.commit, order),
+            pending=pending,
+            origin=origin_of(source, found.commit, pending),
             folder=uuid.uuid4(),
             format=HUB,
             files={},
@@ -51,6 +51,6 @@ def pull_version(
         )
         if upload.created:
             record(by, "pulled", upload.version, source=source, revision=found.commit)
-        if worker and upload.version.order:
+        if worker and upload.version.pending_import:
             upload = upload._replace(job=jobs.claim(upload.job.pk, worker=worker) or upload.job)
     return upload

@@ -44,7 +44,7 @@ def queue_check(version: Version, *, by: str) -> Job:
         version.state = Version.State.PENDING
     version.error = ""
     version.save(update_fields=["state", "error"])
-    if version.order:
+    if version.pending_import:
         kind, pending = job_types.IMPORT.kind, Job.objects.unfinished()
     else:
         kind, pending = job_types.CHECK.kind, Job.objects.filter(state=Job.State.QUEUED)

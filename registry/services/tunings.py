@@ -14,7 +14,7 @@ from registry.models import Job, Model, Tuning, Version
 from registry.services import dispatch, jobs
 from registry.services.changes import change, record
 from registry.services.models import current, update_model
-from registry.tuning.orders import make_order
+from registry.tuning.options import make_options
 from registry.tuning.records import Trial, Verdict
 
 
@@ -38,20 +38,20 @@ def tunable_version(model: Model) -> Version:
     return version
 
 
-def start_tuning(model: Model, *, by: str, **options: Any) -> Tuning:
+def start_tuning(model: Model, *, by: str, **given: Any) -> Tuning:
     with change():
         version = tunable_version(model := current(model))
         assert version.info
-        order = make_order(version.info, **options)
+        options = make_options(version.info, **given)
         tunings = Job.objects.filter(kind=TUNE.kind, version__model=model)
         if other := tunings.under_way().first():
             raise Rejected(f"'{model}' is being tuned, in job {other.pk}. Wait for it, or stop it.")
         job = Job.objects.create(kind=TUNE.kind, version=version, created_by=by)
-        record(by, "started tuning", version, goal=order.goal)
+        record(by, "started tuning", version, goal=options.goal)
         transaction.on_commit(partial(dispatch.send, job))
         return Tuning.objects.create(
             job=job,
-            stored_order=_plain(order),
+            stored_order=_plain(options),
             stored_baseline=_plain(version.settings),
             checksum=version.checksum,
         )

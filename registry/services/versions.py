@@ -9,7 +9,7 @@ from django.conf import settings
 from registry import policy
 from registry.contract.names import check_name
 from registry.contract.releases import DEFAULT
-from registry.contract.specs import ImportOrder
+from registry.contract.specs import PendingImport
 from registry.errors import Breakage, Rejected, WouldBreak
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
@@ -35,21 +35,21 @@ def add_version(
     check_name(name)
     with store.staging() as scratch:
         package = build_package(files, scratch, Limits(settings.MAX_UPLOAD_BYTES))
-        order = None
+        pending = None
         if package.format == PRETRAINED:
-            order = ImportOrder(convert=True, weight_format=weight_format)
+            pending = PendingImport(convert=True, weight_format=weight_format)
         elif weight_format:
             raise Rejected(
                 f"A weight format applies only to safetensors, and this is {package.format}."
             )
-        origin = origin_of(package.checksum, order) if order else ""
+        origin = origin_of(package.checksum, pending) if pending else ""
         options = {"weight_format": weight_format} if weight_format else None
         columns = file_columns(package) | {"import_options": options}
         folder = store.keep(package.root)
         try:
             with change():
                 upload = enter_version(
-                    name, by=by, order=order, origin=origin, folder=folder, **columns
+                    name, by=by, pending=pending, origin=origin, folder=folder, **columns
                 )
                 if upload.created:
                     record(by, "uploaded", upload.version, checksum=package.checksum)
@@ -59,7 +59,7 @@ def add_version(
 
 
 def enter_version(
-    name: str, *, by: str, order: ImportOrder | None, origin: str, **columns: Any
+    name: str, *, by: str, pending: PendingImport | None, origin: str, **columns: Any
 ) -> Upload:
     """Call it inside a change. What repeats the latest version adds none."""
     model = Model.objects.filter(name=name).first() or create_model(name=name, by=by)
@@ -67,7 +67,7 @@ def enter_version(
     if model.is_pipeline:
         raise Rejected(f"'{name}' is a pipeline, and takes no files. Choose another name.")
     latest = model.versions.first()
-    if latest and (latest.origin == origin if order else latest.checksum == columns["checksum"]):
+    if latest and (latest.origin == origin if pending else latest.checksum == columns["checksum"]):
         return Upload(latest, _job_for_repeat(latest, by), created=False)
     model.last_version += 1
     model.save(update_fields=["last_version"])
@@ -75,7 +75,7 @@ def enter_version(
         number=model.last_version,
         created_by=by,
         origin=origin,
-        stored_order=msgspec.to_builtins(order),
+        stored_order=msgspec.to_builtins(pending),
         **columns,
     )
     return Upload(version, queue_check(version, by=by), created=True)

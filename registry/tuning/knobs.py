@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from registry.contract import devices
 from registry.contract.serving import FIELDS, Settings
 from registry.contract.specs import ModelInfo
-from registry.tuning.records import Changes, Order
+from registry.tuning.records import Changes, TuningOptions
 
 _STREAMS, _THREADS, _KV_CACHE = "NUM_STREAMS", "INFERENCE_NUM_THREADS", "KV_CACHE_PRECISION"
 _HINTS = ("PERFORMANCE_HINT", "PERFORMANCE_HINT_NUM_REQUESTS")
@@ -32,7 +32,7 @@ _WORDS = {
 class Space(NamedTuple):
     """All that decides which trials there are."""
 
-    order: Order
+    options: TuningOptions
     baseline: Settings
     info: ModelInfo
     devices: tuple[str, ...]
@@ -44,7 +44,7 @@ Knob = Callable[[Space, Settings], Iterator[Settings]]
 
 def knobs(space: Space) -> list[Knob]:
     """Those that tend to matter most come first, as the budget may not reach the last."""
-    crowd = space.order.clients > 1
+    crowd = space.options.clients > 1
     if metadata := space.info.generation:
         if metadata.one_at_a_time:
             return [_device, _kv_cache, _threads]
@@ -97,7 +97,7 @@ def _streams(space: Space, best: Settings) -> Iterator[Settings]:
     if _STREAMS not in space.baseline.plugin_config:
         bare = _with(bare, {_PINNING: space.baseline.plugin_config.get(_PINNING)})
     yield bare
-    if space.order.clients == 1 or devices.types(best.target_device) == {"NPU"}:
+    if space.options.clients == 1 or devices.types(best.target_device) == {"NPU"}:
         return
     if best.target_device != "CPU":
         yield _with(bare, {"PERFORMANCE_HINT": "THROUGHPUT"})
@@ -106,7 +106,7 @@ def _streams(space: Space, best: Settings) -> Iterator[Settings]:
     # machine to itself, as in a trial.
     pinning = best.plugin_config.get(_PINNING, "NO")
     for count in sorted({2, space.cores // 4, space.cores // 2, space.cores}):
-        if 1 < count <= min(space.cores, space.order.clients):
+        if 1 < count <= min(space.cores, space.options.clients):
             yield _with(bare, {_STREAMS: count, _PINNING: pinning})
 
 
@@ -132,9 +132,9 @@ def _batch(space: Space, best: Settings) -> Iterator[Settings]:
     """Sizes that would join the same number of requests are one trial."""
 
     def joined(settings: Settings) -> int:
-        return min(space.info.max_rows(settings), space.order.clients * rows)
+        return min(space.info.max_rows(settings), space.options.clients * rows)
 
-    rows = max((shape[0] for shape in space.order.shapes.values() if shape), default=1)
+    rows = max((shape[0] for shape in space.options.shapes.values() if shape), default=1)
     seen = {joined(best)}
     for size in (8, 32, 128, 1):
         other = replace(best, dynamic_batching=True, max_batch_size=size)
@@ -150,7 +150,7 @@ def _kv_cache(space: Space, best: Settings) -> Iterator[Settings]:
 
 
 def _step(space: Space, best: Settings) -> Iterator[Settings]:
-    demand = space.order.tokens * space.order.clients
+    demand = space.options.tokens * space.options.clients
     for size in (256, 1024):
         if min(size, demand) != min(best.max_num_batched_tokens, demand):
             yield replace(best, max_num_batched_tokens=size)
@@ -158,5 +158,5 @@ def _step(space: Space, best: Settings) -> Iterator[Settings]:
 
 def _sequences(space: Space, best: Settings) -> Iterator[Settings]:
     for size in (256, 16):
-        if min(size, space.order.clients) != min(best.max_num_seqs, space.order.clients):
+        if min(size, space.options.clients) != min(best.max_num_seqs, space.options.clients):
             yield replace(best, max_num_seqs=size)

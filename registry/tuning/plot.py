@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from registry.tuning.records import LATENCY, Order, Point
+from registry.tuning.records import LATENCY, Point, TuningOptions
 
 WIDTH, HEIGHT = 720, 340
 LEFT, RIGHT, TOP, BOTTOM = 72, WIDTH - 24, 20, HEIGHT - 46
@@ -36,13 +36,13 @@ class Plot(NamedTuple):
     frame: dict[str, int]
 
 
-def lay_out(order: Order, series: Sequence[Series]) -> Plot | None:
+def lay_out(options: TuningOptions, series: Sequence[Series]) -> Plot | None:
     def latency(point: Point) -> float:
-        return point.p50_ms if order.goal == LATENCY else point.p99_ms
+        return point.p50_ms if options.goal == LATENCY else point.p99_ms
 
     if not (points := [point for each in series for point in each.points]):
         return None
-    times = [*map(latency, points), *filter(None, [order.p99_ms])]
+    times = [*map(latency, points), *filter(None, [options.p99_ms])]
     low, high = min(times) / 1.15, max(times) * 1.15
     rates = _even_steps(max(point.requests_per_second for point in points))
 
@@ -59,8 +59,8 @@ def lay_out(order: Order, series: Sequence[Series]) -> Plot | None:
         ],
         across=[Tick(x(ms), ms) for ms in _round_times(low, high)],
         up=[Tick(y(rate), rate) for rate in rates],
-        limit=x(order.p99_ms) if order.p99_ms else None,
-        measure="p50" if order.goal == LATENCY else "p99",
+        limit=x(options.p99_ms) if options.p99_ms else None,
+        measure="p50" if options.goal == LATENCY else "p99",
         frame={"width": WIDTH, "height": HEIGHT}
         | {"left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM},
     )

@@ -1,4 +1,4 @@
-"""A tuning's order, trials and verdict. They are stored as JSON, so new fields need defaults."""
+"""A tuning's options, trials and verdict. They are stored as JSON, so new fields need defaults."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ ANSWER_TOKENS = 32
 Changes = dict[str, Any]  # The settings that differ from the baseline's, with their whole values.
 
 
-class Order(msgspec.Struct, frozen=True, kw_only=True):
+class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
     goal: str
     clients: int  # For throughput, the most to try.
     p99_ms: float | None = None

@@ -9,7 +9,7 @@ from statistics import median
 from msgspec.structs import astuple, replace
 
 from registry.tuning.knobs import Space, difference, knobs
-from registry.tuning.records import LATENCY, Changes, Order, Plan, Point, Trial, Verdict
+from registry.tuning.records import LATENCY, Changes, Plan, Point, Trial, TuningOptions, Verdict
 
 MARGIN = 1.05
 ROUNDS = 3
@@ -20,22 +20,22 @@ _LEAST_SHARE = 0.5  # Of the budget, for the search; the rounds need not get mor
 
 def next_step(space: Space, trials: Sequence[Trial]) -> Plan | Verdict:
     """The first trial, the baseline, must not have failed."""
-    order = space.order
+    options = space.options
     if not trials:
-        return Plan({}, _loads(order))
+        return Plan({}, _loads(options))
     rechecks = [trial for trial in trials if trial.recheck]
     leader, untried = _descend(space, [trial for trial in trials if not trial.recheck])
-    if untried is not None and not rechecks and _has_time(order, trials):
-        return Plan(untried, _loads(order))
+    if untried is not None and not rechecks and _has_time(options, trials):
+        return Plan(untried, _loads(options))
 
     ending = " The budget ended before all were tried." if untried is not None else ""
-    if not _within(order, best_point(order, leader)):
+    if not _within(options, best_point(options, leader)):
         lowest = min(point.p99_ms for trial in trials for point in trial.points)
         return Verdict(
-            f"No settings kept p99 under {order.p99_ms:g} ms; the lowest was "
+            f"No settings kept p99 under {options.p99_ms:g} ms; the lowest was "
             f"{_figure(lowest)} ms. Keep the current ones, or raise the limit.{ending}"
         )
-    if not leader.changes or _gain(order, leader, trials[0]) < MARGIN:
+    if not leader.changes or _gain(options, leader, trials[0]) < MARGIN:
         return Verdict(
             f"Keep the current settings: no others were {MARGIN - 1:.0%} better.{ending}"
         )
@@ -44,55 +44,55 @@ def next_step(space: Space, trials: Sequence[Trial]) -> Plan | Verdict:
     if len(rechecks) < 2 * ROUNDS:
         # The leader, the baseline twice, the leader twice…: a drift then favours neither.
         again = trials[0] if len(rechecks) % 4 in (1, 2) else leader
-        best = best_point(order, again).clients
-        fewer = [] if order.goal == LATENCY else [n for n in _loads(order) if n < best][-1:]
+        best = best_point(options, again).clients
+        fewer = [] if options.goal == LATENCY else [n for n in _loads(options) if n < best][-1:]
         return Plan(again.changes, (*fewer, best), recheck=True)
-    verdict = _judge(order, leader.changes, rechecks)
+    verdict = _judge(options, leader.changes, rechecks)
     return replace(verdict, summary=verdict.summary + ending)
 
 
-def best_point(order: Order, trial: Trial) -> Point:
+def best_point(options: TuningOptions, trial: Trial) -> Point:
     """The one that the trial is judged by."""
-    if order.goal == LATENCY:
+    if options.goal == LATENCY:
         return trial.points[-1]
-    if within := [point for point in trial.points if _within(order, point)]:
+    if within := [point for point in trial.points if _within(options, point)]:
         return max(within, key=lambda point: point.requests_per_second)
     return min(trial.points, key=lambda point: point.p99_ms)
 
 
-def is_exhausted(order: Order, points: Sequence[Point]) -> bool:
+def is_exhausted(options: TuningOptions, points: Sequence[Point]) -> bool:
     """Whether more clients would be a waste of time: past the limit, or twice with no gain."""
     rates = [point.requests_per_second for point in points]
     flat = len(rates) > 2 and max(rates[-2:]) < max(rates[:-2]) * _STEP_MARGIN
     # One stall can put a point past the limit, so it takes two, or one that is far past.
-    over = [point for point in points[-2:] if not _within(order, point)]
-    far = order.p99_ms is not None and points[-1].p50_ms > order.p99_ms
+    over = [point for point in points[-2:] if not _within(options, point)]
+    far = options.p99_ms is not None and points[-1].p50_ms > options.p99_ms
     return flat or far or len(over) == 2
 
 
-def _loads(order: Order) -> tuple[int, ...]:
-    doublings = range(0 if order.goal == LATENCY else (order.clients - 1).bit_length())
-    return (*(1 << power for power in doublings), order.clients)
+def _loads(options: TuningOptions) -> tuple[int, ...]:
+    doublings = range(0 if options.goal == LATENCY else (options.clients - 1).bit_length())
+    return (*(1 << power for power in doublings), options.clients)
 
 
-def _within(order: Order, point: Point) -> bool:
-    return order.p99_ms is None or point.p99_ms <= order.p99_ms
+def _within(options: TuningOptions, point: Point) -> bool:
+    return options.p99_ms is None or point.p99_ms <= options.p99_ms
 
 
-def _gain(order: Order, trial: Trial, other: Trial) -> float:
+def _gain(options: TuningOptions, trial: Trial, other: Trial) -> float:
     """How many times better the trial is."""
-    ours, theirs = best_point(order, trial), best_point(order, other)
-    if order.goal == LATENCY:
+    ours, theirs = best_point(options, trial), best_point(options, other)
+    if options.goal == LATENCY:
         return theirs.p50_ms / ours.p50_ms
-    if _within(order, ours) and _within(order, theirs):
+    if _within(options, ours) and _within(options, theirs):
         return ours.requests_per_second / theirs.requests_per_second
     return min(p.p99_ms for p in other.points) / min(p.p99_ms for p in trial.points)
 
 
-def _overtakes(order: Order, trial: Trial, leader: Trial) -> bool:
+def _overtakes(options: TuningOptions, trial: Trial, leader: Trial) -> bool:
     """To meet the limit where the leader does not is enough, however narrowly."""
-    ours, theirs = (_within(order, best_point(order, each)) for each in (trial, leader))
-    return (ours and not theirs) or _gain(order, trial, leader) >= _STEP_MARGIN
+    ours, theirs = (_within(options, best_point(options, each)) for each in (trial, leader))
+    return (ours and not theirs) or _gain(options, trial, leader) >= _STEP_MARGIN
 
 
 def _descend(space: Space, trials: Sequence[Trial]) -> tuple[Trial, Changes | None]:
@@ -104,26 +104,28 @@ def _descend(space: Space, trials: Sequence[Trial]) -> tuple[Trial, Changes | No
             trial = next((each for each in trials if each.changes == changes), None)
             if trial is None:
                 return leader, changes
-            if not trial.error and _overtakes(space.order, trial, leader):
+            if not trial.error and _overtakes(space.options, trial, leader):
                 leader = trial
     return leader, None
 
 
-def _has_time(order: Order, trials: Sequence[Trial]) -> bool:
+def _has_time(options: TuningOptions, trials: Sequence[Trial]) -> bool:
     """However small the budget, one candidate is tried."""
     usual, spent = median(t.seconds for t in trials), sum(t.seconds for t in trials)
-    allowed = max(order.budget_seconds - 2 * ROUNDS * usual, order.budget_seconds * _LEAST_SHARE)
+    allowed = max(
+        options.budget_seconds - 2 * ROUNDS * usual, options.budget_seconds * _LEAST_SHARE
+    )
     return len(trials) == 1 or spent + usual <= allowed
 
 
-def _judge(order: Order, changes: Changes, rechecks: Sequence[Trial]) -> Verdict:
+def _judge(options: TuningOptions, changes: Changes, rechecks: Sequence[Trial]) -> Verdict:
     """The limit is held against the rounds' medians, since one stall decides a round's p99."""
     ours, theirs = [t for t in rechecks if t.changes], [t for t in rechecks if not t.changes]
-    new, old = best_point(order, _typical(ours)), best_point(order, _typical(theirs))
-    if order.goal == LATENCY:
+    new, old = best_point(options, _typical(ours)), best_point(options, _typical(theirs))
+    if options.goal == LATENCY:
         measure, sign = "p50_ms", -1
         text = f"cuts the median latency from {_figure(old.p50_ms)} to {_figure(new.p50_ms)} ms"
-    elif not _within(order, old):
+    elif not _within(options, old):
         measure, sign = "p99_ms", -1
         text = f"meets the limit: its p99 is {_figure(new.p99_ms)} ms, not {_figure(old.p99_ms)}"
     else:
@@ -132,7 +134,12 @@ def _judge(order: Order, changes: Changes, rechecks: Sequence[Trial]) -> Verdict
         text = f"raises throughput from {before} to {after} requests a second"
     rounds = zip(_at(ours, new.clients), _at(theirs, old.clients), strict=False)
     gains = [(getattr(a, measure) / getattr(b, measure)) ** sign for a, b in rounds]
-    if len(gains) < ROUNDS or min(gains) <= 1 or median(gains) < MARGIN or not _within(order, new):
+    if (
+        len(gains) < ROUNDS
+        or min(gains) <= 1
+        or median(gains) < MARGIN
+        or not _within(options, new)
+    ):
         return Verdict("Keep the current settings: the leader's gain did not hold when repeated.")
     return Verdict(f"The winner {text}, and led in each of {ROUNDS} further rounds.", changes)
 

@@ -9,13 +9,13 @@ from registry.contract.serving import Settings, check_settings
 from registry.contract.specs import GenerationMetadata
 from registry.errors import BadSetting
 from registry.tuning.knobs import Space, describe
-from registry.tuning.orders import make_order
-from registry.tuning.records import Order, Plan, Point, Trial
+from registry.tuning.options import make_options
+from registry.tuning.records import Plan, Point, Trial, TuningOptions
 from registry.tuning.search import is_exhausted, next_step
 from tests.registry.conftest import INFO
 
-LATENCY = Order(goal="latency", clients=1)
-THROUGHPUT = Order(goal="throughput", clients=64, p99_ms=50)
+LATENCY = TuningOptions(goal="latency", clients=1)
+THROUGHPUT = TuningOptions(goal="throughput", clients=64, p99_ms=50)
 BASELINE, STREAMS = "the baseline", "pinning off, streams 4"
 
 
@@ -102,9 +102,9 @@ def test_a_prompt_leaves_room_for_the_whole_answer():
         kind="generation",
         generation=GenerationMetadata(context_length=64, stop_token_ids=()),
     )
-    assert make_order(language).tokens == 32
+    assert make_options(language).tokens == 32
     with pytest.raises(BadSetting, match="at most 32"):
-        make_order(language, tokens=33)
+        make_options(language, tokens=33)
 
 
 def test_a_winner_keeps_the_properties_that_were_not_tuned():

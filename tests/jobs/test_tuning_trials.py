@@ -5,14 +5,14 @@ import pytest
 from inference.jobs.messages import Experiment, Message
 from inference.jobs.tuning.trial import run_trial
 from inference.process.children import Child, ChildEnded
-from registry.tuning.records import Order, Plan
+from registry.tuning.records import Plan, TuningOptions
 from tests import models
 
 
 def test_a_trial_with_other_answers_is_not_measured(tmp_path):
     path = models.save(models.adder(1), tmp_path)[0]
     info = models.inspect(path)
-    order = Order(goal="throughput", clients=2, shapes={"x": (1, 4)})
+    order = TuningOptions(goal="throughput", clients=2, shapes={"x": (1, 4)})
 
     def trial(**changes):
         source, plan = models.source(path, **changes), Plan(changes, (1, 2))
@@ -29,7 +29,7 @@ def test_a_crash_leaves_its_place_for_the_log(tmp_path):
     info = models.inspect(models.save(models.adder(1), tmp_path)[0])
     source = models.source(models.save(models.crasher(), tmp_path)[0])
     experiment = Experiment(
-        source, info, Order(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
+        source, info, TuningOptions(goal="latency", clients=1), Plan({}, (1,)), 0.005, "unused"
     )
     log = tmp_path / "log"
     with log.open("wb") as file, closing(Child("inference.jobs.tuning.trial", file)) as child:

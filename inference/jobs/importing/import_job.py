@@ -32,7 +32,7 @@ def run(lease: Lease) -> None:
 
 def _import(lease: Lease, scratch: str) -> Package:
     version = lease.job.version
-    order, limit = version.order, settings.MAX_UPLOAD_BYTES
+    order, limit = version.pending_import, settings.MAX_UPLOAD_BYTES
     assert order, "only a version with an order gets an import job"
     if order.convert and not any(distributions(name="optimum-intel")):
         raise Rejected(

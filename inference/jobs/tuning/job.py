@@ -55,7 +55,7 @@ def _search(lease: Lease, space: Space, scratch: Path) -> None:
             job.progress = 0.8 + 0.2 * repeats / (2 * ROUNDS)
         else:
             job.step = f"Trial {len(trials) + 1}: {label}"
-            job.progress = min(0.8, sum(t.seconds for t in trials) / space.order.budget_seconds)
+            job.progress = min(0.8, sum(t.seconds for t in trials) / space.options.budget_seconds)
         job.log += f"{job.step}\n"
         if not save_trials(job, trials):
             raise Interrupted
@@ -68,14 +68,14 @@ def _search(lease: Lease, space: Space, scratch: Path) -> None:
 
 
 def _try(lease: Lease, space: Space, source: Source, plan: Plan, scratch: Path) -> Trial:
-    started, budget = time.monotonic(), space.order.budget_seconds
+    started, budget = time.monotonic(), space.options.budget_seconds
     # A cache of its own, so that what serves keeps its entry, and a language model its claim.
     with tempfile.TemporaryDirectory(dir=scratch) as cache:
         settings = replace(source.settings, **plan.changes)
         experiment = Experiment(
             source=replace(source, settings=settings, cache_dir=cache, cache_limit=0),
             info=space.info,
-            order=space.order,
+            options=space.options,
             plan=plan,
             point_seconds=budget / (300 if len(plan.clients) > 2 else 120),
             reference=str(scratch / "reference"),

@@ -48,7 +48,7 @@ async def _run(experiment: Experiment, workload: Workload) -> Message:
             if not points:
                 raise
             break  # The model's queue or timeout allows no more clients.
-        if not plan.recheck and is_exhausted(experiment.order, points):
+        if not plan.recheck and is_exhausted(experiment.options, points):
             break
     return Message(points=tuple(points))
 

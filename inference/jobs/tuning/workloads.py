@@ -16,4 +16,4 @@ def open_workload(experiment: Experiment) -> Workload:
     if experiment.plan.changes and kind_of(spec).check_each_trial:
         # Settings decide whether the model is batched, and whether it runs on the event loop.
         spec = replace(spec, info=check_model_files(spec.source, lambda step: None))
-    return kind_of(spec).workload(spec, experiment.order)
+    return kind_of(spec).workload(spec, experiment.options)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from inference.engine.interfaces import Loaded
     from inference.engine.workload import Workload
     from registry.contract.specs import ModelInfo, Signature, Source, Spec
-    from registry.tuning.records import Order
+    from registry.tuning.records import TuningOptions
 
 
 _EMBED = Example(
@@ -57,10 +57,10 @@ class EncoderKind(Kind):
 
         return load_encoder(spec)
 
-    def workload(self, spec: Spec, order: Order) -> Workload:
+    def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         from inference.kinds.encoder.workload import TextWorkload
 
-        return TextWorkload(spec, order)
+        return TextWorkload(spec, options)
 
     def text_length(self, signature: Signature, source: Source) -> int:
         from inference.kinds.encoder.metadata import detect_kind, read_metadata

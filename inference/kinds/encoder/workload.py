@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from inference.engine.workload import PROSE, Answer, Workload
 from inference.kinds.encoder.encoder import Embedder, Reranker, load_encoder
 from registry.contract.specs import Spec
-from registry.tuning.records import Order
+from registry.tuning.records import TuningOptions
 
 
 class TextWorkload(Workload):
@@ -13,10 +13,10 @@ class TextWorkload(Workload):
 
     model: Embedder | Reranker
 
-    def __init__(self, spec: Spec, order: Order) -> None:
+    def __init__(self, spec: Spec, options: TuningOptions) -> None:
         self.model = load_encoder(spec)
         self._texts = [
-            " ".join(islice(cycle(PROSE.split()), start, start + order.tokens))
+            " ".join(islice(cycle(PROSE.split()), start, start + options.tokens))
             for start in range(self.samples)
         ]
 

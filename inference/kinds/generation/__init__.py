@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from inference.engine.workload import Workload
     from registry.contract.serving import Settings
     from registry.contract.specs import ModelInfo, Spec
-    from registry.tuning.records import Order
+    from registry.tuning.records import TuningOptions
 
 
 class GenerationKind(Kind):
@@ -57,10 +57,10 @@ class GenerationKind(Kind):
 
         return Generator(spec, host.on_fault)
 
-    def workload(self, spec: Spec, order: Order) -> Workload:
+    def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         from inference.kinds.generation.workload import PromptWorkload
 
-        return PromptWorkload(spec, order)
+        return PromptWorkload(spec, options)
 
 
 def _chats(info: ModelInfo) -> bool:

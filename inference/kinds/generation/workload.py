@@ -6,7 +6,7 @@ from inference.engine.text.types import Prompt, Sampling
 from inference.engine.workload import PROSE, Answer, Workload
 from inference.kinds.generation.generator import Generator
 from registry.contract.specs import Spec
-from registry.tuning.records import ANSWER_TOKENS, Order
+from registry.tuning.records import ANSWER_TOKENS, TuningOptions
 
 # Each has one obvious continuation, so that rounding alone does not tip a near tie.
 _RUNS = (
@@ -22,9 +22,9 @@ class PromptWorkload(Workload):
     model: Generator
     samples = len(_RUNS)
 
-    def __init__(self, spec: Spec, order: Order) -> None:
+    def __init__(self, spec: Spec, options: TuningOptions) -> None:
         self.model = Generator(spec)
-        self._length, self._random = order.tokens, random.Random(0)
+        self._length, self._random = options.tokens, random.Random(0)
         self._ids: list[int] = []
 
     async def answer(self, index: int) -> Answer:

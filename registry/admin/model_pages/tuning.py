@@ -16,7 +16,7 @@ from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting, Rejected
 from registry.models import Model, Tuning
 from registry.services import tunings
-from registry.tuning.orders import make_order
+from registry.tuning.options import make_options
 from registry.tuning.records import LATENCY, THROUGHPUT
 
 _LISTED = 10
@@ -52,7 +52,7 @@ class TuneForm(forms.Form):
 
     def __init__(self, data: Any, info: ModelInfo) -> None:
         super().__init__(data)
-        usual = make_order(info)
+        usual = make_options(info)
         shapes = {name: f"({','.join(map(str, sizes))})" for name, sizes in usual.shapes.items()}
         alike = len(set(shapes.values())) == 1
         text = next(iter(shapes.values())) if alike else msgspec.json.encode(shapes).decode()

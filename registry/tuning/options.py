@@ -1,4 +1,4 @@
-"""From what a person asks for to an order that suits the model."""
+"""From what a person asks for to an options that suits the model."""
 
 import math
 
@@ -13,13 +13,13 @@ from registry.tuning.records import (
     GOALS,
     LATENCY,
     TOKENS,
-    Order,
+    TuningOptions,
 )
 
 _MAX_VALUES = 1 << 26
 
 
-def make_order(
+def make_options(
     info: ModelInfo,
     *,
     goal: str = LATENCY,
@@ -28,7 +28,7 @@ def make_order(
     budget_seconds: int | None = None,
     shape: object = None,
     tokens: int | None = None,
-) -> Order:
+) -> TuningOptions:
     if goal not in GOALS:
         raise BadSetting("goal", f"Give {' or '.join(GOALS)}.")
     if goal == LATENCY and p99_ms is not None:
@@ -57,7 +57,7 @@ def make_order(
         shapes = _shapes(info, shape) if tensors else {}
     except ValueError as error:
         raise BadSetting("shape", str(error)) from None
-    return Order(
+    return TuningOptions(
         goal=goal,
         p99_ms=p99_ms,
         clients=clients or CLIENTS[goal],
