@@ -16,7 +16,7 @@ from inference.engine.execution.steps import Step
 from inference.engine.execution.validation import not_stateful, select_outputs
 from inference.engine.interfaces import KeepsSequences, Loaded, TakesTensors
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.engine.media.encoded import TEXT_SUFFIX, as_given_out
+from inference.engine.media.encoded import TEXT_SUFFIX, decode_text_output
 from registry.contract.specs import Signature, Spec
 
 R = TypeVar("R")
@@ -135,10 +135,10 @@ def infer_here(
         if (
             decoded.step
             or decoded.timeout
-            or (results := servable.run_here(decoded.tensors)) is None
+            or (results := servable.run_on_caller_thread(decoded.tensors)) is None
         ):
             return None
-        outputs = {output: as_given_out(output, results[at]) for output, at in chosen.items()}
+        outputs = {output: decode_text_output(output, results[at]) for output, at in chosen.items()}
         reply = exchange.encode(servable.spec, outputs)
     except Exception as error:
         plane.finish(record, error)
@@ -150,5 +150,5 @@ def infer_here(
 
 async def _as_text(name: str, tensor: Tensor) -> Tensor:
     if tensor.nbytes <= _INLINE_OUTPUT_BYTES:
-        return as_given_out(name, tensor)
-    return await asyncio.to_thread(as_given_out, name, tensor)
+        return decode_text_output(name, tensor)
+    return await asyncio.to_thread(decode_text_output, name, tensor)

@@ -13,8 +13,8 @@ from inference.engine.errors import LoadError
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Slot
 from inference.engine.graph import cache, hazards, loading, warmup
+from inference.engine.graph.inlining import can_run_inline
 from inference.engine.graph.onnx_files import outline, text_operations
-from inference.engine.graph.quickness import is_quick
 from inference.engine.graph.triton_labels import with_labels
 from inference.engine.labels import read_labels
 from inference.engine.media.processors import FILE
@@ -81,7 +81,7 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
         info = ModelInfo(signature=signature, warmup_shapes=shapes)
         with suppress(RuntimeError):  # What a probe cannot show stays switched off.
             info = probe(slot, info)
-            info = replace(info, quick=is_quick(model, slot, source, info))
+            info = replace(info, quick=can_run_inline(model, slot, source, info))
         return info
     return ModelInfo(
         signature=signature,

@@ -52,19 +52,22 @@ class TakesTensors(Loaded):
     signature: Signature
 
     def submit(
-        self, tensors: Mapping[str, Tensor], within: float | None = None
+        self, tensors: Mapping[str, Tensor], max_seconds: float | None = None
     ) -> asyncio.Future[Outputs]:
-        """`within` can shorten the model's own deadline. To give up, end the future."""
+        """`max_seconds` can shorten the model's own deadline. To give up, end the future."""
         raise NotImplementedError
 
-    def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
+    def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
         """Runs on the caller's thread if it can. None means that `submit` has to be called."""
         return None
 
 
 class KeepsSequences(TakesTensors):
     def submit(
-        self, tensors: Mapping[str, Tensor], within: float | None = None, step: Step | None = None
+        self,
+        tensors: Mapping[str, Tensor],
+        max_seconds: float | None = None,
+        step: Step | None = None,
     ) -> asyncio.Future[Outputs]:
         """Without a `step`, the special inputs among the tensors name the sequence."""
         raise NotImplementedError

@@ -33,7 +33,7 @@ def cgroup_limits(root: Path = Path("/")) -> list[int]:
 
 def resident() -> int:
     gc.collect()
-    give_back()
+    release_to_os()
     size: int = psutil.Process().memory_info().rss
     return size
 
@@ -55,7 +55,7 @@ def keep_for_reuse() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def give_back() -> None:
+def release_to_os() -> None:
     """glibc keeps what an unloaded model freed, until it is asked to return it."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

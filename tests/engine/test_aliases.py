@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from inference.engine.lifecycle.aliases import Split, lead
+from inference.engine.lifecycle.aliases import Split, resolve_alias
 from registry.contract.specs import Route
 
 
@@ -36,4 +36,4 @@ def route(*versions, default=None, **options):
 )
 def test_the_default_moves_only_to_what_is_loaded_and_meant(wanted, before, loaded, leads_to):
     earlier = Split.of({before: 1}) if before else None
-    assert lead(wanted, "default", earlier, loaded, ()).versions == leads_to
+    assert resolve_alias(wanted, "default", earlier, loaded, ()).versions == leads_to

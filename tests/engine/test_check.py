@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from inference.engine.errors import LoadError
-from inference.engine.graph import quickness
+from inference.engine.graph import inlining
 from inference.engine.runtime import ops, ov
 from tests import models
 from tests.models import unary
@@ -91,7 +91,7 @@ def sized_by_its_input(x):
     ],
 )
 def test_a_model_is_quick_only_if_no_request_can_slow_it(inspect, monkeypatch, model, limit, quick):
-    monkeypatch.setattr(quickness, "LIMIT_SECONDS", limit)
+    monkeypatch.setattr(inlining, "LIMIT_SECONDS", limit)
     assert inspect(model()).quick is quick
 
 

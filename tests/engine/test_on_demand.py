@@ -164,7 +164,7 @@ def test_a_failed_load_reaches_those_who_wait_and_is_not_repeated_for_each(start
     for _ in range(3):
         with pytest.raises(NotReady, match="failed to load: The files are gone"):
             asyncio.run(ask(pool, "a"))
-    assert (len(loads.seen), pool.catalogue.silent()) == (1, ["a"])
+    assert (len(loads.seen), pool.catalogue.unavailable_models()) == (1, ["a"])
 
 
 def test_a_slow_load_holds_up_no_other(start, base, loads):
@@ -204,13 +204,13 @@ def test_room_that_was_made_for_a_swap_goes_to_no_other_and_to_no_lower_version(
     reloaded["a"].specs[2] = replace(reloaded["a"].specs[2], job=2)
     rival = routes(base, "b", versions=[9])
     pool.apply(Snapshot(2, routes(base, "a", versions=(1, 2)) | rival))
-    wait_for(lambda: pool.catalogue.silent() == ["b"])
+    wait_for(lambda: pool.catalogue.unavailable_models() == ["b"])
 
     async def swap():
         async with pool.borrow("a"):  # As a long stream does.
             pool.apply(Snapshot(3, reloaded | rival))
             await asyncio.to_thread(wait_for, lambda: loaded(pool) == "a")
-            assert pool.catalogue.silent() == ["b"]
+            assert pool.catalogue.unavailable_models() == ["b"]
             request = asyncio.create_task(ask(pool, "a"))
             await asyncio.sleep(0.5)  # The rival tries again meanwhile.
         return await request
@@ -226,7 +226,7 @@ def test_a_failed_model_is_tried_again_only_for_a_request(start, base, loads, mo
         asyncio.run(ask(pool, "b"))
     loads.error = None
     asyncio.run(ask(pool, "a"))
-    wait_for(lambda: not pool.catalogue.silent())
+    wait_for(lambda: not pool.catalogue.unavailable_models())
     asyncio.run(ask(pool, "a"))
     assert [spec.name for spec in loads.seen] == ["b", "a"]
     asyncio.run(ask(pool, "b"))

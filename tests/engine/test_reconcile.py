@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from inference.engine.lifecycle.reconcile import (
     Load,
+    LoadedVersion,
     Refuse,
-    Resident,
     State,
     Unload,
     Wait,
@@ -30,7 +30,7 @@ def key(each):
     return each.name, each.version
 
 
-def state(wanted, loaded=(), failed=(), asked=(), mib=1000, lazy="", first="", **rest):
+def state(wanted, loaded=(), failed=(), requested=(), mib=1000, lazy="", first="", **rest):
     """`loaded` has the least recently used first. `lazy` and `first` hold models' names."""
     routes = {
         name: Route(
@@ -41,12 +41,14 @@ def state(wanted, loaded=(), failed=(), asked=(), mib=1000, lazy="", first="", *
         )
         for name in dict.fromkeys(each.name for each in wanted)
     }
-    residents = [e if isinstance(e, Resident) else Resident(e, n) for n, e in enumerate(loaded)]
+    residents = [
+        e if isinstance(e, LoadedVersion) else LoadedVersion(e, n) for n, e in enumerate(loaded)
+    ]
     return State(
         routes=routes,
         loaded={key(each.spec): each for each in residents},
         failed={key(each): each for each in failed},
-        asked=[key(each) for each in asked],
+        requested=[key(each) for each in requested],
         budget=mib * MIB,
         **rest,
     )
@@ -69,7 +71,7 @@ BIG = spec("d", mib=20)
         (state([A2], [A, A2]), Unload(key(A))),
         (state([A, A2]), Load(A2)),
         (state([B], [A]), Unload(key(A))),
-        (state([A], [Resident(A, alive=False)]), Load(A)),
+        (state([A], [LoadedVersion(A, alive=False)]), Load(A)),
         (state([A, B], loading=[A]), Load(B)),
         (state([A, A2], loading=[A2]), Wait()),
     ],
@@ -86,29 +88,29 @@ def room_for(name, victim):
     ("now", "step"),
     [
         (state([A], lazy="a"), None),
-        (state([A], asked=[A], lazy="a"), Load(A)),
-        (state([A, B], asked=[B], lazy="b"), Load(B)),
+        (state([A], requested=[A], lazy="a"), Load(A)),
+        (state([A, B], requested=[B], lazy="b"), Load(B)),
         (state([A, A2], [A], lazy="a"), None),
-        (state([A2], [A], lazy="a", targets=[key(A2)]), Load(A2)),
+        (state([A2], [A], lazy="a", alias_targets=[key(A2)]), Load(A2)),
         (state([A2], [A], lazy="a"), Unload(key(A))),
         (state([NEW_A], [A], lazy="a"), Load(NEW_A)),
         (state([A], [A], lazy="a", now=59), None),
         (state([A], [A], lazy="a", now=61), Unload(key(A), "as it was idle")),
-        (state([A], [Resident(A, busy=True)], lazy="a", now=61), None),
+        (state([A], [LoadedVersion(A, busy=True)], lazy="a", now=61), None),
         (state([A], [A], now=61), None),
-        (state([A, B, C], [B, A], asked=[C], lazy="abc", mib=20), room_for("c", B)),
-        (state([A, B, C], [B, A], asked=[C], lazy="ac", mib=20), room_for("c", A)),
+        (state([A, B, C], [B, A], requested=[C], lazy="abc", mib=20), room_for("c", B)),
+        (state([A, B, C], [B, A], requested=[C], lazy="ac", mib=20), room_for("c", A)),
         (state([A, B, C], [B, A], lazy="ab", mib=20), room_for("c", B)),
-        (state([A, B, C], [B, A], asked=[B, C], lazy="abc", mib=20), room_for("c", A)),
+        (state([A, B, C], [B, A], requested=[B, C], lazy="abc", mib=20), room_for("c", A)),
         (
-            state([A, B, C], [Resident(B, 0, True), Resident(A, 5)], [], [C], 20, "abc"),
+            state([A, B, C], [LoadedVersion(B, 0, True), LoadedVersion(A, 5)], [], [C], 20, "abc"),
             room_for("c", A),
         ),
-        (state([A, B], [A], asked=[A, B], lazy="ab", mib=10), Wait()),
-        (state([A], asked=[A], lazy="a", mib=10, draining=10 * MIB), Wait()),
-        (state([BIG, A], asked=[BIG, A], lazy="ad", mib=20, draining=10 * MIB), Wait()),
+        (state([A, B], [A], requested=[A, B], lazy="ab", mib=10), Wait()),
+        (state([A], requested=[A], lazy="a", mib=10, draining=10 * MIB), Wait()),
+        (state([BIG, A], requested=[BIG, A], lazy="ad", mib=20, draining=10 * MIB), Wait()),
         (
-            state([A2], [A], failed=[A2], lazy="a", now=61, targets=[key(A2)]),
+            state([A2], [A], failed=[A2], lazy="a", now=61, alias_targets=[key(A2)]),
             Unload(key(A), "as it was idle"),
         ),
         (state([A2], [A], first="a", mib=15), Unload(key(A), "before its replacement loads", A2)),
@@ -121,20 +123,20 @@ def test_models_load_on_demand_within_the_budget(now, step):
 
 
 @pytest.mark.parametrize(
-    ("now", "crowded", "words"),
+    ("now", "blocked_by_old_copy", "words"),
     [
         (state([A], mib=5), False, "needs 10.0 MiB, and the memory budget is 5.0 MiB. Raise"),
         (state([A, B], [A], mib=15), False, "models that stay loaded hold 10.0 MiB"),
-        (state([A, B], [A], asked=[B], lazy="b", mib=15), False, "Set load_on_demand"),
+        (state([A, B], [A], requested=[B], lazy="b", mib=15), False, "Set load_on_demand"),
         (state([A2], [A], mib=15), True, "it replaces holds 10.0 MiB, so the two do not fit"),
         (state([NEW_A], [A], lazy="a", mib=15), True, "so the two do not fit"),
         (state([NEW_A, BIG], [A, BIG], mib=35), True, "10.0 MiB, and other models 20.0 MiB"),
         (state([spec("a", 2, mib=20)], [A], first="a", mib=15), False, "use a smaller model"),
     ],
 )
-def test_what_does_not_fit_is_refused_with_the_figures(now, crowded, words):
+def test_what_does_not_fit_is_refused_with_the_figures(now, blocked_by_old_copy, words):
     refusal = next_step(now)
-    assert (type(refusal), refusal.crowded) == (Refuse, crowded)
+    assert (type(refusal), refusal.blocked_by_old_copy) == (Refuse, blocked_by_old_copy)
     assert words in refusal.reason
 
 
@@ -145,7 +147,7 @@ def test_the_live_version_comes_before_one_that_is_only_the_newest(loaded, step)
     now = state([A, A2], loaded, first="a", mib=15)
     pinned = {"a": msgspec.structs.replace(now.routes["a"], aliases={"default": {1: 100}})}
     assert next_step(replace(now, routes=pinned)) == step
-    assert next_step(replace(now, routes=pinned, loaded={key(A): Resident(A)})).spec == A2
+    assert next_step(replace(now, routes=pinned, loaded={key(A): LoadedVersion(A)})).spec == A2
 
 
 @given(
@@ -173,14 +175,16 @@ def test_in_any_order_of_events_the_budget_holds_and_every_request_ends(sizes, r
             options.append({"failed": {**now.failed, key(step.spec): step.spec}})
         for each in now.loading:
             others = [other for other in now.loading if other != each]
-            options.append({"loading": others, "loaded": {**now.loaded, key(each): Resident(each)}})
+            options.append(
+                {"loading": others, "loaded": {**now.loaded, key(each): LoadedVersion(each)}}
+            )
         if now.draining:
             options.append({"draining": 0})
-        for answered in (k for k in now.asked if k in now.loaded or k in now.failed):
-            options.append({"asked": [k for k in now.asked if k != answered]})
+        for answered in (k for k in now.requested if k in now.loaded or k in now.failed):
+            options.append({"asked": [k for k in now.requested if k != answered]})
         if coming and (not options or random.random() < 0.3):
-            options = [{"asked": [*now.asked, coming.pop()]}]
+            options = [{"asked": [*now.requested, coming.pop()]}]
         if not options:
             break
         now = replace(now, **random.choice(options))
-    assert (step, now.asked, coming) == (None, [], [])
+    assert (step, now.requested, coming) == (None, [], [])

@@ -188,7 +188,7 @@ def test_requests_that_give_up_never_run(load):
         running = await occupy(servable, runs)
         abandoned = servable.submit(x(2))
         with pytest.raises(DeadlineExceeded, match=r"within 0\.01 s"):
-            await servable.submit(x(3), within=0.01)
+            await servable.submit(x(3), max_seconds=0.01)
         abandoned.cancel()
         runs.gate.set()
         await asyncio.gather(*running)

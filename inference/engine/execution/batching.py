@@ -13,9 +13,9 @@ class Waiter(msgspec.Struct, eq=False):
     inputs: Inputs
     future: asyncio.Future[Outputs]
     arrived: float
-    seconds: float  # How long it may take.
+    timeout_seconds: float  # How long it may take.
     rows: int = 0
-    key: list[tuple[int, ...]] | None = None  # Equal keys can be joined; None runs alone.
+    batch_key: list[tuple[int, ...]] | None = None  # Equal keys can be joined; None runs alone.
 
 
 class BatchQueue:
@@ -33,15 +33,15 @@ class BatchQueue:
 
     def add(self, waiter: Waiter) -> None:
         self._waiters[waiter] = None
-        if isinstance(waiter.inputs, OrderedInputs) and waiter.inputs.alone:
+        if isinstance(waiter.inputs, OrderedInputs) and waiter.inputs.unbatchable:
             return
         if self._max_rows > 1 and 0 < (rows := len(waiter.inputs[0])) < self._max_rows:
-            key = []
+            batch_key = []
             for tensor in waiter.inputs:
                 if len(tensor) != rows:
                     return  # It relies on broadcasting, which other rows would upset.
-                key.append(tensor.shape[1:])
-            waiter.rows, waiter.key = rows, key
+                batch_key.append(tensor.shape[1:])
+            waiter.rows, waiter.batch_key = rows, batch_key
 
     def discard(self, waiter: Waiter) -> None:
         self._waiters.pop(waiter, None)
@@ -51,10 +51,10 @@ class BatchQueue:
         waiters = iter(self._waiters)
         oldest = next(waiters)
         batch, room = [oldest], self._max_rows - oldest.rows
-        if oldest.key is None:
+        if oldest.batch_key is None:
             return batch, False
         for waiter in waiters:
-            if waiter.key == oldest.key and waiter.rows <= room:
+            if waiter.batch_key == oldest.batch_key and waiter.rows <= room:
                 batch.append(waiter)
                 room -= waiter.rows
                 if not room:

@@ -20,7 +20,7 @@ from registry.contract.specs import Signature, Spec
 class Compilation:
     def __init__(self, spec: Spec) -> None:
         model = read_unchanged(spec)
-        compiled = loading.compile_model(model, spec.source, quick=spec.info.quick)
+        compiled = loading.compile_model(model, spec.source, inline=spec.info.quick)
         advised = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self.signature = signature_of(model)
         self.streams = int(advised)

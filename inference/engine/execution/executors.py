@@ -59,11 +59,11 @@ class DaemonExecutor(Executor):
         self._name, self._idle_seconds = f"vinoteca-{name}", idle_seconds
         self._spare, self._idle = count, 0
         self._queue: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
-        self._news = threading.Condition()
+        self._wakeup = threading.Condition()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
-        with self._news:
+        with self._wakeup:
             # Calls that hang keep their threads, and those who gave up would pile up behind them.
             while self._queue and self._queue[0][0].cancelled():
                 self._queue.popleft()
@@ -71,7 +71,7 @@ class DaemonExecutor(Executor):
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
                 self._spare -= 1
             self._queue.append((future, partial(fn, *args, **kwargs)))
-            self._news.notify()
+            self._wakeup.notify()
         return future
 
     def _work(self) -> None:
@@ -79,9 +79,9 @@ class DaemonExecutor(Executor):
             pass
 
     def _run_next(self) -> bool:
-        with self._news:
+        with self._wakeup:
             self._idle += 1
-            self._news.wait_for(lambda: self._queue, self._idle_seconds)
+            self._wakeup.wait_for(lambda: self._queue, self._idle_seconds)
             self._idle -= 1
             if not self._queue:
                 self._spare += 1

@@ -36,7 +36,7 @@ class Runner:
         if (shapes := self._spec.info.warmup_shapes) is not None:
             self._model.current.slots[slot].run([invent_inputs(self.signature, shapes)])
 
-    def run_if_quick(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
+    def run_inline(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
         """Safe on the event loop. It returns None unless the batch takes microseconds."""
         info, compiled = self._spec.info, self._model.current
         if not info.quick or compiled.needs_recompile:

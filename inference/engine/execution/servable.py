@@ -39,10 +39,12 @@ _NO_FUTURE: Any = None
 
 
 class Servable(TakesTensors):
-    """Built on any thread, then used from one event loop, which alone touches its queue. Only
-    `run_here` is for other threads: whoever pops a slot's number from `_free` has that slot.
+    """Built on any thread, then used from one event loop. Only that loop touches the queue.
 
-    It works for as long as anything refers to it, and its threads end with it.
+    `run_on_caller_thread` is the one method for other threads. It needs no lock, because a thread
+    owns a slot once it has popped the slot's number from `_free_slots`.
+
+    A servable works for as long as anything refers to it, and its threads end when it is freed.
     """
 
     meter: Meter
@@ -55,15 +57,15 @@ class Servable(TakesTensors):
         self.signature = self._runner.signature
         self.device, self.from_cache = self._runner.device, self._runner.from_cache
         self._queue = BatchQueue(self._runner.max_rows)
-        self._free = list(range(self._runner.slot_count))
+        self._free_slots = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
-        self._threads = [RestartableExecutor(1, "slot") for _ in self._free]
+        self._threads = [RestartableExecutor(1, "slot") for _ in self._free_slots]
         self._running: dict[int, list[Waiter]] = {}
-        self._stepping = 0  # Requests that have more to do than to queue, until they end.
+        self._multi_step_count = 0  # Requests that have more to do than to queue, until they end.
         # Flags, not the loop's handles: those refer back to us, and a cycle would delay our end.
         self._dispatching = self._sweeping = False
-        self._holding_for = self._waited_for = 0.0
-        self._lonely = False  # The last run was quick, and for one request.
+        self._timer_set_for = self._timer_fired_for = 0.0
+        self._dispatch_at_once = False  # The last run was quick, and for one request.
         self._loop: asyncio.AbstractEventLoop | None = None
         try:
             for slot, thread in enumerate(self._threads):
@@ -73,7 +75,7 @@ class Servable(TakesTensors):
 
     @property
     def idle(self) -> bool:
-        return not (self._queue or self._running or self._stepping)
+        return not (self._queue or self._running or self._multi_step_count)
 
     @property
     def waiting(self) -> int:
@@ -94,7 +96,7 @@ class Servable(TakesTensors):
         }
 
     def submit(
-        self, tensors: Mapping[str, Tensor], within: float | None = None
+        self, tensors: Mapping[str, Tensor], max_seconds: float | None = None
     ) -> asyncio.Future[Outputs]:
         try:
             inputs = conform(self.signature, tensors)
@@ -102,18 +104,18 @@ class Servable(TakesTensors):
             # Asked only now, so that plain tensors pay nothing for it.
             if not needs_adapting(self.signature, tensors):
                 raise
-            self._require_room()
-            return self._in_steps(self._adapt_and_run(tensors, within), within)
+            self._check_multi_step_capacity()
+            return self._run_multi_step(self._adapt_and_run(tensors, max_seconds), max_seconds)
         if isinstance(tensors, ZeroCopyInputs):
             inputs = OrderedInputs(inputs, tensors, caller_waits=False)
-        return self._enqueue(inputs, within)
+        return self._enqueue(inputs, max_seconds)
 
-    def run_here(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
+    def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
         if self._queue or self._settings.batch_wait_ms or self._settings.stateful:
             return None
         try:
             inputs = conform(self.signature, tensors)
-            slot = self._free.pop()
+            slot = self._free_slots.pop()
         except (InvalidInput, IndexError):
             return None
         try:
@@ -123,7 +125,7 @@ class Servable(TakesTensors):
             result = self._runner.run_alone(slot, inputs)
             self.meter.ran([Waiter(inputs, _NO_FUTURE, started, 0)], started)
         finally:
-            self._free.append(slot)
+            self._free_slots.append(slot)
             if self._queue and self._loop:
                 with suppress(RuntimeError):  # It has closed.
                     self._loop.call_soon_threadsafe(self._dispatch, self._loop)
@@ -131,56 +133,60 @@ class Servable(TakesTensors):
             raise result
         return result
 
-    async def _adapt_and_run(self, tensors: Mapping[str, Tensor], within: float | None) -> Outputs:
+    async def _adapt_and_run(
+        self, tensors: Mapping[str, Tensor], max_seconds: float | None
+    ) -> Outputs:
         adapted = await adapt(self.signature, tensors)
-        return await self._enqueue(conform(self.signature, adapted), within)
+        return await self._enqueue(conform(self.signature, adapted), max_seconds)
 
-    def _require_room(self) -> None:
+    def _check_multi_step_capacity(self) -> None:
         """For a request that waits outside the queue at first."""
         running = len(self._threads) * self._runner.max_rows
-        if self._stepping >= self._settings.max_queue_size + running:
-            raise self._full()
+        if self._multi_step_count >= self._settings.max_queue_size + running:
+            raise self.queue_full_error()
 
-    def _in_steps(
-        self, work: Coroutine[Any, Any, Outputs], within: float | None
+    def _run_multi_step(
+        self, work: Coroutine[Any, Any, Outputs], max_seconds: float | None
     ) -> asyncio.Future[Outputs]:
         """One deadline covers all of the work."""
         future, limit = as_future(work), self._settings.timeout_seconds
-        seconds = min(within or limit, limit)
+        seconds = min(max_seconds or limit, limit)
 
         def expire() -> None:
             if not future.done():
-                future.set_exception(self._late(seconds))
+                future.set_exception(self._deadline_error(seconds))
 
         def end(_: object) -> None:
-            self._stepping -= 1
+            self._multi_step_count -= 1
             timer.cancel()
 
-        self._stepping += 1
+        self._multi_step_count += 1
         timer = future.get_loop().call_later(seconds, expire)
         future.add_done_callback(end)
         return future
 
-    def _full(self) -> QueueFull:
+    def queue_full_error(self) -> QueueFull:
         return QueueFull(
             f"Model '{self.spec.name}' has {self._settings.max_queue_size} requests waiting, which "
             "is its limit. Try again shortly."
         )
 
-    def _late(self, seconds: float) -> DeadlineExceeded:
+    def _deadline_error(self, seconds: float) -> DeadlineExceeded:
         return DeadlineExceeded(f"Model '{self.spec.name}' did not answer within {seconds:g} s.")
 
-    def _enqueue(self, inputs: Inputs, within: float | None) -> asyncio.Future[Outputs]:
+    def _enqueue(self, inputs: Inputs, max_seconds: float | None) -> asyncio.Future[Outputs]:
         settings = self._settings
         # Those about to take a free slot are not waiting.
-        if len(self._queue) >= settings.max_queue_size + len(self._free):
-            raise self._full()
+        if len(self._queue) >= settings.max_queue_size + len(self._free_slots):
+            raise self.queue_full_error()
         loop = self._loop = asyncio.get_running_loop()
-        seconds = min(within, settings.timeout_seconds) if within else settings.timeout_seconds
+        seconds = (
+            min(max_seconds, settings.timeout_seconds) if max_seconds else settings.timeout_seconds
+        )
         waiter = Waiter(inputs, loop.create_future(), time.monotonic(), seconds)
         self._queue.add(waiter)
-        if self._free and not self._dispatching:
-            if self._lonely:
+        if self._free_slots and not self._dispatching:
+            if self._dispatch_at_once:
                 self._dispatch(loop)
             # Otherwise not at once: requests that arrive in the same turn of the loop can join.
             self._dispatching = True
@@ -203,45 +209,45 @@ class Servable(TakesTensors):
     def _still_wanted(self, waiter: Waiter, now: float) -> bool:
         if waiter.future.done():
             return False
-        if now - waiter.arrived < waiter.seconds:
+        if now - waiter.arrived < waiter.timeout_seconds:
             return True
-        waiter.future.set_exception(self._late(waiter.seconds))
+        waiter.future.set_exception(self._deadline_error(waiter.timeout_seconds))
         return False
 
     def _dispatch(self, loop: asyncio.AbstractEventLoop) -> None:
         self._dispatching = False
-        while self._free and self._queue:
+        while self._free_slots and self._queue:
             batch, has_room = self._queue.peek()
             now = time.monotonic()
             due = batch[0].arrived + self._settings.batch_wait_ms / 1000
-            if has_room and due > now and due != self._waited_for:
-                if due != self._holding_for:
-                    self._holding_for = due
-                    loop.call_later(due - now, self._end_wait, loop, due)
+            if has_room and due > now and due != self._timer_fired_for:
+                if due != self._timer_set_for:
+                    self._timer_set_for = due
+                    loop.call_later(due - now, self._end_batch_wait, loop, due)
                 return
             try:
-                slot = self._free.pop()
+                slot = self._free_slots.pop()
             except IndexError:
-                return  # `run_here` has just taken it, and calls us when it is done.
+                return  # `run_on_caller_thread` has just taken it, and calls us when it is done.
             for waiter in batch:
                 self._queue.discard(waiter)
             if batch := [waiter for waiter in batch if self._still_wanted(waiter, now)]:
                 self._start(loop, slot, batch, now)
             else:
-                self._free.append(slot)
+                self._free_slots.append(slot)
 
-    def _end_wait(self, loop: asyncio.AbstractEventLoop, due: float) -> None:
-        self._waited_for = due  # A timer can fire a little early by the clock.
+    def _end_batch_wait(self, loop: asyncio.AbstractEventLoop, due: float) -> None:
+        self._timer_fired_for = due  # A timer can fire a little early by the clock.
         self._dispatch(loop)
 
     def _start(
         self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], now: float
     ) -> None:
         inputs = [waiter.inputs for waiter in batch]
-        results = self._runner.run_if_quick(slot, inputs)
-        self._lonely = results is not None and len(batch) == 1
+        results = self._runner.run_inline(slot, inputs)
+        self._dispatch_at_once = results is not None and len(batch) == 1
         if results:
-            self._free.append(slot)
+            self._free_slots.append(slot)
             self.meter.ran(batch, now)
             _deliver(batch, results)
         else:
@@ -265,7 +271,7 @@ class Servable(TakesTensors):
     ) -> None:
         batch = self._running.pop(slot)
         self.meter.ran(batch, started)
-        self._free.append(slot)
+        self._free_slots.append(slot)
         self._dispatch(loop)
         _deliver(batch, results)
 

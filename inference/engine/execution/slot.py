@@ -16,15 +16,15 @@ from registry.contract.specs import Signature
 
 Inputs = Sequence[Tensor]  # In the signature's order, as are the outputs.
 Outputs = list[Tensor]
-Memory = dict[str, ov.Tensor]  # A stateful model's variables. Empty is how they start out.
+SequenceState = dict[str, ov.Tensor]  # A stateful model's variables. Empty is how they start out.
 
 
-class WithMemory(list[Tensor]):
+class WithState(list[Tensor]):
     """Inputs with the memory to run them on, or outputs with the memory that resulted."""
 
-    def __init__(self, tensors: Iterable[Tensor], memory: Memory) -> None:
+    def __init__(self, tensors: Iterable[Tensor], state: SequenceState) -> None:
         super().__init__(tensors)
-        self.memory = memory
+        self.state = state
 
 
 class Slot:
@@ -33,12 +33,12 @@ class Slot:
     def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
         self._request = compiled.create_infer_request()
         self._compiled, self._signature = compiled, signature
-        self._can_borrow = supports_zero_copy(compiled, signature)
+        self._supports_zero_copy = supports_zero_copy(compiled, signature)
         self._zero_copy: ZeroCopyRequest | None = None
         self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
         self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
         self._buffers: list[Tensor | None] = [None] * len(signature.inputs)
-        self._states = self._request.query_state()
+        self._variables = self._request.query_state()
         # The blocking call also converts every output, which for strings is slow and warns.
         self._block = _reports_errors_when_blocking(compiled) and not any(
             dtype.hasobject for dtype in self._output_dtypes
@@ -46,12 +46,12 @@ class Slot:
 
     @property
     def stateful(self) -> bool:
-        return bool(self._states)
+        return bool(self._variables)
 
     def run(self, batch: Sequence[Inputs]) -> Outputs:
         """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
         if isinstance(batch[0], OrderedInputs) and len(batch) == 1:
-            if self._can_borrow:
+            if self._supports_zero_copy:
                 self._zero_copy = self._zero_copy or ZeroCopyRequest(
                     self._compiled, self._signature
                 )
@@ -72,20 +72,24 @@ class Slot:
                 np.concatenate(parts, out=buffer)
             else:
                 buffer[...] = parts[0]
-        memory = batch[0].memory if isinstance(batch[0], WithMemory) else None
-        for state in self._states:
-            if memory:
-                state.state = _copy(memory[state.name])  # A device may write to what it is given.
+        state = batch[0].state if isinstance(batch[0], WithState) else None
+        for variable in self._variables:
+            if state:
+                variable.state = _copy(
+                    state[variable.name]
+                )  # A device may write to what it is given.
             else:
-                state.reset()  # One client's request must not colour another's.
+                variable.reset()  # One client's request must not colour another's.
         self._infer(self._request)
         outputs = [
             _copy_out(self._request.get_output_tensor(index), dtype)
             for index, dtype in enumerate(self._output_dtypes)
         ]
-        if memory is None:
+        if state is None:
             return outputs
-        return WithMemory(outputs, {state.name: _copy(state.state) for state in self._states})
+        return WithState(
+            outputs, {variable.name: _copy(variable.state) for variable in self._variables}
+        )
 
     def _resized(self, index: int, shape: tuple[int, ...]) -> Tensor:
         self._buffers[index] = None

@@ -44,7 +44,7 @@ def conform(
     return inputs
 
 
-def by_usual_names(signature: Signature, inputs: Mapping[str, T]) -> dict[str, T]:
+def resolve_aliases(signature: Signature, inputs: Mapping[str, T]) -> dict[str, T]:
     """Replaces each alias with the name that the signature lists."""
     renamed: dict[str, T] = {}
     for name, value in inputs.items():
@@ -93,7 +93,7 @@ def wrong_names(specs: tuple[TensorSpec, ...], tensors: Collection[str]) -> Inva
 
 
 def _as_listed(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    listed = by_usual_names(signature, tensors)
+    listed = resolve_aliases(signature, tensors)
     for spec in signature.optional_inputs:
         if (tensor := listed.pop(spec.name, None)) is not None and tensor.size:
             raise InvalidInput(

@@ -34,7 +34,7 @@ class ZeroCopyInputs(dict[str, Tensor]):
 class OrderedInputs(list[Tensor]):
     """A loan's inputs in the model's order."""
 
-    __slots__ = ("alone", "buffers", "outputs")
+    __slots__ = ("buffers", "outputs", "unbatchable")
 
     def __init__(
         self, inputs: Iterable[Tensor], buffers: ZeroCopyInputs, *, caller_waits: bool
@@ -42,7 +42,7 @@ class OrderedInputs(list[Tensor]):
         """One who may stop waiting gets a copy, or we might write to an array that is in use."""
         super().__init__(inputs)
         self.buffers = buffers
-        self.alone = bool(buffers.native_inputs or buffers.native_outputs)
+        self.unbatchable = bool(buffers.native_inputs or buffers.native_outputs)
         self.outputs = buffers.outputs if caller_waits else {}
 
 
@@ -61,12 +61,12 @@ class ZeroCopyRequest:
         for index, spec in enumerate(self._signature.inputs):
             native, array = buffers.native_inputs.get(spec.name), ordered[index]
             if native is not None and (is_on_device(native) or array is buffers[spec.name]):
-                self._pass_on(self._compiled.input(index), spec, native)
+                self._set_native(self._compiled.input(index), spec, native)
             else:
                 array = array if array.flags.carray else array.copy()
                 request.set_input_tensor(index, _wrapped(array, spec))
             held.append(array)
-        outputs = [self._place(index, ordered) for index in range(len(self._fixed))]
+        outputs = [self._bind_output(index, ordered) for index in range(len(self._fixed))]
         for state in self._states:
             state.reset()
         infer(request)
@@ -79,23 +79,23 @@ class ZeroCopyRequest:
                 outputs[index] = array.copy() if passed_through else array
         return outputs  # type: ignore[return-value]
 
-    def _place(self, index: int, ordered: OrderedInputs) -> Tensor | None:
+    def _bind_output(self, index: int, ordered: OrderedInputs) -> Tensor | None:
         """Gives an output fresh room, or the caller's. Returns it, where it is known already."""
         spec, shape = self._signature.outputs[index], self._fixed[index]
         if (native := ordered.buffers.native_outputs.get(spec.name)) is not None:
-            self._pass_on(self._compiled.output(index), spec, native)
+            self._set_native(self._compiled.output(index), spec, native)
             return None
         if shape is None:  # Only the inference tells how much room it takes.
             empty = ov.Tensor(_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
             self._request.set_output_tensor(index, empty)
             return None
         array = ordered.outputs.get(spec.name)
-        if array is None or not _takes_result(array, spec, shape, ordered):
+        if array is None or not _can_hold_output(array, spec, shape, ordered):
             array = np.empty(shape, DTYPES[spec.datatype])
         self._request.set_output_tensor(index, _wrapped(array, spec))
         return array
 
-    def _pass_on(self, port: ov.Output, spec: TensorSpec, tensor: Native) -> None:
+    def _set_native(self, port: ov.Output, spec: TensorSpec, tensor: Native) -> None:
         try:
             # Python can give a device's tensor only by name.
             self._request.set_tensor(port.any_name if is_on_device(tensor) else port, tensor)
@@ -145,7 +145,7 @@ def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
     return ov.Tensor(array.reshape(-1).view(np.uint8), ov.Shape(array.shape), _TYPES[spec.datatype])
 
 
-def _takes_result(
+def _can_hold_output(
     array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: OrderedInputs
 ) -> bool:
     others = (*inputs, *(each for name, each in inputs.outputs.items() if name != spec.name))

@@ -24,7 +24,7 @@ from registry.storage.locks import lock_beside
 
 logger = logging.getLogger(__name__)
 
-_SEAL, _NOTE = "checksum", "last-read"
+_CHECKSUM_FILE, _LAST_READ_FILE = "checksum", "last-read"
 # The cache may lie in a folder that the operator chose, so nothing else there is ours to remove.
 _ENTRIES = f"{'[0-9a-f]' * 32}/{'[0-9a-f]' * 8}-*"
 
@@ -48,7 +48,7 @@ def entry(source: Source, device: str) -> Iterator[Path | Literal[""]]:
         except BaseException:
             shutil.rmtree(path, ignore_errors=True)
             raise
-        _seal(path)
+        _write_checksum(path)
         # An entry for any other device may have just come from the bucket.
         if source.cache_limit and (_size(path) > before or device != "CPU"):
             _prune(path.parents[1], source.cache_limit, spared=path)
@@ -82,7 +82,7 @@ def _open(path: Path, held: ExitStack) -> Path | None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         held.enter_context(lock_beside(path))
-        if _blobs(path) and not _is_whole(path):
+        if _blobs(path) and not _is_intact(path):
             logger.warning("The compile cache's entry %s is damaged, and is made anew", path)
             shutil.rmtree(path)
         path.mkdir(exist_ok=True)
@@ -93,28 +93,28 @@ def _open(path: Path, held: ExitStack) -> Path | None:
     return path
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     try:
-        return (path / _SEAL).read_bytes() == _checksum(path)
+        return (path / _CHECKSUM_FILE).read_bytes() == _checksum(path)
     except OSError:
         return False
 
 
-def _seal(path: Path) -> None:
+def _write_checksum(path: Path) -> None:
     try:
-        if not (blobs := _blobs(path)) or _is_whole(path):
+        if not (blobs := _blobs(path)) or _is_intact(path):
             return
         for name in blobs:  # Or, after a power cut, the seal could vouch for what never arrived.
             flush(path / name)
-        (path / _SEAL).unlink(missing_ok=True)  # One that came from a bucket is read-only.
-        (path / _SEAL).write_bytes(_checksum(path))
+        (path / _CHECKSUM_FILE).unlink(missing_ok=True)  # One that came from a bucket is read-only.
+        (path / _CHECKSUM_FILE).write_bytes(_checksum(path))
     except OSError as error:
         logger.warning("The compile cache cannot be written: %s", error)
         shutil.rmtree(path, ignore_errors=True)
 
 
 def _checksum(path: Path) -> bytes:
-    return checksums.recent(path, _blobs(path), path / _NOTE).encode()
+    return checksums.recent(path, _blobs(path), path / _LAST_READ_FILE).encode()
 
 
 def _blobs(path: Path) -> list[str]:
@@ -153,7 +153,7 @@ def _size(path: Path) -> int:
     size = 0
     for file in path.glob("*"):
         with suppress(FileNotFoundError):
-            size += 0 if file.name in (_SEAL, _NOTE) else file.stat().st_size
+            size += 0 if file.name in (_CHECKSUM_FILE, _LAST_READ_FILE) else file.stat().st_size
     return size
 
 

@@ -28,7 +28,7 @@ def read_model(source: Source) -> ov.Model:
     return model
 
 
-def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov.CompiledModel:
+def compile_model(model: ov.Model, source: Source, *, inline: bool = False) -> ov.CompiledModel:
     """AUTO's choice is made here and once. OpenVINO's own would move a running model about."""
     settings, refusals = source.settings, []
     if not settings.target_device.startswith("AUTO"):
@@ -38,15 +38,15 @@ def compile_model(model: ov.Model, source: Source, *, quick: bool = False) -> ov
         devices = [f"AUTO:{','.join(devices)}"] if "AUTO" in settings.target_device else devices
     for device in devices:
         try:
-            return _compile_for(device, model, source, quick)
+            return _compile_for(device, model, source, inline)
         except LoadError as error:
             refusals.append(str(error))
     raise LoadError(" ".join(refusals))
 
 
-def _compile_for(device: str, model: ov.Model, source: Source, quick: bool) -> ov.CompiledModel:
+def _compile_for(device: str, model: ov.Model, source: Source, inline: bool) -> ov.CompiledModel:
     _require_static_shapes(model, device)
-    properties = _properties(source.settings, device, quick)
+    properties = _properties(source.settings, device, inline)
     compiler = core_that_read(model, source)
     if not hazards.survives_cache(model):
         source = replace(source, settings=replace(source.settings, allow_cache=False))
@@ -101,7 +101,7 @@ def within_quota(properties: dict[str, str], device: str) -> dict[str, str]:
     return limits | properties
 
 
-def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
+def _properties(settings: Settings, device: str, inline: bool) -> dict[str, str]:
     properties = plugin_properties(settings, device)
     if device == "CPU":
         # The plugin keeps a kernel for each shape of each layer. Its own limit, 5,000, lets even a
@@ -113,7 +113,7 @@ def _properties(settings: Settings, device: str, quick: bool) -> dict[str, str]:
             # The cores are shared with the event loop and other models, and pinning is paid for
             # at every inference.
             properties.setdefault("ENABLE_CPU_PINNING", "NO")
-            if quick and "INFERENCE_NUM_THREADS" not in properties:
+            if inline and "INFERENCE_NUM_THREADS" not in properties:
                 # No stream: it runs on the caller's thread, and wakes no helpers to spin.
                 properties["NUM_STREAMS"] = "0"
     return within_quota(properties, device)

@@ -14,7 +14,7 @@ from registry.contract.specs import Signature, TensorSpec
 
 PUBLIC_NAME = "vinoteca_name"  # In a node's runtime info, where a mapping has renamed its tensor.
 # OpenVINO's own stand-in for a missing name changes with every export.
-_STAND_IN = re.compile(r"Result_\d+")
+_DEFAULT_NAME = re.compile(r"Result_\d+")
 _CORRECTIONS = "vinoteca_corrections"  # In a model's runtime info.
 
 
@@ -66,7 +66,7 @@ def port_names(ports: Sequence[ov.Output], prefix: str) -> list[str]:
     names: list[str] = []
     for index, port in enumerate(ports):
         own = [port.get_any_name(), *sorted(port.get_names())] if port.get_names() else []
-        own = [name for name in own if not _STAND_IN.fullmatch(name)]
+        own = [name for name in own if not _DEFAULT_NAME.fullmatch(name)]
         invented = f"{prefix}_{index}"
         while invented in taken:
             invented += "_"
@@ -82,7 +82,7 @@ def _aliases(specs: tuple[TensorSpec, ...], names: list[set[str]]) -> dict[str, 
         for spec, own in zip(specs, names, strict=True)
         if spec.name in own
         for alias in sorted(own - taken)
-        if not _STAND_IN.fullmatch(alias)
+        if not _DEFAULT_NAME.fullmatch(alias)
     }
 
 

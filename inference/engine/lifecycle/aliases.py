@@ -23,7 +23,7 @@ class Split(NamedTuple):
         return self.versions[bisect(self.bounds, draw)]
 
 
-def lead(
+def resolve_alias(
     route: Route,
     alias: str,
     before: Split | None,

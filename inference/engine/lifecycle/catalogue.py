@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
 from inference.engine.interfaces import Loaded
-from inference.engine.lifecycle.aliases import Split, lead
+from inference.engine.lifecycle.aliases import Split, resolve_alias
 from inference.engine.lifecycle.reconcile import Key
 from registry.contract.releases import DEFAULT
 from registry.contract.specs import ServableReport, Snapshot, Spec
@@ -20,7 +20,7 @@ class Failure(NamedTuple):
     spec: Spec
     reason: str
     retry_at: float
-    crowded: bool = False
+    blocked_by_old_copy: bool = False
 
 
 class Unloaded(NotReady):
@@ -47,15 +47,17 @@ class Catalogue:
         self._pending_reloads = frozenset(pending_reloads)
         self._numbers = _by_model(self._loaded)
         self._splits: dict[tuple[str, str], Split] = {}
-        self.targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
+        self.alias_targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
         earlier, awaited = before._splits if before else {}, _by_model(pending_reloads)
         for name, route in snapshot.routes.items():
             here = self._numbers.get(name, ()), awaited.get(name, ())
             for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
-                split = lead(route, alias, earlier.get((name, alias)), *here)
+                split = resolve_alias(route, alias, earlier.get((name, alias)), *here)
                 self._splits[name, alias], weights = split, route.weights(alias)
                 if split != Split.of(weights):
-                    self.targets += [(name, number) for number in weights if number in route.specs]
+                    self.alias_targets += [
+                        (name, number) for number in weights if number in route.specs
+                    ]
 
     def choose(self, name: str, selector: VersionSelector, draw: float = 0.0) -> int:
         """The version for a request, or 0. `draw`, from 0 to 1, places it within a split."""
@@ -86,7 +88,7 @@ class Catalogue:
             lower = self.snapshot.routes[name].stand_in(self._numbers.get(name, ()))
             if lower:
                 return self.find(name, lower)
-        raise self._why_not(name, selector, version)
+        raise self._unavailable_error(name, selector, version)
 
     def describe(self, name: str, selector: VersionSelector = None) -> Spec:
         """What would answer a request, or most of those to a split. It loads nothing."""
@@ -101,22 +103,24 @@ class Catalogue:
 
     def specs(self) -> list[Spec]:
         """For each model that answers, the version that does so when a request names none."""
-        return [spec for name in sorted(self.snapshot.routes) if (spec := self._answering(name))]
+        return [
+            spec for name in sorted(self.snapshot.routes) if (spec := self._describe_or_none(name))
+        ]
 
     def versions(self, name: str) -> list[int]:
         route = self.snapshot.routes.get(name)
         known = route.specs if route else ()
         loaded = self._numbers.get(name, ())
-        return sorted(each for each in {*known, *loaded} if self._answering(name, each))
+        return sorted(each for each in {*known, *loaded} if self._describe_or_none(name, each))
 
-    def silent(self) -> list[str]:
+    def unavailable_models(self) -> list[str]:
         """The enabled models that have a version, and do not answer, unless it awaits promotion."""
         return [
             name
             for name, route in self.snapshot.routes.items()
             if route.enabled
             and (route.default or ((route.absent or route.problem) and not route.specs))
-            and not self._answering(name)
+            and not self._describe_or_none(name)
         ]
 
     def servables(self) -> Iterator[Loaded]:
@@ -137,8 +141,10 @@ class Catalogue:
             for each in self.servables()
         ]
         reports += [
-            ServableReport(spec.version_id, spec.job, "crowded" if crowded else "failed", reason)
-            for spec, reason, _, crowded in self._failures.values()
+            ServableReport(
+                spec.version_id, spec.job, "crowded" if blocked_by_old_copy else "failed", reason
+            )
+            for spec, reason, _, blocked_by_old_copy in self._failures.values()
         ]
         return reports + [
             ServableReport(spec.version_id, spec.job, "standby")
@@ -152,13 +158,15 @@ class Catalogue:
         failure = self._failures.get((name, version))
         return failure is not None and failure.retry_at > time.monotonic()
 
-    def _answering(self, name: str, version: int | None = None) -> Spec | None:
+    def _describe_or_none(self, name: str, version: int | None = None) -> Spec | None:
         try:
             return self.describe(name, version)
         except ServingError:
             return None
 
-    def _why_not(self, name: str, selector: VersionSelector, version: int) -> ServingError:
+    def _unavailable_error(
+        self, name: str, selector: VersionSelector, version: int
+    ) -> ServingError:
         route = self.snapshot.routes.get(name)
         if route is None:
             if self.snapshot.revision < 0:

@@ -19,8 +19,8 @@ from inference.engine.lifecycle.catalogue import Catalogue, Failure
 from inference.engine.lifecycle.reconcile import (
     Key,
     Load,
+    LoadedVersion,
     Refuse,
-    Resident,
     State,
     Unload,
     Wait,
@@ -69,7 +69,7 @@ class ModelManager:
         # For kinds that import the operator's own code, which may hang.
         self._code_loaders = DaemonExecutor(LOADS_AT_ONCE, "node")
         self._compiling = threading.Semaphore(COMPILES_AT_ONCE)
-        self._news = threading.Event()
+        self._wakeup = threading.Event()
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="vinoteca-pool", daemon=True)
         self._thread.start()
@@ -79,7 +79,7 @@ class ModelManager:
         self.wake()
 
     def wake(self) -> None:
-        self._news.set()
+        self._wakeup.set()
 
     def close(self) -> None:
         self._closed = True
@@ -94,14 +94,14 @@ class ModelManager:
 
     def _work(self) -> None:
         while not self._closed:
-            self._news.clear()
+            self._wakeup.clear()
             self._take_snapshot()
             self._collect_loads()
-            self._note_deaths()
+            self._schedule_restarts()
             if self._close_drained():
-                memory.give_back()
+                memory.release_to_os()
             if not self._step():
-                self._news.wait(self._poll_seconds())
+                self._wakeup.wait(self._poll_seconds())
 
     def _poll_seconds(self) -> float | None:
         if self._draining:
@@ -132,8 +132,10 @@ class ModelManager:
                 load.add_done_callback(lambda _: self.wake())
             case Unload() as unload:
                 self._unload(*unload)
-            case Refuse(spec, reason, crowded):
-                self._fail(Failure(spec, reason, time.monotonic() + RECOUNT_SECONDS, crowded))
+            case Refuse(spec, reason, blocked_by_old_copy):
+                self._fail(
+                    Failure(spec, reason, time.monotonic() + RECOUNT_SECONDS, blocked_by_old_copy)
+                )
             case Load() | Wait():
                 return False
             case None:
@@ -150,7 +152,7 @@ class ModelManager:
         self._failures = {
             k: failure
             for k, failure in self._failures.items()
-            if not (failure.crowded and k[0] == key[0])
+            if not (failure.blocked_by_old_copy and k[0] == key[0])
         }
         self._publish()
         logger.info("Unloaded '%s' version %d%s", *key, reason and f" {reason}")
@@ -160,8 +162,8 @@ class ModelManager:
         for key, each in self._loaded.items():
             if busy := self._references.is_busy(each):
                 each.used_at = now  # Idleness counts from the end of a long answer.
-            loaded[key] = Resident(each.spec, each.used_at, busy, alive=not each.fault)
-        asked = [
+            loaded[key] = LoadedVersion(each.spec, each.used_at, busy, alive=not each.fault)
+        requested = [
             (name, number)
             for name, choice, draw in self._references.pending_loads()
             if name in routes
@@ -171,15 +173,15 @@ class ModelManager:
         due = [
             key
             for key, failure in self._failures.items()
-            if failure.retry_at <= now and (self.ready or key in asked)
+            if failure.retry_at <= now and (self.ready or key in requested)
         ]
         return State(
             routes=routes,
             loaded=loaded,
             loading=self._loading.values(),
             failed={key: each.spec for key, each in self._failures.items() if key not in due},
-            asked=[*self._pending_reloads, *asked],
-            targets=self.catalogue.targets,
+            requested=[*self._pending_reloads, *requested],
+            alias_targets=self.catalogue.alias_targets,
             draining=sum(each.spec.info.memory for each in self._draining),
             budget=self._options.memory_budget,
             now=now,
@@ -196,7 +198,7 @@ class ModelManager:
             if self._closed:
                 raise LoadError("The server is stopping.")
             servable = kind.load(spec, host)
-        memory.give_back()  # What compiling needed, and running does not.
+        memory.release_to_os()  # What compiling needed, and running does not.
         servable.used_at = time.monotonic()
         servable.load_seconds = round(servable.used_at - started, 3)
         return servable
@@ -245,7 +247,7 @@ class ModelManager:
             self._unload(key, "since that number now stands for other files", None)
         self._publish(spec.name)
 
-    def _note_deaths(self) -> None:
+    def _schedule_restarts(self) -> None:
         for key, dead in self._loaded.items():
             if dead.fault and (delay := self._backoff.died(key, time.monotonic())):
                 logger.error("'%s' version %d restarts in %g s. %s", *key, delay, dead.fault)
@@ -265,7 +267,7 @@ class ModelManager:
         self.catalogue = Catalogue(
             self._snapshot, self._loaded, self._failures, self._pending_reloads, self.catalogue
         )
-        self._references.announce(name)
+        self._references.notify_waiters(name)
 
 
 def _is_another_version(old: Spec, new: Spec) -> bool:

@@ -109,13 +109,13 @@ class Pool:
                 "which is its limit. Try again shortly."
             )
         with (
-            self._references.queue(name, selector, draw, self._manager.wake) as news,
+            self._references.queue(name, selector, draw, self._manager.wake) as changed,
             suppress(TimeoutError),
         ):
             async with asyncio.timeout(settings.timeout_seconds):
                 while isinstance(found := self._acquire(name, selector, draw), Spec):
-                    await news.wait()
-                    news.clear()
+                    await changed.wait()
+                    changed.clear()
                 return found
         raise DeadlineExceeded(
             f"Model '{name}' did not load within {settings.timeout_seconds:g} s. Try again shortly."

@@ -11,7 +11,7 @@ from registry.contract.specs import Route, Spec
 Key = tuple[str, int]  # A model's name and a version.
 
 
-class Resident(NamedTuple):
+class LoadedVersion(NamedTuple):
     spec: Spec
     used_at: float = 0.0
     busy: bool = False
@@ -21,11 +21,11 @@ class Resident(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class State:
     routes: Mapping[str, Route]
-    loaded: Mapping[Key, Resident] = field(default_factory=dict)
+    loaded: Mapping[Key, LoadedVersion] = field(default_factory=dict)
     loading: Collection[Spec] = ()
     failed: Mapping[Key, Spec] = field(default_factory=dict)  # Not to be tried again yet.
-    asked: Sequence[Key] = ()  # What is waited for, oldest first.
-    targets: Sequence[Key] = ()  # What aliases move to, once it is loaded.
+    requested: Sequence[Key] = ()  # What is waited for, oldest first.
+    alias_targets: Sequence[Key] = ()  # What aliases move to, once it is loaded.
     draining: int = 0  # Bytes that unloaded versions hold until their last requests end.
     budget: int = 1 << 62
     now: float = 0.0
@@ -45,7 +45,7 @@ class Unload(NamedTuple):
 class Refuse(NamedTuple):
     spec: Spec
     reason: str
-    crowded: bool = False  # It would fit in the place of the copy that it replaces.
+    blocked_by_old_copy: bool = False  # It would fit in the place of the copy that it replaces.
 
 
 class Wait(NamedTuple):
@@ -63,12 +63,12 @@ def next_step(state: State) -> Step:
     for key, each in state.loaded.items():
         if key not in wanted and key[0] not in incomplete:
             return Unload(key)
-        if _has_idled(each, state) and key not in state.asked:
+        if _has_idled(each, state) and key not in state.requested:
             return Unload(key, "as it was idle")
 
     serving, busy = {name for name, _ in alive}, {spec.name for spec in state.loading}
     used = _memory([*(each.spec for each in alive.values()), *state.loading])
-    promised, waiting = 0, bool(busy)
+    reserved, waiting = 0, bool(busy)
     for key, spec in wanted.items():
         if (
             (key in alive and alive[key].spec == spec)
@@ -81,12 +81,12 @@ def next_step(state: State) -> Step:
         if state.replicas > 1 and (reason := kind_of(spec).single_replica):
             return Refuse(spec, reason.format(state.replicas))
         need = spec.info.memory
-        if (excess := used + promised + need - state.budget) > 0:
+        if (excess := used + reserved + need - state.budget) > 0:
             if step := _make_room(spec, excess, alive, state):
                 return step
         elif used + state.draining + need <= state.budget:
             return Load(spec)
-        promised, waiting = promised + need, True  # Later ones may not take the room it waits for.
+        reserved, waiting = reserved + need, True  # Later ones may not take the room it waits for.
     return Wait() if waiting else None
 
 
@@ -95,8 +95,11 @@ def _wanted(state: State) -> dict[Key, Spec]:
     routes = state.routes
     keys = [(name, n) for name, route in routes.items() if not route.on_demand for n in route.specs]
     keys += [(name, n) for name, n in state.loaded if name in routes and n in routes[name].specs]
-    keys += state.targets
-    ordered = [*state.asked, *sorted(keys, key=lambda key: (routes[key[0]].rank(key[1]), -key[1]))]
+    keys += state.alias_targets
+    ordered = [
+        *state.requested,
+        *sorted(keys, key=lambda key: (routes[key[0]].rank(key[1]), -key[1])),
+    ]
     return {(name, version): routes[name].specs[version] for name, version in ordered}
 
 
@@ -104,7 +107,7 @@ def _is_on_demand(name: str, state: State) -> bool:
     return name in state.routes and state.routes[name].on_demand
 
 
-def _has_idled(each: Resident, state: State) -> bool:
+def _has_idled(each: LoadedVersion, state: State) -> bool:
     if each.busy or not _is_on_demand(each.spec.name, state):
         return False
     return 0 < state.routes[each.spec.name].idle_seconds < state.now - each.used_at
@@ -115,13 +118,13 @@ def _replaces(new: Spec, old: Spec, state: State) -> bool:
     return retired or (old.name, old.version) == (new.name, new.version)
 
 
-def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: State) -> Step:
+def _make_room(spec: Spec, excess: int, alive: Mapping[Key, LoadedVersion], state: State) -> Step:
     """None if there will be room once other loads have ended and their requests have had a turn."""
     outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]
     route = state.routes[spec.name]
     # The live version takes the room of an upload that awaits promotion, never the other way.
-    lesser = (key for key in alive if key[0] == spec.name and key not in outgoing)
-    outgoing += [key for key in lesser if route.rank(key[1]) > route.rank(spec.version)]
+    other_versions = (key for key in alive if key[0] == spec.name and key not in outgoing)
+    outgoing += [key for key in other_versions if route.rank(key[1]) > route.rank(spec.version)]
     others = {key: each for key, each in alive.items() if key not in outgoing}
     arriving = [each for each in state.loading if each.name in state.routes]
     staying = [
@@ -136,12 +139,14 @@ def _make_room(spec: Spec, excess: int, alive: Mapping[Key, Resident], state: St
     if fixed + old + need > state.budget:
         if route.unload_first:
             return Unload(outgoing[0], "before its replacement loads", successor=spec)
-        return Refuse(spec, _shortage(need, fixed, old, state.budget), crowded=True)
+        return Refuse(spec, _shortage(need, fixed, old, state.budget), blocked_by_old_copy=True)
 
-    spare = [key for key in others if _is_on_demand(key[0], state) and key not in state.asked]
-    if _memory([alive[key].spec for key in spare]) < excess:
+    evictable = [
+        key for key in others if _is_on_demand(key[0], state) and key not in state.requested
+    ]
+    if _memory([alive[key].spec for key in evictable]) < excess:
         return None
-    victim = min(spare, key=lambda key: (alive[key].busy, alive[key].used_at))
+    victim = min(evictable, key=lambda key: (alive[key].busy, alive[key].used_at))
     return Unload(victim, f"to make room for '{spec.name}'")
 
 

@@ -47,18 +47,18 @@ class References:
         self, name: str, selector: VersionSelector, draw: float, on_change: Callable[[], None]
     ) -> Iterator[asyncio.Event]:
         """The event is set whenever there is news of the model."""
-        news = asyncio.Event()
+        changed = asyncio.Event()
         with self._lock:
-            self._pending_loads[news] = _PendingLoad(
+            self._pending_loads[changed] = _PendingLoad(
                 name, selector, draw, asyncio.get_running_loop()
             )
             self._waiting[name] += 1
         on_change()
         try:
-            yield news
+            yield changed
         finally:
             with self._lock:
-                del self._pending_loads[news]
+                del self._pending_loads[changed]
                 self._waiting -= Counter([name])
             on_change()
 
@@ -69,11 +69,11 @@ class References:
         with self._lock:
             return [pending[:3] for pending in self._pending_loads.values()]
 
-    def announce(self, name: str | None = None) -> None:
+    def notify_waiters(self, name: str | None = None) -> None:
         """Wakes those who wait for a model, or for any."""
         with self._lock:
             pending_loads = list(self._pending_loads.items())
-        for news, pending in pending_loads:
+        for changed, pending in pending_loads:
             if name in (None, pending.name):
                 with suppress(RuntimeError):  # Its loop has closed.
-                    pending.loop.call_soon_threadsafe(news.set)
+                    pending.loop.call_soon_threadsafe(changed.set)

@@ -11,7 +11,7 @@ import numpy as np
 
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
-from inference.engine.execution.validation import MAX_PADDED_STRING_BYTES, by_usual_names
+from inference.engine.execution.validation import MAX_PADDED_STRING_BYTES, resolve_aliases
 from inference.engine.media.image_axes import image_axes
 from registry.contract.specs import Signature, TensorSpec
 
@@ -24,13 +24,13 @@ def takes_bytes(spec: TensorSpec) -> bool:
 
 def needs_adapting(signature: Signature, tensors: Mapping[str, Tensor]) -> bool:
     if signature.input_aliases:
-        tensors = by_usual_names(signature, tensors)
+        tensors = resolve_aliases(signature, tensors)
     return any(_is_encoded(spec, tensors.get(spec.name)) for spec in signature.inputs)
 
 
 async def adapt(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Turns images and texts into numbers, on threads. The rest is left for `conform` to judge."""
-    adapted = by_usual_names(signature, tensors)
+    adapted = resolve_aliases(signature, tensors)
     for spec in signature.inputs:
         if not _is_encoded(spec, adapted.get(spec.name)):
             continue
@@ -43,7 +43,7 @@ async def adapt(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str
     return adapted
 
 
-def as_given_out(name: str, tensor: Tensor) -> Tensor:
+def decode_text_output(name: str, tensor: Tensor) -> Tensor:
     """For replies only: between the nodes of a pipeline, padded texts stay as they are."""
     if name.endswith(TEXT_SUFFIX) and tensor.ndim == 2 and tensor.dtype == np.uint8:
         return strings([row.tobytes().partition(b"\0")[0] for row in tensor])

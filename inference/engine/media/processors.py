@@ -70,7 +70,7 @@ _FAMILIES: dict[str, dict[str, Any]] = {
     "vit": {"size": 224},
 }
 # Older files name no class, and config.json's model_type decides.
-_BORROWED = {
+_FAMILY_OF_MODEL_TYPE = {
     **dict.fromkeys(("convnextv2", "cvt", "regnet", "resnet"), "convnext"),
     **dict.fromkeys(("dinov2", "focalnet", "hiera"), "bit"),
     **dict.fromkeys(("dinat", "swiftformer", "swin", "swinv2", "vitmsn"), "vit"),
@@ -85,7 +85,7 @@ def read_processor(files: SideFiles) -> tuple[Processor, str]:
     named = given.get("image_processor_type") or given.get("feature_extractor_type")
     name = str(named or files.json("config.json").get("model_type"))
     family = re.sub(r"(imageprocessor|featureextractor).*|[-_]", "", name.lower())
-    family = _BORROWED.get(family, family)
+    family = _FAMILY_OF_MODEL_TYPE.get(family, family)
     # A file of no known class means what it says, and no more.
     plain = {
         "do_center_crop": "crop_size" in given,

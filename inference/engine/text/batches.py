@@ -13,7 +13,7 @@ from inference.engine.text.texts import Row
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec
 
-Members = list[int]  # The places of a batch's items in their request.
+Indices = list[int]  # The places of a batch's items in their request.
 Head = Callable[[Tensor, list[int]], Tensor]  # From an output and its texts' lengths.
 
 _TOKENS_IN_A_BATCH = 8192
@@ -23,25 +23,25 @@ _BATCHES_AT_ONCE = 8
 
 async def run_batches(
     model: Servable,
-    batches: Iterable[Members],
-    feed: Callable[[Members], Awaitable[dict[str, Tensor]]],
-    read: Callable[[Members, Outputs], Awaitable[Tensor]],
+    batches: Iterable[Indices],
+    feed: Callable[[Indices], Awaitable[dict[str, Tensor]]],
+    read: Callable[[Indices, Outputs], Awaitable[Tensor]],
     at_once: int = _BATCHES_AT_ONCE,
 ) -> Tensor:
     """`read` gives a row for each member. The rows are returned in the request's order."""
     results: dict[int, Tensor] = {}
-    running: deque[tuple[Members, asyncio.Future[Outputs]]] = deque()
+    running: deque[tuple[Indices, asyncio.Future[Outputs]]] = deque()
     at_once = min(at_once, model.spec.source.settings.max_queue_size)
 
     async def finish_oldest() -> None:
-        members, future = running.popleft()
-        results.update(zip(members, await read(members, await future), strict=True))
+        indices, future = running.popleft()
+        results.update(zip(indices, await read(indices, await future), strict=True))
 
     try:
-        for members in batches:
+        for indices in batches:
             if len(running) == at_once:
                 await finish_oldest()
-            running.append((members, model.submit(await feed(members))))
+            running.append((indices, model.submit(await feed(indices))))
         while running:
             await finish_oldest()
     finally:
@@ -60,43 +60,45 @@ class TokenBatches:
         self._output = [tensor.name for tensor in signature.outputs].index(output)
         self._limit, self._pad_id = context_length, pad_id
         self._max_rows = spec.info.max_rows(spec.source.settings)
-        self._heights, self._widths = signature.inputs[0].shape or (ANY, ANY)
+        self._batch_axis, self._length_axis = signature.inputs[0].shape or (ANY, ANY)
 
     async def run(self, model: Servable, rows: list[Row], head: Head) -> Tensor:
-        async def feed(members: Members) -> dict[str, Tensor]:
-            return self._tensors([rows[index] for index in members])
+        async def feed(indices: Indices) -> dict[str, Tensor]:
+            return self._tensors([rows[index] for index in indices])
 
-        async def read(members: Members, outputs: Outputs) -> Tensor:
-            output, lengths = outputs[self._output], [len(rows[i].ids) for i in members]
+        async def read(indices: Indices, outputs: Outputs) -> Tensor:
+            output, lengths = outputs[self._output], [len(rows[i].ids) for i in indices]
             if output.nbytes > 1 << 20:
                 return await asyncio.to_thread(head, output, lengths)
             return head(output, lengths)
 
         return await run_batches(model, self._batches(rows), feed, read)
 
-    def _width(self, row: Row) -> int:
+    def _padded_length(self, row: Row) -> int:
         """Lengths are rounded up to a few sizes, since only equal shapes join across requests."""
         length = len(row.ids)
         step = 1 if self._pad_id is None else max(8, (1 << length.bit_length()) // 4)
-        return self._widths.nearest(max(min(-(-length // step) * step, self._limit), length))
+        return self._length_axis.nearest(max(min(-(-length // step) * step, self._limit), length))
 
-    def _batches(self, rows: list[Row]) -> Iterator[Members]:
+    def _batches(self, rows: list[Row]) -> Iterator[Indices]:
         groups = defaultdict(list)
         for index, row in enumerate(rows):
-            groups[self._width(row)].append(index)
-        for width, members in groups.items():
-            height = self._heights.nearest(max(1, min(self._max_rows, _TOKENS_IN_A_BATCH // width)))
-            for start in range(0, len(members), height):
-                yield members[start : start + height]
+            groups[self._padded_length(row)].append(index)
+        for padded_length, indices in groups.items():
+            batch_size = self._batch_axis.nearest(
+                max(1, min(self._max_rows, _TOKENS_IN_A_BATCH // padded_length))
+            )
+            for start in range(0, len(indices), batch_size):
+                yield indices[start : start + batch_size]
 
     def _tensors(self, rows: list[Row]) -> dict[str, Tensor]:
-        width = self._width(rows[0])
-        rows = rows + rows[:1] * (self._heights.low - len(rows))  # For a fixed batch size.
-        ids, types, mask = np.zeros((3, len(rows), width), np.int64)
+        padded_length = self._padded_length(rows[0])
+        rows = rows + rows[:1] * (self._batch_axis.low - len(rows))  # For a fixed batch size.
+        ids, types, mask = np.zeros((3, len(rows), padded_length), np.int64)
         ids[:] = self._pad_id or 0
         for index, row in enumerate(rows):
             length = len(row.ids)
             ids[index, :length], types[index, :length], mask[index, :length] = *row, 1
         given = {"input_ids": ids, "token_type_ids": types, "attention_mask": mask}
-        given["position_ids"] = np.tile(np.arange(width), (len(rows), 1))
+        given["position_ids"] = np.tile(np.arange(padded_length), (len(rows), 1))
         return {spec.name: given[spec.name].astype(DTYPES[spec.datatype]) for spec in self._inputs}

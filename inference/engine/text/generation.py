@@ -22,7 +22,7 @@ class Generation:
         # The child never waits for a reader. At worst this holds the whole answer.
         self._events: list[object] = []
         self._error: ServingError | None = None
-        self._news = asyncio.Event()
+        self._wakeup = asyncio.Event()
 
     def __aiter__(self) -> "Generation":
         return self
@@ -35,7 +35,7 @@ class Generation:
         events, self._events = self._events, []
         return events  # type: ignore[return-value]
 
-    async def first(self) -> object:
+    async def first_event(self) -> object:
         """For the servable: the event that precedes the deltas."""
         await self._wait()
         return self._events.pop(0)
@@ -50,15 +50,15 @@ class Generation:
             self.completion_tokens += new
             self.on_tokens(new)
         self._events.append(event)
-        self._news.set()
+        self._wakeup.set()
 
     def fail(self, error: ServingError) -> None:
         self._error = error
-        self._news.set()
+        self._wakeup.set()
 
     async def _wait(self) -> None:
         while not self._events:
             if self._error:
                 raise self._error
-            self._news.clear()
-            await self._news.wait()
+            self._wakeup.clear()
+            await self._wakeup.wait()

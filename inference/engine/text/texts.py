@@ -18,7 +18,7 @@ class Row(NamedTuple):
     types: list[int]
 
 
-class _Frame:
+class _SpecialTokens:
     """The special tokens around one text or two, learnt from an example."""
 
     def __init__(self, example: Encoding) -> None:
@@ -41,12 +41,12 @@ class Texts:
     def __init__(self, tokenizer: Tokenizer, limit: int, lower_case: bool = False) -> None:
         self._tokenizer = tokenizer
         self._limit = limit
-        self._most = limit * _CHARACTERS_PER_TOKEN
+        self._max_characters = limit * _CHARACTERS_PER_TOKEN
         self._lower_case = lower_case
-        self._single = _Frame(tokenizer.encode("a"))
-        self._pair = _Frame(tokenizer.encode("a", "a"))
+        self._single = _SpecialTokens(tokenizer.encode("a"))
+        self._pair = _SpecialTokens(tokenizer.encode("a", "a"))
 
-    def whole(self, texts: list[str], special: bool = False) -> list[list[int]]:
+    def tokenize(self, texts: list[str], special: bool = False) -> list[list[int]]:
         rows: list[list[int]] = []
         count = 0
         for group in _groups(texts):
@@ -57,10 +57,12 @@ class Texts:
                 rows.append(encoding.ids)
         return rows
 
-    def singles(self, texts: list[str], truncate: bool, param: str = "input") -> list[Row]:
+    def encode_texts(self, texts: list[str], truncate: bool, param: str = "input") -> list[Row]:
         room, rows = max(0, self._limit - self._single.size), []
-        for index, tokens in enumerate(self.whole([text[: self._most] for text in texts])):
-            unread = len(texts[index]) > self._most
+        for index, tokens in enumerate(
+            self.tokenize([text[: self._max_characters] for text in texts])
+        ):
+            unread = len(texts[index]) > self._max_characters
             if not truncate and (unread or len(tokens) > room):
                 count = len(tokens) + self._single.size
                 size = f"{len(texts[index])} characters" if unread else f"{count} tokens"
@@ -75,7 +77,7 @@ class Texts:
                 raise BadRequest(f"Input {index} has no tokens.", param)
         return rows
 
-    def pairs(
+    def encode_pairs(
         self,
         query: str,
         documents: list[str],
@@ -87,22 +89,23 @@ class Texts:
     ) -> tuple[list[Row], list[int]]:
         """The query with each passage of each document, and the document that each is from."""
         room = max(2, self._limit - self._pair.size)
-        cut = [document[: self._most] if truncate else document for document in documents]
-        asked, *read = self.whole([query[: self._most], *cut])
+        cut = [document[: self._max_characters] if truncate else document for document in documents]
+        query_tokens, *read = self.tokenize([query[: self._max_characters], *cut])
         rows: list[Row] = []
         owners: list[int] = []
         for index, tokens in enumerate(read):
             tokens = tokens[:max_tokens]
             share = max(room // 2, room - len(tokens))  # The longer of the two gives way first.
-            if len(asked) > share and not (truncate or cut_query):
+            if len(query_tokens) > share and not (truncate or cut_query):
                 raise TooLong(
-                    f"The query has {len(asked)} tokens, which leaves too few of the model's "
-                    f'{self._limit} for document {index}. Shorten it, or send "truncate": true.',
+                    f"The query has {len(query_tokens)} tokens, which leaves too few of the "
+                    f"model's {self._limit} for document {index}. Shorten it, or send "
+                    '"truncate": true.',
                     "query",
                 )
-            size = max(1, room - len(asked[:share]))
+            size = max(1, room - len(query_tokens[:share]))
             for start in range(0, 1 if truncate else len(tokens) or 1, size):
-                rows.append(self._pair.around(asked[:share], tokens[start : start + size]))
+                rows.append(self._pair.around(query_tokens[:share], tokens[start : start + size]))
                 owners.append(index)
             if len(rows) > max_passages:
                 raise TooLong(

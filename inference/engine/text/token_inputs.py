@@ -7,7 +7,12 @@ from inference.engine.side_files import SideFiles
 from registry.contract.specs import Signature
 
 INPUTS = frozenset({"input_ids", "attention_mask", "token_type_ids", "position_ids"})
-_AFTER_PADDING = ("roberta", "xlm-roberta", "camembert", "mpnet")  # Their positions start at 2.
+_POSITIONS_FROM_TWO = (
+    "roberta",
+    "xlm-roberta",
+    "camembert",
+    "mpnet",
+)  # Their positions start at 2.
 
 
 def takes_tokens(signature: Signature) -> bool:
@@ -17,7 +22,11 @@ def takes_tokens(signature: Signature) -> bool:
 def position_count(files: SideFiles) -> int:
     config = files.json("config.json")
     positions: int = config.get("max_position_embeddings") or 0
-    return positions - 2 if positions and config.get("model_type") in _AFTER_PADDING else positions
+    return (
+        positions - 2
+        if positions and config.get("model_type") in _POSITIONS_FROM_TWO
+        else positions
+    )
 
 
 def context_length(

@@ -9,7 +9,7 @@ from inference.engine.check import Candidate
 from inference.engine.errors import LoadError, ServingError
 from inference.engine.graph_check import check_graph, finish_as_tensor_model
 from inference.kinds.classifier.classifier import Classifier
-from inference.kinds.classifier.graph import finished_outputs
+from inference.kinds.classifier.graph import probability_outputs
 from inference.kinds.classifier.metadata import read_metadata
 from registry.contract.classifier_metadata import CANNOT_CLASSIFY
 from registry.contract.specs import ModelInfo, Spec
@@ -17,10 +17,10 @@ from registry.contract.specs import ModelInfo, Spec
 
 def check_classifier(candidate: Candidate) -> ModelInfo:
     """A model that runs but cannot classify passes as a tensor model, with a warning."""
-    finished = finished_outputs(candidate.graph)
+    probabilities = probability_outputs(candidate.graph)
     info = check_graph(candidate)
     try:
-        metadata, warning = read_metadata(candidate.source, info, finished)
+        metadata, warning = read_metadata(candidate.source, info, probabilities)
         candidate.report(f"Classifying {metadata.takes}")
         trial = replace(info, classifier=metadata)
         info = replace(trial, memory=_try_out(candidate.spec(trial)))

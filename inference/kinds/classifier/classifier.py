@@ -37,7 +37,7 @@ class Classifier(Servable, Classifies):
 
     async def classify_texts(self, texts: list[str], *, truncate: bool | None = None) -> Classified:
         truncate = self.spec.source.settings.truncate if truncate is None else truncate
-        rows = await asyncio.to_thread(self._texts.singles, texts, truncate, "texts")
+        rows = await asyncio.to_thread(self._texts.encode_texts, texts, truncate, "texts")
         scores = await self._tokens.run(self, rows, lambda output, lengths: output[: len(lengths)])
         return await self._classified(scores, sum(len(row.ids) for row in rows))
 

@@ -10,7 +10,7 @@ _KEEP_VALUES = frozenset(
 )
 
 
-def finished_outputs(model: ov.Model) -> frozenset[str]:
+def probability_outputs(model: ov.Model) -> frozenset[str]:
     ports = zip(port_names(model.outputs, "out"), model.outputs, strict=True)
     return frozenset(name for name, port in ports if _gives_probabilities(port.get_node()))
 

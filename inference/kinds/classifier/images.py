@@ -10,7 +10,7 @@ from inference.engine.errors import DeadlineExceeded, QueueFull
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.media import pictures
-from inference.engine.text.batches import Members, run_batches
+from inference.engine.text.batches import Indices, run_batches
 from registry.contract.classifier_metadata import ImageRecipe
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec
@@ -27,9 +27,9 @@ class ImageBatches:
         (self._input,) = signature.inputs
         self._output = [tensor.name for tensor in signature.outputs].index(output)
         self._name, self._recipe = spec.name, recipe
-        self._heights = self._input.shape[0] if self._input.shape else ANY
+        self._batch_axis = self._input.shape[0] if self._input.shape else ANY
         most = min(spec.info.max_rows(self._settings), _IMAGES_IN_A_BATCH)
-        self._height = self._heights.nearest(most)
+        self._batch_size = self._batch_axis.nearest(most)
         self._decoding = 0  # Requests that the servable's queue does not know of yet.
 
     async def run(self, model: Servable, images: list[str]) -> Tensor:
@@ -47,18 +47,20 @@ class ImageBatches:
             threads = picture.threads
             return loop.run_in_executor(threads, pictures.prepare, picture, self._recipe, dtype)
 
-        async def feed(members: Members) -> dict[str, Tensor]:
-            rows = await self._wait([decode(admitted[index]) for index in members])
-            rows += rows[:1] * (self._heights.low - len(rows))  # For a fixed batch size.
+        async def feed(indices: Indices) -> dict[str, Tensor]:
+            rows = await self._wait([decode(admitted[index]) for index in indices])
+            rows += rows[:1] * (self._batch_axis.low - len(rows))  # For a fixed batch size.
             if len(rows) == 1:
                 return {self._input.name: rows[0][np.newaxis]}
             return {self._input.name: await asyncio.to_thread(np.stack, rows)}
 
-        async def read(members: Members, outputs: Outputs) -> Tensor:
-            return outputs[self._output][: len(members)]
+        async def read(indices: Indices, outputs: Outputs) -> Tensor:
+            return outputs[self._output][: len(indices)]
 
         places = list(range(len(images)))
-        batches = [places[start : start + self._height] for start in places[:: self._height]]
+        batches = [
+            places[start : start + self._batch_size] for start in places[:: self._batch_size]
+        ]
         return await run_batches(model, batches, feed, read, _BATCHES_AT_ONCE)
 
     async def _wait(self, work: list[asyncio.Future[T]]) -> list[T]:

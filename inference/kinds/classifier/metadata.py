@@ -18,7 +18,7 @@ def states_labels(source: Source) -> bool:
 
 
 def read_metadata(
-    source: Source, info: ModelInfo, finished: frozenset[str]
+    source: Source, info: ModelInfo, probabilities: frozenset[str]
 ) -> tuple[ClassifierMetadata, str]:
     """Also returns a warning, which may be empty."""
     files, signature = SideFiles(source), info.signature
@@ -39,7 +39,9 @@ def read_metadata(
         labels=labels,
         inputs=tuple(spec.name for spec in signature.inputs),
         output=output,
-        activation="none" if output in finished else _activation(files, len(labels), not recipe),
+        activation="none"
+        if output in probabilities
+        else _activation(files, len(labels), not recipe),
         recipe=recipe,
         context_length=length,
     )

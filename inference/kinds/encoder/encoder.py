@@ -11,7 +11,7 @@ from inference.engine.side_files import SideFiles
 from inference.engine.text.batches import Head, TokenBatches
 from inference.engine.text.texts import Row, Texts
 from inference.kinds.encoder import heads
-from inference.kinds.encoder.metadata import from_graph
+from inference.kinds.encoder.metadata import from_ovms_graph
 from registry.contract.kinds import RERANK
 from registry.contract.specs import Spec
 
@@ -31,7 +31,7 @@ class Encoder(Servable, Tokenizes):
         self._batches = TokenBatches(spec, metadata.output, metadata.context_length, self._pad_id)
 
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
-        return await asyncio.to_thread(self._texts.whole, texts, special), self._pad_id
+        return await asyncio.to_thread(self._texts.tokenize, texts, special), self._pad_id
 
     def _truncates(self, asked: bool | None) -> bool:
         return self.spec.source.settings.truncate if asked is None else asked
@@ -56,7 +56,7 @@ class Embedder(Encoder, Embeds):
                 f"{self.metadata.dimensions}.",
                 "dimensions",
             )
-        rows = await asyncio.to_thread(self._texts.singles, texts, self._truncates(truncate))
+        rows = await asyncio.to_thread(self._texts.encode_texts, texts, self._truncates(truncate))
         vectors, tokens = await self._encode(rows)
         vectors = vectors[:, :dimensions]
         return Encoded(heads.unit_length(vectors) if self.metadata.normalize else vectors, tokens)
@@ -87,11 +87,11 @@ class Reranker(Encoder, Reranks):
     ) -> Encoded:
         """A document that is too long for the model scores as its best passage does."""
         rows, owners = await asyncio.to_thread(
-            self._texts.pairs,
+            self._texts.encode_pairs,
             query,
             documents,
             truncate=self._truncates(truncate),
-            cut_query=from_graph(self.spec.source),
+            cut_query=from_ovms_graph(self.spec.source),
             max_tokens=max_tokens,
             max_passages=self._max_passages,
         )

@@ -21,9 +21,9 @@ class EmbeddingHead:
         elif self._pooling:
             places = np.array(lengths) - 1 if self._pooling == "LAST" else 0
             vectors = vectors[np.arange(len(lengths)), places]
-        for weight, bias, squash in self._layers:
+        for weight, bias, uses_tanh in self._layers:
             vectors = vectors @ weight.T + bias
-            vectors = np.tanh(vectors) if squash else vectors
+            vectors = np.tanh(vectors) if uses_tanh else vectors
         return vectors
 
 

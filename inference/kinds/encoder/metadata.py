@@ -50,7 +50,7 @@ def _scores_pairs(width: Dimension, files: SideFiles) -> bool:
     return bool(marked or _RERANKERS_LABEL.search(str(names[0])))
 
 
-def from_graph(source: Source) -> bool:
+def from_ovms_graph(source: Source) -> bool:
     """In a config file, only a graph or --task sets the kind. Vectors that OVMS made may be in an
     index, so it is read as there: of sentence-transformers' files, only the pooling counts."""
     return bool(source.place and source.settings.kind)
@@ -63,7 +63,7 @@ def read_metadata(kind: str, signature: Signature, source: Source) -> tuple[Enco
         raise LoadError(f"A model of kind {kind} takes input_ids and attention_mask, not {names}.")
     files, settings = SideFiles(source), source.settings
     outputs = {spec.name: spec for spec in signature.outputs}
-    graph = from_graph(source)
+    graph = from_ovms_graph(source)
     sentence = {} if graph else files.json("sentence_bert_config.json")
     length = settings.context_length
     if graph and (positions := position_count(files)):

@@ -92,7 +92,7 @@ class Generator(Generates):
         command = messages.Generate(next(self._ids), prompts, sampling, grammar)
         generation = self._submit(command, len(prompts) * sampling.n)
         try:
-            accepted = await generation.first()
+            accepted = await generation.first_event()
         except BaseException:
             generation.close()
             raise
@@ -103,7 +103,7 @@ class Generator(Generates):
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
         request = self._submit(messages.Tokenize(next(self._ids), texts, special), 1)
         try:
-            tokens = await request.first()
+            tokens = await request.first_event()
         finally:
             request.close()
         assert isinstance(tokens, messages.Tokens)
@@ -121,10 +121,10 @@ class Generator(Generates):
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._listener and self._listener.done()):
             raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
-        held = self._unfinished_choices()
-        if held and held + choices > self._slots + settings.max_queue_size:
+        outstanding = self._unfinished_choices()
+        if outstanding and outstanding + choices > self._slots + settings.max_queue_size:
             raise QueueFull(
-                f"Model '{name}' has {held} answers running or waiting, and its queue holds "
+                f"Model '{name}' has {outstanding} answers running or waiting, and its queue holds "
                 f"{settings.max_queue_size}. Try again shortly."
             )
         if not self._requests:

@@ -9,7 +9,7 @@ from registry.contract.specs import Spec
 from registry.tuning.records import ANSWER_TOKENS, TuningOptions
 
 # Each has one obvious continuation, so that rounding alone does not tip a near tie.
-_RUNS = (
+_PROMPTS = (
     "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,",
     "a b c d e f g a b c d e f g a b c d e f g a b",
     "red green blue red green blue red green blue red",
@@ -20,7 +20,7 @@ _CHECKED_TOKENS = 16
 
 class PromptWorkload(Workload):
     model: Generator
-    samples = len(_RUNS)
+    samples = len(_PROMPTS)
 
     def __init__(self, spec: Spec, options: TuningOptions) -> None:
         self.model = Generator(spec)
@@ -28,7 +28,7 @@ class PromptWorkload(Workload):
         self._ids: list[int] = []
 
     async def answer(self, index: int) -> Answer:
-        return await self._generate(_RUNS[index], _CHECKED_TOKENS)
+        return await self._generate(_PROMPTS[index], _CHECKED_TOKENS)
 
     async def request(self, client: int) -> None:
         self._ids = self._ids or (await self.model.tokenize([PROSE], False))[0][0]

@@ -24,7 +24,7 @@ SLICES_AT_ONCE = 32  # Of one request at one node. It is enough to fill a batch.
 
 Sources = Mapping[str, asyncio.Future[Slices]]
 
-_shares: WeakKeyDictionary[TakesTensors, asyncio.Semaphore] = WeakKeyDictionary()
+_queue_shares: WeakKeyDictionary[TakesTensors, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 class Pipeline(TakesTensors):
@@ -45,7 +45,7 @@ class Pipeline(TakesTensors):
         return not self._running
 
     def submit(
-        self, tensors: Mapping[str, Tensor], within: float | None = None
+        self, tensors: Mapping[str, Tensor], max_seconds: float | None = None
     ) -> asyncio.Future[Outputs]:
         settings = self.spec.source.settings
         if self._running >= settings.max_queue_size:
@@ -53,18 +53,18 @@ class Pipeline(TakesTensors):
                 f"Pipeline '{self.spec.name}' has {self._running} requests under way, which is "
                 "its limit. Try again shortly."
             )
-        seconds = min(within or settings.timeout_seconds, settings.timeout_seconds)
+        seconds = min(max_seconds or settings.timeout_seconds, settings.timeout_seconds)
         future = as_future(self._run(tensors, seconds))
         self._running += 1
-        future.add_done_callback(self._count_out)
+        future.add_done_callback(self._on_request_done)
         return future
 
-    def _count_out(self, _: object) -> None:
+    def _on_request_done(self, _: object) -> None:
         self._running -= 1
 
     async def _run(self, tensors: Mapping[str, Tensor], seconds: float) -> Outputs:
         draw = random()  # One throw, so that all slices meet the same side of a canary.
-        tasks = {REQUEST: asyncio.ensure_future(self._take(tensors))}
+        tasks = {REQUEST: asyncio.ensure_future(self._request_inputs(tensors))}
         for step in self._wiring.steps:
             tasks[step.node.name] = asyncio.ensure_future(self._step(step, tasks, draw))
         try:
@@ -79,7 +79,7 @@ class Pipeline(TakesTensors):
             for task in tasks.values():
                 task.cancel()
 
-    async def _take(self, tensors: Mapping[str, Tensor]) -> Slices:
+    async def _request_inputs(self, tensors: Mapping[str, Tensor]) -> Slices:
         if needs_adapting(self.signature, tensors):
             tensors = await adapt(self.signature, tensors)
         names = (spec.name for spec in self.signature.inputs)
@@ -123,7 +123,7 @@ class Pipeline(TakesTensors):
         ):
             raise NotReady(f"'{node.model_name}' has just changed, and no longer fits.")
         positions = select_outputs(model.signature, wanted)
-        async with _share_of(model) if step.runs else nullcontext():
+        async with _queue_share_of(model) if step.runs else nullcontext():
             results = await model.submit(tensors)
         return {name: results[position] for name, position in positions.items()}
 
@@ -150,9 +150,11 @@ class Pipeline(TakesTensors):
         }
 
 
-def _share_of(model: TakesTensors) -> asyncio.Semaphore:
+def _queue_share_of(model: TakesTensors) -> asyncio.Semaphore:
     """The slices of all pipelines wait their turn for half of a model's queue. Otherwise a few
     requests would fill it, and the model would refuse both them and its own clients."""
-    if model not in _shares:
-        _shares[model] = asyncio.Semaphore(max(1, model.spec.source.settings.max_queue_size // 2))
-    return _shares[model]
+    if model not in _queue_shares:
+        _queue_shares[model] = asyncio.Semaphore(
+            max(1, model.spec.source.settings.max_queue_size // 2)
+        )
+    return _queue_shares[model]

@@ -15,7 +15,7 @@ from inference.engine.errors import (
     SequenceNotFound,
     TooManySequences,
 )
-from inference.engine.execution.slot import Memory
+from inference.engine.execution.slot import SequenceState
 from inference.engine.execution.steps import CONTROL, ID, SequenceId, Step
 
 MAX_ID_BYTES = 256
@@ -24,8 +24,8 @@ MAX_ID_BYTES = 256
 @dataclass(eq=False)
 class Sequence:
     id: SequenceId
-    memory: Memory | None = None  # None until its first step has succeeded.
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # First come, first served.
+    state: SequenceState | None = None  # None until its first step has succeeded.
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # First come, first served.
     steps: int = 0  # Admitted, and not over yet.
     ending: bool = False
     idle: bool = False  # Unused since the last scan.
@@ -45,7 +45,7 @@ class Sequences:
         return len(self._open)
 
     def admit(self, step: Step) -> Sequence:
-        """`leave` must follow, however the step ends."""
+        """`finish` must follow, however the step ends."""
         if isinstance(step.id, bytes) and len(step.id) > MAX_ID_BYTES:
             raise InvalidInput(f"A {ID} has at most {MAX_ID_BYTES} bytes.")
         if not (step.id or step.start):
@@ -68,19 +68,19 @@ class Sequences:
         sequence.ending = step.end
         return sequence
 
-    def recall(self, sequence: Sequence, step: Step) -> Memory:
+    def state_before(self, sequence: Sequence, step: Step) -> SequenceState:
         """What a step begins with, once it is its turn."""
-        if sequence.memory is None and not step.start:
+        if sequence.state is None and not step.start:
             raise self._missing(sequence.id)  # It queued behind a start that failed.
-        return sequence.memory or {}
+        return sequence.state or {}
 
-    def leave(self, sequence: Sequence, step: Step, memory: Memory | None) -> None:
+    def finish(self, sequence: Sequence, step: Step, state: SequenceState | None) -> None:
         """A step that failed has no memory, and leaves things as they were before it."""
         sequence.steps -= 1
         sequence.idle = False
-        if memory is not None:
-            sequence.memory = memory
-        if step.start if memory is None else step.end:
+        if state is not None:
+            sequence.state = state
+        if step.start if state is None else step.end:
             del self._open[sequence.id]
         elif step.end:
             sequence.ending = False
@@ -109,10 +109,12 @@ class Sequences:
         if self._scan_seconds and self._open and not self._scanning:
             self._scanning = True
             # Weakly, or the timer would keep the memories of an unloaded model.
-            asyncio.get_running_loop().call_later(self._scan_seconds, self._due, weakref.ref(self))
+            asyncio.get_running_loop().call_later(
+                self._scan_seconds, self._on_scan_timer, weakref.ref(self)
+            )
 
     @staticmethod
-    def _due(reference: "weakref.ref[Sequences]") -> None:
+    def _on_scan_timer(reference: "weakref.ref[Sequences]") -> None:
         if (sequences := reference()) is not None:
             sequences._scanning = False
             sequences.scan()

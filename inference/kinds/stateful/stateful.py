@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import InvalidInput
 from inference.engine.execution.servable import Servable
-from inference.engine.execution.slot import Outputs, WithMemory
+from inference.engine.execution.slot import Outputs, WithState
 from inference.engine.execution.steps import ID, SPECIAL_INPUTS, Step
 from inference.engine.execution.validation import conform
 from inference.engine.interfaces import KeepsSequences
@@ -32,32 +32,37 @@ class Stateful(Servable, KeepsSequences):
         self.sequences = Sequences(spec.name, settings.max_sequence_number, scan_seconds)
 
     def submit(
-        self, tensors: Mapping[str, Tensor], within: float | None = None, step: Step | None = None
+        self,
+        tensors: Mapping[str, Tensor],
+        max_seconds: float | None = None,
+        step: Step | None = None,
     ) -> asyncio.Future[Outputs]:
-        own = {name: tensor for name, tensor in tensors.items() if name not in SPECIAL_INPUTS}
-        if step and len(own) < len(tensors):
+        model_inputs = {
+            name: tensor for name, tensor in tensors.items() if name not in SPECIAL_INPUTS
+        }
+        if step and len(model_inputs) < len(tensors):
             raise InvalidInput("Give the sequence either in parameters or in inputs, not in both.")
-        taken = step or Step.of(tensors)
-        self._require_room()
-        sequence, left = self.sequences.admit(taken), False
+        current = step or Step.of(tensors)
+        self._check_multi_step_capacity()
+        sequence, finished = self.sequences.admit(current), False
 
         async def run() -> Outputs:
-            nonlocal left
-            async with sequence.turn:
-                memory = self.sequences.recall(sequence, taken)
-                inputs = conform(self.signature, await adapt(self.signature, own))
-                outputs = await self._enqueue(WithMemory(inputs, memory), within)
-                assert isinstance(outputs, WithMemory)
+            nonlocal finished
+            async with sequence.lock:
+                state = self.sequences.state_before(sequence, current)
+                inputs = conform(self.signature, await adapt(self.signature, model_inputs))
+                outputs = await self._enqueue(WithState(inputs, state), max_seconds)
+                assert isinstance(outputs, WithState)
                 if not future.done():  # Its client may have left in this very turn of the loop.
-                    left = True
-                    self.sequences.leave(sequence, taken, outputs.memory)
+                    finished = True
+                    self.sequences.finish(sequence, current, outputs.state)
             return [*outputs, sequence.id_tensor]
 
         # Not a `finally`, since work that is cancelled before it begins never reaches one.
-        def tidy(_: object) -> None:
-            if not left:
-                self.sequences.leave(sequence, taken, None)
+        def finish_if_failed(_: object) -> None:
+            if not finished:
+                self.sequences.finish(sequence, current, None)
 
-        future = self._in_steps(run(), within)
-        future.add_done_callback(tidy)
+        future = self._run_multi_step(run(), max_seconds)
+        future.add_done_callback(finish_if_failed)
         return future

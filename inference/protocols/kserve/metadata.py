@@ -64,7 +64,7 @@ class MetadataService:
         self._require_staying()
         if not self._pool.ready:
             raise NotReady("The server is loading its models.")
-        if self._strict and (silent := self._pool.catalogue.silent()):
+        if self._strict and (silent := self._pool.catalogue.unavailable_models()):
             named = f": {', '.join(silent[:20])}" if self._may_know(caller) else ""
             raise NotReady(f"Not every enabled model is serving{named}.")
 

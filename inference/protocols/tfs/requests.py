@@ -9,7 +9,7 @@ from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.engine.execution.steps import SPECIAL_INPUTS
-from inference.engine.execution.validation import by_usual_names, with_hidden_axes, wrong_names
+from inference.engine.execution.validation import resolve_aliases, with_hidden_axes, wrong_names
 from inference.engine.media.encoded import takes_bytes
 from inference.protocols import json_limits
 from inference.protocols.http_exchange import parse_leniently
@@ -40,7 +40,7 @@ def decode_request(body: bytes, signature: Signature) -> PredictRequest:
     for name, data in columns.items():
         if not (spec := specs.get(name) or signature.input(name) or _SPECIAL.get(name)):
             passed = {*_SPECIAL, *(each.name for each in signature.optional_inputs)} - specs.keys()
-            own = [each for each in by_usual_names(signature, columns) if each not in passed]
+            own = [each for each in resolve_aliases(signature, columns) if each not in passed]
             raise wrong_names(signature.inputs, own)
         tensors[name] = with_hidden_axes(spec, _tensor(spec, data))
         if by_row:

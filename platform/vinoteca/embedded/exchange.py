@@ -10,7 +10,7 @@ from inference.dataplane.records import PYTHON
 from inference.dataplane.tensors import Exchange, InferRequest
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
-from inference.engine.execution.validation import by_usual_names
+from inference.engine.execution.validation import resolve_aliases
 from inference.engine.execution.zero_copy import (
     Native,
     ZeroCopyInputs,
@@ -68,7 +68,7 @@ class CallExchange(Exchange[Result]):
     def decode(self, signature: Signature) -> InferRequest:
         tensors, zero_copy = {}, bool(self._buffers)
         if signature.input_aliases:  # A loan is looked up by the usual names.
-            self._inputs = by_usual_names(signature, self._inputs)
+            self._inputs = resolve_aliases(signature, self._inputs)
         for name, value in self._inputs.items():
             if type(value) is not np.ndarray or value.dtype.kind in "OSU":
                 zero_copy |= isinstance(value, Native)

@@ -34,9 +34,9 @@ class Chain(TakesTensors):
     def idle(self):
         return self._first.idle and self._second.idle
 
-    def submit(self, tensors, within=None):
+    def submit(self, tensors, max_seconds=None):
         async def run():
-            (between,) = await self._first.submit(tensors, within)
-            return await self._second.submit({"x": between}, within)
+            (between,) = await self._first.submit(tensors, max_seconds)
+            return await self._second.submit({"x": between}, max_seconds)
 
         return asyncio.ensure_future(run())

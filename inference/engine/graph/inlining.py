@@ -12,15 +12,15 @@ from registry.contract.specs import ModelInfo, Source
 LIMIT_SECONDS = 300e-6
 
 
-def is_quick(model: ov.Model, slot: Slot, source: Source, info: ModelInfo) -> bool:
+def can_run_inline(model: ov.Model, slot: Slot, source: Source, info: ModelInfo) -> bool:
     """Whether a full batch is sure to run within the limit."""
     shapes, signature = info.warmup_shapes, info.signature
     if source.settings.target_device != "CPU" or shapes is None:
         return False
     row = invent_inputs(signature, shapes)
-    if not _within_limit(slot, [row]) or not _steady(model, info):
+    if not _within_limit(slot, [row]) or not _cost_is_fixed(model, info):
         return False  # Most models stop here, and are spared another compilation.
-    alone = Slot(compile_model(model, source, quick=True), signature)
+    alone = Slot(compile_model(model, source, inline=True), signature)
     return _within_limit(alone, [row] * info.max_rows(source.settings))
 
 
@@ -32,7 +32,7 @@ def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
     return min(times) < LIMIT_SECONDS
 
 
-def _steady(model: ov.Model, info: ModelInfo) -> bool:
+def _cost_is_fixed(model: ov.Model, info: ModelInfo) -> bool:
     """Whether the number of rows alone decides the cost, so that no request can inflate it."""
     open_axes = 1 if info.batchable else 0
     for spec in info.signature.inputs:
