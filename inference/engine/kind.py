@@ -6,9 +6,7 @@ one import OpenVINO, NumPy and the rest of the engine only inside the methods th
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from registry.contract import kinds
@@ -39,13 +37,10 @@ class Kind(KindDescription):
     single_replica = ""
     check_each_trial = True  # A tuning's settings can change what the check finds.
 
-    @property
-    def folder(self) -> Path:
-        return Path(sys.modules[type(self).__module__].__file__ or "").parent
-
     def panel(self, title: str, script: str, function: str, **options: Any) -> Panel:
         """`script` is a file in the folder's `static/`."""
-        return Panel(title, f"kinds/{self.folder.name}/{script}", function, options)
+        folder = type(self).__module__.rpartition(".")[2]
+        return Panel(title, f"kinds/{folder}/{script}", function, options)
 
     def recognizes(self, candidate: Candidate) -> bool:
         """The first kind of the table to recognize a version checks it."""
@@ -66,10 +61,12 @@ class Kind(KindDescription):
 
         return TensorWorkload(self.load(spec, Host()), options)
 
-    def text_length(self, signature: Signature, source: Source) -> int:
-        """For a graph that takes tokens, the length to which this kind would pad them on a device
-        that needs static shapes. 0 if the model is not of this kind."""
-        return 0
+    def text_length(self, signature: Signature, source: Source) -> int | None:
+        """The length to which texts are padded on a device that needs static shapes.
+
+        0 forbids padding. None means that the model is not of this kind, so the next is asked.
+        """
+        return None
 
 
 def all_kinds() -> list[Kind]:

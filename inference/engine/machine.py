@@ -1,7 +1,5 @@
 """This machine's devices. Run as a `Child`, it sends them to a parent that has no OpenVINO."""
 
-import json
-import sys
 from functools import cache
 
 from inference.engine.errors import LoadError
@@ -31,7 +29,4 @@ def placements(target: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        serve_parent(lambda channel: channel.send(present_devices()))
-    else:
-        sys.stdout.write(json.dumps(present_devices()))
+    serve_parent(lambda channel: channel.send(present_devices()))

@@ -3,8 +3,12 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
+
+from inference.engine.errors import LoadError
 
 # With this module absent, OpenVINO uses a stub that sends nothing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -18,7 +22,7 @@ from openvino import passes  # noqa: E402
 # that came to it together, as when two models warm up, would freeze the process.
 _ = ov.Tensor(ov.Type.f32, [1]).data
 
-__all__ = ["core", "explain", "genai", "ops", "ov", "passes"]
+__all__ = ["as_load_error", "core", "explain", "genai", "ops", "ov", "passes"]
 
 _SOURCE_PLACE = re.compile(
     r"Exception from \S+:\d+:|Check '.*?' failed at \S+:\d+:|FrontEnd API failed with \w+:"
@@ -43,3 +47,12 @@ def explain(error: BaseException, *, whole: bool = False) -> str:
     """OpenVINO's message, without the C++ source locations that bury it."""
     text = " ".join(_SOURCE_PLACE.sub(" ", str(error)).split()) or " ".join(str(error).split())
     return text if whole or len(text) <= 1000 else f"{text[:500]} … {text[-500:]}"
+
+
+@contextmanager
+def as_load_error(message: str) -> Iterator[None]:
+    """Turns an error from OpenVINO into a `LoadError`: `message`, then OpenVINO's reason."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise LoadError(f"{message}: {explain(error)}") from None

@@ -11,10 +11,10 @@ from tokenizers.models import BPE
 from inference.dataplane.chat.sampling import resolve
 from inference.engine.errors import BadRequest, LoadError
 from inference.engine.runtime import genai
+from inference.engine.text.types import Chat
 from inference.kinds.generation import templates
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.tokenizer import build_tokenizer
-from inference.kinds.generation.messages import Chat
 from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import load_vocabulary

@@ -5,9 +5,10 @@ import pytest
 from inference.engine import machine
 from inference.engine.errors import LoadError
 from inference.engine.runtime import genai
+from inference.engine.text.types import Delta, Sampling
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Cancel, Delta, Failed, Generate, Sampling
+from inference.kinds.generation.messages import Cancel, Failed, Generate
 from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.vocabulary import load_vocabulary
 from tests import language_models, models

@@ -2,8 +2,8 @@
 
 import pytest
 
+from inference.engine.text.types import Delta
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Delta
 from registry.contract.serving import Settings, check_settings
 from registry.errors import BadSetting
 from tests import language_models

@@ -129,7 +129,7 @@ def test_a_step_that_fails_or_is_abandoned_changes_nothing(load, nireq):
         send(model, 100, 7, rows=2, end=True).cancel()
         await asyncio.sleep(0)
         running = send(model, 100, 7, rows=2)
-        while not (model.load.running or running.done()):  # noqa: ASYNC110
+        while not (model.gauges()["ovms_infer_req_active"] or running.done()):  # noqa: ASYNC110
             await asyncio.sleep(0)
         assert running.cancel()
         assert await total(model, 1, 7, rows=2) == 2

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inference.engine.text.types import Sampling
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
-from inference.kinds.generation.messages import Sampling
 from inference.kinds.generation.vocabulary import Vocabulary
 from tests.fuzz.strategies import PLACES, cut
 

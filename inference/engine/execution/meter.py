@@ -3,7 +3,6 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -11,13 +10,6 @@ from inference.engine.execution.batching import Waiter
 from registry.contract.latency import BOUNDS, FINENESS
 
 _BOUNDS = [bound / 1e6 for bound in BOUNDS[::FINENESS]]
-
-
-class Load(NamedTuple):
-    streams: int
-    slots: int
-    busy_slots: int
-    running: int  # Requests in those slots.
 
 
 class Durations(msgspec.Struct):

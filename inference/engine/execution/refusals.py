@@ -1,7 +1,7 @@
 """Remembers input shapes that fail whatever their values, so that each costs one recompilation."""
 
 from inference.engine.execution.compiled import read_unchanged
-from inference.engine.execution.slot import Inputs
+from inference.engine.execution.slot import Inputs, WithState
 from inference.engine.graph.warmup import Shapes
 from inference.engine.runtime import ov
 from registry.contract.specs import Spec
@@ -21,7 +21,7 @@ class RefusedShapes:
 
     def learn(self, inputs: Inputs, reason: str) -> bool:
         """For inputs that have just failed. Returns whether their shapes alone are to blame."""
-        if self._spec.source.settings.stateful:
+        if isinstance(inputs, WithState):
             return False  # What fails with one sequence's state may suit another's.
         shapes = _shapes(inputs)
         model = read_unchanged(self._spec)

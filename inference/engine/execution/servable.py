@@ -9,24 +9,18 @@ from itertools import chain
 from typing import Any
 
 from inference.engine.datatypes import Tensor
-from inference.engine.errors import (
-    DeadlineExceeded,
-    InvalidInput,
-    LoadError,
-    QueueFull,
-    ServingError,
-)
+from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull, ServingError
 from inference.engine.execution.batching import BatchQueue, Waiter
 from inference.engine.execution.executors import RestartableExecutor
 from inference.engine.execution.futures import as_future
-from inference.engine.execution.meter import Load, Meter
+from inference.engine.execution.meter import Meter
 from inference.engine.execution.runner import Runner
 from inference.engine.execution.slot import Inputs, Outputs
 from inference.engine.execution.validation import conform
 from inference.engine.execution.zero_copy import OrderedInputs, ZeroCopyInputs
 from inference.engine.interfaces import TakesTensors
 from inference.engine.media.encoded import adapt, needs_adapting
-from inference.engine.runtime import explain
+from inference.engine.runtime import as_load_error, explain
 from registry.contract.specs import Spec
 
 logger = logging.getLogger(__name__)
@@ -67,11 +61,9 @@ class Servable(TakesTensors):
         self._timer_set_for = self._timer_fired_for = 0.0
         self._dispatch_at_once = False  # The last run was quick, and for one request.
         self._loop: asyncio.AbstractEventLoop | None = None
-        try:
+        with as_load_error("The warm-up failed"):
             for slot, thread in enumerate(self._threads):
                 thread.submit(self._runner.warm_up, slot).result()
-        except RuntimeError as error:
-            raise LoadError(f"The warm-up failed: {explain(error)}") from None
 
     @property
     def idle(self) -> bool:
@@ -81,18 +73,13 @@ class Servable(TakesTensors):
     def waiting(self) -> int:
         return len(self._queue)
 
-    @property
-    def load(self) -> Load:
-        running = [len(batch) for batch in self._running.copy().values()]
-        return Load(self._runner.streams, len(self._threads), len(running), sum(running))
-
     def gauges(self) -> dict[str, int]:
-        load = self.load
+        batches = self._running.copy().values()
         return {
-            "ovms_current_requests": load.running + self.waiting,
-            "ovms_streams": load.streams,
-            "ovms_infer_req_queue_size": load.slots,
-            "ovms_infer_req_active": load.busy_slots,
+            "ovms_current_requests": sum(map(len, batches)) + self.waiting,
+            "ovms_streams": self._runner.streams,
+            "ovms_infer_req_queue_size": len(self._threads),
+            "ovms_infer_req_active": len(batches),
         }
 
     def submit(
@@ -111,7 +98,7 @@ class Servable(TakesTensors):
         return self._enqueue(inputs, max_seconds)
 
     def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
-        if self._queue or self._settings.batch_wait_ms or self._settings.stateful:
+        if self._queue or self._settings.batch_wait_ms:
             return None
         try:
             inputs = conform(self.signature, tensors)

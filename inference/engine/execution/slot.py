@@ -52,9 +52,8 @@ class Slot:
         """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
         if isinstance(batch[0], OrderedInputs) and len(batch) == 1:
             if self._supports_zero_copy:
-                self._zero_copy = self._zero_copy or ZeroCopyRequest(
-                    self._compiled, self._signature
-                )
+                if self._zero_copy is None:
+                    self._zero_copy = ZeroCopyRequest(self._compiled, self._signature)
                 return self._zero_copy.run(batch[0], self._infer)
             require_on_host(batch[0].buffers, "a model with strings, or whose ports share a tensor")
         for index, dtype in enumerate(self._input_dtypes):

@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 from filelock import Timeout
@@ -27,12 +27,6 @@ logger = logging.getLogger(__name__)
 _CHECKSUM_FILE, _LAST_READ_FILE = "checksum", "last-read"
 # The cache may lie in a folder that the operator chose, so nothing else there is ours to remove.
 _ENTRIES = f"{'[0-9a-f]' * 32}/{'[0-9a-f]' * 8}-*"
-
-
-class _Entry(NamedTuple):
-    used_at: float
-    size: int
-    path: Path
 
 
 @contextmanager
@@ -126,13 +120,13 @@ def _prune(root: Path, limit: int, spared: Path) -> None:
     entries = []
     for path in _folders(root, _ENTRIES):
         with suppress(FileNotFoundError):  # Another process is pruning too.
-            entries.append(_Entry(path.stat().st_mtime, _size(path), path))
-    total = sum(each.size for each in entries)
-    for each in sorted(entries):
+            entries.append((path.stat().st_mtime, _size(path), path))
+    total = sum(size for _, size, _ in entries)
+    for _, size, path in sorted(entries):  # The least recently used first.
         if total <= limit:
             return
-        if each.path != spared and _remove_if_unused(each.path):
-            total -= each.size
+        if path != spared and _remove_if_unused(path):
+            total -= size
 
 
 def _remove_if_unused(path: Path) -> bool:

@@ -5,8 +5,7 @@ import threading
 from importlib.util import find_spec
 from pathlib import Path
 
-from inference.engine.errors import LoadError
-from inference.engine.runtime import core, explain, ov
+from inference.engine.runtime import as_load_error, core, ov
 from registry.contract.specs import Source
 
 _cores: dict[tuple[str, ...], ov.Core] = {}
@@ -26,14 +25,11 @@ def core_for(source: Source, *, tokenizers: bool = False) -> ov.Core:
 def _extended(libraries: tuple[str, ...]) -> ov.Core:
     extended = ov.Core()
     for library in libraries:
-        try:
+        with as_load_error(
+            f"The extension '{library}' could not be loaded. Give --cpu_extension a shared library "
+            f"that is on this machine and was built for OpenVINO {ov.get_version()}. OpenVINO said"
+        ):
             extended.add_extension(library)
-        except RuntimeError as error:
-            raise LoadError(
-                f"The extension '{library}' could not be loaded. Give --cpu_extension a shared "
-                f"library that is on this machine and was built for OpenVINO {ov.get_version()}. "
-                f"OpenVINO said: {explain(error)}"
-            ) from None
     return extended
 
 

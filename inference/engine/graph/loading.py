@@ -13,7 +13,7 @@ from inference.engine.graph.reshaping import apply_settings
 from inference.engine.graph.signatures import signature_of
 from inference.engine.graph.static_shapes import shape_for_npu
 from inference.engine.graph.warmup import likely_shapes
-from inference.engine.runtime import core, explain, ov
+from inference.engine.runtime import as_load_error, core, ov
 from inference.process import cores
 from registry.contract.devices import types
 from registry.contract.serving import Settings
@@ -50,13 +50,9 @@ def _compile_for(device: str, model: ov.Model, source: Source, inline: bool) -> 
     compiler = core_that_read(model, source)
     if not hazards.survives_cache(model):
         source = replace(source, settings=replace(source.settings, allow_cache=False))
-    with cache.entry(source, device) as cache_dir:
-        try:
-            return compiler.compile_model(model, device, properties | {"CACHE_DIR": str(cache_dir)})
-        except RuntimeError as error:
-            raise LoadError(
-                f"OpenVINO could not compile the model for {device}: {explain(error)}"
-            ) from None
+    failure = f"OpenVINO could not compile the model for {device}"
+    with cache.entry(source, device) as cache_dir, as_load_error(failure):
+        return compiler.compile_model(model, device, properties | {"CACHE_DIR": str(cache_dir)})
 
 
 def _require_static_shapes(model: ov.Model, device: str) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from inference.engine.errors import LoadError
 from inference.engine.graph import preprocessing
 from inference.engine.graph.mapping import NameMapping, Port, find_port
-from inference.engine.runtime import explain, ov, passes
+from inference.engine.runtime import as_load_error, ov, passes
 from registry.contract import shapes
 from registry.contract.serving import Settings
 
@@ -16,21 +16,16 @@ T = TypeVar("T")
 
 def apply_settings(model: ov.Model, settings: Settings, mapping: NameMapping) -> ov.Model:
     # Layout comes first, so that shapes are written in the client's order of axes.
-    try:
+    given = ["layout"] * bool(settings.layout) + preprocessing.asked_for(settings)
+    with as_load_error(f"The {' or '.join(given)} does not suit this model"):
         model = _apply_conversions(model, settings, mapping)
-    except RuntimeError as error:
-        given = ["layout"] * bool(settings.layout) + preprocessing.asked_for(settings)
-        raise LoadError(
-            f"The {' or '.join(given)} does not suit this model: {explain(error)}"
-        ) from None
-    try:
+    with as_load_error("The shape or batch size does not suit this model"):
         _apply_shapes(model, settings, mapping.ports(model)[0])
-    except RuntimeError as error:
-        raise LoadError(
-            f"The shape or batch size does not suit this model: {explain(error)}"
-        ) from None
     if settings.low_latency_transformation:
-        _keep_loop_states(model)
+        manager = passes.Manager()
+        manager.register_pass(passes.LowLatency2())
+        with as_load_error("low_latency_transformation does not suit this model"):
+            manager.run_passes(model)
     mapping.apply(model)
     return model
 
@@ -63,7 +58,7 @@ def _apply_shapes(model: ov.Model, settings: Settings, inputs: list[Port]) -> No
             [ov.Dimension(s.min_length, s.max_length) for s in own] if own.rank.is_static else []
         )
         if (shape := given.get(index)) is not None:
-            wanted[index] = [_dimension(size) for size in shape]
+            wanted[index] = [ov.Dimension(*size) for size in shape]
         elif index in given and sizes:
             originals[index], wanted[index] = sizes, [ov.Dimension(-1)] * len(sizes)
             if layout.has_name("C") and preprocessing.needs_channels(settings):
@@ -71,7 +66,7 @@ def _apply_shapes(model: ov.Model, settings: Settings, inputs: list[Port]) -> No
                 wanted[index][axis] = sizes[axis]
         elif settings.batch_size and sizes:
             axis = layout.get_index_by_name("N") if layout.has_name("N") else 0
-            sizes[axis] = _dimension(shapes.parse_dimension(settings.batch_size))
+            sizes[axis] = ov.Dimension(*shapes.parse_dimension(settings.batch_size))
             wanted[index] = sizes
     if wanted:
         _reshape(model, wanted)
@@ -105,21 +100,6 @@ def _open_channels(model: ov.Model) -> Iterator[bool]:
 
 def _reshape(model: ov.Model, wanted: dict[int, list[ov.Dimension]]) -> None:
     model.reshape({index: ov.PartialShape(sizes) for index, sizes in wanted.items()})
-
-
-def _keep_loop_states(model: ov.Model) -> None:
-    manager = passes.Manager()
-    manager.register_pass(passes.LowLatency2())
-    try:
-        manager.run_passes(model)
-    except RuntimeError as error:
-        raise LoadError(
-            f"low_latency_transformation does not suit this model: {explain(error)}"
-        ) from None
-
-
-def _dimension(size: shapes.Dimension) -> ov.Dimension:
-    return ov.Dimension(size.low, size.high)
 
 
 def _placed(

@@ -48,10 +48,9 @@ class References:
     ) -> Iterator[asyncio.Event]:
         """The event is set whenever there is news of the model."""
         changed = asyncio.Event()
+        pending = _PendingLoad(name, selector, draw, asyncio.get_running_loop())
         with self._lock:
-            self._pending_loads[changed] = _PendingLoad(
-                name, selector, draw, asyncio.get_running_loop()
-            )
+            self._pending_loads[changed] = pending
             self._waiting[name] += 1
         on_change()
         try:

@@ -43,10 +43,8 @@ class Generation:
     def deliver(self, event: object) -> None:
         if isinstance(event, Delta):
             self.unfinished -= bool(event.finish_reason)
-            new, self._counted[event.choice] = (
-                event.tokens - self._counted[event.choice],
-                event.tokens,
-            )
+            new = event.tokens - self._counted[event.choice]
+            self._counted[event.choice] = event.tokens
             self.completion_tokens += new
             self.on_tokens(new)
         self._events.append(event)

@@ -47,10 +47,8 @@ class Classifier(Servable, Classifies):
         return Classified(await asyncio.to_thread(self._probabilities, scores), tokens)
 
     def _probabilities(self, scores: Tensor) -> Tensor:
-        values, count = (
-            scores.reshape(len(scores), -1).astype(np.float64),
-            len(self.metadata.labels),
-        )
+        values = scores.reshape(len(scores), -1).astype(np.float64)
+        count = len(self.metadata.labels)
         if values.shape[1] != count:
             raise ServingError(f"The model gave {values.shape[1]} numbers for {count} labels.")
         with np.errstate(invalid="ignore"):

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, Tensor
-from inference.engine.errors import DeadlineExceeded, QueueFull
+from inference.engine.errors import DeadlineExceeded
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
 from inference.engine.media import pictures
@@ -35,10 +35,7 @@ class ImageBatches:
     async def run(self, model: Servable, images: list[str]) -> Tensor:
         """The model's output for each image."""
         if self._decoding > self._settings.max_queue_size:
-            raise QueueFull(
-                f"Model '{self._name}' has {self._settings.max_queue_size} requests waiting, which "
-                "is its limit. Try again shortly."
-            )
+            raise model.queue_full_error()
         loop, dtype = asyncio.get_running_loop(), DTYPES[self._input.datatype]
         admitting = loop.run_in_executor(pictures.THREADS, pictures.admit, images)
         (admitted,) = await self._wait([admitting])

@@ -62,11 +62,13 @@ class EncoderKind(Kind):
 
         return TextWorkload(spec, options)
 
-    def text_length(self, signature: Signature, source: Source) -> int:
+    def text_length(self, signature: Signature, source: Source) -> int | None:
         from inference.kinds.encoder.metadata import detect_kind, read_metadata
 
         kind = source.settings.kind or detect_kind(signature, source)
-        return read_metadata(kind, signature, source)[0].context_length if kind in self.names else 0
+        if kind not in self.names:
+            return None
+        return read_metadata(kind, signature, source)[0].context_length
 
 
 KIND = EncoderKind()

@@ -51,8 +51,7 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
             warning = f"{warning} A chat of one message was refused. {error}".strip()
 
     report(f"Compiling for {source.settings.target_device}")
-    if not source.keep_cache:
-        cache.clear(source)
+    cache.clear(source)
     scheduler = Scheduler(source, metadata, vocabulary)
     report("Generating two tokens")
     scheduler.warm_up()

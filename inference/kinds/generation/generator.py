@@ -62,10 +62,6 @@ class Generator(Generates):
         return not self._requests
 
     @property
-    def requests(self) -> int:
-        return len(self._requests)
-
-    @property
     def waiting(self) -> int:
         return max(0, self._unfinished_choices() - self._slots)
 

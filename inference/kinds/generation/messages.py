@@ -1,13 +1,8 @@
-"""What the server and a model's child process say to each other."""
+"""What the server and its child processes say to each other."""
 
 import msgspec
 
-from inference.engine.text.types import Chat as Chat
-from inference.engine.text.types import Delta as Delta
-from inference.engine.text.types import Json as Json
-from inference.engine.text.types import Logprob as Logprob
-from inference.engine.text.types import Prompt as Prompt
-from inference.engine.text.types import Sampling as Sampling
+from inference.engine.text.types import Delta, Json, Prompt, Sampling
 
 
 class Generate(msgspec.Struct, tag=True):
@@ -63,6 +58,15 @@ class Failed(msgspec.Struct, tag=True):
     code: str  # The `code` of a ServingError.
     message: str
     param: str | None = None
+
+
+class Compiled(msgspec.Struct, frozen=True):
+    """The answer of the process that compiles grammars."""
+
+    grammar: Json = {}
+    seconds_per_token: float = 0  # A model's compile time, for each token of its vocabulary.
+    fault: str = ""
+    param: str = ""  # The request's field that holds the faulty schema.
 
 
 Command = Generate | Tokenize | Cancel

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from inference.engine.check import Candidate
     from inference.engine.interfaces import Loaded
     from registry.contract.serving import Settings
-    from registry.contract.specs import ModelInfo, Spec
+    from registry.contract.specs import ModelInfo, Signature, Source, Spec
 
 
 class StatefulKind(Kind):
@@ -35,6 +35,9 @@ class StatefulKind(Kind):
         from inference.kinds.stateful.stateful import Stateful
 
         return Stateful(spec, host.sequence_scan_seconds)
+
+    def text_length(self, signature: Signature, source: Source) -> int | None:
+        return 0 if source.settings.stateful else None  # Padding would end up in the state.
 
 
 KIND = StatefulKind()

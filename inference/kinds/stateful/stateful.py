@@ -31,6 +31,9 @@ class Stateful(Servable, KeepsSequences):
         scan_seconds = scan_seconds if settings.idle_sequence_cleanup else 0
         self.sequences = Sequences(spec.name, settings.max_sequence_number, scan_seconds)
 
+    def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> None:
+        """Declines every request, because only the event loop may touch the sequences."""
+
     def submit(
         self,
         tensors: Mapping[str, Tensor],

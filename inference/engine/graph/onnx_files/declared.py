@@ -18,9 +18,8 @@ def restore_inputs(model: ov.Model, outline: Outline) -> Corrections:
     kept = [each for each in declared if each not in dropped]
     former = {}
     if len(kept) == len(model.inputs):  # OpenVINO keeps their order.
-        for value, port, name in zip(
-            kept, model.inputs, port_names(model.inputs, "in"), strict=True
-        ):
+        names = port_names(model.inputs, "in")
+        for value, port, name in zip(kept, model.inputs, names, strict=True):
             if name != value.name:
                 port.get_tensor().set_names({value.name})
                 former[value.name] = name

@@ -15,7 +15,7 @@ from inference.engine.text.types import Sampling
 from inference.kinds.generation.decoding import in_place, paged_attention, plain
 from inference.process import cores
 from registry.contract.devices import types
-from registry.contract.serving import ATTENTION_BACKEND, Settings
+from registry.contract.serving import ATTENTION_BACKEND
 from registry.contract.specs import GenerationMetadata, Source
 
 _REQUIRED_FILES = ("openvino_model.xml", "openvino_tokenizer.xml", "openvino_detokenizer.xml")
@@ -79,7 +79,10 @@ def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opene
             else:
                 pipeline, reason = _batching_or_plain(model, device, source, properties)
         except Exception as error:
-            raise LoadError(_refusal(path, device, error)) from None
+            said = explain(error).replace(f"{path.parent}{os.sep}", "")
+            raise LoadError(
+                f"OpenVINO GenAI could not load '{path.name}' for {device}. It said: {said}"
+            ) from None
     return Opened(pipeline, device, replace(metadata, unbatched=reason))
 
 
@@ -102,7 +105,8 @@ def _batching_or_plain(
                 reason = plain.NO_PAGED_ATTENTION
             else:
                 raise
-    return plain.open_plain(model, device, properties), reason
+    properties = properties | {ATTENTION_BACKEND: "SDPA"}  # Or GenAI would try batching first.
+    return plain.PlainPipeline(genai().LLMPipeline(model, device, **properties)), reason
 
 
 def _batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
@@ -110,26 +114,13 @@ def _batching(model: Path, device: str, source: Source, properties: dict[str, An
     if limit := cores.thread_limit():
         own["sampler_num_threads"] = limit
     for_tokenizer = loading.within_quota(in_place.reading_properties(source), "CPU")
-    return genai().ContinuousBatchingPipeline(
-        model,
-        _scheduler_config(source.settings),
-        device,
-        own | properties,
-        tokenizer_properties=for_tokenizer,
-    )
-
-
-def _scheduler_config(settings: Settings) -> Any:
     config = genai().SchedulerConfig()
-    config.max_num_batched_tokens = settings.max_num_batched_tokens
-    config.cache_size = settings.cache_size
-    config.enable_prefix_caching = settings.enable_prefix_caching
-    return config
-
-
-def _refusal(path: Path, device: str, error: Exception) -> str:
-    reason = explain(error).replace(f"{path.parent}{os.sep}", "")
-    return f"OpenVINO GenAI could not load '{path.name}' for {device}. It said: {reason}"
+    config.max_num_batched_tokens = source.settings.max_num_batched_tokens
+    config.cache_size = source.settings.cache_size
+    config.enable_prefix_caching = source.settings.enable_prefix_caching
+    return genai().ContinuousBatchingPipeline(
+        model, config, device, own | properties, tokenizer_properties=for_tokenizer
+    )
 
 
 def generation_config(

@@ -6,7 +6,6 @@ It is given the continuous-batching pipeline's methods, so that one scheduler dr
 import queue
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import genai, ov
 from inference.engine.text.types import Sampling
-from registry.contract.serving import ATTENTION_BACKEND, Settings
+from registry.contract.serving import Settings
 from registry.contract.specs import GenerationMetadata
 
 PROMPT_TOKENS = ANSWER_TOKENS = 1024
@@ -25,12 +24,6 @@ ON_NPU = "it runs on an NPU"
 NO_PAGED_ATTENTION = "OpenVINO has no paged attention for this processor"
 UNFIT_GRAPH = "its graph cannot be converted to paged attention"
 ASKED_FOR = "its configuration asks for the plain pipeline"
-
-
-def open_plain(model: Path, device: str, properties: dict[str, Any]) -> "PlainPipeline":
-    """For a CPU or a GPU, where GenAI would otherwise try continuous batching first."""
-    properties = properties | {ATTENTION_BACKEND: "SDPA"}
-    return PlainPipeline(genai().LLMPipeline(model, device, **properties))
 
 
 def within_limits(metadata: GenerationMetadata, settings: Settings) -> GenerationMetadata:

@@ -9,17 +9,20 @@ from functools import partial
 import numpy as np
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
-from inference.engine.runtime import explain, ov
+from inference.engine.runtime import as_load_error, explain, ov
 from inference.engine.text.types import Chat, Sampling
 from inference.kinds.generation import messages
-from inference.kinds.generation.decoding import lookup, pipeline, plain
+from inference.kinds.generation.decoding import pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
 from inference.kinds.generation.grammar import tags
 from inference.kinds.generation.messages import Command, Event, Generate
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import Vocabulary
+from registry.contract.serving import Settings
 from registry.contract.specs import GenerationMetadata, Source
+
+_LOOKUP_RULES_OUT = "This model has prompt_lookup on, which rules out"
 
 
 class Scheduler:
@@ -32,8 +35,9 @@ class Scheduler:
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.metadata = pipeline.open_pipeline(source, metadata)
         self._plain = bool(self.metadata.unbatched)  # The check may have used another device.
+        # With prompt lookup, each step also verifies draft tokens, copied from the text so far.
         self._lookup = self._settings.prompt_lookup and not self._plain
-        self.slots = 1 if self._plain else lookup.slots(self._settings)
+        self.slots = 1 if self._plain else _slot_count(self._settings)
         self._waiting: deque[Task] = deque()
         self._running: list[Task] = []
         self._ids = itertools.count()
@@ -83,11 +87,9 @@ class Scheduler:
     def warm_up(self) -> None:
         sampling = Sampling(max_tokens=2, temperature=0)
         events = self.take(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
-        try:
+        with as_load_error("The model loads, but cannot generate"):
             while self.busy:
                 events += self.step()
-        except RuntimeError as error:
-            raise LoadError(f"The model loads, but cannot generate: {explain(error)}") from None
         for event in events:
             if isinstance(event, messages.Failed):
                 raise LoadError(f"The model loads, but cannot generate: {event.message}")
@@ -96,8 +98,11 @@ class Scheduler:
         metadata, sampling = self.metadata, command.sampling
         if self._plain:
             plain.check_sampling(sampling, metadata.unbatched)
-        if self._lookup:
-            lookup.check_sampling(sampling)
+        if self._lookup and sampling.best_of > 1:
+            raise BadRequest(f"{_LOOKUP_RULES_OUT} beam search.", "best_of")
+        # With min_tokens, the pipeline would go on ignoring end tokens after the minimum.
+        if self._lookup and sampling.min_tokens:
+            raise BadRequest(f"{_LOOKUP_RULES_OUT} min_tokens.", "min_tokens")
         prompts = [prepare(prompt, metadata, self._vocabulary) for prompt in command.prompts]
         chat = isinstance(command.prompts[0], Chat)
         ending = prompts[0].text[-100:].rstrip() if chat else ""
@@ -120,8 +125,9 @@ class Scheduler:
                 stops=metadata.stop_token_ids,
                 grammar=grammar_text,
             )
-            if self._lookup:
-                lookup.configure(config, self._settings)
+            if self._lookup:  # The pipeline then refuses a request that lacks these two values.
+                config.num_assistant_tokens = self._settings.num_assistant_tokens
+                config.max_ngram_size = self._settings.max_ngram_size
             self._waiting.append(Task(command, choice, prompt, config, new_detokenizer))
         return messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
 
@@ -160,3 +166,12 @@ class Scheduler:
                 task.handle.cancel()
                 task.done = True
         self._running = [task for task in self._running if not task.done]
+
+
+def _slot_count(settings: Settings) -> int:
+    """How many answers may run at once. With prompt lookup, all their draft tokens must fit in one
+    step, because a draft that is split over two steps gives wrong tokens or throws."""
+    if not settings.prompt_lookup:
+        return settings.max_num_seqs
+    fitting = settings.max_num_batched_tokens // (settings.num_assistant_tokens + 1)
+    return min(settings.max_num_seqs, fitting)

@@ -4,11 +4,14 @@ import signal
 
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import explain
-from inference.engine.text.constraint import CPU_SECONDS, Compiled, Constraint
+from inference.engine.text.constraint import Constraint
 from inference.kinds.generation.grammar.translation import translate
 from inference.kinds.generation.grammar.trial import Trial
+from inference.kinds.generation.messages import Compiled
 from inference.process.channel import Channel
 from inference.process.parent import serve_parent
+
+CPU_SECONDS = 3  # For compiling one grammar.
 
 
 def _serve(channel: Channel) -> None:

@@ -7,8 +7,9 @@ import msgspec
 
 from inference.engine.errors import BadRequest, QueueFull, ServingError
 from inference.engine.execution.executors import RestartableExecutor
-from inference.engine.text.constraint import Compiled, Constraint
+from inference.engine.text.constraint import Constraint
 from inference.engine.text.types import Json
+from inference.kinds.generation.messages import Compiled
 from inference.process.children import Child, ChildEnded
 
 MAX_BYTES = 256 << 10
