@@ -33,25 +33,26 @@ class Candidate:
         return signature_of(self.graph)
 
     def release_graph(self) -> None:
-        """Call it before measuring memory."""
+        """Frees the graph, so that a later measurement of memory does not count it."""
         vars(self).pop("graph", None)
 
     def has_graphs(self, names: Iterable[str]) -> bool:
         return sibling_graphs(self.source).keys() >= set(names)
 
     def other_graph(self, name: str) -> "Candidate":
-        """Check the entry first: only its check clears the cache entry, which all graphs share."""
+        """A candidate for another graph of this version. Check the main graph first: its check
+        clears the compile cache entry that all of the graphs share."""
         return Candidate(replace(graph_source(self.source, name), keep_cache=True), self.report)
 
     def spec(self, info: ModelInfo) -> Spec:
-        """For a trial load. Its requests neither wait for a batch nor time out."""
+        """A spec for a trial load, in which requests neither wait for a batch nor time out."""
         settings = replace(self.source.settings, batch_wait_ms=0, timeout_seconds=3600)
         source = replace(self.source, settings=settings)
         return Spec(name=info.kind, version=1, source=source, info=info, job=0)
 
 
 def check_model_files(source: Source, report: Callable[[str], None]) -> ModelInfo:
-    """`report` is told of each step before it starts, so that a crash can be placed."""
+    """`report` is called before each step, so that a crash can be traced to its step."""
     candidate = Candidate(source, report)
     for kind in all_kinds():
         if kind.recognizes(candidate):

@@ -79,7 +79,7 @@ class RateLimited(QueueFull):
 
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
-        self.seconds = seconds  # Until the next request would be let in.
+        self.seconds = seconds  # How long until a request would be accepted.
 
 
 class NotReady(ServingError):

@@ -23,7 +23,7 @@ from inference.engine.runtime import explain
 from inference.engine.side_files import SideFiles
 from registry.contract.specs import ModelInfo, Signature, Source
 
-Probe = Callable[[Slot, ModelInfo], ModelInfo]  # Learns more from a graph that has just run.
+Probe = Callable[[Slot, ModelInfo], ModelInfo]  # Adds to the info by running the graph again.
 
 
 def _probe_batching(slot: Slot, info: ModelInfo) -> ModelInfo:
@@ -69,7 +69,8 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
 
     reason = ""
     for shapes in chain(warmup.likely_shapes(signature), _stated_shapes(source, signature)):
-        report("Loading from the compile cache")  # Anew each time: a failed run spoils the graph.
+        # Compiled again for each guess, because a failed run corrupts the compiled graph.
+        report("Loading from the compile cache")
         slot = Slot(loading.compile_model(model, source), signature)
         report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
         try:
@@ -79,7 +80,7 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
             continue
         report("Testing whether rows are independent")
         info = ModelInfo(signature=signature, warmup_shapes=shapes)
-        with suppress(RuntimeError):  # What a probe cannot show stays switched off.
+        with suppress(RuntimeError):  # If a probe fails, its feature stays off.
             info = probe(slot, info)
             info = replace(info, quick=can_run_inline(model, slot, source, info))
         return info

@@ -29,7 +29,7 @@ class Loaded:
     fault = ""  # Why it has stopped working. The manager then loads it again.
     members: Sequence[tuple[str, int]] = ()  # The models that it calls; version 0 is the default.
     meter: Meter | None = None  # The manager swaps in a meter that outlives reloads.
-    used_at = load_seconds = 0.0  # The pool sets these.
+    used_at = load_seconds = 0.0  # Set by the pool and the manager.
 
     @property
     def idle(self) -> bool:
@@ -45,7 +45,7 @@ class Loaded:
         return {}
 
     def close(self) -> None:
-        """Ends whatever would outlive the last reference to the servable."""
+        """Releases what garbage collection would not, such as a child process."""
 
 
 class TakesTensors(Loaded):
@@ -54,11 +54,12 @@ class TakesTensors(Loaded):
     def submit(
         self, tensors: Mapping[str, Tensor], max_seconds: float | None = None
     ) -> asyncio.Future[Outputs]:
-        """`max_seconds` can shorten the model's own deadline. To give up, end the future."""
+        """Queues a request. `max_seconds` can shorten the model's own timeout. To give up on the
+        request, cancel the future."""
         raise NotImplementedError
 
     def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
-        """Runs on the caller's thread if it can. None means that `submit` has to be called."""
+        """Runs the request without the queue, and blocks. None means that `submit` must be used."""
         return None
 
 

@@ -19,23 +19,27 @@ if TYPE_CHECKING:
     from registry.contract.specs import ModelInfo, Signature, Source, Spec
     from registry.tuning.records import TuningOptions
 
-Obtain = Callable[[str, int | None, float], Awaitable["Loaded"]]  # A name, a version and a draw.
+# Takes a model's name, a version and a split draw (see `Split.pick`).
+Obtain = Callable[[str, int | None, float], Awaitable["Loaded"]]
 
 
 class Host(NamedTuple):
-    """What the pool offers a servable. A check or a tuning has no pool, and uses the defaults."""
+    """The pool's services for a servable. A check or a tuning has no pool, and uses the
+    defaults."""
 
-    on_fault: Callable[[], None] = lambda: None  # To call, from any thread, after setting `fault`.
-    obtain: Obtain | None = None  # Gives another model of the pool.
+    # A servable calls this, from any thread, after setting its `fault`.
+    on_fault: Callable[[], None] = lambda: None
+    obtain: Obtain | None = None  # Finds or loads another model of the pool.
     sequence_scan_seconds: float = 0
 
 
 class Kind(KindDescription):
     # False if loading compiles nothing, and instead runs the operator's code, which may hang.
     compiles = True
-    # Why it cannot be served by several replicas of one server. {} stands for their number.
+    # If set, why such a model cannot be served by several replicas. {} stands for their number.
     single_replica = ""
-    check_each_trial = True  # A tuning's settings can change what the check finds.
+    # Whether a tuning repeats the check for each set of settings that it tries.
+    check_each_trial = True
 
     def panel(self, title: str, script: str, function: str, **options: Any) -> Panel:
         """`script` is a file in the folder's `static/`."""
@@ -43,7 +47,7 @@ class Kind(KindDescription):
         return Panel(title, f"kinds/{folder}/{script}", function, options)
 
     def recognizes(self, candidate: Candidate) -> bool:
-        """The first kind of the table to recognize a version checks it."""
+        """Whether an unchecked version is of this kind. The first kind to say yes checks it."""
         if candidate.chosen_kind:
             return candidate.chosen_kind in self.names
         return bool(self.graphs) and candidate.has_graphs(self.graphs)

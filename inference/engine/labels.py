@@ -15,7 +15,7 @@ def label_file(files: SideFiles) -> str:
 
 
 def read_labels(files: SideFiles) -> tuple[tuple[str, ...], str]:
-    """The labels, which are none for most models, and the file that they are from."""
+    """Returns the labels, which most models lack, and the name of the file that has them."""
     name = label_file(files)
     if name.lower() == "labels.txt":
         found = [label for line in files.text(name).split("\n") if (label := line.strip())]

@@ -22,7 +22,7 @@ def default_budget(replicas: int = 1) -> int:
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:
-    """Those of this process's group and of every group above it, in either cgroup version."""
+    """The memory limits of this process's cgroup and its ancestors, in either cgroup version."""
     limits = []
     for folder in cgroups.folders("memory", root):
         for name in ("memory.max", "memory.limit_in_bytes"):
@@ -39,17 +39,18 @@ def resident() -> int:
 
 
 def taken_since(before: int, source: Source, device: str) -> int:
-    """What a model that has been loaded since takes."""
+    """The memory taken by a model that was loaded after `resident` returned `before`."""
     taken = max(resident() - before, _LEAST_BYTES)
     if device == "CPU":
         return taken
-    # An integrated GPU or an NPU holds the weights in main memory, and no process is charged.
+    # An integrated GPU or an NPU holds the weights in main memory, but outside the process's RSS.
     return max(taken, sum(Path(source.root, name).stat().st_size for name in source.files))
 
 
 def keep_for_reuse() -> None:
-    """Left alone, glibc returns a large request's memory at once, and the next one spends half of
-    its time in page faults. This is for a whole process, so the library does not call it."""
+    """Makes glibc keep freed memory. By default it returns a large request's memory at once, and
+    the next request spends half its time in page faults. This affects the whole process, so the
+    library does not call it."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)

@@ -18,8 +18,8 @@ import openvino as ov  # noqa: E402
 import openvino.opset13 as ops  # noqa: E402
 from openvino import passes  # noqa: E402
 
-# Its first use fills a table under a C++ lock, and lets go of the GIL meanwhile. Two threads
-# that came to it together, as when two models warm up, would freeze the process.
+# The first use of `Tensor.data` fills a table under a C++ lock, and releases the GIL meanwhile. If
+# two threads did that together, as when two models warm up, the process would deadlock.
 _ = ov.Tensor(ov.Type.f32, [1]).data
 
 __all__ = ["as_load_error", "core", "explain", "genai", "ops", "ov", "passes"]

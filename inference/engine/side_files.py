@@ -1,4 +1,4 @@
-"""The files that travel with a version's entry: its tokenizer, labels and other graphs."""
+"""The files beside a version's main graph: its tokenizer, labels and other graphs."""
 
 import json
 from pathlib import Path
@@ -27,7 +27,7 @@ class SideFiles:
         return next((path for place in self._folders if (path := place / name).is_file()), None)
 
     def spelling(self, name: str) -> str:
-        """How a file that is `name` in lower case is really spelled. Empty if there is none."""
+        """Finds the lower-case `name` in any case, and returns its real name. Empty if absent."""
         paths = (path for place in self._folders for path in sorted(place.iterdir()))
         return next((p.name for p in paths if p.name.lower() == name and p.is_file()), "")
 
@@ -55,14 +55,14 @@ class SideFiles:
             tokenizer = Tokenizer.from_str(self.text("tokenizer.json"))
         except Exception as error:  # The library raises nothing more exact.
             raise LoadError(f"'tokenizer.json' is cut off or damaged: {error}") from None
-        # The file keeps whatever its last user had switched on.
+        # The file stores the truncation and padding that were on when it was saved.
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
 
 
 def sibling_graphs(source: Source) -> dict[str, Path]:
-    """The entry and the files of its format beside it, by lower-case name without the suffix."""
+    """The main graph and the files of its format beside it, by their lower-case stems."""
     entry = Path(source.path)
     siblings = (path for path in entry.parent.glob("*") if path.is_file())
     return {p.stem.lower(): p for p in siblings if p.suffix.lower() == entry.suffix.lower()}

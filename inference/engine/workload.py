@@ -1,4 +1,4 @@
-"""The invented requests that a tuning sends to a model."""
+"""The synthetic requests that a tuning sends to a model."""
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import LoadError
@@ -17,7 +17,7 @@ class Workload:
     samples = 4
 
     async def answer(self, index: int) -> Answer:
-        """The same request for the same index, in every trial."""
+        """Sends the sample request `index`, which is the same in every trial."""
         raise NotImplementedError
 
     async def request(self, client: int) -> None:
@@ -29,7 +29,7 @@ class Workload:
             return str(chosen).lower()
         try:
             return str(core().get_property(device, name).to_string())
-        except RuntimeError:  # Several devices, or one that does not tell.
+        except RuntimeError:  # There are several devices, or the device lacks this property.
             return ""
 
 

@@ -16,7 +16,7 @@ class Disconnected(Exception):
 
 
 class Channel:
-    """For one thread at a time."""
+    """Only one thread may use a channel at a time."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
@@ -25,7 +25,7 @@ class Channel:
         self._poller = select.poll()
 
     def send(self, message: object) -> None:
-        """Blocks while the socket is full. It is `receive` that reports a closed connection."""
+        """Blocks while the socket is full. A closed connection is reported by `receive`."""
         with suppress(ConnectionError):
             self.socket.sendall(frames.encode(message))
 

@@ -43,8 +43,11 @@ def usable() -> int:
 
 
 def follow_quota(replicas: int = 1) -> None:
-    """Call it before NumPy is imported, and never in a program that embeds Vinoteca. Children
-    inherit the variables. `replicas` is how many serving processes share the quota."""
+    """Limits the libraries' threads to the quota, here and in child processes.
+
+    Call it before NumPy is imported, and never in a program that embeds Vinoteca. `replicas` is how
+    many serving processes share the quota.
+    """
     global _replicas
     _replicas = replicas
     if limit := thread_limit():

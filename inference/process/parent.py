@@ -16,7 +16,8 @@ def serve_parent(work: Callable[[Channel], None]) -> None:
     gc.freeze()  # Later collections need not search the imported modules.
     os.dup2(2, 1)  # What libraries print belongs in the log.
     connection = socket.socket(fileno=int(sys.argv[1]))
-    connection.set_inheritable(False)  # Or a program that we start would hide our death.
+    # A program that inherited the socket would keep it open after this process died.
+    connection.set_inheritable(False)
     try:
         work(Channel(connection))
     except Disconnected:

@@ -13,17 +13,19 @@ class Waiter(msgspec.Struct, eq=False):
     inputs: Inputs
     future: asyncio.Future[Outputs]
     arrived: float
-    timeout_seconds: float  # How long it may take.
+    timeout_seconds: float  # Counted from its arrival.
     rows: int = 0
-    batch_key: list[tuple[int, ...]] | None = None  # Equal keys can be joined; None runs alone.
+    # Requests with equal keys can share a batch. A request with no key runs alone.
+    batch_key: list[tuple[int, ...]] | None = None
 
 
 class BatchQueue:
-    """First in, first out, except that later requests may ride along with the oldest."""
+    """First in, first out, except that later requests may join the oldest request's batch."""
 
     def __init__(self, max_rows: int) -> None:
         self._max_rows = max_rows
-        self._waiters: dict[Waiter, None] = {}  # Ordered, and one that gives up leaves at once.
+        # An ordered set, so that a cancelled request is removed in constant time.
+        self._waiters: dict[Waiter, None] = {}
 
     def __len__(self) -> int:
         return len(self._waiters)
@@ -39,7 +41,7 @@ class BatchQueue:
             batch_key = []
             for tensor in waiter.inputs:
                 if len(tensor) != rows:
-                    return  # It relies on broadcasting, which other rows would upset.
+                    return  # Its inputs rely on broadcasting, which batching would break.
                 batch_key.append(tensor.shape[1:])
             waiter.rows, waiter.batch_key = rows, batch_key
 

@@ -1,4 +1,4 @@
-"""Worker threads that a program can be rid of, whoever still refers to their models."""
+"""Thread pools that can be stopped even while something still refers to their models."""
 
 import threading
 import weakref
@@ -15,8 +15,8 @@ _listing = threading.Lock()
 
 
 class ExitSafeExecutor(ThreadPoolExecutor):
-    """Python stops all executors when the main thread ends, though other threads and requests
-    under way go on. From then on, this one works on the caller's thread."""
+    """Python shuts all executors down when the main thread ends, though other threads and running
+    requests go on. After that, this executor runs work on the caller's thread."""
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         try:
@@ -33,7 +33,7 @@ class ExitSafeExecutor(ThreadPoolExecutor):
 
 
 class RestartableExecutor(Executor):
-    """They end with their last reference or with `end_all`, and start again for new work."""
+    """Its threads stop when it is freed or `end_all` is called, and start again for new work."""
 
     def __init__(self, count: int, name: str) -> None:
         self._arguments, self._lock = (count, f"vinoteca-{name}"), threading.Lock()
@@ -64,7 +64,7 @@ class DaemonExecutor(Executor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
         with self._wakeup:
-            # Calls that hang keep their threads, and those who gave up would pile up behind them.
+            # Calls that hang keep their threads, so cancelled calls would pile up in the queue.
             while self._queue and self._queue[0][0].cancelled():
                 self._queue.popleft()
             if self._spare and len(self._queue) >= self._idle:

@@ -1,4 +1,4 @@
-"""Work of several steps, behind the plain future that `submit` promises."""
+"""Wraps a coroutine in the plain future that a servable's `submit` returns."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -8,7 +8,8 @@ T = TypeVar("T")
 
 
 def as_future(work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
-    """Unlike a task, its holder may end it in any way. The work is then cancelled."""
+    """Unlike a task, the future lets its holder set a result or an exception. Ending the future in
+    any way cancels the work."""
     loop = asyncio.get_running_loop()
     task, future = loop.create_task(work), loop.create_future()
 

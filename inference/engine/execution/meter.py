@@ -1,4 +1,4 @@
-"""What a version's infer slots have done. Only the event loop counts; any thread may read."""
+"""Queue times, run times and batch sizes of a version. Any thread may read them."""
 
 import time
 from bisect import bisect_left
@@ -34,17 +34,17 @@ class Meter(msgspec.Struct):
 
     @property
     def runs(self) -> Durations:
-        """One for each request of a batch."""
+        """Run times, counted once for each request of a batch."""
         seconds = sum(size * each.seconds for size, each in self.by_size.copy().items())
         return Durations(self.run_counts, seconds)
 
     @property
     def batches(self) -> dict[int, int]:
-        """How many there were of each size."""
+        """The number of batches of each size."""
         return {size: each.count for size, each in self.by_size.copy().items()}
 
     def ran(self, batch: Sequence[Waiter], started: float) -> None:
-        """Every request pays for this, so it leaves to the readers all that they can work out."""
+        """Records a batch. This is on the request path, so totals are computed when read."""
         seconds, size, waits = time.monotonic() - started, len(batch), self.waits
         self.run_counts[bisect_left(_BOUNDS, seconds)] += size
         self.last_started = started

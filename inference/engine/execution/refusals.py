@@ -20,7 +20,8 @@ class RefusedShapes:
         return self._reasons.get(_shapes(inputs)) if self._reasons else None
 
     def learn(self, inputs: Inputs, reason: str) -> bool:
-        """For inputs that have just failed. Returns whether their shapes alone are to blame."""
+        """Call it with inputs that have just failed. Returns whether their shapes alone caused the
+        failure, and if so remembers the shapes."""
         if isinstance(inputs, WithState):
             return False  # What fails with one sequence's state may suit another's.
         shapes = _shapes(inputs)

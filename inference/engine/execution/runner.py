@@ -37,7 +37,10 @@ class Runner:
             self._model.current.slots[slot].run([invent_inputs(self.signature, shapes)])
 
     def run_inline(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
-        """Safe on the event loop. It returns None unless the batch takes microseconds."""
+        """Runs a batch that is known to take microseconds, so it is safe on the event loop.
+
+        Returns None if the batch has to go to `run`, on a thread.
+        """
         info, compiled = self._spec.info, self._model.current
         if not info.quick or compiled.needs_recompile:
             return None
@@ -101,7 +104,7 @@ class Runner:
 
     def _error_for(self, inputs: Inputs, reason: str) -> ServingError:
         specs = self.signature.inputs
-        # Any floats of a fixed shape are valid, so the device or the model must be at fault.
+        # Float inputs of a fixed shape are always valid, so the device or the model is at fault.
         if all(s.datatype in FLOATS and all(d.fixed for d in s.shape or ()) for s in specs):
             return ServingError(f"Inference failed: {reason}")
         given = ", ".join(f"'{s.name}' {list(x.shape)}" for s, x in zip(specs, inputs, strict=True))

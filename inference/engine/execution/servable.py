@@ -1,4 +1,7 @@
-"""A loaded spec: a bounded queue in front of a few infer slots."""
+"""A loaded tensor model: a bounded queue in front of a few infer slots.
+
+A slot is one OpenVINO infer request with a thread of its own, and runs one batch at a time.
+"""
 
 import asyncio
 import logging
@@ -55,11 +58,15 @@ class Servable(TakesTensors):
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
         self._threads = [RestartableExecutor(1, "slot") for _ in self._free_slots]
         self._running: dict[int, list[Waiter]] = {}
-        self._multi_step_count = 0  # Requests that have more to do than to queue, until they end.
-        # Flags, not the loop's handles: those refer back to us, and a cycle would delay our end.
+        # Unfinished requests that also wait outside the queue, for example to decode images.
+        self._multi_step_count = 0
+        # These are flags and not the loop's timer handles. A handle refers back to this servable,
+        # and that cycle would delay freeing it.
         self._dispatching = self._sweeping = False
+        # When the oldest request stops waiting for its batch to fill, by `time.monotonic`.
         self._timer_set_for = self._timer_fired_for = 0.0
-        self._dispatch_at_once = False  # The last run was quick, and for one request.
+        # The last batch was a single request that ran inline, so batching is unlikely to help.
+        self._dispatch_at_once = False
         self._loop: asyncio.AbstractEventLoop | None = None
         with as_load_error("The warm-up failed"):
             for slot, thread in enumerate(self._threads):
@@ -88,7 +95,7 @@ class Servable(TakesTensors):
         try:
             inputs = conform(self.signature, tensors)
         except InvalidInput:
-            # Asked only now, so that plain tensors pay nothing for it.
+            # Encoded images and texts are looked for only now, so plain tensors pay nothing.
             if not needs_adapting(self.signature, tensors):
                 raise
             self._check_multi_step_capacity()
@@ -114,7 +121,7 @@ class Servable(TakesTensors):
         finally:
             self._free_slots.append(slot)
             if self._queue and self._loop:
-                with suppress(RuntimeError):  # It has closed.
+                with suppress(RuntimeError):  # The loop has closed.
                     self._loop.call_soon_threadsafe(self._dispatch, self._loop)
         if isinstance(result, ServingError):
             raise result
@@ -127,7 +134,7 @@ class Servable(TakesTensors):
         return await self._enqueue(conform(self.signature, adapted), max_seconds)
 
     def _check_multi_step_capacity(self) -> None:
-        """For a request that waits outside the queue at first."""
+        """Applies the queue's limit to requests that wait outside the queue at first."""
         running = len(self._threads) * self._runner.max_rows
         if self._multi_step_count >= self._settings.max_queue_size + running:
             raise self.queue_full_error()
@@ -135,7 +142,7 @@ class Servable(TakesTensors):
     def _run_multi_step(
         self, work: Coroutine[Any, Any, Outputs], max_seconds: float | None
     ) -> asyncio.Future[Outputs]:
-        """One deadline covers all of the work."""
+        """Runs `work`, which prepares a request and then queues it, under a single deadline."""
         future, limit = as_future(work), self._settings.timeout_seconds
         seconds = min(max_seconds or limit, limit)
 
@@ -163,7 +170,7 @@ class Servable(TakesTensors):
 
     def _enqueue(self, inputs: Inputs, max_seconds: float | None) -> asyncio.Future[Outputs]:
         settings = self._settings
-        # Those about to take a free slot are not waiting.
+        # Requests that are about to take a free slot do not count as waiting.
         if len(self._queue) >= settings.max_queue_size + len(self._free_slots):
             raise self.queue_full_error()
         loop = self._loop = asyncio.get_running_loop()
@@ -175,7 +182,7 @@ class Servable(TakesTensors):
         if self._free_slots and not self._dispatching:
             if self._dispatch_at_once:
                 self._dispatch(loop)
-            # Otherwise not at once: requests that arrive in the same turn of the loop can join.
+            # Dispatching in the next turn of the loop lets this turn's requests share a batch.
             self._dispatching = True
             loop.call_soon(self._dispatch, loop)
         if not self._sweeping:
@@ -184,7 +191,8 @@ class Servable(TakesTensors):
         return waiter.future
 
     def _sweep(self, loop: asyncio.AbstractEventLoop) -> None:
-        """Enforces deadlines and forgets those who left: one timer, instead of one a request."""
+        """Expires late requests and drops cancelled ones. A single timer for all requests is
+        cheaper than a timer for each."""
         now = time.monotonic()
         for waiter in [*self._queue, *chain.from_iterable(self._running.values())]:
             if not self._still_wanted(waiter, now):
@@ -215,7 +223,7 @@ class Servable(TakesTensors):
             try:
                 slot = self._free_slots.pop()
             except IndexError:
-                return  # `run_on_caller_thread` has just taken it, and calls us when it is done.
+                return  # `run_on_caller_thread` took the slot, and dispatches when it is done.
             for waiter in batch:
                 self._queue.discard(waiter)
             if batch := [waiter for waiter in batch if self._still_wanted(waiter, now)]:

@@ -16,11 +16,12 @@ from registry.contract.specs import Signature
 
 Inputs = Sequence[Tensor]  # In the signature's order, as are the outputs.
 Outputs = list[Tensor]
-SequenceState = dict[str, ov.Tensor]  # A stateful model's variables. Empty is how they start out.
+# A stateful model's variables, by name. Empty means their initial values.
+SequenceState = dict[str, ov.Tensor]
 
 
 class WithState(list[Tensor]):
-    """Inputs with the memory to run them on, or outputs with the memory that resulted."""
+    """Inputs with the state to run them on, or outputs with the resulting state."""
 
     def __init__(self, tensors: Iterable[Tensor], state: SequenceState) -> None:
         super().__init__(tensors)
@@ -28,7 +29,7 @@ class WithState(list[Tensor]):
 
 
 class Slot:
-    """Runs one inference at a time, on any thread. Results are the caller's to keep."""
+    """Runs one inference at a time, on any thread. The outputs are copies that the caller owns."""
 
     def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
         self._request = compiled.create_infer_request()
@@ -78,7 +79,7 @@ class Slot:
                     state[variable.name]
                 )  # A device may write to what it is given.
             else:
-                variable.reset()  # One client's request must not colour another's.
+                variable.reset()  # One client's request must not affect another's.
         self._infer(self._request)
         outputs = [
             _copy_out(self._request.get_output_tensor(index), dtype)
@@ -94,8 +95,8 @@ class Slot:
         self._buffers[index] = None
         tensor = self._request.get_input_tensor(index)
         tensor.shape = shape
-        # Unless it is set, the CPU plugin copies it to wherever the graph's last input lay, and
-        # that may be memory which a caller had only lent.
+        # Unless the tensor is set again, the CPU plugin copies it to the address of the graph's
+        # previous input, which may be a zero-copy caller's memory.
         self._request.set_input_tensor(index, tensor)
         # OpenVINO labels a BF16 buffer float16; the view keeps NumPy from converting.
         buffer: Tensor = tensor.data.view(self._input_dtypes[index])

@@ -10,7 +10,7 @@ ID, CONTROL = "sequence_id", "sequence_control_input"
 SPECIAL_INPUTS = {ID: "UINT64", CONTROL: "UINT32"}
 _START, _END = 1, 2
 
-SequenceId = int | bytes  # 0, or no bytes, is none.
+SequenceId = int | bytes  # 0 and b"" mean that no id was given.
 
 
 class Step(NamedTuple):

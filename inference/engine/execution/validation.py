@@ -21,9 +21,9 @@ MAX_PADDED_STRING_BYTES = 1 << 28
 def conform(
     signature: Signature, tensors: Mapping[str, Tensor], *, any_bytes: bool = False
 ) -> list[Tensor]:
-    """Returns the inputs in the model's order, types and ranks, or says what is wrong.
+    """Validates a request's tensors, and returns them in the model's order, types and ranks.
 
-    `any_bytes` lifts OpenVINO's limits on strings, for those that do not go straight to it.
+    `any_bytes` lifts OpenVINO's limits on strings, for inputs that are not passed to OpenVINO.
     """
     specs, inputs = signature.inputs, []
     if signature.input_aliases or signature.optional_inputs:
@@ -55,14 +55,14 @@ def resolve_aliases(signature: Signature, inputs: Mapping[str, T]) -> dict[str, 
 
 
 def with_hidden_axes(spec: TensorSpec, tensor: Tensor) -> Tensor:
-    """For a tensor made of nested lists, where an empty one cannot show the axes under it."""
+    """Adds the axes that nested lists cannot express, because they lie under an empty list."""
     if spec.shape is None or tensor.shape[-1:] != (0,):
         return tensor
     return tensor.reshape(*tensor.shape, *(size.low for size in spec.shape[tensor.ndim :]))
 
 
 def select_outputs(signature: Signature, names: Collection[str]) -> dict[str, int]:
-    """Each output's position, under the name by which it was asked for. No names is all."""
+    """Each output's position, by the name that was asked for. No names means all outputs."""
     known = {spec.name: position for position, spec in enumerate(signature.outputs)}
     if not names:
         return known

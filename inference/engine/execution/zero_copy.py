@@ -16,30 +16,31 @@ _TYPES = {datatype: getattr(ov.Type, name) for name, datatype in FROM_OPENVINO.i
 
 
 class ZeroCopyInputs(dict[str, Tensor]):
-    """A request's inputs, which stay as they are until it ends.
+    """A request's inputs, which the caller leaves unchanged until the request ends.
 
-    An OpenVINO tensor is passed on itself. Its array here is only there to be checked, and for a
-    device's tensor it holds no values.
+    OpenVINO tensors are "native", and are passed to the model as they are. Their arrays in this
+    dictionary serve only for validation, and hold no values if the tensor is on a device.
     """
 
     __slots__ = ("native_inputs", "native_outputs", "outputs")
 
     def __init__(self, inputs: dict[str, Tensor]) -> None:
         super().__init__(inputs)
-        self.outputs: dict[str, Tensor] = {}  # Where results may go.
+        self.outputs: dict[str, Tensor] = {}  # The caller's arrays for the results.
         self.native_inputs: dict[str, Native] = {}
         self.native_outputs: dict[str, Native] = {}
 
 
 class OrderedInputs(list[Tensor]):
-    """A loan's inputs in the model's order."""
+    """Zero-copy inputs, in the model's order."""
 
     __slots__ = ("buffers", "outputs", "unbatchable")
 
     def __init__(
         self, inputs: Iterable[Tensor], buffers: ZeroCopyInputs, *, caller_waits: bool
     ) -> None:
-        """One who may stop waiting gets a copy, or we might write to an array that is in use."""
+        """Results go into the caller's arrays only if `caller_waits`. A caller that can time out
+        might be using those arrays again by the time the inference ends."""
         super().__init__(inputs)
         self.buffers = buffers
         self.unbatchable = bool(buffers.native_inputs or buffers.native_outputs)
@@ -47,7 +48,8 @@ class OrderedInputs(list[Tensor]):
 
 
 class ZeroCopyRequest:
-    """A slot's second infer request: one that has been given tensors cannot go back to its own."""
+    """A slot's second infer request, for zero-copy inference. Once an infer request has been given
+    a caller's tensors, it cannot go back to its own buffers."""
 
     def __init__(self, compiled: ov.CompiledModel, signature: Signature) -> None:
         self._request = compiled.create_infer_request()
@@ -80,12 +82,13 @@ class ZeroCopyRequest:
         return outputs  # type: ignore[return-value]
 
     def _bind_output(self, index: int, ordered: OrderedInputs) -> Tensor | None:
-        """Gives an output fresh room, or the caller's. Returns it, where it is known already."""
+        """Gives an output the caller's buffer or a new one. Returns the array that will hold the
+        result, or None if that is known only after the inference."""
         spec, shape = self._signature.outputs[index], self._fixed[index]
         if (native := ordered.buffers.native_outputs.get(spec.name)) is not None:
             self._set_native(self._compiled.output(index), spec, native)
             return None
-        if shape is None:  # Only the inference tells how much room it takes.
+        if shape is None:  # The output's size is known only after the inference.
             empty = ov.Tensor(_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
             self._request.set_output_tensor(index, empty)
             return None
@@ -107,7 +110,7 @@ class ZeroCopyRequest:
 
 
 def supports_zero_copy(compiled: ov.CompiledModel, signature: Signature) -> bool:
-    """Where two ports are one tensor, giving memory to one takes it from the other."""
+    """False with strings, or if two ports share a tensor: binding one would unbind the other."""
     names = [name for port in (*compiled.inputs, *compiled.outputs) for name in port.names]
     return len(names) == len(set(names)) and all(
         spec.datatype != "BYTES" for spec in signature.inputs + signature.outputs
@@ -115,7 +118,7 @@ def supports_zero_copy(compiled: ov.CompiledModel, signature: Signature) -> bool
 
 
 def require_on_host(buffers: ZeroCopyInputs, obstacle: str) -> None:
-    """For whoever would read the arrays, and not the tensors that they stand for."""
+    """Refuses device tensors. Call it before code that reads the inputs as NumPy arrays."""
     if any(map(is_on_device, [*buffers.native_inputs.values(), *buffers.native_outputs.values()])):
         raise InvalidInput(
             f"A tensor in a device's memory cannot go with {obstacle}. Copy it to the host."
@@ -140,7 +143,7 @@ def array_of(tensor: Native, datatype: str) -> Tensor:
 def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
     if not array.size:
         return ov.Tensor(_TYPES[spec.datatype], ov.Shape(array.shape))
-    if array.ndim and spec.datatype != "BF16":  # The short way, which knows neither of those.
+    if array.ndim and spec.datatype != "BF16":  # This constructor takes neither scalars nor BF16.
         return ov.Tensor(array, shared_memory=True)
     return ov.Tensor(array.reshape(-1).view(np.uint8), ov.Shape(array.shape), _TYPES[spec.datatype])
 

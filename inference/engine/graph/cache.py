@@ -31,10 +31,11 @@ _ENTRIES = f"{'[0-9a-f]' * 32}/{'[0-9a-f]' * 8}-*"
 
 @contextmanager
 def entry(source: Source, device: str) -> Iterator[Path | Literal[""]]:
-    """The folder for OpenVINO's CACHE_DIR. If it grows, others go until the cache is in bounds."""
+    """Yields the folder for OpenVINO's CACHE_DIR. If this entry grows, other entries are evicted
+    until the cache is within its limit."""
     with ExitStack() as held:
         if not (path := source.settings.allow_cache and _open(_path(source, device), held)):
-            yield ""  # OpenVINO's way to say none.
+            yield ""  # To OpenVINO, an empty path means no cache.
             return
         before = _size(path)
         try:
@@ -57,7 +58,7 @@ def clear(source: Source) -> None:
 
 
 def worth_sharing(source: Source) -> str:
-    """The name of the entry in use, unless that is the CPU's: a download would take longer."""
+    """The name of the entry in use. Empty for the CPU, where compiling beats a download."""
     if not source.settings.allow_cache:
         return ""
     entries = _folders(Path(source.cache_dir), f"{_key(source)}-*")
@@ -72,7 +73,7 @@ def drop_others(source: Source) -> None:
 
 
 def _open(path: Path, held: ExitStack) -> Path | None:
-    """Locks the entry, and empties it unless it is whole. A model loads without one too."""
+    """Locks the entry, and empties it if it is damaged. None if the cache cannot be used."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         held.enter_context(lock_beside(path))
@@ -98,9 +99,10 @@ def _write_checksum(path: Path) -> None:
     try:
         if not (blobs := _blobs(path)) or _is_intact(path):
             return
-        for name in blobs:  # Or, after a power cut, the seal could vouch for what never arrived.
+        # Otherwise a power cut could leave the checksum on disk without the data.
+        for name in blobs:
             flush(path / name)
-        (path / _CHECKSUM_FILE).unlink(missing_ok=True)  # One that came from a bucket is read-only.
+        (path / _CHECKSUM_FILE).unlink(missing_ok=True)  # A downloaded file is read-only.
         (path / _CHECKSUM_FILE).write_bytes(_checksum(path))
     except OSError as error:
         logger.warning("The compile cache cannot be written: %s", error)
@@ -112,7 +114,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def _blobs(path: Path) -> list[str]:
-    """Not the kernels that a GPU adds to the folder while the model runs."""
+    """The compiled model's files, without the kernels that a GPU adds while the model runs."""
     return [blob.name for blob in path.glob("*.blob")]
 
 
@@ -130,7 +132,7 @@ def _prune(root: Path, limit: int, spared: Path) -> None:
 
 
 def _remove_if_unused(path: Path) -> bool:
-    """A model that was loaded from the entry is unharmed; only one that is loading counts."""
+    """An entry is in use only during a load. Removing it does not harm a loaded model."""
     try:
         with lock_beside(path).acquire(blocking=False):
             shutil.rmtree(path, ignore_errors=True)

@@ -1,5 +1,5 @@
-"""Libraries of further operations. Each set of them has an OpenVINO core of its own, so that no
-model is read differently for what was loaded before it, nor while a library is being added."""
+"""OpenVINO extension libraries. Each set of them gets its own core, so that reading a model is not
+affected by other models' extensions, or by one that is being added."""
 
 import threading
 from importlib.util import find_spec
@@ -34,7 +34,7 @@ def _extended(libraries: tuple[str, ...]) -> ov.Core:
 
 
 def _tokenizers() -> str:
-    """It comes with OpenVINO GenAI. Importing its package would add it to every core."""
+    """The path of OpenVINO Tokenizers' library. Importing its package would extend every core."""
     package = find_spec("openvino_tokenizers")
     folder = Path(package.origin).parent if package and package.origin else None
     return str(next(folder.glob("lib/*openvino_tokenizers.*"), "")) if folder else ""

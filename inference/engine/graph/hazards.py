@@ -60,7 +60,7 @@ def stale_when_empty(model: ov.Model) -> tuple[tuple[int, ...], ...]:
 
 
 def _downstream(nodes: list[ov.Node]) -> set[str]:
-    """Their names, and those of all that is computed from them."""
+    """The names of these nodes, and of every node that is computed from them."""
     reached, waiting = set(), list(nodes)
     while waiting:
         node = waiting.pop()

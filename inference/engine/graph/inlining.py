@@ -1,4 +1,5 @@
-"""Finds the models that run in less time than it takes to hand them to a thread."""
+"""Finds the models that run in less time than it takes to hand a request to a thread. They run
+inline, on the event loop, and `ModelInfo.quick` marks them."""
 
 import timeit
 

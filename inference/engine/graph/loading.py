@@ -29,7 +29,8 @@ def read_model(source: Source) -> ov.Model:
 
 
 def compile_model(model: ov.Model, source: Source, *, inline: bool = False) -> ov.CompiledModel:
-    """AUTO's choice is made here and once. OpenVINO's own would move a running model about."""
+    """For AUTO, the device is chosen here, once. OpenVINO's AUTO would move a running model between
+    devices. `inline` compiles for inference on the caller's thread."""
     settings, refusals = source.settings, []
     if not settings.target_device.startswith("AUTO"):
         _require_static_shapes(model, settings.target_device)
@@ -72,7 +73,7 @@ def _require_static_shapes(model: ov.Model, device: str) -> None:
 def plugin_properties(settings: Settings, device: str) -> dict[str, str]:
     config = settings.plugin_config
     if settings.target_device.startswith("AUTO") and not device.startswith("AUTO"):
-        # Some may be meant for another of its devices.
+        # Some properties may be meant for another of AUTO's devices.
         known = core().get_property(device, "SUPPORTED_PROPERTIES")
         config = {name: value for name, value in config.items() if name in known}
     return {
@@ -82,7 +83,7 @@ def plugin_properties(settings: Settings, device: str) -> dict[str, str]:
 
 
 def within_quota(properties: dict[str, str], device: str) -> dict[str, str]:
-    """Adds what keeps OpenVINO's threads within a CPU quota. It derives its streams from them."""
+    """Limits OpenVINO's threads to the CPU quota. OpenVINO derives its streams from that limit."""
     if not (limit := cores.thread_limit()):
         return properties
     limits = {}
@@ -110,6 +111,6 @@ def _properties(settings: Settings, device: str, inline: bool) -> dict[str, str]
             # at every inference.
             properties.setdefault("ENABLE_CPU_PINNING", "NO")
             if inline and "INFERENCE_NUM_THREADS" not in properties:
-                # No stream: it runs on the caller's thread, and wakes no helpers to spin.
+                # With no stream, inference runs on the caller's thread and wakes no worker threads.
                 properties["NUM_STREAMS"] = "0"
     return within_quota(properties, device)

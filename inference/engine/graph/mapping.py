@@ -20,7 +20,8 @@ class Port(NamedTuple):
 
 
 class NameMapping(msgspec.Struct, frozen=True):
-    """From the model's own names. As in OpenVINO Model Server, one that it lacks is passed over."""
+    """From the model's own names to public names. As in OpenVINO Model Server, a name that the
+    model lacks is ignored."""
 
     inputs: dict[str, str] = {}
     outputs: dict[str, str] = {}
@@ -51,7 +52,7 @@ def read_mapping(source: Source) -> NameMapping:
 
 
 def find_port(ports: list[Port], name: str) -> int | None:
-    """By either kind of name. Where a mapping swaps two, the clients' names win."""
+    """Finds a port by its public name or its own. If a mapping swaps two, public names win."""
     places = [index for index, port in enumerate(ports) if port.name == name]
     places += [index for index, port in enumerate(ports) if name in port.own_names]
     return places[0] if places else None

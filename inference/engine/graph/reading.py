@@ -48,7 +48,7 @@ def _compare_with_file(model: ov.Model, path: Path) -> Corrections:
             if fault := text_operations.mistranslation(model, graph):
                 raise LoadError(f"OpenVINO would give wrong results for '{path.name}'. {fault}")
             return declared.restore_inputs(model, graph)
-    except (OSError, ValueError) as error:  # Its owner is overwriting it.
+    except (OSError, ValueError) as error:  # Someone is overwriting the file.
         raise LoadError(_unreadable(path, str(error))) from None
 
 
@@ -77,7 +77,8 @@ def core_that_read(model: ov.Model, source: Source) -> ov.Core:
 
 
 def _read_in_place(core: ov.Core, source: Source) -> ov.Model:
-    """Mapped weights would change with their file, and kill the process if it were cut short."""
+    """Reads files in a user's own folder, without mmap. Mapped weights would change with their
+    file, and truncating the file would kill the process."""
     path, config = Path(source.path), {"ENABLE_MMAP": False}
     spelled = _usual_spellings(path)
     # ONNX is known by its content. Only by its real path is external data kept to its folder.

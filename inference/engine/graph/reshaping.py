@@ -51,7 +51,7 @@ def _apply_shapes(model: ov.Model, settings: Settings, inputs: list[Port]) -> No
         parsed = {port.name: None for port in inputs}
     given = _placed(parsed, "shape", inputs, [])[0]
     wanted: dict[int, list[ov.Dimension]] = {}
-    originals: dict[int, list[ov.Dimension]] = {}  # Of those that are `auto`.
+    originals: dict[int, list[ov.Dimension]] = {}  # The sizes of inputs whose shape is `auto`.
     for index, port in enumerate(model.inputs):
         own, layout = port.get_partial_shape(), port.get_node().get_layout()
         sizes = (

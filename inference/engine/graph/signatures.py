@@ -13,7 +13,7 @@ from registry.contract.shapes import Dimension, Shape
 from registry.contract.specs import Signature, TensorSpec
 
 PUBLIC_NAME = "vinoteca_name"  # In a node's runtime info, where a mapping has renamed its tensor.
-# OpenVINO's own stand-in for a missing name changes with every export.
+# OpenVINO's default name for an unnamed tensor changes with every export.
 _DEFAULT_NAME = re.compile(r"Result_\d+")
 _CORRECTIONS = "vinoteca_corrections"  # In a model's runtime info.
 
@@ -58,7 +58,8 @@ def signature_of(model: ov.Model) -> Signature:
 
 
 def port_names(ports: Sequence[ov.Output], prefix: str) -> list[str]:
-    """One distinct name a port. A tensor may have several names or none, or feed two outputs."""
+    """A distinct name for each port. A tensor may have several names or none, or feed two
+    outputs."""
     marks = [port.get_node().get_rt_info() for port in ports]
     if all(PUBLIC_NAME in mark for mark in marks):
         return [mark[PUBLIC_NAME].astype(str) for mark in marks]
@@ -75,7 +76,8 @@ def port_names(ports: Sequence[ov.Output], prefix: str) -> list[str]:
 
 
 def _aliases(specs: tuple[TensorSpec, ...], names: list[set[str]]) -> dict[str, str]:
-    """A tensor's other names. One that a mapping has renamed answers only to its new name."""
+    """Maps each tensor's other names to its listed name. A tensor that a mapping has renamed
+    answers only to its new name."""
     taken = {spec.name for spec in specs}
     return {
         alias: spec.name
@@ -105,7 +107,7 @@ def _tensor_specs(ports: Sequence[ov.Output], prefix: str) -> tuple[TensorSpec, 
 
 
 def layout_of(port: ov.Output) -> str:
-    """OpenVINO writes [N,C,H,W], and allows longer names, which say nothing to us."""
+    """OpenVINO writes [N,C,H,W]. It also allows longer axis names, which become "?"."""
     axes = port.get_node().get_layout().to_string().strip("[]").split(",")
     layout = "".join(axis if axis in ("...", *"NCHWD") else "?" for axis in axes)
     return layout if layout.strip(".?") else ""

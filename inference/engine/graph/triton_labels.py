@@ -9,8 +9,8 @@ from registry.ovms.triton_config import FILE, TritonConfig, read_config, read_fi
 
 
 def with_labels(info: ModelInfo, source: Source) -> ModelInfo:
-    """An upload has the file among its own. A repository has it above the version's folder, where
-    the scan of the config file has read it."""
+    """An upload has config.pbtxt among its files. In a Triton repository the file is above the
+    version's folder, so the config file's scan has already put its labels in `source`."""
     config = TritonConfig(source.labels) if source.labels else _uploaded(source)
     if not (config.labels or config.warnings):
         return info

@@ -1,4 +1,4 @@
-"""Invents inputs for a model, and uses them to learn whether its rows are independent."""
+"""Makes synthetic inputs for a model, and uses them to learn whether it can be batched."""
 
 from collections.abc import Iterator
 

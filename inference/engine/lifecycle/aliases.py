@@ -1,4 +1,4 @@
-"""Which versions an alias leads to just now. It switches only once its target can answer."""
+"""Which versions an alias points to now. An alias moves only once its target is loaded."""
 
 from bisect import bisect
 from collections.abc import Container
@@ -10,8 +10,8 @@ from registry.contract.specs import Route
 
 
 class Split(NamedTuple):
-    versions: tuple[int, ...]  # The heaviest first.
-    bounds: tuple[float, ...]  # Between their shares, from 0 to 1.
+    versions: tuple[int, ...]  # The version with the most traffic comes first.
+    bounds: tuple[float, ...]  # The boundaries between their shares of traffic, from 0 to 1.
 
     @classmethod
     def of(cls, weights: Weights) -> "Split":
@@ -20,6 +20,7 @@ class Split(NamedTuple):
         return cls(versions, tuple(part / total for part in sums))
 
     def pick(self, draw: float) -> int:
+        """`draw` is a random number from 0 to 1. The same draw picks the same version."""
         return self.versions[bisect(self.bounds, draw)]
 
 
@@ -30,7 +31,11 @@ def resolve_alias(
     loaded: Container[int],
     pending_reloads: Container[int],
 ) -> Split:
-    """`pending_reloads` are versions whose old copy was unloaded first. Requests wait for them."""
+    """The alias's target if that can answer, and otherwise the split that it had `before`.
+
+    `pending_reloads` are versions whose old copy was unloaded first. They count as able to answer,
+    because requests wait for them.
+    """
     target = Split.of(route.weights(alias))
     if all(number in loaded or number in pending_reloads for number in target.versions):
         return target

@@ -24,7 +24,7 @@ class Failure(NamedTuple):
 
 
 class Unloaded(NotReady):
-    """It is not loaded, but a request may wait until it is."""
+    """The version is not loaded, but a request may wait until it is."""
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(f"Version {spec.version} of '{spec.name}' is loading.")
@@ -47,7 +47,8 @@ class Catalogue:
         self._pending_reloads = frozenset(pending_reloads)
         self._numbers = _by_model(self._loaded)
         self._splits: dict[tuple[str, str], Split] = {}
-        self.alias_targets: list[Key] = []  # What aliases that have not moved yet are waiting for.
+        # Versions that must load before an alias can move to them.
+        self.alias_targets: list[Key] = []
         earlier, awaited = before._splits if before else {}, _by_model(pending_reloads)
         for name, route in snapshot.routes.items():
             here = self._numbers.get(name, ()), awaited.get(name, ())
@@ -60,7 +61,8 @@ class Catalogue:
                     ]
 
     def choose(self, name: str, selector: VersionSelector, draw: float = 0.0) -> int:
-        """The version for a request, or 0. `draw`, from 0 to 1, places it within a split."""
+        """The version for a request, or 0 if there is none. `draw` is a random number from 0 to 1,
+        which picks a version when an alias splits its traffic."""
         if isinstance(selector, int):
             return selector
         split = self._splits.get((name, selector or DEFAULT))
@@ -91,7 +93,7 @@ class Catalogue:
         raise self._unavailable_error(name, selector, version)
 
     def describe(self, name: str, selector: VersionSelector = None) -> Spec:
-        """What would answer a request, or most of those to a split. It loads nothing."""
+        """The spec that would answer a request; for a split, its main version. Loads nothing."""
         try:
             found = self.find(name, selector)
         except Unloaded as unloaded:
@@ -102,7 +104,7 @@ class Catalogue:
         return found.spec
 
     def specs(self) -> list[Spec]:
-        """For each model that answers, the version that does so when a request names none."""
+        """The default version of each available model."""
         return [
             spec for name in sorted(self.snapshot.routes) if (spec := self._describe_or_none(name))
         ]
@@ -114,7 +116,8 @@ class Catalogue:
         return sorted(each for each in {*known, *loaded} if self._describe_or_none(name, each))
 
     def unavailable_models(self) -> list[str]:
-        """The enabled models that have a version, and do not answer, unless it awaits promotion."""
+        """The enabled models that should answer but do not. A model whose versions all await
+        promotion is not expected to answer."""
         return [
             name
             for name, route in self.snapshot.routes.items()

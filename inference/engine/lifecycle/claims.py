@@ -1,4 +1,4 @@
-"""Names that only one process on this machine holds at a time. Linux frees them when it dies."""
+"""Locks, by name, across this machine's processes. Linux releases a dead process's locks."""
 
 import hashlib
 import socket
@@ -9,11 +9,11 @@ _held: WeakValueDictionary[str, "Claim"] = WeakValueDictionary()
 
 
 class Claim:
-    """It lasts for as long as anything refers to it."""
+    """Holds the name until this object is freed."""
 
     def __init__(self, name: str) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
-        if sys.platform == "linux":  # Other systems have no such names, and go unguarded.
+        if sys.platform == "linux":  # Only Linux has abstract sockets. Elsewhere nothing is locked.
             self._socket.bind(f"\0vinoteca-{hashlib.sha256(name.encode()).hexdigest()}")
 
     def __del__(self) -> None:

@@ -34,25 +34,26 @@ from registry.errors import Rejected
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 30.0
-RECOUNT_SECONDS = 2.0  # For a version that did not fit; asking again costs nothing.
-# So that neither a slow model nor a stalled download holds up the others.
+RECOUNT_SECONDS = 2.0  # Until a version that did not fit in memory is considered again.
+# Several loads run at once, so that a slow model or a stalled download does not block the rest.
 COMPILES_AT_ONCE, LOADS_AT_ONCE = 4, 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     memory_budget: int = 1 << 62
-    replicas: int = 1  # How many share this port.
-    sequence_scan_seconds: float = 300  # Between two looks for idle sequences. 0 is never.
-    fetch: Callable[[Spec], None] = lambda spec: None  # Puts the files in place.
+    replicas: int = 1  # How many replicas share this port.
+    sequence_scan_seconds: float = 300  # Between two scans for idle sequences. 0 turns them off.
+    fetch: Callable[[Spec], None] = lambda spec: None  # Downloads a version's files if needed.
 
 
 class ModelManager:
-    """Only its thread touches its tables. Others see `catalogue`, which it swaps whole."""
+    """Only the manager's thread touches its tables. Other threads read `catalogue`, which is
+    replaced on every change."""
 
     def __init__(self, references: References, options: Options, obtain: Obtain) -> None:
         self.ready = False
-        self.settled_revision = -1  # The latest for which all that could load has.
+        self.settled_revision = -1  # The latest snapshot revision for which loading has finished.
         self.catalogue = Catalogue(Snapshot(), {}, {})
         self.meters: dict[Key, Meter] = {}
         self._references = references
@@ -62,7 +63,8 @@ class ModelManager:
         self._loaded: dict[Key, Loaded] = {}
         self._loading: dict[Future[Loaded], Spec] = {}
         self._failures: dict[Key, Failure] = {}
-        self._pending_reloads: dict[Key, Spec] = {}  # Those whose old copy was unloaded first.
+        # Versions whose old copy was unloaded to make room for them. These load first.
+        self._pending_reloads: dict[Key, Spec] = {}
         self._draining: list[Loaded] = []
         self._backoff = Backoff()
         self._loaders = ExitSafeExecutor(LOADS_AT_ONCE, "vinoteca-load")
@@ -148,7 +150,7 @@ class ModelManager:
         self._draining.append(self._loaded.pop(key))
         if successor:
             self._pending_reloads[successor.name, successor.version] = successor
-        # What was refused for the sake of this copy is so no longer.
+        # Versions that were refused because this copy held their memory can now be tried again.
         self._failures = {
             k: failure
             for k, failure in self._failures.items()
@@ -161,7 +163,7 @@ class ModelManager:
         routes, now, loaded = self._snapshot.routes, time.monotonic(), {}
         for key, each in self._loaded.items():
             if busy := self._references.is_busy(each):
-                each.used_at = now  # Idleness counts from the end of a long answer.
+                each.used_at = now  # Idle time counts from the end of a long request.
             loaded[key] = LoadedVersion(each.spec, each.used_at, busy, alive=not each.fault)
         requested = [
             (name, number)
@@ -169,7 +171,7 @@ class ModelManager:
             if name in routes
             and (number := self.catalogue.choose(name, choice, draw)) in routes[name].specs
         ]
-        # At start-up each is tried once, or failures that are slow would never let it end.
+        # During start-up each version is tried once, or slow failures would keep it from ending.
         due = [
             key
             for key, failure in self._failures.items()
@@ -198,7 +200,7 @@ class ModelManager:
             if self._closed:
                 raise LoadError("The server is stopping.")
             servable = kind.load(spec, host)
-        memory.release_to_os()  # What compiling needed, and running does not.
+        memory.release_to_os()  # Compiling leaves much freed memory behind.
         servable.used_at = time.monotonic()
         servable.load_seconds = round(servable.used_at - started, 3)
         return servable
@@ -271,5 +273,6 @@ class ModelManager:
 
 
 def _is_another_version(old: Spec, new: Spec) -> bool:
-    """As after a restore. A copy with other settings may stand in for one that fails; this not."""
+    """Whether the version number now stands for other files, as after a restore. If a reload fails,
+    the old copy may go on serving only if its files are the same."""
     return old.version_id != new.version_id and old.source.checksum != new.source.checksum

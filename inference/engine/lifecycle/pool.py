@@ -1,4 +1,4 @@
-"""The servables of one replica, as requests meet them. A `ModelManager` loads and unloads them."""
+"""Finds a replica's servables for requests. A `ModelManager` loads and unloads them."""
 
 import asyncio
 import time
@@ -39,7 +39,7 @@ class Pool:
 
     @property
     def meters(self) -> dict[Key, Meter]:
-        """Of every version that has been loaded, so that no counter ever falls."""
+        """Includes versions that have been unloaded since, so that no counter ever falls."""
         return self._manager.meters.copy()
 
     def apply(self, snapshot: Snapshot) -> None:
@@ -58,8 +58,8 @@ class Pool:
         return +queues
 
     def find_loaded(self, name: str, selector: VersionSelector, draw: float) -> Loaded | None:
-        """None if it has to be loaded first. A tensor model stays usable for as long as the
-        caller holds it, even if it is replaced. A language model has to be borrowed."""
+        """None if the version has to be loaded first. A tensor model stays usable for as long as
+        the caller holds it, even if it is replaced. For a language model, use `borrow`."""
         try:
             servable = self._manager.catalogue.find(name, selector, draw)
         except Unloaded:
@@ -70,7 +70,7 @@ class Pool:
     async def obtain(
         self, name: str, selector: VersionSelector = None, draw: float | None = None
     ) -> Loaded:
-        """What is at hand, or will be after a load."""
+        """Returns the servable, waiting for it to load if necessary."""
         draw = random() if draw is None else draw
         if servable := self.find_loaded(name, selector, draw):
             return servable
@@ -81,7 +81,7 @@ class Pool:
     async def borrow(
         self, name: str, selector: VersionSelector = None, draw: float | None = None
     ) -> AsyncIterator[Loaded]:
-        """It is not closed during the block, nor afterwards while it has work."""
+        """Keeps the servable open during the block. Afterwards it stays open while it has work."""
         draw = random() if draw is None else draw
         found = self._acquire(name, selector, draw)
         servable = await self._wait(found, selector, draw) if isinstance(found, Spec) else found
@@ -91,8 +91,8 @@ class Pool:
             self._references.release(servable)
 
     def _acquire(self, name: str, selector: VersionSelector, draw: float) -> Loaded | Spec:
-        """A spec is what has to be loaded first. The exception's traceback holds a catalogue, and
-        so servables that may have to make room."""
+        """Returns the servable, or else the spec that has to be loaded first. The exception is not
+        passed on, because its traceback would keep unloaded servables in memory."""
         try:
             return self._references.acquire(
                 lambda: self._manager.catalogue.find(name, selector, draw)
@@ -101,7 +101,7 @@ class Pool:
             return unloaded.spec
 
     async def _wait(self, spec: Spec, selector: VersionSelector, draw: float) -> Loaded:
-        """All who wait for one version share one load."""
+        """Waits for a load. All requests for one version share the same load."""
         name, settings = spec.name, spec.source.settings
         if self._references.waiting_for(name) >= settings.max_queue_size:
             raise QueueFull(

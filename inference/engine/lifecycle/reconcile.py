@@ -24,12 +24,12 @@ class State:
     loaded: Mapping[Key, LoadedVersion] = field(default_factory=dict)
     loading: Collection[Spec] = ()
     failed: Mapping[Key, Spec] = field(default_factory=dict)  # Not to be tried again yet.
-    requested: Sequence[Key] = ()  # What is waited for, oldest first.
-    alias_targets: Sequence[Key] = ()  # What aliases move to, once it is loaded.
+    requested: Sequence[Key] = ()  # Versions that requests wait for, oldest first.
+    alias_targets: Sequence[Key] = ()  # Versions that an alias will move to once they are loaded.
     draining: int = 0  # Bytes that unloaded versions hold until their last requests end.
     budget: int = 1 << 62
     now: float = 0.0
-    replicas: int = 1  # How many share this port.
+    replicas: int = 1  # How many replicas share this port.
 
 
 class Load(NamedTuple):
@@ -39,13 +39,15 @@ class Load(NamedTuple):
 class Unload(NamedTuple):
     key: Key
     reason: str = ""
-    successor: Spec | None = None  # The room is kept for this, and requests wait for it.
+    # The freed memory is reserved for this spec, and requests wait for it.
+    successor: Spec | None = None
 
 
 class Refuse(NamedTuple):
     spec: Spec
     reason: str
-    blocked_by_old_copy: bool = False  # It would fit in the place of the copy that it replaces.
+    # The version would fit if the copy that it replaces were unloaded first.
+    blocked_by_old_copy: bool = False
 
 
 class Wait(NamedTuple):
@@ -56,7 +58,7 @@ Step = Load | Unload | Refuse | Wait | None
 
 
 def next_step(state: State) -> Step:
-    """A version is unloaded only once all that is wanted of its model serves in its place."""
+    """A replaced version is unloaded only once every wanted version of its model is loaded."""
     wanted = _wanted(state)
     alive = {key: each for key, each in state.loaded.items() if each.alive}
     incomplete = {name for name, version in wanted if (name, version) not in alive}
@@ -74,7 +76,8 @@ def next_step(state: State) -> Step:
             (key in alive and alive[key].spec == spec)
             or state.failed.get(key) == spec
             or key[0] in busy
-            # With nothing else to serve, old settings beat none.
+            # A held version is about to get new settings. It loads with the old ones only if
+            # nothing else serves its model.
             or (key[1] in state.routes[key[0]].held and key[0] in serving)
         ):
             continue
@@ -86,12 +89,13 @@ def next_step(state: State) -> Step:
                 return step
         elif used + state.draining + need <= state.budget:
             return Load(spec)
-        reserved, waiting = reserved + need, True  # Later ones may not take the room it waits for.
+        # Later versions may not take the memory that this version waits for.
+        reserved, waiting = reserved + need, True
     return Wait() if waiting else None
 
 
 def _wanted(state: State) -> dict[Key, Spec]:
-    """In the order of loading: what is asked for, what answers by default, aliases, the rest."""
+    """In the order of loading: requested versions, defaults, other aliases' versions, the rest."""
     routes = state.routes
     keys = [(name, n) for name, route in routes.items() if not route.on_demand for n in route.specs]
     keys += [(name, n) for name, n in state.loaded if name in routes and n in routes[name].specs]
@@ -119,10 +123,11 @@ def _replaces(new: Spec, old: Spec, state: State) -> bool:
 
 
 def _make_room(spec: Spec, excess: int, alive: Mapping[Key, LoadedVersion], state: State) -> Step:
-    """None if there will be room once other loads have ended and their requests have had a turn."""
+    """Unloads a version or refuses `spec`. None means that there will be room once other loads have
+    ended and served their requests."""
     outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]
     route = state.routes[spec.name]
-    # The live version takes the room of an upload that awaits promotion, never the other way.
+    # The live version may evict an upload that awaits promotion, but never the reverse.
     other_versions = (key for key in alive if key[0] == spec.name and key not in outgoing)
     outgoing += [key for key in other_versions if route.rank(key[1]) > route.rank(spec.version)]
     others = {key: each for key, each in alive.items() if key not in outgoing}

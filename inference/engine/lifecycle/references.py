@@ -1,4 +1,4 @@
-"""Counts the requests that hold each servable, and those that wait for one to load."""
+"""Counts the requests that hold each servable, and the requests that wait for a load."""
 
 import asyncio
 import threading
@@ -27,7 +27,7 @@ class References:
         self._waiting: Counter[str] = Counter()
 
     def acquire(self, find: Callable[[], Loaded]) -> Loaded:
-        """Finding and counting are one act, so that nothing is closed between the two."""
+        """Finds and counts under one lock, so that the servable cannot be closed in between."""
         with self._lock:
             servable = find()
             self._borrowed[servable] += 1
@@ -46,7 +46,7 @@ class References:
     def queue(
         self, name: str, selector: VersionSelector, draw: float, on_change: Callable[[], None]
     ) -> Iterator[asyncio.Event]:
-        """The event is set whenever there is news of the model."""
+        """Registers a request as waiting for a load. The event is set when the model changes."""
         changed = asyncio.Event()
         pending = _PendingLoad(name, selector, draw, asyncio.get_running_loop())
         with self._lock:
@@ -69,7 +69,7 @@ class References:
             return [pending[:3] for pending in self._pending_loads.values()]
 
     def notify_waiters(self, name: str | None = None) -> None:
-        """Wakes those who wait for a model, or for any."""
+        """Wakes the requests that wait for the model `name`, or all of them if it is None."""
         with self._lock:
             pending_loads = list(self._pending_loads.items())
         for changed, pending in pending_loads:

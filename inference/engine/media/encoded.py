@@ -29,7 +29,7 @@ def needs_adapting(signature: Signature, tensors: Mapping[str, Tensor]) -> bool:
 
 
 async def adapt(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Turns images and texts into numbers, on threads. The rest is left for `conform` to judge."""
+    """Turns images and texts into numbers, on threads. `conform` validates the result."""
     adapted = resolve_aliases(signature, tensors)
     for spec in signature.inputs:
         if not _is_encoded(spec, adapted.get(spec.name)):
@@ -44,7 +44,7 @@ async def adapt(signature: Signature, tensors: Mapping[str, Tensor]) -> dict[str
 
 
 def decode_text_output(name: str, tensor: Tensor) -> Tensor:
-    """For replies only: between the nodes of a pipeline, padded texts stay as they are."""
+    """Turns a padded text output into strings. Not for use between the nodes of a pipeline."""
     if name.endswith(TEXT_SUFFIX) and tensor.ndim == 2 and tensor.dtype == np.uint8:
         return strings([row.tobytes().partition(b"\0")[0] for row in tensor])
     return tensor

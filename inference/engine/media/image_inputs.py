@@ -97,7 +97,8 @@ def _fill(batch: Tensor, picture: Picture) -> None:
     target = batch[np.unravel_index(picture.place, batch.shape[:-3])]
     pixels = pictures.as_stored(picture, channels=target.shape[2])
     if target.shape[2] == 3:
-        target = target[..., ::-1]  # Cheaper than to turn the pixels, which are usually more.
+        # Reversing the target's channels is cheaper, since the source is usually larger.
+        target = target[..., ::-1]
     elif target.shape[2] == 4:
         pixels = pixels[..., [2, 1, 0, 3]]
     resize_into(target, pixels)

@@ -18,10 +18,11 @@ from registry.contract.classifier_metadata import ImageRecipe
 from registry.contract.limits import IMAGE_PIXELS
 
 MAX_EDGE = 20_000  # Resizing takes memory by the edge's length, however thin the image is.
-_LARGEST_IN_A_REQUEST = 8  # So many images at the limit, or more that are smaller.
+# A request may have as many pixels as this many images of the largest size.
+_LARGEST_IN_A_REQUEST = 8
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")  # Pillow knows many more, and less well.
-_WEBP_WEIGHT = 4  # Its decoder takes so many times the memory.
+_WEBP_WEIGHT = 4  # WebP's decoder needs this many times the memory of the others.
 _MAX_RESIZED_PIXELS = 4_000_000
 _LARGE_PIXELS = 16_000_000
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -59,7 +60,7 @@ def admit(images: list[str]) -> list[Picture]:
 
 
 def admit_files(files: Iterable[bytes]) -> list[Picture]:
-    """One that is text is taken for base64, since JSON has no other way to carry a file."""
+    """A file that is plain text is read as base64, since JSON has no other way to carry a file."""
     return _admit(
         _from_base64(data.decode(), place) if data.isascii() and b"\0" not in data else data
         for place, data in enumerate(files)

@@ -86,7 +86,7 @@ def read_processor(files: SideFiles) -> tuple[Processor, str]:
     name = str(named or files.json("config.json").get("model_type"))
     family = re.sub(r"(imageprocessor|featureextractor).*|[-_]", "", name.lower())
     family = _FAMILY_OF_MODEL_TYPE.get(family, family)
-    # A file of no known class means what it says, and no more.
+    # For an unknown processor class, only the steps that the file names are applied.
     plain = {
         "do_center_crop": "crop_size" in given,
         "do_normalize": "image_mean" in given or "image_std" in given,

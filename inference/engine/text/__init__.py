@@ -1,1 +1,1 @@
-"""Text handling that several kinds share, and the types in which protocols speak to them."""
+"""Text handling that several kinds share, and the types that protocols use to call them."""

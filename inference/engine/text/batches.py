@@ -1,4 +1,4 @@
-"""Cuts one request's many items into batches, and takes them through a servable's queue."""
+"""Splits one request's items into batches, and runs them through a servable's queue."""
 
 import asyncio
 from collections import defaultdict, deque
@@ -13,11 +13,12 @@ from inference.engine.text.texts import Row
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec
 
-Indices = list[int]  # The places of a batch's items in their request.
-Head = Callable[[Tensor, list[int]], Tensor]  # From an output and its texts' lengths.
+Indices = list[int]  # The positions of a batch's items in their request.
+# Post-processes a batch's output, given the length of each text.
+Head = Callable[[Tensor, list[int]], Tensor]
 
 _TOKENS_IN_A_BATCH = 8192
-# A large request holds only this many places in the queue, so that others get their turns.
+# A large request queues only this many batches at a time, so that it cannot starve other requests.
 _BATCHES_AT_ONCE = 8
 
 
@@ -28,7 +29,8 @@ async def run_batches(
     read: Callable[[Indices, Outputs], Awaitable[Tensor]],
     at_once: int = _BATCHES_AT_ONCE,
 ) -> Tensor:
-    """`read` gives a row for each member. The rows are returned in the request's order."""
+    """`feed` makes a batch's inputs, and `read` turns its outputs into a row for each item. The
+    rows are returned in the request's order."""
     results: dict[int, Tensor] = {}
     running: deque[tuple[Indices, asyncio.Future[Outputs]]] = deque()
     at_once = min(at_once, model.spec.source.settings.max_queue_size)
@@ -47,7 +49,7 @@ async def run_batches(
     finally:
         for _, future in running:
             if not future.cancel():
-                future.exception()  # So that asyncio does not report it as overlooked.
+                future.exception()  # Or asyncio would log that it was never retrieved.
     return np.stack([results[index] for index in range(len(results))])
 
 

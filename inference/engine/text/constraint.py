@@ -1,4 +1,4 @@
-"""What a reply has to look like."""
+"""The schemas that a reply must follow, for structured output and tool calls."""
 
 import msgspec
 
@@ -10,4 +10,4 @@ class Constraint(msgspec.Struct, frozen=True, kw_only=True):
     calls: dict[str, Json] = {}  # Each function that may be called, and its arguments' schema.
     tool_format: str = ""
     free_text: bool = False  # Any text will do, but a call that is begun must be a valid one.
-    several: bool = False
+    several: bool = False  # Whether one reply may hold several calls.

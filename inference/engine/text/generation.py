@@ -8,7 +8,7 @@ from inference.engine.text.types import Delta
 
 
 class Generation:
-    """Close it, however it ends: that frees its slots."""
+    """A stream of deltas. Always close it, since that frees its slots in the scheduler."""
 
     prompt_tokens: int
     thinking: bool
@@ -19,7 +19,7 @@ class Generation:
         self.completion_tokens = 0
         self.on_tokens: Callable[[int], None] = lambda count: None
         self._counted = [0] * choices
-        # The child never waits for a reader. At worst this holds the whole answer.
+        # Unbounded, so that a slow client never blocks the model. At worst it holds a whole answer.
         self._events: list[object] = []
         self._error: ServingError | None = None
         self._wakeup = asyncio.Event()
@@ -28,7 +28,7 @@ class Generation:
         return self
 
     async def __anext__(self) -> list[Delta]:
-        """All the pieces that have come since the last call."""
+        """All the deltas that have arrived since the last call."""
         if not self.unfinished and not self._events:
             raise StopAsyncIteration
         await self._wait()
@@ -36,7 +36,7 @@ class Generation:
         return events  # type: ignore[return-value]
 
     async def first_event(self) -> object:
-        """For the servable: the event that precedes the deltas."""
+        """The event that precedes the deltas. Only the servable calls this."""
         await self._wait()
         return self._events.pop(0)
 

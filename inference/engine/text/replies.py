@@ -49,7 +49,8 @@ class _ObjectScan:
 
 
 class ReplyParser:
-    """Each state is a method. It consumes what it can of `_text`, and says whether to go on."""
+    """A state machine. Each state is a method that consumes what it can of `_text`, and returns
+    True to go on to the next state, or False to wait for more text."""
 
     def __init__(
         self,
@@ -60,8 +61,8 @@ class ReplyParser:
         names: Collection[str] = (),
         constrained: bool = False,
     ) -> None:
-        # Without tags, a reply that opens with a brace may be a call in any layout. But where a
-        # grammar holds calls to their schemas, only those that it has seen can count.
+        # In a format without tags, any reply that opens with a brace may be a call. But if a
+        # grammar constrains the calls, only the openers that the grammar knows can begin one.
         self._any_brace = bool(form and not form.before and not constrained)
         self._form, self._names = form, names
         self._text = self._opening = ""
@@ -102,7 +103,7 @@ class ReplyParser:
         braced, self._any_brace = self._any_brace and self._text.lstrip()[:1] == "{", False
         if (opener := "{" if braced else self._text_until("content", self._form.openers)) is None:
             return False
-        # What opened the call is kept, in case that this turns out to be no call.
+        # The opener is kept, to be emitted as content if this turns out not to be a call.
         size = self._text.index(opener) + (len(opener) if self._form.before else 0)
         self._opening, self._text = self._text[:size], self._text[size:]
         self._scan, self._scanned = _ObjectScan(), 0
@@ -119,7 +120,7 @@ class ReplyParser:
             self._scanned = len(self._text)
             return self._last and self._no_call(len(self._text))
 
-        # The call is whole, but not in the usual order.
+        # The call is complete, but its keys are not in the usual order.
         end += self._scanned
         try:
             call = json.loads(self._text[:end])

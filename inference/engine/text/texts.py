@@ -1,4 +1,4 @@
-"""Tokenizes texts to fit a model. It runs on threads, and the library releases the GIL."""
+"""Tokenizes texts to fit a model. Callers use threads, since the tokenizer releases the GIL."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from registry.contract.limits import TOKENS
 
 # No token is this long, so the rest of a longer text need not be read to cut or refuse it.
 _CHARACTERS_PER_TOKEN = 100
-_CHARACTERS_AT_ONCE = 1 << 18  # While it works, the tokenizer takes some 100 bytes for each.
+_CHARACTERS_AT_ONCE = 1 << 18  # The tokenizer needs about 100 bytes for each character.
 
 
 class Row(NamedTuple):
@@ -87,7 +87,7 @@ class Texts:
         max_tokens: int | None,
         max_passages: int,
     ) -> tuple[list[Row], list[int]]:
-        """The query with each passage of each document, and the document that each is from."""
+        """A row for the query with each passage of each document, and each row's document index."""
         room = max(2, self._limit - self._pair.size)
         cut = [document[: self._max_characters] if truncate else document for document in documents]
         query_tokens, *read = self.tokenize([query[: self._max_characters], *cut])
@@ -95,7 +95,8 @@ class Texts:
         owners: list[int] = []
         for index, tokens in enumerate(read):
             tokens = tokens[:max_tokens]
-            share = max(room // 2, room - len(tokens))  # The longer of the two gives way first.
+            # The longer of the query and the document is cut first.
+            share = max(room // 2, room - len(tokens))
             if len(query_tokens) > share and not (truncate or cut_query):
                 raise TooLong(
                     f"The query has {len(query_tokens)} tokens, which leaves too few of the "

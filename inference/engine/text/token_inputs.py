@@ -33,7 +33,7 @@ def context_length(
     files: SideFiles, sentence: dict[str, Any], signature: Signature, chosen: int
 ) -> int:
     positions = position_count(files)
-    # A tokenizer with no limit states an absurd one.
+    # A tokenizer with no limit states a huge number.
     stated = files.json("tokenizer_config.json").get("model_max_length")
     stated = stated if stated and stated < 10**8 else None
     length = chosen or sentence.get("max_seq_length") or stated or positions or 512

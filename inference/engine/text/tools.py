@@ -10,14 +10,14 @@ class ToolFormat(NamedTuple):
     openers: tuple[str, ...]  # What a call begins with.
     before: str  # What stands before and after the call's JSON object.
     after: str
-    arguments: str  # The key of the arguments.
+    arguments: str  # The JSON key that holds the arguments.
     parallel: bool
 
     def head(self, name: str) -> str:
         return f'{self.before}{{"name": {_dump(name)}, "{self.arguments}": '
 
     def heads(self, name: str) -> list[str]:
-        """One for each opener."""
+        """How a call of `name` may begin: a text for each opener."""
         usual = self.head(name)
         return [usual, *(f"{opener}, {usual[1:]}" for opener in self.openers[1:])]
 

@@ -47,7 +47,9 @@ class Logprob(msgspec.Struct, array_like=True):
 
 
 class Delta(msgspec.Struct, tag=True, omit_defaults=True):
-    id: int
+    """New text of one choice."""
+
+    id: int  # The request's.
     choice: int
     text: str
     logprobs: list[Logprob] = []

@@ -21,5 +21,5 @@ def _gives_probabilities(node: ov.Node) -> bool:
     if operation in ("Divide", "Exp"):  # A softmax may be written out.
         before = node.input_value(0).get_node().get_type_name()
         return (before, operation) in (("Exp", "Divide"), ("LogSoftmax", "Exp"))
-    # LogSoftmax is not among them: a softmax is just what undoes it.
+    # LogSoftmax does not count: its output still needs a softmax to give probabilities.
     return operation in ("Softmax", "Sigmoid")

@@ -30,7 +30,7 @@ class ImageBatches:
         self._batch_axis = self._input.shape[0] if self._input.shape else ANY
         most = min(spec.info.max_rows(self._settings), _IMAGES_IN_A_BATCH)
         self._batch_size = self._batch_axis.nearest(most)
-        self._decoding = 0  # Requests that the servable's queue does not know of yet.
+        self._decoding = 0  # Requests that are decoding images, and so are not in the queue.
 
     async def run(self, model: Servable, images: list[str]) -> Tensor:
         """The model's output for each image."""
@@ -72,4 +72,4 @@ class ImageBatches:
         finally:
             self._decoding -= 1
             for future in work:
-                future.cancel()  # What has not begun need not.
+                future.cancel()  # Skips any decoding that has not started.

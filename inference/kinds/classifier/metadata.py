@@ -70,7 +70,8 @@ def _output(signature: Signature, count: int, origin: str) -> str:
 
 
 def _holds(output: TensorSpec, count: int) -> bool:
-    """Older networks give [batch, labels, 1, 1]. What is left open shows when the model runs."""
+    """Whether the output has `count` values for each row. Older networks give [batch, labels, 1,
+    1]. Dynamic sizes are checked when the model runs."""
     if output.datatype not in FLOATS:
         return False
     if output.shape is None:

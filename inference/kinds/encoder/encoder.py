@@ -69,7 +69,7 @@ class Reranker(Encoder, Reranks):
         super().__init__(spec)
 
     def check_documents(self, count: int) -> None:
-        """Each makes at least one passage, so too many are refused before any is tokenized."""
+        """Each document makes at least one passage, so too many are refused before tokenizing."""
         if count > self._max_passages:
             raise BadRequest(
                 f"There are {count:,} documents, and this model takes {self._max_passages:,}. "

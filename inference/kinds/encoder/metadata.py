@@ -51,8 +51,12 @@ def _scores_pairs(width: Dimension, files: SideFiles) -> bool:
 
 
 def from_ovms_graph(source: Source) -> bool:
-    """In a config file, only a graph or --task sets the kind. Vectors that OVMS made may be in an
-    index, so it is read as there: of sentence-transformers' files, only the pooling counts."""
+    """Whether an OVMS graph.pbtxt or --task defined the model; in a config file, nothing else sets
+    the kind.
+
+    Such a model must give the same vectors as in OVMS, since those may be stored in an index. So,
+    as in OVMS, only the pooling is read from sentence-transformers' files.
+    """
     return bool(source.place and source.settings.kind)
 
 

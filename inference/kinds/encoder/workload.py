@@ -9,7 +9,7 @@ from registry.tuning.records import TuningOptions
 
 
 class TextWorkload(Workload):
-    """Its words are short and common, so each is about one token."""
+    """The words are short and common, so each is about one token."""
 
     model: Embedder | Reranker
 

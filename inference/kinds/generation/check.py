@@ -45,7 +45,7 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
         try:
             prepare(Chat([{"role": "user", "content": "Hello"}]), metadata, vocabulary)
         except ServingError as error:
-            # An override that fails is a bad edit. A model's own may need a particular chat.
+            # A template from the settings must work. The model's own may need a particular chat.
             if source.settings.chat_template:
                 raise LoadError(str(error)) from None
             warning = f"{warning} A chat of one message was refused. {error}".strip()
@@ -56,7 +56,8 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
     report("Generating two tokens")
     scheduler.warm_up()
     cache.drop_others(source)
-    # It will have a process like this one to itself. Two tokens touch little of the KV cache.
+    # The served model gets a process like this one, so all of this process's memory counts. The KV
+    # cache is added, since two tokens touch little of it.
     reserved = 0 if scheduler.metadata.one_at_a_time else source.settings.cache_size << 30
     size = memory.resident() + reserved
     return ModelInfo(

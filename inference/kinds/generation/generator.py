@@ -41,7 +41,8 @@ class Generator(Generates):
         try:
             # The cache folder's name identifies this version, which the model's folder may not.
             name = Path(source.cache_dir).name if source.root else source.path
-            # A config file's model is not claimed: two files may use one name for two models.
+            # A config file's model takes no lock: two config files may give two models the same
+            # name.
             self._claim: Claim | None = None if source.place else claim(name)
         except OSError:
             raise LoadError(
@@ -156,7 +157,7 @@ class Generator(Generates):
                 self.usage = event
                 continue
             if not (request := self._requests.get(event.id)):
-                continue  # Its client has left.
+                continue  # The request has been cancelled.
             if isinstance(event, messages.Failed):
                 refusal = _REFUSALS.get(event.code)
                 late = errors.DeadlineExceeded(event.message)

@@ -1,4 +1,4 @@
-"""Reads what OpenVINO GenAI does not tell: a model's context length, defaults and template."""
+"""Reads what OpenVINO GenAI does not report: a model's context length, defaults and template."""
 
 import math
 from pathlib import Path
@@ -27,7 +27,7 @@ class _Stated(NamedTuple):
     defaults: dict[str, Any]
     special_tokens: dict[str, str]
     templates: dict[str, str]  # By name: default, tool_use.
-    cap: Cap | None = None  # Where less than the stated context works.
+    cap: Cap | None = None  # Set if only part of the stated context works.
 
 
 def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMetadata, str]:

@@ -35,7 +35,7 @@ def _raise(message: object = "") -> NoReturn:
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)  # Jinja's own escapes HTML.
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)  # Jinja's filter escapes HTML.
 
 
 _environment = ImmutableSandboxedEnvironment(

@@ -1,4 +1,4 @@
-"""Text to tokens, and each token to its bytes. A table, so that decoding is one look-up a token."""
+"""Text to tokens, and each token to its bytes. Decoding a token is a single table look-up."""
 
 import re
 from collections.abc import Callable

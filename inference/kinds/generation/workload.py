@@ -8,7 +8,7 @@ from inference.kinds.generation.generator import Generator
 from registry.contract.specs import Spec
 from registry.tuning.records import ANSWER_TOKENS, TuningOptions
 
-# Each has one obvious continuation, so that rounding alone does not tip a near tie.
+# Each prompt has one obvious continuation, so that rounding errors cannot change the answer.
 _PROMPTS = (
     "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,",
     "a b c d e f g a b c d e f g a b c d e f g a b",

@@ -59,7 +59,7 @@ class CustomNode:
 
 
 def _run_file(path: str) -> ModuleType:
-    """Anew at each load, so that an edit counts, and with no cache written beside the file."""
+    """Runs the file again at each load, so that edits take effect, and writes no __pycache__."""
     module = sys.modules[path] = ModuleType(path)
     module.__file__ = path
     exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))

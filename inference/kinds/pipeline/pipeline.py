@@ -20,7 +20,7 @@ from registry.contract.specs import Spec
 from registry.pipelines.definition import REQUEST, Link
 from registry.pipelines.wiring import Step, wire
 
-SLICES_AT_ONCE = 32  # Of one request at one node. It is enough to fill a batch.
+SLICES_AT_ONCE = 32  # For one request at one node. This is enough to fill a batch.
 
 Sources = Mapping[str, asyncio.Future[Slices]]
 
@@ -63,7 +63,7 @@ class Pipeline(TakesTensors):
         self._running -= 1
 
     async def _run(self, tensors: Mapping[str, Tensor], seconds: float) -> Outputs:
-        draw = random()  # One throw, so that all slices meet the same side of a canary.
+        draw = random()  # Drawn once, so that all slices go to the same version of a split alias.
         tasks = {REQUEST: asyncio.ensure_future(self._request_inputs(tensors))}
         for step in self._wiring.steps:
             tasks[step.node.name] = asyncio.ensure_future(self._step(step, tasks, draw))
@@ -151,8 +151,8 @@ class Pipeline(TakesTensors):
 
 
 def _queue_share_of(model: TakesTensors) -> asyncio.Semaphore:
-    """The slices of all pipelines wait their turn for half of a model's queue. Otherwise a few
-    requests would fill it, and the model would refuse both them and its own clients."""
+    """Limits the slices of all pipelines to half of a model's queue. Otherwise a few requests would
+    fill the queue, and the model would refuse both the pipelines and its direct clients."""
     if model not in _queue_shares:
         _queue_shares[model] = asyncio.Semaphore(
             max(1, model.spec.source.settings.max_queue_size // 2)

@@ -9,11 +9,11 @@ from inference.engine.errors import InvalidInput, NoResult
 from registry.pipelines.definition import MAX_SLICES
 
 Tensors = dict[str, Tensor]
-Slices = dict[tuple[int, ...], Tensors]  # By the place under each demultiplexer, in order.
+Slices = dict[tuple[int, ...], Tensors]  # Keyed by the slice's index under each demultiplexer.
 
 
 def split(whole: Slices, count: int, subject: str) -> Slices:
-    """A `count` of 0 leaves the number to the data."""
+    """A `count` of 0 accepts any number of slices."""
     slices = {}
     for place, tensors in whole.items():
         lengths = {len(tensor) if tensor.ndim else -1 for tensor in tensors.values()}

@@ -26,7 +26,7 @@ class Sequence:
     id: SequenceId
     state: SequenceState | None = None  # None until its first step has succeeded.
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # First come, first served.
-    steps: int = 0  # Admitted, and not over yet.
+    steps: int = 0  # Requests that are admitted and not yet finished.
     ending: bool = False
     idle: bool = False  # Unused since the last scan.
 
@@ -45,7 +45,7 @@ class Sequences:
         return len(self._open)
 
     def admit(self, step: Step) -> Sequence:
-        """`finish` must follow, however the step ends."""
+        """Finds or starts the step's sequence. `finish` must follow, however the step ends."""
         if isinstance(step.id, bytes) and len(step.id) > MAX_ID_BYTES:
             raise InvalidInput(f"A {ID} has at most {MAX_ID_BYTES} bytes.")
         if not (step.id or step.start):
@@ -69,13 +69,13 @@ class Sequences:
         return sequence
 
     def state_before(self, sequence: Sequence, step: Step) -> SequenceState:
-        """What a step begins with, once it is its turn."""
+        """The state that a step begins with. Call it while holding the sequence's lock."""
         if sequence.state is None and not step.start:
             raise self._missing(sequence.id)  # It queued behind a start that failed.
         return sequence.state or {}
 
     def finish(self, sequence: Sequence, step: Step, state: SequenceState | None) -> None:
-        """A step that failed has no memory, and leaves things as they were before it."""
+        """For a failed step, `state` is None and the sequence stays as it was before the step."""
         sequence.steps -= 1
         sequence.idle = False
         if state is not None:
@@ -86,7 +86,7 @@ class Sequences:
             sequence.ending = False
 
     def scan(self) -> None:
-        """Drops those that have not been used since the scan before."""
+        """Drops the sequences that have not been used since the previous scan."""
         self._open = {key: each for key, each in self._open.items() if each.steps or not each.idle}
         for sequence in self._open.values():
             sequence.idle = True
@@ -98,8 +98,8 @@ class Sequences:
                 "one, or raise max_sequence_number."
             )
         while not identity or identity in self._open:
-            # A counter would begin again after a reload, and lead a client into another's
-            # sequence. JavaScript's numbers are exact up to here.
+            # Random, because a counter would restart after a reload and hand a client another
+            # client's sequence. JavaScript's numbers are exact up to 53 bits.
             identity = secrets.randbits(53)
         sequence = self._open[identity] = Sequence(identity)
         self._plan_scan()
@@ -108,7 +108,7 @@ class Sequences:
     def _plan_scan(self) -> None:
         if self._scan_seconds and self._open and not self._scanning:
             self._scanning = True
-            # Weakly, or the timer would keep the memories of an unloaded model.
+            # A weak reference, or the timer would keep an unloaded model's states in memory.
             asyncio.get_running_loop().call_later(
                 self._scan_seconds, self._on_scan_timer, weakref.ref(self)
             )

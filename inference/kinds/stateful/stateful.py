@@ -1,6 +1,6 @@
-"""A loaded model that remembers, from one request of a sequence to the next.
+"""A loaded model that keeps state from one request of a sequence to the next.
 
-The memory travels with each request, so any slot can take any step, and none keeps anything.
+The state is passed with each request, so any slot can run any step, and no slot keeps state.
 """
 
 import asyncio
@@ -56,7 +56,8 @@ class Stateful(Servable, KeepsSequences):
                 inputs = conform(self.signature, await adapt(self.signature, model_inputs))
                 outputs = await self._enqueue(WithState(inputs, state), max_seconds)
                 assert isinstance(outputs, WithState)
-                if not future.done():  # Its client may have left in this very turn of the loop.
+                # The request may have been cancelled in this turn of the loop.
+                if not future.done():
                     finished = True
                     self.sequences.finish(sequence, current, outputs.state)
             return [*outputs, sequence.id_tensor]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inference.engine.graph.onnx_files.wire import Message
 from registry.contract.shapes import ANY, Dimension, Shape
 
-# By their numbers. Those that KServe has too go by its names.
+# ONNX's element types, indexed by their numbers. Types that KServe also has use KServe's names.
 _ELEMENT_TYPES = (
     *("UNDEFINED", "FP32", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64", "BYTES", "BOOL"),
     *("FP16", "FP64", "UINT32", "UINT64", "COMPLEX64", "COMPLEX128", "BF16", "FLOAT8E4M3FN"),
@@ -49,7 +49,7 @@ class Outline:
         self._model, self._graph = model, model.first(7)
 
     def inputs(self) -> list[Value]:
-        """Not those that have a default value, which OpenVINO makes constants."""
+        """Leaves out inputs that have a default value, which OpenVINO turns into constants."""
         weights = {each.name for each in self.weights()}
         return [each for each in map(_value, self._graph.each(11)) if each.name not in weights]
 
@@ -63,7 +63,7 @@ class Outline:
         return [Value(each.text(8), _datatype(each.number(2))) for each in self._graph.each(5)]
 
     def nodes(self) -> Iterator[Node]:
-        """Also those in functions, branches and loops."""
+        """Includes the nodes inside functions, branches and loops."""
         waiting = [*self._graph.each(1), *(n for f in self._model.each(25) for n in f.each(7))]
         for message in waiting:
             domain, name = message.text(7), message.text(4)

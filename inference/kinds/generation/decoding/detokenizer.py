@@ -26,7 +26,8 @@ class Detokenizer:
         self.stopped = False
 
     def echo(self, text: str, tokens: Iterable[tuple[int, float | None]]) -> list[Logprob]:
-        """Counts the prompt as text already released, and returns its tokens' entries."""
+        """Counts the prompt as text that has been sent, and returns its tokens' log
+        probabilities."""
         self._released = len(text)
         entries, offset = [], 0
         for token, logprob in tokens:

@@ -11,7 +11,7 @@ from registry.contract.devices import types
 
 
 def expected_missing(device: str) -> bool:
-    """For use before a load. x86-64 and GPUs have paged attention, so they skip the probe."""
+    """Asked before a load. x86-64 and GPUs have paged attention, so they skip the probe."""
     return platform.machine() != "x86_64" and missing(device)
 
 

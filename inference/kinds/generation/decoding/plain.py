@@ -19,7 +19,7 @@ from registry.contract.specs import GenerationMetadata
 PROMPT_TOKENS = ANSWER_TOKENS = 1024
 _STEP_SECONDS = 0.05  # The scheduler takes commands between steps, even during a long prompt.
 
-# Why a model is on this pipeline. Its page and its errors quote these.
+# Why a model uses this pipeline. The model's page and error messages quote these texts.
 ON_NPU = "it runs on an NPU"
 NO_PAGED_ATTENTION = "OpenVINO has no paged attention for this processor"
 UNFIT_GRAPH = "its graph cannot be converted to paged attention"

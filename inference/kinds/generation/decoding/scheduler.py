@@ -26,7 +26,10 @@ _LOOKUP_RULES_OUT = "This model has prompt_lookup on, which rules out"
 
 
 class Scheduler:
-    """The pipeline would run any number of sequences at once, so the limit is kept here."""
+    """The pipeline would run any number of sequences at once, so this class enforces the limit.
+
+    A slot is room for one running sequence.
+    """
 
     def __init__(
         self, source: Source, metadata: GenerationMetadata, vocabulary: Vocabulary
@@ -34,7 +37,8 @@ class Scheduler:
         self._settings = source.settings
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.metadata = pipeline.open_pipeline(source, metadata)
-        self._plain = bool(self.metadata.unbatched)  # The check may have used another device.
+        # Decided here, because the check may have used another device.
+        self._plain = bool(self.metadata.unbatched)
         # With prompt lookup, each step also verifies draft tokens, copied from the text so far.
         self._lookup = self._settings.prompt_lookup and not self._plain
         self.slots = 1 if self._plain else _slot_count(self._settings)

@@ -22,7 +22,7 @@ class Task:
         new_detokenizer: Callable[[], Detokenizer],
     ) -> None:
         self.command = command
-        self.choice = choice  # The first, if there are several.
+        self.choice = choice  # For beam search, the index of the first choice.
         self.prompt = prompt
         self.config = config
         self.arrived = time.monotonic()
@@ -40,7 +40,8 @@ class Task:
 
     @property
     def scoring(self) -> bool:
-        """Whether its prompt is being scored. With other requests running, the scores are wrong."""
+        """Whether the prompt's log probabilities are being computed. They come out wrong if other
+        requests run at the same time."""
         return self.command.sampling.logprobs and not self._echoed
 
     def read(self) -> Iterator[Delta]:

@@ -21,7 +21,7 @@ _MAX_REMEMBERED = 256
 
 
 class GrammarCompiler:
-    """The child process starts with the first grammar, and again after a grammar has ended it."""
+    """The child process starts with the first grammar, and again after a grammar has killed it."""
 
     def __init__(self) -> None:
         self._thread = RestartableExecutor(1, "grammars")  # Only this thread uses the child.
@@ -70,7 +70,7 @@ class GrammarCompiler:
             self._child = None
 
     def _compile_once(self, key: bytes, constraint: Constraint) -> Compiled:
-        if key not in self._known:  # An earlier request in the queue may have had the same one.
+        if key not in self._known:  # An earlier request may have compiled the same constraint.
             if len(self._known) >= _MAX_REMEMBERED:
                 del self._known[next(iter(self._known))]
             self._known[key] = self._ask_child(constraint)
