@@ -181,9 +181,9 @@ def test_in_any_order_of_events_the_budget_holds_and_every_request_ends(sizes, r
         if now.draining:
             options.append({"draining": 0})
         for answered in (k for k in now.requested if k in now.loaded or k in now.failed):
-            options.append({"asked": [k for k in now.requested if k != answered]})
+            options.append({"requested": [k for k in now.requested if k != answered]})
         if coming and (not options or random.random() < 0.3):
-            options = [{"asked": [*now.requested, coming.pop()]}]
+            options = [{"requested": [*now.requested, coming.pop()]}]
         if not options:
             break
         now = replace(now, **random.choice(options))
