@@ -12,6 +12,7 @@ from inference.dataplane import capabilities
 from inference.engine.check import check_model_files
 from inference.engine.errors import QueueFull, TooLong, WrongKind
 from inference.engine.execution.servable import Servable
+from inference.engine.interfaces import Classifies
 from inference.engine.runtime import ops
 from registry.contract.serving import Settings
 from registry.contract.specs import Source, Spec
@@ -240,7 +241,7 @@ def test_a_model_that_is_no_classifier_says_what_it_lacks(tmp_path):
         source = models.source(tmp_path / "openvino_model.xml")
         spec = Spec(name="model", version=1, source=source, info=inspect(tmp_path), job=1)
         with pytest.raises(WrongKind) as raised:
-            capabilities.classifier(Servable(spec))
+            capabilities.require(Servable(spec), Classifies)
         return str(raised.value)
 
     (letters(tmp_path) / "tokenizer.json").unlink()
