@@ -3,7 +3,7 @@
 from typing import Any
 
 from registry.contract.declarations import Section
-from registry.contract.serving import KINDS, PIPELINE, TENSOR, TEXT_CLASSIFIER
+from registry.contract.kinds import PIPELINE, setting_groups
 from registry.models import Model
 from registry.models.model import EDITABLE
 
@@ -13,12 +13,7 @@ def kinds_of(model: Model) -> list[str]:
     if model.is_pipeline:
         return [PIPELINE]
     newest = next(iter(model.versions.all()), None)
-    info = newest.info if newest else None
-    if info and info.classifier and info.classifier.takes == "texts":
-        return [model.kind or TENSOR, TEXT_CLASSIFIER]
-    if model.kind:
-        return [model.kind]
-    return [info.kind] if info else list(KINDS)
+    return setting_groups(model.kind, newest.info if newest else None)
 
 
 def names(kinds: list[str]) -> list[str]:
