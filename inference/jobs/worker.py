@@ -32,14 +32,13 @@ class Worker:
         self.name = f"worker-{os.getpid()}@{socket.gethostname()}"
         self.devices: dict[str, str] = {}
         self._stopping = threading.Event()
-        self._running: list[int] = []
         self._routines: list[threading.Thread] = []
         # Each type of job has its own threads, so that no type waits for another's.
         self._pools = {
             kind: ThreadPoolExecutor(job_type.concurrency, f"vinoteca-{kind}")
             for kind, job_type in JOB_TYPES.items()
         }
-        self._submitted: set[int] = set()
+        self._submitted: set[int] = set()  # Jobs that are running or waiting for a thread.
         self._sweeping_since: float | None = None
 
     def find_devices(self) -> None:
@@ -64,7 +63,7 @@ class Worker:
     def stop(self) -> None:
         """Returns once it holds no job. It then has nothing to lose by exiting."""
         self._stopping.set()
-        while self._running:
+        while self._submitted:
             time.sleep(0.02)
         for thread in self._routines:
             thread.join(1)
@@ -75,8 +74,7 @@ class Worker:
         """Returns at once. Until a thread here is free to claim the job, any other worker may."""
         if job_id not in self._submitted:  # A job is sent again while it waits.
             self._submitted.add(job_id)
-            work = self._pools[job_type.kind].submit(self._run, job_id)
-            work.add_done_callback(lambda _: self._submitted.discard(job_id))
+            self._pools[job_type.kind].submit(self._run, job_id)
 
     def _sweep(self) -> None:
         since, self._sweeping_since = self._sweeping_since or time.monotonic(), None
@@ -84,7 +82,6 @@ class Worker:
         self._sweeping_since = since
 
     def _run(self, job_id: int) -> None:
-        self._running.append(job_id)
         try:
             stopping = self._stopping.is_set()
             if not stopping and (job := jobs.claim(job_id, worker=self.name, present=self.devices)):
@@ -93,5 +90,5 @@ class Worker:
             unforeseen = not isinstance(error, Error)
             logger.error("Job %d will be tried again: %s", job_id, error, exc_info=unforeseen)
         finally:
+            self._submitted.remove(job_id)
             connection.close()
-            self._running.remove(job_id)

@@ -7,12 +7,16 @@ import time
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
+from inference.engine.check import check_model_files
 from inference.engine.errors import DeadlineExceeded, QueueFull, ServingError
+from inference.engine.kind import kind_of
+from inference.engine.workload import Workload
 from inference.jobs.messages import Experiment, Message
 from inference.jobs.reporting import Report, serve
 from inference.jobs.tuning.agreement import Answers, disagreement
-from inference.jobs.tuning.workloads import Workload, open_workload
+from registry.contract.specs import Spec
 from registry.tuning.records import Point
 from registry.tuning.search import is_exhausted
 
@@ -27,6 +31,15 @@ def run_trial(experiment: Experiment, report: Report) -> Message:
         return Message(error=str(error))
     finally:
         workload.model.close()
+
+
+def open_workload(experiment: Experiment) -> Workload:
+    """Loads the model with the trial's settings, together with the requests to send it."""
+    spec = Spec(name="trial", version=1, source=experiment.source, info=experiment.info, job=0)
+    if experiment.plan.changes and kind_of(spec).check_each_trial:
+        # Settings decide whether the model is batched, and whether it runs on the event loop.
+        spec = replace(spec, info=check_model_files(spec.source, lambda step: None))
+    return kind_of(spec).workload(spec, experiment.options)
 
 
 async def _run(experiment: Experiment, workload: Workload) -> Message:

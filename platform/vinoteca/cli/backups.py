@@ -11,9 +11,8 @@ import click
 from registry.contract.sizes import format_size
 from vinoteca import bootstrap
 from vinoteca.backups import archive
-from vinoteca.cli.connection import open_local, refusals
 from vinoteca.cli.interface import BY
-from vinoteca.cli.opening import export, plain_errors, require_registry
+from vinoteca.cli.opening import export, open_local, plain_errors, refusals, require_registry
 from vinoteca.cli.options import data_dir_option
 
 if TYPE_CHECKING:

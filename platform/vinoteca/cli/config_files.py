@@ -7,8 +7,7 @@ import click
 from registry.ovms.paths import resolve
 from registry.ovms.report import report
 from registry.ovms.scan import Origin, scan
-from vinoteca.cli.connection import open_local
-from vinoteca.cli.opening import plain_errors
+from vinoteca.cli.opening import open_local, plain_errors
 from vinoteca.cli.options import data_dir_option, option
 
 
@@ -17,7 +16,6 @@ from vinoteca.cli.options import data_dir_option, option
 @option("config_path", metavar="FILE", help="The same, as `serve` names it.")
 def check(file: str | None, config_path: str | None) -> None:
     """List what an OVMS config file uses that is not supported. It loads no model."""
-
     if not (path := file or config_path):
         raise click.UsageError("Name the config file.")
     with plain_errors():

@@ -1,6 +1,7 @@
-"""The flags that say where `serve` listens."""
+"""The flags that say where `serve` listens, and whether with TLS or behind a proxy."""
 
 import socket
+import ssl
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -11,6 +12,7 @@ from vinoteca.cli.options import all_of, option
 if TYPE_CHECKING:
     from vinoteca.server.ports import Port, Ports
 
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 options = all_of(
     option(
         "rest_port",
@@ -26,7 +28,28 @@ options = all_of(
     ),
     option("port", type=click.IntRange(0, 65535), default=0, help="The gRPC port. 0 is none."),
     option("grpc_bind_address", help="The address for gRPC. By default, --rest_bind_address."),
+    option("tls_certificate", type=_FILE, help="Use TLS on every port, with this PEM chain."),
+    option("tls_key", type=_FILE, help="Its private key, unless that is in the same file."),
+    option(
+        "public_url",
+        help="Where browsers reach this server, as in https://models.example.com or "
+        "https://example.com/ml. Inference then needs a key on loopback too.",
+    ),
 )
+
+
+def check_tls(flags: dict[str, Any]) -> None:
+    certificate, key = flags["tls_certificate"], flags["tls_key"]
+    if key and not certificate:
+        raise click.UsageError("--tls_key goes with --tls_certificate.")
+    try:
+        if certificate:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except ssl.SSLError as error:
+        fault = "both must be in PEM, and the key must have no password"
+        if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+            fault = "the key is another certificate's"
+        raise click.UsageError(f"Cannot use --tls_certificate and --tls_key: {fault}.") from None
 
 
 class Reserved(NamedTuple):

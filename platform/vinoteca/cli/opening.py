@@ -8,6 +8,8 @@ import click
 
 from registry.errors import Rejected
 from vinoteca import bootstrap, data_dir
+from vinoteca.cli.interface import Registry
+from vinoteca.cli.remote import RemoteRegistry
 
 
 def export(**options: object) -> None:
@@ -56,3 +58,33 @@ def require_registry() -> None:
             f"There is no registry in {data_dir.locate()}. Name its folder with --data_dir, or "
             "start a new one with `vinoteca serve`."
         )
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except (Rejected, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+def connect(url: str | None, api_key: str | None, folder: str, create: bool = False) -> Registry:
+    if url:
+        return RemoteRegistry(url, api_key)
+    open_local(folder, create=create, flags="--data_dir or --url")
+    from vinoteca.cli.local import LocalRegistry
+
+    return LocalRegistry()
+
+
+def open_local(folder: str, *, create: bool = False, flags: str = "--data_dir") -> None:
+    export(data_dir=folder, log_level="WARNING")  # These commands say what happens themselves.
+    if not create:
+        require_registry()
+    elif not data_dir.holds_registry():
+        click.echo(
+            f"Starting a new registry in {data_dir.locate()}. To use an existing one, give "
+            f"{flags}.",
+            err=True,
+        )
+    open_registry()

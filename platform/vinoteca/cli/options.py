@@ -54,7 +54,23 @@ data_dir_option = option(
     default=data_dir.DEFAULT,
     help="The folder for the database, the models and the compile cache.",
 )
-log_options = all_of(
+registry_options = all_of(
+    data_dir_option,
+    option("url", help="A server's address, to use instead of the data folder."),
+    option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY."),
+)
+# The options that `serve` and `worker` share.
+process_options = all_of(
+    option(
+        "cache_dir",
+        type=click.Path(file_okay=False, resolve_path=True),
+        help="Keep the compile cache under this folder, and not in the data folder.",
+    ),
+    option(
+        "cpu_extension",
+        type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+        help="A library with further OpenVINO operations.",
+    ),
     option(
         "log_level",
         type=click.Choice(["TRACE", "DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False),
@@ -67,14 +83,4 @@ log_options = all_of(
         default="text",
         help="With json, each line of the log is an object.",
     ),
-)
-cache_dir_option = option(
-    "cache_dir",
-    type=click.Path(file_okay=False, resolve_path=True),
-    help="Keep the compile cache under this folder, and not in the data folder.",
-)
-extension_option = option(
-    "cpu_extension",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="A library with further OpenVINO operations.",
 )

@@ -76,7 +76,6 @@ options = all_of(
 
 def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
     """Returns where the models come from, and the poll time. It removes the flags that it uses."""
-
     for name, advice in _REFUSED.items():
         if flags.pop(name) is not None:
             raise click.UsageError(f"--{name} is not supported. {advice}")
@@ -100,7 +99,6 @@ def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
 
 
 def _origin(flags: dict[str, Any]) -> Origin:
-
     path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     given = {key: value for key in _MODEL_FLAGS if (value := flags.pop(key)) is not None}
     enable, listed = flags.pop("metrics_enable"), flags.pop("metrics_list")

@@ -16,7 +16,6 @@ def follow(
     registry: Registry, name: str, number: int, statuses: Collection[str], timeout: float
 ) -> Json:
     """Returns the version once it serves, or has none of the statuses."""
-
     console, deadline, shown = Console(stderr=True), time.monotonic() + timeout, ""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(

@@ -17,9 +17,9 @@ from registry.importers import Incoming
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.importers.folder import is_clutter
 from vinoteca import data_dir as data_folder
-from vinoteca.cli.connection import connect, key_option, refusals, url_option
 from vinoteca.cli.interface import Registry
-from vinoteca.cli.options import data_dir_option
+from vinoteca.cli.opening import connect, refusals
+from vinoteca.cli.options import registry_options
 from vinoteca.cli.progress import await_serving, follow
 
 weight_format_option = click.option(
@@ -33,9 +33,7 @@ weight_format_option = click.option(
 @click.command()
 @click.argument("name")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@data_dir_option
-@url_option
-@key_option
+@registry_options
 @weight_format_option
 @click.option(
     "--wait", is_flag=True, help="Wait until the version serves, and fail if it does not."
@@ -48,7 +46,7 @@ def add(
     with refusals():
         check_name(name)
         files = [file for path in paths for file in _files(path)]
-        registry = connect(**where, create=True)
+        registry = connect(where["url"], where["api_key"], where["data_dir"], create=True)
         upload = registry.upload(name, files, weight_format)
         subject = f"version {upload['version']} of '{name}'"
         click.echo(f"Added {subject}." if upload["created"] else f"These files are {subject}.")
@@ -63,9 +61,7 @@ def add(
 @click.option("--revision", default="", help="A branch, tag or commit.")
 @click.option("--file", default="", help="Which .gguf, .onnx or .xml file, if there are several.")
 @weight_format_option
-@data_dir_option
-@url_option
-@key_option
+@registry_options
 @click.option(
     "--timeout",
     type=click.FloatRange(0),
@@ -97,13 +93,11 @@ def pull(data_dir: str, url: str | None, api_key: str | None, timeout: float, **
 
 
 @click.command("list")
-@data_dir_option
-@url_option
-@key_option
-def list_models(**where: Any) -> None:
+@registry_options
+def list_models(data_dir: str, url: str | None, api_key: str | None) -> None:
     """Show the models and what they serve."""
     with refusals():
-        models = connect(**where).models()
+        models = connect(url, api_key, data_dir).models()
     if not models:
         click.echo(
             "No models yet. Add one with `vinoteca add NAME PATH` or `vinoteca pull HUB_ID`."

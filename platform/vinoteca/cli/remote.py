@@ -35,14 +35,9 @@ class RemoteRegistry:
             stack.enter_context(progress)
             total = sum(file.path.stat().st_size for file in files)
             task = progress.add_task("Uploading", total=total)
-            parts = [
-                (
-                    "files",
-                    ("file", stack.enter_context(progress.open(file.path, "rb", task_id=task))),
-                )
-                for file in files
-            ]
-            progress.update(task, total=total)
+            opened = (progress.open(file.path, "rb", task_id=task) for file in files)
+            parts = [("files", ("file", stack.enter_context(each))) for each in opened]
+            progress.update(task, total=total)  # Opening a file sets the total to its own size.
             fields = {"paths": [file.name for file in files], "weight_format": weight_format}
             return self._call("POST", f"models/{name}/versions/", files=parts, data=fields)
 

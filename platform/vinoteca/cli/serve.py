@@ -12,32 +12,18 @@ import click
 
 from inference.process import cores
 from registry.contract import limits
-from vinoteca.cli import exposure, listening, ovms_flags, ovms_start
+from vinoteca.cli import listening, ovms_flags, ovms_start
 from vinoteca.cli.opening import open_registry, plain_errors
-from vinoteca.cli.options import (
-    Amount,
-    cache_dir_option,
-    data_dir_option,
-    extension_option,
-    limit_options,
-    log_options,
-    option,
-)
+from vinoteca.cli.options import Amount, data_dir_option, limit_options, option, process_options
 
 
 @click.command()
 @data_dir_option
 @listening.options
-@exposure.options
 @option("allow_anonymous", is_flag=True, help="Let anyone call models, on any address.")
 @option("require_key", is_flag=True, help="Ask for an API key on loopback too.")
 @option("example", is_flag=True, help="On a first start, register a small example model.")
-@option(
-    "server",
-    type=click.Choice(["uvicorn", "daphne"]),
-    default="uvicorn",
-    help="ASGI server.",
-)
+@option("server", type=click.Choice(["uvicorn", "daphne"]), default="uvicorn", help="ASGI server.")
 @click.option(
     "--replicas",
     "count",
@@ -67,9 +53,7 @@ from vinoteca.cli.options import (
     help="How long running requests and streams then have to finish.",
 )
 @limit_options(*limits.OF_REQUESTS, *limits.OF_FILES)
-@cache_dir_option
-@extension_option
-@log_options
+@process_options
 @ovms_flags.options
 def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) -> None:
     """Start the server, its admin, and a worker. It takes OpenVINO Model Server's flags too."""
@@ -77,9 +61,10 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
         raise click.UsageError("Give either --allow_anonymous or --require_key, not both.")
     if count == 1:  # With several, each replica limits itself to its share of the cores.
         cores.follow_quota()
-    # gRPC reads this when it is imported, which reading a Triton config.pbtxt already does.
+    # Our child processes exec at once, so gRPC need not pause its threads around each fork.
+    # gRPC reads this variable on import, and reading a Triton config.pbtxt already imports it.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-    exposure.check(rest)
+    listening.check_tls(rest)
     origin, poll_seconds = ovms_flags.pop_origin(rest)
     if origin:
         ovms_start.ensure_writable_folders(rest)
@@ -88,9 +73,9 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
     open_registry(**rest)
 
     from vinoteca import first_start
-    from vinoteca.server import banner, replicas
+    from vinoteca.server import banner
     from vinoteca.server.ports import settle_access
-    from vinoteca.server.supervisor import Supervised
+    from vinoteca.server.supervisor import Supervised, run_replicas
 
     _exit_on_signals()
     settle_access(ports.main.most_public)
@@ -107,7 +92,7 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
             run_alone(ports, listeners, server, on_start=greet)
         else:
             greet()
-            replicas.run_several(ports, listeners, server, count)
+            run_replicas(ports, listeners, server, count)
 
 
 @click.command(hidden=True)

@@ -10,9 +10,9 @@ import click
 
 from registry.errors import BadSetting, Rejected, Unreachable
 from registry.tuning.records import GOALS, LATENCY, TOKENS
-from vinoteca.cli.connection import connect, key_option, refusals, url_option
 from vinoteca.cli.interface import Json, Registry
-from vinoteca.cli.options import data_dir_option
+from vinoteca.cli.opening import connect, refusals
+from vinoteca.cli.options import registry_options
 
 _RETRY_SECONDS = 60  # With a server that may only be restarting.
 
@@ -33,16 +33,9 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--shape", callback=_shape, help='(1,3,224,224), or {"name": "(1,128)"}.')
 @click.option("--tokens", type=int, help=f"In each text or prompt. By default {TOKENS}.")
 @click.option("--apply", is_flag=True, help="Give the model the winner's settings.")
-@data_dir_option
-@url_option
-@key_option
+@registry_options
 def tune(
-    name: str,
-    apply: bool,
-    data_dir: str,
-    url: str | None,
-    api_key: str | None,
-    **options: Any,
+    name: str, apply: bool, data_dir: str, url: str | None, api_key: str | None, **options: Any
 ) -> None:
     """Have a worker look for faster settings for the model NAME.
 

@@ -11,27 +11,18 @@ import click
 from inference.process import cores
 from registry.contract import limits
 from vinoteca.cli.opening import open_registry
-from vinoteca.cli.options import (
-    cache_dir_option,
-    data_dir_option,
-    extension_option,
-    limit_options,
-    log_options,
-    option,
-)
+from vinoteca.cli.options import data_dir_option, limit_options, option, process_options
 
 
 @click.command()
 @data_dir_option
 @limit_options(*limits.OF_FILES)
-@cache_dir_option
-@extension_option
 @option(
     "heartbeat_file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="A file to touch at each heartbeat, for a container's health check.",
 )
-@log_options
+@process_options
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     """Run a Celery worker for this machine's devices. `serve` starts one by itself."""

@@ -12,7 +12,6 @@ from inference.dataplane.access import Access
 from registry.contract import json_files, limits
 from registry.contract.names import check_name
 from registry.contract.serving import Settings
-from registry.contract.sizes import parse_size
 from registry.errors import Rejected
 from registry.ovms.paths import resolve
 from registry.ovms.scan import Origin
@@ -52,10 +51,6 @@ def access_of(address: str, *, api_key: str | None, allow_anonymous: bool) -> Ac
     if access is Access.KEY and not api_key:
         raise ValueError(f"To listen on {address}, give api_key or allow_anonymous=True.")
     return access
-
-
-def size_of(given: int | str) -> int:
-    return parse_size(str(given))
 
 
 @contextmanager

@@ -24,7 +24,6 @@ class LoopThread:
         self._lock = threading.Lock()
         self._open = True
         self._work: set[asyncio.Task[Any]] = set()
-        self._ending: asyncio.Future[None] = self.loop.create_future()
         self._thread = threading.Thread(target=self._run, name="vinoteca-loop", daemon=True)
         self._thread.start()
 
@@ -50,16 +49,13 @@ class LoopThread:
         asyncio.run_coroutine_threadsafe(self._drain(grace), self.loop).result()
 
     def close(self) -> None:
-        self.loop.call_soon_threadsafe(self._ending.set_result, None)
+        self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
 
     def _run(self) -> None:
-        async def wait() -> None:
-            await self._ending
-
         # As it closes, it ends the loop's helper threads too.
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
-            runner.run(wait())
+            runner.get_loop().run_forever()
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
         task = asyncio.current_task()

@@ -9,6 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from inference.dataplane.plane import DataPlane
 from inference.protocols.routing import Services
 from inference.protocols.tfs.reload import Reloader
+from registry.contract.limits import GRACE_SECONDS
 from vinoteca.server.running import listen
 
 
@@ -48,11 +49,11 @@ def _out_of_uvicorns_log() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def grpc(plane: DataPlane, address: str, port: int, grace: float) -> AsyncIterator[int]:
+async def grpc(plane: DataPlane, address: str, port: int) -> AsyncIterator[int]:
     from inference.protocols.grpc.server import start
 
     running = await start(plane, address, port)
     try:
         yield running.port
     finally:
-        await running.stop(grace)
+        await running.stop(GRACE_SECONDS)

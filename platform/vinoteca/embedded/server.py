@@ -23,18 +23,12 @@ from inference.engine.lifecycle.manager import Options
 from inference.engine.runtime import explain, ov
 from inference.protocols.tfs.status import model_status
 from registry.contract import limits
-from registry.contract.limits import GRACE_SECONDS
+from registry.contract.sizes import parse_size
 from registry.contract.specs import CACHE_FOLDER
-from vinoteca.embedded import arguments, ports, texts
+from vinoteca.embedded import arguments, descriptions, ports, texts
 from vinoteca.embedded.arguments import AnyPath
 from vinoteca.embedded.callbacks import Callbacks
-from vinoteca.embedded.descriptions import (
-    ModelMetadata,
-    ModelState,
-    Result,
-    ServerMetadata,
-    describe,
-)
+from vinoteca.embedded.descriptions import ModelMetadata, ModelState, Result, ServerMetadata
 from vinoteca.embedded.exchange import CallExchange, Outputs
 from vinoteca.embedded.loop import CLOSED
 from vinoteca.embedded.parts import Parts
@@ -91,11 +85,11 @@ class Server:
         with ExitStack() as stack:
             stack.enter_context(arguments.logging_to(log_path, log_level))
             options = Options(sequence_scan_seconds=sequence_cleaner_poll_wait_minutes * 60)
-            self._parts = parts = Parts(stack, options, arguments.size_of(max_request_bytes))
+            self._parts = parts = Parts(stack, options, parse_size(str(max_request_bytes)))
             parts.follow(
                 origin,
                 Path(cache_dir, CACHE_FOLDER).absolute() if cache_dir else None,
-                arguments.size_of(max_cache_bytes),
+                parse_size(str(max_cache_bytes)),
                 os.fspath(cpu_extension or ""),
                 api_key or "",
                 file_system_poll_wait_seconds,
@@ -107,7 +101,7 @@ class Server:
                 )
             if grpc_access and port is not None:
                 plane = parts.plane_for(grpc_access)
-                self._port = parts.open(ports.grpc(plane, grpc_bind_address, port, GRACE_SECONDS))
+                self._port = parts.open(ports.grpc(plane, grpc_bind_address, port))
             self._stack = stack.pop_all()
         self._plane: DataPlane | None = parts.plane
         self._callbacks, self._closing, self._forked = Callbacks(), threading.Lock(), False
@@ -156,7 +150,8 @@ class Server:
 
     def model_metadata(self, model: str, version: Version = None) -> ModelMetadata:
         catalogue = self._open().pool.catalogue
-        return describe(catalogue.describe(model, _selector(version)), catalogue.versions(model))
+        spec = catalogue.describe(model, _selector(version))
+        return descriptions.describe(spec, catalogue.versions(model))
 
     def device_context(self, model: str, version: Version = None) -> Any:
         """The `openvino.RemoteContext` that makes tensors in the memory of the model's device."""

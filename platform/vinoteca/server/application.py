@@ -1,7 +1,7 @@
 """The one ASGI application: inference routes first, and Django for all the rest."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
@@ -53,9 +53,8 @@ def _with_cors(handler: Application) -> Application:
         return handler
     from starlette.middleware.cors import CORSMiddleware
 
-    inner: Any = handler
-    middleware: Any = CORSMiddleware(
-        inner,
+    middleware = CORSMiddleware(
+        cast(Any, handler),
         allow_origins=settings.CORS["origins"],
         allow_methods=settings.CORS["methods"],
         allow_headers=settings.CORS["headers"],
@@ -67,5 +66,4 @@ def _with_cors(handler: Application) -> Application:
             "X-Ignored-Parameters",
         ],
     )
-    wrapped: Application = middleware
-    return wrapped
+    return cast(Application, middleware)

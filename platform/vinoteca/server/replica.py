@@ -7,9 +7,11 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import click
 import msgspec
 from django.conf import settings
 
@@ -18,10 +20,10 @@ from inference.engine import memory
 from inference.process.parent_watch import watch_parent
 from inference.protocols.http import Application
 from inference.replica.follower import Follower
-from vinoteca.server import grpc_port, uvicorn_server
+from vinoteca.server import uvicorn_server
 from vinoteca.server.application import build_application, build_plane
-from vinoteca.server.ports import Ports, replica_name, tls
-from vinoteca.server.running import Service
+from vinoteca.server.ports import Port, Ports, access_on, replica_name, tls
+from vinoteca.server.running import Service, Stop
 
 
 def run_alone(
@@ -31,7 +33,7 @@ def run_alone(
         plane = build_plane(follower, ports.main.most_public)
         application = build_application(plane)
         on_start()
-        _run(server, _service(application, plane, ports, listeners, shared=False))
+        _run(server, application, plane, ports, listeners, shared=False)
 
 
 def run_sibling(encoded: str, server: str, number: int, count: int, metrics_folder: Path) -> None:
@@ -43,10 +45,26 @@ def run_sibling(encoded: str, server: str, number: int, count: int, metrics_fold
         while not follower.pool.ready:  # Meanwhile, the ready replicas get the connections.
             time.sleep(0.05)
         listeners = ports.rest.listen(shared=True) if ports.rest else []
-        _run(server, _service(application, plane, ports, listeners, shared=True))
+        _run(server, application, plane, ports, listeners, shared=True)
 
 
-def _run(server: str, service: Service) -> None:
+def _run(
+    server: str,
+    application: Application,
+    plane: DataPlane,
+    ports: Ports,
+    listeners: list[socket.socket],
+    shared: bool,
+) -> None:
+    service = Service(
+        application,
+        listeners,
+        start_grpc=partial(_start_grpc, plane, ports.grpc, shared=shared),
+        on_signal=plane.stopping.set,
+        drain_seconds=settings.DRAIN_SECONDS,
+        grace_seconds=settings.GRACE_SECONDS,
+        tls=tls(),
+    )
     # By default the collector runs every few requests, and now and then walks all of Django.
     gc.freeze()
     gc.set_threshold(20_000)
@@ -59,22 +77,29 @@ def _run(server: str, service: Service) -> None:
         daphne_server.serve(service)
 
 
-def _service(
-    application: Application,
-    plane: DataPlane,
-    ports: Ports,
-    listeners: list[socket.socket],
-    shared: bool,
-) -> Service:
-    return Service(
-        application,
-        listeners,
-        start_grpc=partial(grpc_port.start, plane, ports.grpc, shared=shared),
-        on_signal=plane.stopping.set,
-        drain_seconds=settings.DRAIN_SECONDS,
-        grace_seconds=settings.GRACE_SECONDS,
-        tls=tls(),
-    )
+async def _start_grpc(plane: DataPlane, port: Port | None, *, shared: bool) -> Stop:
+    if not port:
+        return _no_grpc_to_stop
+    from inference.protocols.grpc import server
+
+    try:
+        running = await server.start(
+            replace(plane, authorizer=plane.authorizer.with_access(access_on(port.most_public))),
+            port.hosts,
+            port.number,
+            shared=shared,
+            strict_readiness=settings.STRICT_READINESS,
+            options=settings.GRPC_CHANNEL_ARGUMENTS,
+            tls=tls(),
+        )
+    except OSError as error:  # Another process has taken the port since `serve` tried it.
+        message = f"Cannot listen on --port {port.number}: {error.strerror}."
+        raise click.ClickException(message) from None
+    return partial(running.stop, settings.GRACE_SECONDS)
+
+
+async def _no_grpc_to_stop() -> None:
+    pass
 
 
 def _name(ports: Ports) -> str:

@@ -9,8 +9,7 @@ import time
 import uvicorn
 
 from inference.protocols.http import Application
-from registry.contract import limits
-from registry.contract.limits import GRACE_SECONDS
+from registry.contract.limits import GRACE_SECONDS, IDLE_SECONDS
 from vinoteca.server.connection_timeouts import ConnectionTimeouts, abort_idle
 from vinoteca.server.fast_path import FastPathProtocol
 from vinoteca.server.running import Service, Tls
@@ -33,7 +32,7 @@ class Server(uvicorn.Server):
             access_log=False,
             proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.
             server_header=False,
-            timeout_keep_alive=limits.IDLE_SECONDS.value,
+            timeout_keep_alive=IDLE_SECONDS.value,
             timeout_graceful_shutdown=math.ceil(grace) + 2,
             ssl_certfile=tls.certificate if tls else None,
             ssl_keyfile=tls.key if tls else None,

@@ -1,13 +1,11 @@
 """Looks after the temporary files that Django makes of an upload."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from django.http import HttpRequest, HttpResponse
 
 from registry.storage import store
-
-Handler = Callable[[HttpRequest], HttpResponse]
+from vinoteca.web.error_pages import Handler
 
 
 def temporary_files(get_response: Handler) -> Handler:
