@@ -1,4 +1,4 @@
-"""Work that a replica or a worker repeats on the database, through any outage of it."""
+"""Periodic work of a replica or a worker, which is retried through database outages."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ _RETRY_SECONDS = 0.5
 def repeat(
     work: Callable[[], None], seconds: float, stopping: threading.Event, *, what: str
 ) -> threading.Thread:
-    """Starts a thread for it. `what` completes "Cannot …" in the log."""
+    """Calls `work` every `seconds` on a new thread. `what` completes "Cannot …" in the log."""
 
     def run() -> None:
         failing = False

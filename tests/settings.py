@@ -14,7 +14,7 @@ for _name in [
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 os.environ["VINOTECA_DATA_DIR"] = tempfile.mkdtemp(prefix="vinoteca-tests-")
 atexit.register(shutil.rmtree, os.environ["VINOTECA_DATA_DIR"], ignore_errors=True)
-data_dir.furnish(data_dir.locate())
+data_dir.create_subfolders(data_dir.locate())
 
 from vinoteca.settings import *  # noqa: E402, F403
 

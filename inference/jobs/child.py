@@ -12,7 +12,7 @@ from inference.process.children import Child, ChildEnded
 
 
 def run_child(lease: Lease, module: str, request: object, *, noun: str, seconds: int) -> Message:
-    """Returns the child's last message. If it ends without one, the error says how it ended."""
+    """Returns the child's final message or, if it sends none, an error that says how it ended."""
     job, step, deadline = lease.job, "", time.monotonic() + seconds
     assert job.started_at
     with tempfile.TemporaryFile() as log, closing(Child(f"{__package__}.{module}", log)) as child:

@@ -25,13 +25,13 @@ class Interrupted(Exception):
 class Lease:
     def __init__(self, job: Job, stopping: threading.Event, devices: Collection[str] = ()) -> None:
         self.job = job
-        self.devices = devices  # The worker's.
+        self.devices = devices  # The devices that the worker has.
         self._stopping = stopping
         self._renewed = self._polled = time.monotonic()
         self._saved: object = None
 
     def run(self) -> None:
-        """Runs the claimed job. Its runner records success, and raises `Rejected` to fail it."""
+        """Runs the claimed job. The runner records success, or raises `Rejected` to fail."""
         job = self.job
         try:
             resolve_name(job.type.runner)(self)
@@ -42,7 +42,7 @@ class Lease:
             logger.info("The %s of %s failed: %s", job.type.noun, job.version, error)
 
     def keep(self) -> None:
-        """Call it several times a second. It saves the job's progress, and notices a stop."""
+        """Call several times a second. Saves progress, and raises `Interrupted` on a stop."""
         if self._stopping.is_set():
             raise Interrupted
         if time.monotonic() - self._polled < _POLL_SECONDS:

@@ -1,4 +1,4 @@
-"""What a job's child process is asked, and what it tells its worker."""
+"""The requests that a worker sends to a job's child process, and the child's replies."""
 
 import msgspec
 

@@ -28,7 +28,7 @@ def download_slot(lease: Lease) -> ExitStack:
 
 
 def conversion_slot(lease: Lease, *, wait: bool = True) -> ExitStack:
-    """There is only one, since a conversion takes several times the model's size in memory.
+    """There is one slot, since a conversion takes several times the model's size in memory.
 
     Without `wait`, the job goes back to the queue if the slot is taken.
     """
@@ -41,7 +41,7 @@ def conversion_slot(lease: Lease, *, wait: bool = True) -> ExitStack:
 
 
 def shared_cpu(lease: Lease) -> ExitStack:
-    """For heavy work that would distort a measurement. It waits only for the one in progress."""
+    """For heavy work that would distort a measurement. Waits only for the current measurement."""
     step = "Waiting for a measurement to end"
     with ExitStack() as locks:
         for name in ("demand", "cpu"):

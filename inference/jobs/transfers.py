@@ -23,7 +23,7 @@ _RETRY_SECONDS = 3
 
 def fetch(source: Source, lease: Lease) -> None:
     try:
-        _holding(lease, "Fetching the files", lambda: copies.fetch(source))
+        _with_lease(lease, "Fetching the files", lambda: copies.fetch(source))
     except StorageFailed as error:
         if not error.passing:
             raise
@@ -34,24 +34,24 @@ def fetch(source: Source, lease: Lease) -> None:
 def share(source: Source, entry: str, lease: Lease) -> Compiled | None:
     if not (settings.STORAGE and entry):
         return None
-    return _holding(
+    return _with_lease(
         lease, "Storing what was compiled", lambda: copies.share_compiled(source, entry)
     )
 
 
 def keep(source: Path, lease: Lease) -> uuid.UUID:
-    """It outwaits an outage of the bucket, since getting the files may have taken hours."""
+    """Stores the files. Waits out a bucket outage, since getting them may have taken hours."""
     while True:
         try:
-            return _holding(lease, "Storing the files", lambda: store.keep(source))
+            return _with_lease(lease, "Storing the files", lambda: store.keep(source))
         except StorageFailed as error:
             if not error.passing:
                 raise
             logger.warning("Job %d waits. %s", lease.job.pk, error)
-            _holding(lease, "Waiting for the model storage", lambda: time.sleep(_RETRY_SECONDS))
+            _with_lease(lease, "Waiting for the model storage", lambda: time.sleep(_RETRY_SECONDS))
 
 
-def _holding(lease: Lease, step: str, work: Callable[[], T]) -> T:
+def _with_lease(lease: Lease, step: str, work: Callable[[], T]) -> T:
     lease.job.step, lease.job.progress = step, None
     thread = ThreadPoolExecutor(1, "vinoteca-transfer")
     outcome = thread.submit(work)

@@ -1,4 +1,4 @@
-"""A worker's life: it finds its devices, says that it is there, runs jobs and hands them back."""
+"""A worker finds its devices, sends heartbeats, runs jobs, and requeues them when it stops."""
 
 import logging
 import os
@@ -23,8 +23,8 @@ from registry.storage import leftovers
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
-# After a start or an outage of the database, the others get this long to show that they live.
-GATHERING_SECONDS = 15
+# After a start or a database outage, other processes get this long to send a heartbeat.
+SETTLE_SECONDS = 15
 
 
 class Worker:
@@ -42,7 +42,7 @@ class Worker:
         self._sweeping_since: float | None = None
 
     def find_devices(self) -> None:
-        """In a child process, so that neither OpenVINO nor a driver ever lives in this one."""
+        """Asks a child process, so that the worker itself never loads OpenVINO or a driver."""
         with closing(Child("inference.engine.machine")) as child:
             (self.devices,) = child.receive(dict[str, str])
 
@@ -52,8 +52,8 @@ class Worker:
             if heartbeat_file:
                 heartbeat_file.touch()
 
-        with suppress(Error):  # A database that is locked or full is waited for.
-            beat()  # Here, so that a heartbeat file that cannot be written stops the start.
+        with suppress(Error):  # If the database is locked or full, the routine below retries.
+            beat()  # Once up front, so that an unwritable heartbeat file fails the start.
         self._routines = [
             repeat(beat, HEARTBEAT.total_seconds(), self._stopping, what="report to the registry"),
             repeat(self._sweep, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
@@ -61,24 +61,24 @@ class Worker:
         ]
 
     def stop(self) -> None:
-        """Returns once it holds no job. It then has nothing to lose by exiting."""
+        """Returns once every job is back in the queue, so the process can then exit safely."""
         self._stopping.set()
         while self._submitted:
             time.sleep(0.02)
         for thread in self._routines:
             thread.join(1)
-        with suppress(Error):  # Its heartbeat lapses by itself.
+        with suppress(Error):  # If this fails, the heartbeat expires by itself.
             processes.leave(models.Worker, self.name)
 
     def submit(self, job_type: JobType, job_id: int) -> None:
-        """Returns at once. Until a thread here is free to claim the job, any other worker may."""
-        if job_id not in self._submitted:  # A job is sent again while it waits.
+        """Returns at once. Another worker may claim the job until a thread here is free."""
+        if job_id not in self._submitted:  # A queued job's message is sent repeatedly.
             self._submitted.add(job_id)
             self._pools[job_type.kind].submit(self._run, job_id)
 
     def _sweep(self) -> None:
         since, self._sweeping_since = self._sweeping_since or time.monotonic(), None
-        jobs.resend_stalled(settled=time.monotonic() - since > GATHERING_SECONDS)
+        jobs.resend_stalled(settled=time.monotonic() - since > SETTLE_SECONDS)
         self._sweeping_since = since
 
     def _run(self, job_id: int) -> None:

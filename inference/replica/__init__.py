@@ -1,1 +1,1 @@
-"""A serving process's link to the registry: it follows it, and reports to it."""
+"""How a serving process follows the registry, and reports to it."""

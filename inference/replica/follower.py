@@ -33,7 +33,7 @@ POLL_SECONDS = 0.2
 
 
 class Follower:
-    """The only part of a replica that reads the database. If it cannot, serving goes on as is."""
+    """The only part of a replica that reads the database. In an outage, serving goes on as is."""
 
     def __init__(self, name: str = "", replicas: int = 1) -> None:
         """A replica that keeps its `name` across restarts replaces its own old report."""
@@ -53,7 +53,7 @@ class Follower:
         health = HealthReader(self.pool)
         self.metrics = Metrics(self.pool, health.latest)
         self._recorder = Recorder(self.pool, self.metrics)
-        # Apart, so that a report waiting for a write lock cannot delay a revoked key.
+        # Separate threads, so that a report waiting for a write lock cannot delay a revocation.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
@@ -65,11 +65,11 @@ class Follower:
 
     def close(self) -> None:
         self._stopping.set()
-        deadline = time.monotonic() + 2  # They may be waiting for a database that has frozen.
+        deadline = time.monotonic() + 2  # A thread may be stuck on a frozen database.
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        connection.close()  # A new one has a time limit.
-        with suppress(Error):  # Its heartbeat lapses by itself.
+        connection.close()  # The old connection could hang, but connecting anew has a timeout.
+        with suppress(Error):  # If this fails, the heartbeat expires by itself.
             processes.leave(Replica, self._name)
             self._recorder.sample(last=True)
         self.pool.close()

@@ -20,7 +20,7 @@ _OPEN = (Job.State.QUEUED, Job.State.RUNNING, Job.State.FAILED)
 
 
 class HealthReader:
-    """Each `read_` method wants a thread of its own, since either may hang."""
+    """Call each `read_` method on its own thread, since either may hang."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool

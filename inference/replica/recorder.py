@@ -13,7 +13,8 @@ from registry.services.usage import store_usage
 
 SAMPLE_SECONDS = 0.25
 
-# For a model and version, or for a key, a count under each name or index of a latency bucket.
+# Maps a (model, version) pair or an API key to its counts. A count's key is a name such as
+# "tokens", or the index of a latency bucket.
 Totals = dict[Any, Counter[Any]]
 
 
@@ -36,9 +37,9 @@ class Recorder:
             self._write(at)
 
     def _write(self, at: int) -> None:
-        """If the database is away, the charts get a gap, and keys' usage is written later."""
+        """If the database is down, the charts get a gap, and keys' usage is written later."""
         versions, keys = self._totals()
-        news = _gains(versions, self._versions)
+        increases = _increases(versions, self._versions)
         queues, self._queues, self._versions = self._queues, Counter(), versions
         rows = [
             Traffic(
@@ -51,10 +52,12 @@ class Recorder:
                 queue=queues[name, version],
                 latencies={index: count for index, count in new.items() if isinstance(index, int)},
             )
-            for name, version in {*news, *queues}
-            for new in [news.get((name, version), Counter())]
+            for name, version in {*increases, *queues}
+            for new in [increases.get((name, version), Counter())]
         ]
-        used = {k: (new["requests"], new["tokens"]) for k, new in _gains(keys, self._keys).items()}
+        used = {
+            k: (new["requests"], new["tokens"]) for k, new in _increases(keys, self._keys).items()
+        }
         if rows or used:
             store_usage(rows, used, at)
         self._keys = keys
@@ -75,6 +78,6 @@ class Recorder:
         }
 
 
-def _gains(now: Totals, before: Totals) -> Totals:
+def _increases(now: Totals, before: Totals) -> Totals:
     gains = {key: counts - before.get(key, Counter()) for key, counts in now.items()}
     return {key: counts for key, counts in gains.items() if counts}

@@ -29,7 +29,7 @@ __all__ = [
     "TextStream",
 ]
 
-_HOMES = {
+_MODULES = {
     "Server": "vinoteca.embedded.server",
     "ServingError": "inference.engine.errors",
     "TextStream": "vinoteca.embedded.texts",
@@ -38,7 +38,7 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """On first use, so that the command line and the settings do not wait for OpenVINO."""
+        """Imports lazily, so that the command line and the settings do not wait for OpenVINO."""
         if name not in __all__:
             raise AttributeError(f"module 'vinoteca' has no attribute '{name}'")
-        return getattr(import_module(_HOMES.get(name, "vinoteca.embedded.descriptions")), name)
+        return getattr(import_module(_MODULES.get(name, "vinoteca.embedded.descriptions")), name)

@@ -34,19 +34,21 @@ def database(root: Path) -> dict[str, Any]:
         }
     config: dict[str, Any] = environ.Env.db_url_config(url)
     # A server that has vanished, as in a failover, would otherwise be waited on for 15 minutes.
-    patience = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 15_000}
-    patience |= {"keepalives_idle": 5, "keepalives_interval": 5}
-    return config | {"OPTIONS": patience | config.get("OPTIONS", {})}
+    timeouts = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": 15_000}
+    timeouts |= {"keepalives_idle": 5, "keepalives_interval": 5}
+    return config | {"OPTIONS": timeouts | config.get("OPTIONS", {})}
 
 
 def broker(root: Path) -> tuple[str, str | None, dict[str, Any]]:
     """Celery's URL, transport and transport options."""
     if url := _url("REDIS_URL", "redis", "rediss"):
-        if url.startswith("rediss:") and "ssl_cert_reqs" not in url:  # Celery would trust anyone.
+        if (
+            url.startswith("rediss:") and "ssl_cert_reqs" not in url
+        ):  # Celery's default is no check.
             url += f"{'&' if '?' in url else '?'}ssl_cert_reqs=required"
         # A change waits for its message to be sent, so a Redis that is down must fail it quickly.
-        patience = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
-        return url, None, {"global_keyprefix": "vinoteca:", "socket_keepalive": True, **patience}
+        timeouts = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 5}
+        return url, None, {"global_keyprefix": "vinoteca:", "socket_keepalive": True, **timeouts}
     folder = str(root / "broker")
     options = {"data_folder_in": folder, "data_folder_out": folder, "polling_interval": 0.1}
     return "filesystem://", "vinoteca.broker:Transport", options
@@ -66,7 +68,7 @@ def storage() -> str:
 
 
 def _url(name: str, *schemes: str) -> str:
-    """From the variable, or from the file that NAME_FILE names. Errors never quote it."""
+    """Reads the variable, or the file that NAME_FILE names. Errors never quote the secret URL."""
     file = os.environ.get(f"{name}_FILE")
     try:
         url = (Path(file).read_text("utf-8-sig") if file else os.environ.get(name, "")).strip()

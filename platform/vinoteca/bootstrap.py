@@ -17,7 +17,7 @@ def setup(*, migrate: bool = False) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "vinoteca.settings"
     django.setup()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)  # It may hold the secret key and logins.
-    data_dir.furnish(root)
+    data_dir.create_subfolders(root)
     if migrate:
         with FileLock(root / "setup.lock"):  # A server and a worker may start at the same moment.
             _migrate()
@@ -33,7 +33,7 @@ def run_django_command(argv: list[str]) -> None:
 
 
 def _read_secret_key() -> None:
-    """For the checks, which must not migrate. Before a first start, they get one like its own."""
+    """For `check --deploy`, which must not migrate. Before a first start, uses a random key."""
     from django.conf import settings
     from django.core.management.utils import get_random_secret_key
     from django.db import connection
@@ -52,7 +52,7 @@ def _migrate() -> None:
     from registry.models import SecretKey
 
     try:
-        if connection.vendor == "postgresql":  # So may those on other machines.
+        if connection.vendor == "postgresql":  # Processes on other machines may migrate too.
             connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
         call_command("migrate", verbosity=0, skip_checks=True)
         settings.SECRET_KEY = SecretKey.current()

@@ -1,7 +1,7 @@
 """Celery's filesystem broker, made to outlive a kill or a full disk.
 
-The stock one writes messages and its table of queues in place. A worker dies of a message that is
-half written, and no worker can start again after a table that is.
+The stock broker writes messages and its table of queues in place. A half-written message crashes a
+worker, and a half-written table keeps every worker from starting.
 """
 
 import time
@@ -29,7 +29,7 @@ class Channel(filesystem.Channel):
             draft.unlink(missing_ok=True)
 
     def _get(self, queue: str) -> Any:
-        """It writes nothing. A message that a power cut has emptied is lost, as any may be."""
+        """Writes nothing. A message emptied by a power cut is dropped; its job is sent again."""
         for path in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
             with suppress(OSError, ValueError):
                 content = path.read_bytes()

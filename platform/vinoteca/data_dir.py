@@ -16,6 +16,6 @@ def holds_registry() -> bool:
     return bool(elsewhere) or (locate() / DATABASE).exists()
 
 
-def furnish(root: Path) -> None:
+def create_subfolders(root: Path) -> None:
     for name in ("models", "copies", "cache", "broker", "locks", "tmp"):
         (root / name).mkdir(exist_ok=True)

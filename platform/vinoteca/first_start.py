@@ -1,4 +1,4 @@
-"""What a new data folder is given: an administrator, perhaps a key, perhaps an example."""
+"""Seeds a new registry with an administrator and, if asked, an API key and an example model."""
 
 import os
 import secrets

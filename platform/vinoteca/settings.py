@@ -42,10 +42,10 @@ TLS_CERTIFICATE = env.str("TLS_CERTIFICATE", "")
 TLS_KEY = env.str("TLS_KEY", "") or TLS_CERTIFICATE
 DRAIN_SECONDS = env.float("DRAIN_SECONDS", 0)
 GRACE_SECONDS = env.float("GRACE_SECONDS", limits.GRACE_SECONDS)
-FILE_KEY_DIGEST = env.str("FILE_KEY_DIGEST", "")  # Of OVMS's one key. `serve` sets it.
-ORIGIN = msgspec.json.decode(env.bytes("ORIGIN", b"{}"), type=Origin)  # And this.
+FILE_KEY_DIGEST = env.str("FILE_KEY_DIGEST", "")  # Of the --api_key_file key. `serve` sets it.
+ORIGIN = msgspec.json.decode(env.bytes("ORIGIN", b"{}"), type=Origin)  # `serve` sets it.
 CACHE_DIR = (_cache := env.str("CACHE_DIR", "")) and Path(_cache, CACHE_FOLDER)
-COMPILE_CACHE = env.bool("COMPILE_CACHE", True)  # `serve` clears it where the disk is memory.
+COMPILE_CACHE = env.bool("COMPILE_CACHE", True)  # `serve` turns it off in /dev/shm.
 CPU_EXTENSION = env.str("CPU_EXTENSION", "")
 SEQUENCE_CLEANER_POLL_WAIT_MINUTES = env.float("SEQUENCE_CLEANER_POLL_WAIT_MINUTES", 5)
 CORS = {
@@ -56,7 +56,7 @@ ALLOW_CREDENTIALS = env.bool("ALLOW_CREDENTIALS", False)
 GRPC_CHANNEL_ARGUMENTS = msgspec.json.decode(env.bytes("GRPC_OPTIONS", b"{}"))  # From `serve`.
 KEY_REQUIRED = True  # For the admin's snippets. It is set once the bind address is known.
 
-SECRET_KEY = ""  # It comes from the database, at start-up. Django signs nothing without it.
+SECRET_KEY = ""  # Read from the database at start-up. Django signs nothing without it.
 DEBUG = False
 # Every page needs a login, and no link that leaves the browser is built from the Host header.
 ALLOWED_HOSTS = ["*"]
@@ -183,14 +183,14 @@ SPECTACULAR_SETTINGS = {
 CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT, CELERY_BROKER_TRANSPORT_OPTIONS = backends.broker(
     DATA_DIR
 )
-CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # A worker outwaits any outage.
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None  # A worker waits out any outage.
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
-CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # A busy worker leaves jobs to the others.
-CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # Ours are not that kind.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1  # Do not hoard messages that other workers could take.
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # Our tasks return at once.
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-# Celery's advice is a --uid flag that we do not have, and its fear is pickle, which we do not take.
+# This warning is about pickle, which we do not accept, and advises a --uid flag that we lack.
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 
 LOG_LEVEL = env.str("LOG_LEVEL", "INFO").upper().replace("TRACE", "DEBUG")
@@ -213,7 +213,7 @@ LOGGING = {
     "loggers": {
         **{name: {"level": LOG_LEVEL} for name in ("vinoteca", "inference", "registry")},
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"level": "ERROR"},  # A refusal is the client's news, not ours.
+        "django.request": {"level": "ERROR"},  # A 4xx reply is the client's problem.
         "kombu.connection": {"level": "ERROR"},  # It warns that a folder has no hostname.
     },
 }

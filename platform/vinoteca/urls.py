@@ -1,4 +1,4 @@
-"""Django's routes. Inference routes never get this far; see `application.py`."""
+"""Django's routes. Inference routes never get this far; see `server/application.py`."""
 
 from django.contrib import admin
 from django.urls import include, path

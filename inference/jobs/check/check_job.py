@@ -45,7 +45,7 @@ def run(lease: Lease) -> None:
     if outcome.info:
         try:
             jobs.succeed(job, settings=settings, info=outcome.info)
-        except DataError as error:  # PostgreSQL takes no NUL, not even in a tensor's name.
+        except DataError as error:  # PostgreSQL refuses a NUL, even in a tensor's name.
             outcome.error = f"The database cannot store the model's description: {error}"
         else:
             logger.info("%s is ready", job.version)

@@ -1,4 +1,4 @@
-"""The process in which a check meets OpenVINO."""
+"""The check's child process, which loads the model into OpenVINO and runs it."""
 
 from inference.engine.check import check_model_files
 from inference.engine.graph import cache

@@ -1,7 +1,7 @@
 """The process in which an import job turns safetensors into OpenVINO's format, with optimum-intel.
 
-It sees a folder that holds no code and no pickle, with the hub and transformers' loader of
-remote code switched off, so nothing that came with the model can run.
+The converter reads a copy of the files without code or pickles. The hub and transformers' loader
+of remote code are switched off, so nothing that came with the model can run.
 """
 
 import os
@@ -19,7 +19,7 @@ from registry.errors import Rejected
 from registry.importers import checkpoints, clean_copy, text_files
 
 _NEVER_RUN = "Code that comes with a model is never run; export it yourself, and upload the result."
-# These stand in for masked input, which only training has. Fine-tuned models often leave them out.
+# Weights for masked input, which only training uses. Fine-tuned models often leave them out.
 _TRAINING_ONLY = ("masked_spec_embed", "mask_token")
 
 
@@ -63,7 +63,7 @@ def convert(request: Conversion, report: Report) -> Message:
 
 
 def _forbid_remote_code() -> None:
-    """For some models, optimum trusts remote code unasked, at a place that their config names."""
+    """For some models, optimum would by default run remote code that their config points to."""
     from transformers import dynamic_module_utils
 
     def refuse(*_: object, **__: object) -> NoReturn:
@@ -75,7 +75,7 @@ def _forbid_remote_code() -> None:
 
 
 def _require_known_model(folder: Path, config: dict[str, Any], task: str) -> None:
-    """transformers fills the weights that it cannot find with random ones, and goes on."""
+    """Without this check, transformers would silently fill missing weights with random values."""
     import transformers
 
     family = str(config.get("export_model_type") or config.get("model_type"))

@@ -31,7 +31,7 @@ def download(request: Download, report: Report) -> Message:
     )
     while wait([fetching], timeout=0.25).not_done:
         with suppress(FileNotFoundError):  # A finished file has just been moved.
-            # Blocks, not sizes: a file may be given its full size before its content.
+            # Count disk blocks, because a file may get its full size before its content.
             stored = sum(512 * path.stat().st_blocks for path in folder.rglob("*"))
             report(Message(progress=min(1, stored / max(total, 1))))
     fetching.result()

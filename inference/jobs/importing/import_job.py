@@ -50,7 +50,8 @@ def _import(lease: Lease, scratch: str) -> Package:
             return package
         config = package.root / package.entry
     conversion = Conversion(str(config.parent), order.weight_format, scratch, limit)
-    # A download would be lost with its scratch folder. Without one, an idle worker can take over.
+    # A job that has downloaded files waits here, since going back to the queue would lose them.
+    # Any other job goes back, so that an idle worker can take it.
     with resources.conversion_slot(lease, wait=bool(order.paths)):
         if not order.paths:
             fetch(snapshots.source(version, version.model.settings), lease)

@@ -1,4 +1,4 @@
-"""Whether a trial's answers are the baseline's, as nearly as their precisions allow."""
+"""Checks that a trial's answers match the baseline's, within the precision of each."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from inference.engine.workload import Answer
 
 # As a share of the output's largest value. A precision that is not listed gets the loosest.
 _TOLERANCES = {"f32": 1e-3, "float32": 1e-3, "float64": 1e-3, "f16": 1e-2, "float16": 1e-2}
-_LOOSEST = 5e-2
+_LOOSEST_TOLERANCE = 5e-2
 
 
 class Answers(NamedTuple):
@@ -25,7 +25,7 @@ def disagreement(baseline: Answers, trial: Answers) -> str:
             continue
         for number, (before, after) in enumerate(zip(old, new, strict=True), 1):
             precisions = baseline.precision, trial.precision, before.dtype.name
-            tolerance = max(_TOLERANCES.get(each, _LOOSEST) for each in precisions)
+            tolerance = max(_TOLERANCES.get(each, _LOOSEST_TOLERANCE) for each in precisions)
             if fault := _difference(before, after, tolerance):
                 return f"Its output {number} differs from the baseline's {fault}."
     return ""

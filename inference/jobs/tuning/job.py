@@ -27,11 +27,11 @@ from registry.tuning.search import ROUNDS, next_step
 
 logger = logging.getLogger(__name__)
 
-LOAD_SECONDS = 900  # What a trial may take beyond the whole budget.
+LOAD_SECONDS = 900  # A trial's time limit is the tuning's whole budget plus this.
 
 
 def run(lease: Lease) -> None:
-    """Each attempt starts from the baseline, since it may be on another machine."""
+    """Every attempt measures the baseline again, since a retry may run on another machine."""
     with store.staging(lease.job.version.folder) as scratch:
         _search(lease, _space(lease.job, lease.devices), scratch)
 
@@ -60,16 +60,17 @@ def _search(lease: Lease, space: Space, scratch: Path) -> None:
         if not save_trials(job, trials):
             raise Interrupted
         with resources.exclusive_cpu(lease):
-            trials.append(_try(lease, space, source, step, scratch))
+            trials.append(_run_trial(lease, space, source, step, scratch))
         if trials[0].error:
             raise Rejected(f"The current settings could not be measured. {trials[0].error}")
     save_trials(job, trials, step)
     logger.info("%s is tuned. %s", job.version, step.summary)
 
 
-def _try(lease: Lease, space: Space, source: Source, plan: Plan, scratch: Path) -> Trial:
+def _run_trial(lease: Lease, space: Space, source: Source, plan: Plan, scratch: Path) -> Trial:
     started, budget = time.monotonic(), space.options.budget_seconds
-    # A cache of its own, so that what serves keeps its entry, and a language model its claim.
+    # The trial gets its own cache folder, so that it cannot replace a serving model's entry. A
+    # language model's claim is named after that folder, so the claims do not collide either.
     with tempfile.TemporaryDirectory(dir=scratch) as cache:
         settings = replace(source.settings, **plan.changes)
         experiment = Experiment(

@@ -1,4 +1,4 @@
-"""The process of one trial: it loads the model as a replica does, and calls it from one loop."""
+"""A trial's child process. It loads the model as a replica does, and measures it under load."""
 
 import asyncio
 import faulthandler
@@ -20,7 +20,7 @@ from registry.contract.specs import Spec
 from registry.tuning.records import Point
 from registry.tuning.search import is_exhausted
 
-_LEAST_REQUESTS = 5
+_MIN_REQUESTS = 5
 
 
 def run_trial(experiment: Experiment, report: Report) -> Message:
@@ -76,15 +76,16 @@ async def _answers(workload: Workload) -> Answers:
 
 
 async def _measure(workload: Workload, clients: int, seconds: float) -> Point:
-    await _drive(workload, clients, seconds / 5, 0)  # A new batch size costs more the first time.
+    # Warm up first, since the first run of a new batch size is slow.
+    await _send_load(workload, clients, seconds / 5, 0)
     started = time.perf_counter()
-    latencies = await _drive(workload, clients, seconds, _LEAST_REQUESTS)
+    latencies = await _send_load(workload, clients, seconds, _MIN_REQUESTS)
     rate = len(latencies) / (time.perf_counter() - started)
     p50, p99 = np.percentile(latencies, [50, 99]) * 1000
     return Point(clients, *(float(f"{value:.4g}") for value in (rate, p50, p99)))
 
 
-async def _drive(workload: Workload, clients: int, seconds: float, least: int) -> list[float]:
+async def _send_load(workload: Workload, clients: int, seconds: float, least: int) -> list[float]:
     latencies: list[float] = []
     deadline = time.perf_counter() + seconds
 
@@ -102,5 +103,5 @@ async def _drive(workload: Workload, clients: int, seconds: float, least: int) -
 
 
 if __name__ == "__main__":
-    faulthandler.enable(all_threads=False)  # Or a crash would leave nothing for the job's log.
+    faulthandler.enable(all_threads=False)  # Puts a crash's traceback into the job's log.
     serve(Experiment, run_trial)

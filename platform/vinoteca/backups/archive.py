@@ -22,7 +22,7 @@ _FIRST_NAME_AT = 30  # The offset of a zip's first name, which identifies even a
 
 
 class Header(msgspec.Struct, frozen=True):
-    """Every format must keep these fields, so that an old release can say which to upgrade to."""
+    """Every format keeps these fields, so an old release can name the release to upgrade to."""
 
     format: int
     release: str

@@ -24,21 +24,21 @@ def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> c
             "database."
         )
     _refuse_to_overwrite(replace)
-    with store.staging() as folder, schema.attached(folder), ExitStack() as ending:
+    with store.staging() as folder, schema.attached(folder), ExitStack() as cleanup:
         header = archive.unpack(path, folder)
         _upgrade(folder, header)
         versions = contents.stored_versions()
         for version in versions:
             if checksum_of(folder / contents.folder_of(version)) != version.checksum:
                 raise archive.damaged(f"the files of {version} do not match their checksum")
-        # Each gets a new folder, so that nothing which serves is touched before the commit.
+        # Each version gets a new folder, so no file in use is touched before the commit.
         for version in versions:
             report(version)
             kept = store.keep(folder / contents.folder_of(version))
-            ending.callback(leftovers.settle, kept)
+            cleanup.callback(leftovers.settle, kept)
             _move(version, kept)
         for version in Version.objects.using(schema.BACKUP).filter(stored_order__isnull=False):
-            if not version.files:  # A worker may be pulling into the old one.
+            if not version.files:  # A worker may be pulling into the old folder.
                 _move(version, uuid.uuid4())
         summary = contents.summary()
         with change():
@@ -47,7 +47,7 @@ def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> c
             _replace_rows()
             for old in old_folders.difference(Version.objects.values_list("folder", flat=True)):
                 leftovers.discard_on_commit(old)
-                ending.callback(leftovers.settle, old)
+                cleanup.callback(leftovers.settle, old)
             made_at = header.created_at.isoformat(timespec="seconds")
             record(by, "restored", "the registry", made_at=made_at, release=header.release)
         return summary
@@ -73,25 +73,25 @@ def _upgrade(folder: Path, header: archive.Header) -> None:
 def _move(version: Version, folder: uuid.UUID) -> None:
     version.folder = folder
     if version.stored_findings:
-        version.stored_findings["compiled"] = None  # A bucket held that under the old folder.
+        version.stored_findings["compiled"] = None  # It was stored under the old folder.
     version.save(using=schema.BACKUP, update_fields=["folder", "stored_findings"])
 
 
 def _replace_rows() -> None:
-    given_out = dict(Model.objects.values_list("name", "last_version"))
+    last_versions = dict(Model.objects.values_list("name", "last_version"))
     rows.restore()
     provide_groups()
-    for name, number in given_out.items():  # A client may know those numbers as other files.
+    for name, number in last_versions.items():  # Never reuse a number that clients have seen.
         Model.objects.filter(name=name, last_version__lt=number).update(last_version=number)
     _restart_jobs()
-    # Whoever watches a config file applies it again. With no file, its models are retired.
+    # Make the config file's watcher apply the file again. With no watcher, retire its models.
     if not ConfigFile.objects.update(settled=False):
         ConfigFile.objects.create(pk=1)
         config_file.forget()
 
 
 def _restart_jobs() -> None:
-    """Queues the jobs that versions wait for again. Others would take a worker's cores unasked."""
+    """Requeues the jobs that versions wait for. Stops the rest, which would load a worker."""
     unfinished = Job.objects.under_way()
     unfinished.update(step="", progress=None, lease_until=None)
     unfinished.exclude(pk__in=Job.objects.preparing()).update(

@@ -47,7 +47,7 @@ def save() -> None:
 
 
 def restore() -> None:
-    """Call it inside a change."""
+    """Replaces the live rows with the backup's. Call it inside a change."""
     new_ids = {table: _match(table, names) for table, names in _NAMED_BY.items()}
     # Old ids must not be reused: replicas report versions by id, and queued messages name job ids.
     new_ids[Version] = _renumber(Version.objects.using(BACKUP))

@@ -14,18 +14,18 @@ from registry.storage import checksums, store
 from vinoteca import data_dir
 from vinoteca.backups import archive, contents, rows, schema
 
-_ROUNDS = 20
+_MAX_ROUNDS = 20
 
 
 def save(path: Path, report: contents.Report) -> contents.Summary:
     """If a version is deleted before its files are copied, the rows are read again.
 
-    Files never change, so a further round copies only those of versions that are new.
+    Files never change, so a further round copies only the files of new versions.
     """
     with archive.writing(path) as draft:
         copied: set[UUID] = set()
         database = draft.scratch / data_dir.DATABASE
-        for _ in range(_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             with schema.attached(draft.scratch):
                 _save_rows()
                 versions, summary = contents.stored_versions(), contents.summary()
@@ -53,7 +53,7 @@ def _save_rows() -> None:
 
 
 def _save_files(version: Version, draft: archive.Draft) -> bool:
-    """Returns False if the version was deleted meanwhile. Its row goes before its files do."""
+    """Returns False if the version was deleted meanwhile. A row is deleted before its files."""
     scratch = Path(tempfile.mkdtemp(dir=draft.scratch))
     try:
         root = _fetch(version, scratch)

@@ -34,7 +34,7 @@ def attached(folder: Path) -> Iterator[None]:
 
 
 def create() -> None:
-    """Gives an empty backup this release's tables. The registry must have them too."""
+    """Gives an empty backup this release's tables. The registry must be fully migrated."""
     with connections[BACKUP].schema_editor() as editor:
         for table in apps.get_models():
             editor.create_model(table)

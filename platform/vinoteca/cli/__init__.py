@@ -25,7 +25,7 @@ from vinoteca.cli.worker import worker
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Bare flags are for `serve`, so that our image takes the arguments of OVMS's."""
+        """Flags with no command mean `serve`, so our Docker image takes OVMS's arguments."""
         bare = args and args[0].startswith("--") and args[0] not in ("--help", "--version")
         return super().parse_args(ctx, ["serve", *args] if bare else args)
 
@@ -45,7 +45,7 @@ def main() -> None:
 
     Most options can also be set as variables: --rest_port is VINOTECA_REST_PORT.
     """
-    # Start-up and exit would spend a third of their time collecting among Django's objects.
+    # Garbage collection of Django's objects would take a third of start-up and exit time.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     # Each connection, and each file of an upload, is a descriptor; 1,024 is the usual default.

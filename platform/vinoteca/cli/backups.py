@@ -30,7 +30,7 @@ def backup(file: Path, data_dir: str) -> None:
     export(data_dir=data_dir)
     require_registry()
     with _clean_exit():
-        bootstrap.setup()  # With no migration, since the backup may be for undoing an upgrade.
+        bootstrap.setup()  # Do not migrate, since the backup may be for undoing an upgrade.
         from vinoteca.backups import saving
 
         summary = saving.save(file, _report)
@@ -42,12 +42,12 @@ def backup(file: Path, data_dir: str) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--replace", is_flag=True, help="Go ahead even if the registry has models.")
+@click.option("--replace", is_flag=True, help="Restore even if the registry has models.")
 @data_dir_option
 def restore(file: Path, replace: bool, data_dir: str) -> None:
-    """Make the registry what it was in the backup FILE. The server may be running."""
+    """Replace the registry with the backup in FILE. The server may be running."""
     with _clean_exit():
-        made_at = archive.read_header(file).created_at  # A wrong file starts no new registry.
+        made_at = archive.read_header(file).created_at  # Fails before a registry is created.
         open_local(data_dir, create=True)
         from vinoteca.backups import restoring
 
@@ -61,7 +61,7 @@ def restore(file: Path, replace: bool, data_dir: str) -> None:
 def _clean_exit() -> Iterator[None]:
     """Makes SIGTERM and SIGHUP remove the scratch files, as Ctrl-C does."""
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup ignores SIGHUP on purpose.
             signal.signal(number, signal.default_int_handler)
     with refusals(), plain_errors():
         yield

@@ -13,7 +13,7 @@ from vinoteca.cli.options import data_dir_option, option
 
 @click.command()
 @click.argument("file", required=False)
-@option("config_path", metavar="FILE", help="The same, as `serve` names it.")
+@option("config_path", metavar="FILE", help="Another way to give FILE, as in `serve`.")
 def check(file: str | None, config_path: str | None) -> None:
     """List what an OVMS config file uses that is not supported. It loads no model."""
     if not (path := file or config_path):

@@ -18,18 +18,18 @@ options = all_of(
         "rest_port",
         type=click.IntRange(0, 65535),
         default=8000,
-        help="The HTTP port. 0 is none, and so no admin.",
+        help="The HTTP port. 0 turns HTTP off, including the admin.",
     ),
     option(
         "rest_bind_address",
         default="127.0.0.1",
-        help="The address to listen on, or several with commas between. On any but loopback, "
+        help="The address to listen on, or several with commas between. Except on loopback, "
         "inference needs an API key.",
     ),
-    option("port", type=click.IntRange(0, 65535), default=0, help="The gRPC port. 0 is none."),
+    option("port", type=click.IntRange(0, 65535), default=0, help="The gRPC port. 0 is off."),
     option("grpc_bind_address", help="The address for gRPC. By default, --rest_bind_address."),
     option("tls_certificate", type=_FILE, help="Use TLS on every port, with this PEM chain."),
-    option("tls_key", type=_FILE, help="Its private key, unless that is in the same file."),
+    option("tls_key", type=_FILE, help="The private key, if not in the certificate's file."),
     option(
         "public_url",
         help="Where browsers reach this server, as in https://models.example.com or "
@@ -54,7 +54,7 @@ def check_tls(flags: dict[str, Any]) -> None:
 
 class Reserved(NamedTuple):
     ports: "Ports"
-    listeners: list[socket.socket]  # For HTTP. gRPC opens its own.
+    listeners: list[socket.socket]  # For HTTP only, since gRPC opens its own sockets.
     claims: list[object]
 
 
@@ -83,7 +83,7 @@ def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:
         sockets = []
         for address in dict.fromkeys(each.strip(" []") for each in addresses.split(",")):
             try:
-                if not address:  # The system would take that for every address.
+                if not address:  # An empty address would bind every interface.
                     raise OSError("an address is empty")
                 sockets.append(listen(address, number))
                 # Replicas listen only once ready. The claim keeps other servers out until then.

@@ -31,7 +31,7 @@ class LocalRegistry:
         """The job runs here, so that it needs no server and has this shell's HF_TOKEN."""
         worker = f"pull-{os.getpid()}@{socket.gethostname()}"
         upload = pull_version(by=BY, worker=worker, **order)
-        with closing(_Import(upload.job, worker)):
+        with closing(_ImportThread(upload.job, worker)):
             yield dict(serializers.UploadedSerializer(upload).data)
 
     def is_served(self) -> bool:
@@ -70,8 +70,8 @@ def _tuning(number: int) -> Tuning:
     raise Rejected(f"Tuning {number} has been deleted, with its version.")
 
 
-class _Import:
-    """Sees an import job to its end, taking it over if whoever holds it has died."""
+class _ImportThread:
+    """Runs an import job on a thread. If another process holds the job and dies, takes over."""
 
     def __init__(self, job: Job, worker: str) -> None:
         self._held = job if job.worker == worker else None
@@ -90,7 +90,7 @@ class _Import:
         waiting = Job.objects.unfinished().filter(pk=job_id, kind=IMPORT.kind)
         while not self._held and waiting.exists() and not self._stopping.wait(1):
             self._held = jobs.claim(job_id, worker=worker)
-            jobs.resend_stalled()  # It gives up on a job that has had all its attempts.
+            jobs.resend_stalled()  # This fails a job that has used all its attempts.
         try:
             if self._held:
                 Lease(self._held, self._stopping).run()
@@ -99,6 +99,6 @@ class _Import:
             raise
 
     def _fail(self, error: str) -> None:
-        """Without effect on a job that has ended."""
+        """Does nothing if the job has already ended."""
         if self._held:
             jobs.fail(self._held, error=error)

@@ -1,4 +1,4 @@
-"""From a command's options to an open registry, with errors that need no traceback."""
+"""Opens the local or remote registry that a command names, and reports errors plainly."""
 
 import os
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def open_registry(**options: object) -> None:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """A bad setting, or a service that is not there, needs no traceback."""
+    """Reports a bad setting or an unreachable database without a traceback."""
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error
 
@@ -62,6 +62,7 @@ def require_registry() -> None:
 
 @contextmanager
 def refusals() -> Iterator[None]:
+    """Reports a refused change or a file error without a traceback."""
     try:
         yield
     except (Rejected, OSError) as error:
@@ -78,7 +79,7 @@ def connect(url: str | None, api_key: str | None, folder: str, create: bool = Fa
 
 
 def open_local(folder: str, *, create: bool = False, flags: str = "--data_dir") -> None:
-    export(data_dir=folder, log_level="WARNING")  # These commands say what happens themselves.
+    export(data_dir=folder, log_level="WARNING")  # These commands print their own progress.
     if not create:
         require_registry()
     elif not data_dir.holds_registry():

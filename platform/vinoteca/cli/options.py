@@ -10,7 +10,7 @@ from registry.contract.limits import Limit
 from registry.contract.sizes import parse_size
 from vinoteca import data_dir
 
-# As OVMS has them: bare, or with true or false.
+# A boolean flag as OVMS takes it: alone, or followed by true or false.
 SWITCH: dict[str, Any] = {"type": bool, "is_flag": False, "flag_value": True, "default": None}
 
 
@@ -75,12 +75,12 @@ process_options = all_of(
         "log_level",
         type=click.Choice(["TRACE", "DEBUG", "INFO", "WARNING", "ERROR"], case_sensitive=False),
         default="INFO",
-        help="The least severity to log. DEBUG adds a line for each HTTP request.",
+        help="The lowest severity to log. DEBUG adds a line for each HTTP request.",
     ),
     option(
         "log_format",
         type=click.Choice(["text", "json"], case_sensitive=False),
         default="text",
-        help="With json, each line of the log is an object.",
+        help="With json, each line of the log is a JSON object.",
     ),
 )

@@ -44,7 +44,7 @@ _REFUSED = {
 options = all_of(
     option("config_path", metavar="FILE", help="Serve the models of an OVMS config.json."),
     option("model_name", help="Serve one model under this name. It takes OVMS's per-model flags."),
-    option("model_path", metavar="PATH", help="That model's folder of versions, or its URL."),
+    option("model_path", metavar="PATH", help="The folder or URL with that model's versions."),
     option(
         "file_system_poll_wait_seconds",
         type=click.FloatRange(0, 1e6),
@@ -59,9 +59,9 @@ options = all_of(
     ),
     option("api_key_file", metavar="FILE", help="A file whose first word is an API key."),
     option("allowed_origins", help="Web pages that may call models, with commas between; or *."),
-    option("allowed_methods", help="The methods that those pages may use. By default, all."),
-    option("allowed_headers", help="The headers that those pages may send. By default, all."),
-    option("allow_credentials", help="Let those pages send credentials.", **SWITCH),
+    option("allowed_methods", help="The methods that --allowed_origins may use. By default, all."),
+    option("allowed_headers", help="The headers that --allowed_origins may send. By default, all."),
+    option("allow_credentials", help="Let --allowed_origins send credentials.", **SWITCH),
     option("grpc_channel_arguments", help="gRPC's own options, as name=value,name=value."),
     option("log_path", metavar="FILE", help="Also append the log to this file."),
     option("metrics_enable", help="On by default; false switches /metrics off.", **SWITCH),

@@ -20,19 +20,19 @@ from vinoteca import data_dir
 if TYPE_CHECKING:
     from vinoteca.server.ports import Ports
 
-_MEMORY = Path("/dev/shm")  # All that a container with a read-only root may write to.
+_SHARED_MEMORY = Path("/dev/shm")  # The only writable place in a read-only container.
 
 
 def ensure_writable_folders(flags: dict[str, Any]) -> None:
     """OVMS writes nothing, so its container may have no place for our data folder."""
     root = Path(flags["data_dir"]).expanduser().absolute()
     if not _writable(root) and not os.access(root / data_dir.DATABASE, os.F_OK):
-        places = (Path(os.environ.get("TMPDIR") or "/tmp"), _MEMORY)
+        places = (Path(os.environ.get("TMPDIR") or "/tmp"), _SHARED_MEMORY)
         if place := next(filter(_writable, places), None):
             flags["data_dir"] = tempfile.mkdtemp(prefix="vinoteca-", dir=place)
             atexit.register(shutil.rmtree, flags["data_dir"], ignore_errors=True)
             os.environ["TMPDIR"] = os.environ["XDG_CACHE_HOME"] = flags["data_dir"]
-            if place == _MEMORY and not flags["cache_dir"]:  # Docker gives it 64 MB.
+            if place == _SHARED_MEMORY and not flags["cache_dir"]:  # Docker's /dev/shm has 64 MB.
                 os.environ["VINOTECA_COMPILE_CACHE"] = "false"
             click.echo(
                 f"Warning: {root} cannot be written, so logins, keys and uploads last only until "
@@ -90,9 +90,9 @@ def _require_some_access() -> None:
 
     from registry.models import ApiKey
 
-    seeds_one = os.environ.get("VINOTECA_API_KEY", "").strip() and not User.objects.exists()
+    will_seed_key = os.environ.get("VINOTECA_API_KEY", "").strip() and not User.objects.exists()
     if not (
-        settings.REQUIRE_KEY or settings.FILE_KEY_DIGEST or seeds_one or ApiKey.objects.exists()
+        settings.REQUIRE_KEY or settings.FILE_KEY_DIGEST or will_seed_key or ApiKey.objects.exists()
     ):
         raise click.ClickException(
             "On this address a request needs an API key, and there is none yet. Add one of:\n"

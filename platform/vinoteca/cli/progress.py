@@ -9,13 +9,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from registry.errors import Rejected, Unreachable
 from vinoteca.cli.interface import Json, Registry
 
-_WORK = {"checking": "Checking the model", "loading": "Loading it into the server"}
+_STEP_LABELS = {"checking": "Checking the model", "loading": "Loading it into the server"}
 
 
 def follow(
     registry: Registry, name: str, number: int, statuses: Collection[str], timeout: float
 ) -> Json:
-    """Returns the version once it serves, or has none of the statuses."""
+    """Returns the version once it serves, or once its status is no longer in `statuses`."""
     console, deadline, shown = Console(stderr=True), time.monotonic() + timeout, ""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(
@@ -24,13 +24,14 @@ def follow(
         while True:
             try:
                 version = registry.version(name, number)
-            except Unreachable as error:  # It may be restarting.
+            except Unreachable as error:  # The server may be restarting.
                 obstacle = str(error)
             else:
                 if version["serving"] or version["status"] not in statuses:
                     return version
                 obstacle = f"It is still {version['status']}. Is a worker running?"
-                step, done = _WORK.get(version["status"]) or version["detail"], version["progress"]
+                step = _STEP_LABELS.get(version["status"]) or version["detail"]
+                done = version["progress"]
                 if step != shown:
                     for task in bar.task_ids:
                         bar.remove_task(task)
@@ -44,7 +45,7 @@ def follow(
 
 
 def await_serving(registry: Registry, name: str, number: int, timeout: float) -> str:
-    version = follow(registry, name, number, ("importing", *_WORK), timeout)
+    version = follow(registry, name, number, ("importing", *_STEP_LABELS), timeout)
     if not version["serving"]:
         raise Rejected(version["detail"])
     return f"It is serving. {version['warning']}".strip()

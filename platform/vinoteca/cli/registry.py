@@ -57,7 +57,7 @@ def add(
 
 @click.command()
 @click.argument("source", metavar="HUB_ID")
-@click.option("--name", default="", help="What clients will call it. By default, its owner/name.")
+@click.option("--name", default="", help="The name to serve it as. By default, its owner/name.")
 @click.option("--revision", default="", help="A branch, tag or commit.")
 @click.option("--file", default="", help="Which .gguf, .onnx or .xml file, if there are several.")
 @weight_format_option
@@ -66,13 +66,13 @@ def add(
     "--timeout",
     type=click.FloatRange(0),
     default=600,
-    help="The most seconds to wait for it to serve, once it is fetched.",
+    help="The most seconds to wait for the model to serve, once it is downloaded.",
 )
 def pull(data_dir: str, url: str | None, api_key: str | None, timeout: float, **order: str) -> None:
     """Add a model from Hugging Face, converting it if need be.
 
     HUB_ID is owner/name, or a link to the repository or one of its files.
-    HF_TOKEN and HF_ENDPOINT are honoured. With --url, the server's own are.
+    It uses HF_TOKEN and HF_ENDPOINT from this shell or, with --url, from the server.
     """
     with refusals():
         registry = connect(url, api_key, data_dir, create=True)
@@ -129,7 +129,7 @@ def _files(path: Path) -> Iterator[Incoming]:
     for place, subfolders, names in os.walk(path, followlinks=True):
         folder = Path(place)
         inner = folder.relative_to(path)
-        # A working folder may hold the registry itself, with its secret key, or an environment.
+        # Skip a data folder, which holds the secret key, and a Python virtual environment.
         foreign = data_folder.DATABASE in names or "pyvenv.cfg" in names
         if foreign or folder.resolve() in seen:
             subfolders.clear()

@@ -28,7 +28,7 @@ class RemoteRegistry:
         )
 
     def upload(self, name: str, files: list[Incoming], weight_format: str) -> Json:
-        self._call("GET", "models/?limit=1")  # A wrong address or key shows before the long part.
+        self._call("GET", "models/?limit=1")  # Finds a wrong address or key before uploading.
         console = Console(stderr=True)
         with ExitStack() as stack:
             progress = Progress(console=console, transient=True, disable=not console.is_terminal)
@@ -59,7 +59,7 @@ class RemoteRegistry:
                 return models
 
     def tune(self, name: str, **options: Any) -> Json:
-        # As a text, so that "nan" gets the server's refusal, though JSON cannot hold it.
+        # Sent as a string: JSON cannot hold NaN, and the server should be the one to refuse it.
         limit = options["p99_ms"]
         options |= {"model": name, "p99_ms": None if limit is None else str(limit)}
         return self._call("POST", "tunings/", json=options)

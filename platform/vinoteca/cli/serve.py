@@ -50,7 +50,7 @@ from vinoteca.cli.options import Amount, data_dir_option, limit_options, option,
     "grace_seconds",
     type=click.FloatRange(0, 1e6),
     default=limits.GRACE_SECONDS,
-    help="How long running requests and streams then have to finish.",
+    help="After --drain_seconds, how long running requests and streams have to finish.",
 )
 @limit_options(*limits.OF_REQUESTS, *limits.OF_FILES)
 @process_options
@@ -74,31 +74,31 @@ def serve(example: bool, server: str, count: int, no_worker: bool, **rest: Any) 
 
     from vinoteca import first_start
     from vinoteca.server import banner
-    from vinoteca.server.ports import settle_access
+    from vinoteca.server.ports import configure_access
     from vinoteca.server.supervisor import Supervised, run_replicas
 
     _exit_on_signals()
-    settle_access(ports.main.most_public)
+    configure_access(ports.main.most_public)
     with ExitStack() as stack:
         with plain_errors():
             stack.enter_context(ovms_start.watching(origin, poll_seconds, ports))
         seeded = first_start.seed(example=example)
-        greet = partial(banner.greet, ports, seeded, example=example)
+        print_banner = partial(banner.print_banner, ports, seeded, example=example)
         if not no_worker:
             stack.enter_context(closing(Supervised("The worker", "worker", "--supervised")))
         if count == 1:
             from vinoteca.server.replica import run_alone  # It imports OpenVINO.
 
-            run_alone(ports, listeners, server, on_start=greet)
+            run_alone(ports, listeners, server, on_start=print_banner)
         else:
-            greet()
+            print_banner()
             run_replicas(ports, listeners, server, count)
 
 
 @click.command(hidden=True)
 @click.argument("arguments", type=(str, str, int, int, Path))
 def replica(arguments: tuple[str, str, int, int, Path]) -> None:
-    """One of the processes of `serve --replicas`, which sets the variables for the rest."""
+    """One process of `serve --replicas`. It inherits its other options as variables."""
     cores.follow_quota(replicas=arguments[3])
     open_registry()
 

@@ -26,18 +26,21 @@ _SWITCHES = (
     *("enable_prefix_caching", "dynamic_split_fuse", "enable_tool_guided_generation"),
     *("normalize", "truncate", "mean_pooling", "draft_eagle3_mode", "prompt_lookup_decoding"),
 )
-_WORDS = ("pipeline_type", "tool_parser", "reasoning_parser", "response_parser", "pooling")
+_STRINGS = ("pipeline_type", "tool_parser", "reasoning_parser", "response_parser", "pooling")
 
 FLAGS: dict[str, dict[str, Any]] = {
     "task": {"type": click.Choice(list(_KINDS))},
-    **{name: {} for name in (*_WORDS, *_PROPERTIES, *_DRAFTS)},
+    **{name: {} for name in (*_STRINGS, *_PROPERTIES, *_DRAFTS)},
     **{name: {"type": int} for name in _NUMBERS},
     **dict.fromkeys(_SWITCHES, SWITCH),
 }
 
 
 def take(given: dict[str, Any]) -> dict[str, Any]:
-    """Returns the settings that a config file has no key for, and leaves the others in `given`."""
+    """Removes the task's flags from `given`, and returns them as settings.
+
+    A flag that is an OpenVINO property moves to the `plugin_config` in `given` instead.
+    """
     settings: dict[str, Any] = {}
     for name in [name for name in FLAGS if name in given]:
         value = given.pop(name)

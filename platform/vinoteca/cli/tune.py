@@ -14,7 +14,7 @@ from vinoteca.cli.interface import Json, Registry
 from vinoteca.cli.opening import connect, refusals
 from vinoteca.cli.options import registry_options
 
-_RETRY_SECONDS = 60  # With a server that may only be restarting.
+_RETRY_SECONDS = 60  # How long to retry an unreachable server, which may only be restarting.
 
 
 def _shape(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -28,10 +28,10 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.argument("name")
 @click.option("--goal", type=click.Choice(GOALS), default=LATENCY, help="What to improve.")
 @click.option("--p99_ms", type=float, help="For throughput: the limit on p99 latency.")
-@click.option("--clients", type=int, help="Callers at once. By default 1, or up to 64.")
+@click.option("--clients", type=int, help="Concurrent clients. By default 1, or up to 64.")
 @click.option("--budget_seconds", type=int, help="By default 180, or 600 for generation.")
-@click.option("--shape", callback=_shape, help='(1,3,224,224), or {"name": "(1,128)"}.')
-@click.option("--tokens", type=int, help=f"In each text or prompt. By default {TOKENS}.")
+@click.option("--shape", callback=_shape, help='As (1,3,224,224), or {"name": "(1,128)"}.')
+@click.option("--tokens", type=int, help=f"Tokens in each text or prompt. By default {TOKENS}.")
 @click.option("--apply", is_flag=True, help="Give the model the winner's settings.")
 @registry_options
 def tune(

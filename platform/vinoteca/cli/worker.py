@@ -36,20 +36,20 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
     from registry.routing import queues_of
     from vinoteca.celery import app
 
-    def leave() -> None:
+    def shut_down() -> None:
         worker.stop()
-        os._exit(0)  # Celery's own shutdown takes seconds, to save messages that we can lose.
+        os._exit(0)  # Celery's shutdown spends seconds saving messages that we can afford to lose.
 
-    def take_signals(*_: Any) -> None:
+    def handle_signals(*_: Any) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: threading.Thread(target=leave).start())
+            signal.signal(number, lambda *_: threading.Thread(target=shut_down).start())
 
-    take_signals()
+    handle_signals()
     if supervised:
-        watch_parent(leave)
+        watch_parent(shut_down)
     try:
         app.connection().connect().close()
-    except Exception as error:  # An outage is waited out, but a refusal would last.
+    except Exception as error:  # An outage may end, but a refused login or database will not.
         if isinstance(error, AuthenticationError | ResponseError):
             raise click.ClickException(f"Redis refuses REDIS_URL: {error}") from None
     worker.find_devices()
@@ -72,6 +72,6 @@ def worker(supervised: bool, heartbeat_file: Path | None, **rest: Any) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
-    celery.install_platform_tweaks = take_signals  # In place of Celery's own handlers.
+    celery.install_platform_tweaks = handle_signals  # In place of Celery's own handlers.
     celery.start()
     raise SystemExit(celery.exitcode)

@@ -1,4 +1,4 @@
-"""From a `Server`'s arguments to what it works with. A wrong one is a `ValueError`."""
+"""Validates and converts a `Server`'s arguments. A wrong argument raises `ValueError`."""
 
 import logging
 import os
@@ -55,7 +55,7 @@ def access_of(address: str, *, api_key: str | None, allow_anonymous: bool) -> Ac
 
 @contextmanager
 def logging_to(path: AnyPath | None, level: str | int | None) -> Iterator[None]:
-    """With neither, the program's own logging is left in charge."""
+    """With no path and no level, the host program's logging setup is left alone."""
     loggers = [logging.getLogger(name) for name in ("vinoteca", "inference", "registry")]
     with ExitStack() as undo:
         handler: logging.Handler | None = None
@@ -76,7 +76,7 @@ def logging_to(path: AnyPath | None, level: str | int | None) -> Iterator[None]:
 
 
 def check_limits() -> None:
-    """Or a mistyped variable would fail each request."""
+    """Reads the limits' variables now. Otherwise a mistyped value would fail every request."""
     try:
         for limit in limits.OF_REQUESTS:
             _ = limit.value

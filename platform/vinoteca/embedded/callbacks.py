@@ -15,40 +15,40 @@ T = TypeVar("T")
 
 class Callbacks:
     def __init__(self) -> None:
-        self._due: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._pending: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._lock, self._open = threading.Lock(), True
-        # Not an executor's: Python stops those before the last requests are answered at exit.
+        # Not an executor: at exit, Python stops executors before our last requests are answered.
         self._thread = threading.Thread(target=self._work, name="vinoteca-callback", daemon=True)
         self._thread.start()
 
     def follow(self, work: Future[T], callback: Callable[[Future[T]], object] | None) -> Future[T]:
-        answer = _Answer(work, self)
+        future = _CallerFuture(work, self)
         if callback:
-            answer.add_done_callback(callback)
-        return answer
+            future.add_done_callback(callback)
+        return future
 
-    def queue(self, callback: Callable[[Future[T]], object], answer: Future[T]) -> None:
+    def queue(self, callback: Callable[[Future[T]], object], future: Future[T]) -> None:
         with self._lock:
             if self._open:
-                self._due.put(partial(_call, callback, answer))
+                self._pending.put(partial(_call, callback, future))
                 return
-        _call(callback, answer)
+        _call(callback, future)
 
     def close(self) -> None:
         with self._lock:
             self._open = False
-            self._due.put(None)
+            self._pending.put(None)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
     def _work(self) -> None:
-        while call := self._due.get():
+        while call := self._pending.get():
             call()
-            del call  # Or the last result would stay in memory.
+            del call  # Otherwise the last result would stay in memory.
 
 
-class _Answer(Future[T]):
-    """The work's own future would run whatever is added to it on the event loop."""
+class _CallerFuture(Future[T]):
+    """Mirrors the work's future, whose own done-callbacks would run on the event loop."""
 
     def __init__(self, work: Future[T], callbacks: Callbacks) -> None:
         super().__init__()
@@ -71,11 +71,11 @@ class _Answer(Future[T]):
             self.set_exception(error)
         else:
             self.set_result(work.result())
-        self._work = None  # A cycle would keep the result until the collector comes.
+        self._work = None  # A cycle would keep the result until a garbage collection.
 
 
-def _call(callback: Callable[[Future[T]], object], answer: Future[T]) -> None:
+def _call(callback: Callable[[Future[T]], object], future: Future[T]) -> None:
     try:
-        callback(answer)
+        callback(future)
     except BaseException:  # Also the CancelledError of `result`, or a `sys.exit`.
         logger.exception("A request's callback failed")

@@ -1,4 +1,4 @@
-"""What a `Server` gives back."""
+"""The types that a `Server` returns."""
 
 import copy
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class ServerMetadata:
 @dataclass(frozen=True, kw_only=True)
 class ModelState:
     version: int
-    state: str  # AVAILABLE, LOADING, UNLOADING or END. One that has failed stays LOADING.
+    state: str  # AVAILABLE, LOADING, UNLOADING or END. A failed version stays LOADING.
     error: str
 
 
@@ -40,7 +40,7 @@ class TensorMetadata:
 class ModelMetadata:
     name: str
     version: int
-    versions: tuple[int, ...]  # All that answer.
+    versions: tuple[int, ...]  # Every version that is being served.
     kind: str
     inputs: tuple[TensorMetadata, ...]
     outputs: tuple[TensorMetadata, ...]

@@ -24,7 +24,7 @@ from inference.protocols.kserve.parameters import read_parameters
 from registry.contract.specs import Signature, Spec
 from vinoteca.embedded.descriptions import Result
 
-_COPY_BYTES = 1 << 16  # Copying so much is quicker than passing it without a copy.
+_COPY_BYTES = 1 << 16  # Up to this size, copying an input is quicker than the zero-copy path.
 _NUMBERS = {bool, int, float}
 
 Outputs = Collection[str] | Mapping[str, Any]
@@ -50,7 +50,7 @@ class CallExchange(Exchange[Result]):
         if parameters is not None and not isinstance(parameters, Mapping):
             raise BadRequest(f"parameters must be a mapping, not {type(parameters).__name__}.")
         self.plane, self.model, self.selector = plane, model, selector
-        # They may be read on another thread, by when the caller has refilled its own.
+        # Copied, since another thread may read them after the caller has reused its dicts.
         self._inputs, self._parameters = dict(inputs), dict(parameters) if parameters else None
         self._outputs: Collection[str] = ()
         self._buffers: dict[str, Any] = {}
@@ -67,7 +67,7 @@ class CallExchange(Exchange[Result]):
 
     def decode(self, signature: Signature) -> InferRequest:
         tensors, zero_copy = {}, bool(self._buffers)
-        if signature.input_aliases:  # A loan is looked up by the usual names.
+        if signature.input_aliases:  # Zero-copy inputs are looked up by name, not by alias.
             self._inputs = resolve_aliases(signature, self._inputs)
         for name, value in self._inputs.items():
             if type(value) is not np.ndarray or value.dtype.kind in "OSU":
@@ -140,7 +140,7 @@ def _array(name: str, value: Any, datatype: str | None) -> Tensor:
 
 
 def _from_python(name: str, value: Any, datatype: str | None) -> Tensor:
-    """Python's own numbers have no width, so they take the model's, by the rules of JSON's."""
+    """Python numbers have no dtype, so they get the model's, by the same rules as JSON input."""
     if datatype and isinstance(value, list | tuple) and value:
         dtype = DTYPES[datatype]
         if all(isinstance(row, np.ndarray) and row.dtype == dtype for row in value):
@@ -152,13 +152,13 @@ def _from_python(name: str, value: Any, datatype: str | None) -> Tensor:
         kinds = set(map(type, values))
     if not kinds <= _NUMBERS:
         return array
-    if not datatype:  # It names a sequence, or is about to be refused.
+    if not datatype:  # The input is a sequence control, or is unknown and will be refused.
         return np.asarray(value)
     return json_tensors.decode(name, datatype, list(array.shape), values)
 
 
 def _holds_input(name: str, buffer: Native, buffers: ZeroCopyInputs) -> bool:
-    """OpenVINO would write over values that it has yet to read."""
+    """Whether the buffer overlaps an input, which OpenVINO would overwrite before reading."""
     if not is_on_device(buffer):
         array = array_of(buffer, "")
         return any(np.may_share_memory(array, each) for each in buffers.values())
@@ -168,7 +168,7 @@ def _holds_input(name: str, buffer: Native, buffers: ZeroCopyInputs) -> bool:
 
 
 def _fill(name: str, buffer: Any, result: Tensor) -> None:
-    """Where OpenVINO did not write to the buffer itself."""
+    """Copies the result into the caller's buffer, unless OpenVINO wrote it there directly."""
     if buffer is result or is_on_device(buffer):
         return
     array = array_of(buffer, "") if isinstance(buffer, Native) else buffer
@@ -177,4 +177,4 @@ def _fill(name: str, buffer: Any, result: Tensor) -> None:
             f"The buffer for '{name}' is {array.dtype} {list(array.shape)}, but the result is "
             f"{result.dtype} {list(result.shape)}."
         )
-    array[...] = result  # NumPy sees it if they are one memory, and copies nothing.
+    array[...] = result  # NumPy skips the copy if both are the same memory.

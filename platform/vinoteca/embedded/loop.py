@@ -1,4 +1,4 @@
-"""An event loop on a thread of its own, for callers that have none or have another."""
+"""An event loop on a thread of its own, for callers with no loop or a different loop."""
 
 import asyncio
 import threading
@@ -43,7 +43,7 @@ class LoopThread:
             future.cancel()  # For Ctrl-C.
 
     def drain(self, grace: float) -> None:
-        """Takes no more work, and ends what has not finished by then."""
+        """Refuses new work, and cancels whatever has not finished after `grace` seconds."""
         with self._lock:
             self._open = False
         asyncio.run_coroutine_threadsafe(self._drain(grace), self.loop).result()
@@ -53,7 +53,7 @@ class LoopThread:
         self._thread.join()
 
     def _run(self) -> None:
-        # As it closes, it ends the loop's helper threads too.
+        # Closing the runner also ends the threads of the loop's executor.
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
             runner.get_loop().run_forever()
 
@@ -71,7 +71,7 @@ class LoopThread:
             self._work.discard(task)
 
     async def _drain(self, grace: float) -> None:
-        with suppress(ValueError):  # There is none.
+        with suppress(ValueError):  # `wait` raises this when given no tasks.
             _, late = await asyncio.wait(self._work, timeout=grace)
             for task in late:
                 task.cancel()

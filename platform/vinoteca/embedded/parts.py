@@ -1,4 +1,4 @@
-"""Starts what a `Server` is made of, and ends it in the opposite order."""
+"""Starts the parts of a `Server`, and stops them in the opposite order."""
 
 import math
 import shutil
@@ -26,14 +26,14 @@ from vinoteca.embedded.checks import Checks
 from vinoteca.embedded.follower import FileFollower
 from vinoteca.embedded.loop import LoopThread
 
-_open: set[object] = set()
-_counting = threading.Lock()
+_open_servers: set[object] = set()
+_open_servers_lock = threading.Lock()
 
 
 class Parts:
     def __init__(self, stack: ExitStack, options: Options, max_request_bytes: int) -> None:
         self._stack = stack
-        stack.enter_context(_among_servers())
+        stack.enter_context(_shared_threads())
         self._scratch = Path(tempfile.mkdtemp(prefix="vinoteca-"))
         # A TemporaryDirectory would also be removed by any forked process that exits.
         stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
@@ -47,7 +47,7 @@ class Parts:
     def follow(
         self, origin: Origin, cache: Path | None, limit: int, extension: str, key: str, poll: float
     ) -> None:
-        """Returns once all has loaded that can. Of a config file, a bad entry fails alone."""
+        """Returns once loading has ended. A bad entry in a config file fails only its model."""
         checks = Checks(self._scratch, cache, extension, limit)
         follower = FileFollower(
             origin, self.pool, checks, {scopes.digest(key): FILE_KEY} if key else {}
@@ -76,19 +76,19 @@ class Parts:
 
 
 @contextmanager
-def _among_servers() -> Iterator[None]:
-    """Some threads serve all models, so the last server to close ends them."""
-    with _counting:
-        _open.add(token := object())
+def _shared_threads() -> Iterator[None]:
+    """Some threads are shared by every `Server`, so the last server to close ends them."""
+    with _open_servers_lock:
+        _open_servers.add(token := object())
     try:
         yield
     finally:
-        with _counting:
-            _open.remove(token)
-            if not _open:
+        with _open_servers_lock:
+            _open_servers.remove(token)
+            if not _open_servers:
                 executors.end_all()
-                for thread in threading.enumerate():  # These are on their way out already.
+                for thread in threading.enumerate():  # These threads are already exiting.
                     if thread.name.startswith(("vinoteca-slot", "vinoteca-child")):
                         thread.join()
                     elif thread.name == "vinoteca-node":
-                        thread.join(1)  # Unless its function hangs.
+                        thread.join(1)  # With a timeout, since a custom node may hang.

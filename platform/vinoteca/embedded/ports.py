@@ -1,4 +1,4 @@
-"""A `Server`'s REST and gRPC listeners. Most have none, so their libraries load only here."""
+"""A `Server`'s REST and gRPC listeners. They are optional, so their libraries load lazily."""
 
 import asyncio
 import logging
@@ -19,11 +19,11 @@ async def rest(plane: DataPlane, reload: Reloader, address: str, port: int) -> A
     from vinoteca.server.uvicorn_server import Server
 
     router = Router(Services(plane, reload, strict_readiness=False))
-    with listen(address, port) as listener, _out_of_uvicorns_log():
+    with listen(address, port) as listener, _quiet_uvicorn():
         access = logging.getLogger("uvicorn.access")
-        theirs = access.handlers, access.propagate
-        server = Server(router)  # It switches the access log off for the whole process.
-        access.handlers, access.propagate = theirs
+        saved = access.handlers, access.propagate
+        server = Server(router)  # uvicorn turns the access log off process-wide; undo that.
+        access.handlers, access.propagate = saved
         server.config.ws = "none"
         serving = asyncio.create_task(server.serve([listener]))
         try:
@@ -34,8 +34,8 @@ async def rest(plane: DataPlane, reload: Reloader, address: str, port: int) -> A
 
 
 @contextmanager
-def _out_of_uvicorns_log() -> Iterator[None]:
-    """The program may run on uvicorn itself. Only this thread's warnings and errors get in."""
+def _quiet_uvicorn() -> Iterator[None]:
+    """The host program may use uvicorn too, so this thread logs only warnings and errors there."""
     ours = threading.get_ident()
 
     def wanted(record: logging.LogRecord) -> bool:

@@ -15,38 +15,38 @@ from registry.pipelines.checking import member_signature, signature_of
 from registry.pipelines.definition import Blueprint
 from vinoteca.embedded.checks import Checks
 
-_NONE = Route({})
+_NO_ROUTE = Route({})
 
 
 class Routes:
     def __init__(self, checks: Checks) -> None:
         self._checks = checks
-        self._in_force: dict[str, Entry] = {}  # The entry that chose each model's versions.
+        self._applied: dict[str, Entry] = {}  # The entry that chose each model's versions.
 
     def of(
         self, scan: Scan, before: Mapping[str, Route], changing: Container[str]
     ) -> dict[str, Route]:
-        """It blocks while it checks what is new."""
+        """Returns the routes for a scan. Blocks while new versions are checked."""
         routes = {
             name: route if scan.keeps(name, self._entry(name).parent) else _retired(name, route)
             for name, route in before.items()
         }
         for name, entry in scan.entries.items():
-            old = before.get(name, _NONE)
+            old = before.get(name, _NO_ROUTE)
             if entry.problem:
                 routes[name] = replace(old, problem=entry.problem)
             elif not entry.blueprint:
                 routes[name] = self._model(name, entry, old, scan.pinned(name), changing)
         for name, entry in scan.entries.items():
             if entry.blueprint:
-                old = before.get(name, _NONE)
+                old = before.get(name, _NO_ROUTE)
                 routes[name] = _pipeline(name, entry.blueprint, old, routes, self._checks)
         return routes
 
     def _model(
         self, name: str, entry: Entry, old: Route, pinned: set[int], changing: Container[str]
     ) -> Route:
-        settings, in_force = msgspec.convert(entry.values, Settings), self._entry(name)
+        settings, applied = msgspec.convert(entry.values, Settings), self._entry(name)
         while True:
             outcomes = self._checks.current(name, entry.versions, settings)
             passed = old.specs | {n: each.spec for n, each in outcomes.items() if each.spec}
@@ -56,8 +56,8 @@ class Routes:
                 passed={number: spec.source.place for number, spec in passed.items()},
                 serving=old.specs.keys(),
                 pinned=pinned,
-                policy=in_force.policy,
-                base_path=in_force.base_path,
+                policy=applied.policy,
+                base_path=applied.base_path,
             )
             if (planned := plan(entry, state, changing)).wait:
                 return old
@@ -67,7 +67,7 @@ class Routes:
                 self._checks.check((name, number), entry.versions[number], settings)
         if planned.problem:
             return replace(old, specs={n: passed[n] for n in old.specs}, problem=planned.problem)
-        self._in_force[name] = entry
+        self._applied[name] = entry
         wanted = {*planned.chosen, *(pinned & entry.versions.keys())}
         specs = {number: spec for number, spec in passed.items() if number in wanted}
         unwanted = Absence(f"Model '{name}' does not serve that version any more.")
@@ -79,7 +79,7 @@ class Routes:
         return Route(specs, absent, aside=frozenset(specs.keys() - set(planned.chosen)))
 
     def _entry(self, name: str) -> Entry:
-        return self._in_force.get(name) or Entry()
+        return self._applied.get(name) or Entry()
 
 
 def _retired(name: str, route: Route) -> Route:
@@ -110,7 +110,7 @@ def _pipeline(
 
 
 def _member(name: str, number: int, routes: Mapping[str, Route]) -> Signature:
-    route = routes.get(name, _NONE)
+    route = routes.get(name, _NO_ROUTE)
     if not (spec := route.specs.get(number or max(route.default, default=0))):
         subject = f"version {number} of '{name}'" if number else f"'{name}'"
         raise Rejected(f"It calls {subject}, which is not served.")

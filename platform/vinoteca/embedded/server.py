@@ -42,7 +42,7 @@ _FORKED = "This Server belongs to the process that built it. Build one after the
 class Server:
     """Serves a config file's models, or one model, inside this process.
 
-    It has loaded them by the time it is built. Any thread may call any method. A request that
+    The constructor returns once they are loaded. Any thread may call any method. A request that
     fails raises `ServingError`, whose `code` and `status` are those of the REST API.
     """
 
@@ -120,7 +120,7 @@ class Server:
 
     @property
     def port(self) -> int | None:
-        """gRPC's."""
+        """The gRPC port."""
         return self._port
 
     @property
@@ -138,7 +138,7 @@ class Server:
         )
 
     def model_state(self, model: str, version: Version = None) -> ModelState:
-        """With no version, of the one that answers, or else of the highest."""
+        """With no version, describes the default version or, if none serves, the highest."""
         catalogue, selector = self._open().pool.catalogue, _selector(version)
         found = model_status(catalogue, model, selector or catalogue.choose(model, None) or None)
         if not (statuses := found["model_version_status"]):
@@ -175,7 +175,7 @@ class Server:
         outputs: Outputs | None = None,
         parameters: Mapping[str, object] | None = None,
     ) -> Result:
-        """`outputs` names the ones to return, or maps each to a buffer for it, or to None."""
+        """`outputs` lists the outputs to return, or maps each name to a buffer or to None."""
         call = CallExchange(self._open(), model, _selector(version), inputs, outputs, parameters)
         result = tensors.infer_here(call.plane, call, model, call.selector)
         return self._parts.loop.run(_request(call)) if result is None else result
@@ -236,7 +236,7 @@ class Server:
 
 
 def _after_fork() -> None:
-    """Threads do not survive a fork, so whatever waited for one would wait for ever."""
+    """Threads do not survive a fork, so a call in the child would wait for ever."""
     for server in _servers:
         server._plane, server._forked = None, True
 

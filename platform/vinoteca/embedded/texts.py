@@ -26,13 +26,13 @@ Messages = Sequence[Mapping[str, Any]]
 class TextStream:
     """The pieces of one answer, for `for` or `async for`. Dropping it stops the model too."""
 
-    def __init__(self, loop: LoopThread, answer: Answer, reply: RequestContext) -> None:
+    def __init__(self, loop: LoopThread, answer: Answer, context: RequestContext) -> None:
         self.prompt_tokens = answer.prompt_tokens
         self.completion_tokens = 0
         self.finish_reason: str | None = None
-        self._loop, self._answer, self._reply = loop, answer, reply
+        self._loop, self._answer, self._context = loop, answer, context
         self._events: deque[Event] = deque()
-        self._stop = weakref.finalize(self, _stop, loop, answer, reply)
+        self._stop = weakref.finalize(self, _stop, loop, answer, context)
 
     def __iter__(self) -> Self:
         return self
@@ -78,15 +78,15 @@ class TextStream:
         except _Closed:
             return
         except Exception as error:
-            self._reply.fail(error)
+            self._context.fail(error)
             raise
-        self._reply.count_events(len(self._events))
+        self._context.count_events(len(self._events))
         if self._answer.finished:
-            self._reply.close()
+            self._context.close()
 
 
 class _Closed(BadRequest):
-    """Wakes a thread that reads a stream which another has closed."""
+    """Raised in a reader of the stream when another thread closes it."""
 
 
 async def begin(
@@ -102,15 +102,15 @@ async def begin(
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
     record = RequestRecord("KServe", STREAM, PYTHON, name, selector, None)
     with ExitStack() as on_error:
-        reply = on_error.enter_context(RequestContext())
-        async with plane.borrow(record, reply) as servable:
+        context = on_error.enter_context(RequestContext())
+        async with plane.borrow(record, context) as servable:
             request = ChatRequest(_input(prompt), body.options())
             try:
-                answer = await start_answer(servable, request, reply)
+                answer = await start_answer(servable, request, context)
             except UnicodeEncodeError:
                 raise BadRequest("The text has a lone surrogate, which is no character.") from None
-        on_error.pop_all()  # From here on, the stream closes the reply.
-    return TextStream(loop, answer, reply)
+        on_error.pop_all()  # From here on, the stream closes the request's context.
+    return TextStream(loop, answer, context)
 
 
 def _input(given: str | Messages) -> Conversation | list[str | list[int]]:
@@ -121,10 +121,10 @@ def _input(given: str | Messages) -> Conversation | list[str | list[int]]:
     return Conversation(messages=for_template(messages))
 
 
-def _stop(loop: LoopThread, answer: Answer, reply: RequestContext) -> None:
+def _stop(loop: LoopThread, answer: Answer, context: RequestContext) -> None:
     def stop() -> None:
         answer.abort(_Closed(""))
-        reply.fail(HungUp())
+        context.fail(HungUp())
 
     with suppress(RuntimeError):  # The loop has closed.
         loop.loop.call_soon_threadsafe(stop)

@@ -15,7 +15,7 @@ from inference.protocols.routing import Services
 from inference.protocols.tfs.reload import Reloader
 from inference.replica.follower import Follower
 from registry.admin.live import LiveConsumer
-from vinoteca.server.ports import settle_access
+from vinoteca.server.ports import configure_access
 from vinoteca.server.reloading import apply_config_file
 from vinoteca.server.switching import switch_model
 from vinoteca.web.django_handler import GuardedHandler
@@ -25,11 +25,12 @@ from vinoteca.web.proxying import at_public_url, without_public_path
 def build_plane(
     follower: Follower, bind_address: str | None, metrics_place: Path | None = None
 ) -> DataPlane:
-    """Where the bind address is not known, it is taken to be a public one.
+    """An unknown bind address is treated as public.
 
     `metrics_place` is for a replica that shares its port; see `SharedMetrics`.
     """
-    authorizer, metrics = Authorizer(settle_access(bind_address), follower.pool), follower.metrics
+    authorizer = Authorizer(configure_access(bind_address), follower.pool)
+    metrics = follower.metrics
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
     read = SharedMetrics(metrics_place, metrics).read if metrics_place else None
     return DataPlane(
@@ -48,7 +49,7 @@ def build_application(plane: DataPlane) -> Application:
 
 
 def _with_cors(handler: Application) -> Application:
-    """Never for the admin or its API, whose logins travel in cookies."""
+    """For inference routes only. The admin and its API use cookies, so they never get CORS."""
     if not settings.CORS["origins"]:
         return handler
     from starlette.middleware.cors import CORSMiddleware

@@ -22,7 +22,7 @@ from vinoteca.server.ports import Port, Ports, access_on
 _EXAMPLE_BODY = '{"inputs":[{"name":"celsius","datatype":"FP32","shape":[2],"data":[0,100]}]}'
 
 
-def greet(ports: Ports, seeded: Seeded, *, example: bool) -> None:
+def print_banner(ports: Ports, seeded: Seeded, *, example: bool) -> None:
     rest, grpc = ports
     scheme = "https" if settings.TLS_CERTIFICATE else "http"
     url = settings.PUBLIC_URL or (f"{scheme}://{_address(rest)}" if rest else "")
@@ -30,8 +30,8 @@ def greet(ports: Ports, seeded: Seeded, *, example: bool) -> None:
         "Admin": f"{url}/admin/" if rest else "off, like all of HTTP. --rest_port turns it on",
         "User": "admin",
         "Password": _password(seeded),
-        "Inference": rest and f"{url}/v2 {_needs(rest)}",
-        "gRPC": grpc and f"{_address(grpc)} {_needs(grpc)}",
+        "Inference": rest and f"{url}/v2 {_key_note(rest)}",
+        "gRPC": grpc and f"{_address(grpc)} {_key_note(grpc)}",
         "API key": seeded.generated_key and f"{seeded.generated_key}  (shown only this once)",
         "Config": settings.ORIGIN.path,
         "Data": settings.DATA_DIR,
@@ -51,7 +51,7 @@ def _address(port: Port) -> str:
     return f"[{host}]:{port.number}" if ":" in host else f"{host}:{port.number}"
 
 
-def _needs(port: Port) -> str:
+def _key_note(port: Port) -> str:
     keyed = access_on(port.most_public) is Access.KEY
     return "needs an API key, from the admin" if keyed else "needs no key"
 
@@ -62,7 +62,7 @@ def _password(seeded: Seeded) -> str:
     if seeded.first_start:
         return "the value of VINOTECA_ADMIN_PASSWORD"
     own = [sys.executable, "-m", "vinoteca", "manage", "--data_dir", str(settings.DATA_DIR)]
-    # Only a container's deployment files know the command that reaches it from outside.
+    # In a container, the deployment files set this to the command that works from the host.
     manage = os.environ.get("VINOTECA_MANAGE_HINT") or shlex.join(own)
     return f"as before. To set a new one:\n    {manage} changepassword admin"
 

@@ -1,4 +1,4 @@
-"""Drops clients that are too slow or too many, and heads that are too long. uvicorn does not."""
+"""Limits that uvicorn lacks: on slow clients, on open connections, and on header size."""
 
 import asyncio
 import enum
@@ -16,13 +16,15 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from registry.contract.limits import CONNECTIONS, IDLE_SECONDS, STALL_SECONDS
 
 MAX_HEAD_BYTES = 64 << 10
-_LEAST_PROGRESS_BYTES = 16 << 10  # Or a byte now and then would keep a connection for ever.
+_MIN_PROGRESS_BYTES = 16 << 10  # Otherwise a trickle of bytes would hold a connection for ever.
 
 
 class Wait(enum.Enum):
-    FOR_US = enum.auto()
+    """What a connection is waiting for."""
+
+    FOR_THE_SERVER = enum.auto()
     FOR_A_REQUEST = enum.auto()
-    FOR_THE_REST = enum.auto()  # Of a request.
+    FOR_REST_OF_REQUEST = enum.auto()
     FOR_A_READER = enum.auto()
 
 
@@ -34,32 +36,32 @@ class Watched:
         raise NotImplementedError
 
 
-class _Mark(NamedTuple):
+class _Progress(NamedTuple):
     wait: Wait
     position: int
     time: float
 
 
 class ConnectionTimeouts:
-    """It looks at every connection now and then, which costs less than a timer for each request."""
+    """Scans all connections periodically, which costs less than a timer for each request."""
 
     def __init__(self) -> None:
-        self._marks: dict[Watched, _Mark] = {}
+        self._progress: dict[Watched, _Progress] = {}
 
     def enforce(self, connections: Iterable[object]) -> None:
-        now, earlier, self._marks = time.monotonic(), self._marks, {}
+        now, earlier, self._progress = time.monotonic(), self._progress, {}
         for connection in list(connections):
             if not isinstance(connection, Watched):
-                continue  # A WebSocket has its pings.
+                continue  # A WebSocket times out through its own pings.
             unsent = connection.transport.get_write_buffer_size()
             wait = Wait.FOR_A_READER if unsent else connection.wait()
             idle = wait is Wait.FOR_A_REQUEST
-            least, limit = (1, IDLE_SECONDS) if idle else (_LEAST_PROGRESS_BYTES, STALL_SECONDS)
-            mark, position = earlier.get(connection), connection.received - unsent
-            if not mark or mark.wait is not wait or abs(position - mark.position) >= least:
-                mark = _Mark(wait, position, now)
-            self._marks[connection] = mark
-            if wait is not Wait.FOR_US and now - mark.time >= limit.value:
+            least, limit = (1, IDLE_SECONDS) if idle else (_MIN_PROGRESS_BYTES, STALL_SECONDS)
+            last, position = earlier.get(connection), connection.received - unsent
+            if not last or last.wait is not wait or abs(position - last.position) >= least:
+                last = _Progress(wait, position, now)
+            self._progress[connection] = last
+            if wait is not Wait.FOR_THE_SERVER and now - last.time >= limit.value:
                 _drop(connection.transport, wait)
 
 
@@ -67,28 +69,28 @@ def _drop(transport: asyncio.Transport, wait: Wait) -> None:
     if wait is Wait.FOR_A_READER:
         transport.abort()
         return
-    if wait is Wait.FOR_THE_REST:
+    if wait is Wait.FOR_REST_OF_REQUEST:
         text = f"The request came too slowly. Seconds allowed for each 16 KiB: {STALL_SECONDS}."
         _refuse(transport, HTTPStatus.REQUEST_TIMEOUT, "too_slow", text)
     transport.close()
 
 
 def abort_idle(connections: Iterable[object]) -> None:
-    """To close TLS is to wait for the client's word, and one that is idle does not listen."""
+    """A clean TLS close waits for the client's reply, which an idle client never sends."""
     for connection in list(connections):
         if not isinstance(connection, Watched) or connection.wait() is not Wait.FOR_A_REQUEST:
             continue
         if (raw := connection.transport.get_extra_info("socket")) and raw.fileno() >= 0:
             (poll := select.poll()).register(raw, select.POLLOUT)
-            if poll.poll(0):  # Or a reply is still going out, which TLS does not show.
+            if poll.poll(0):  # If not writable, a reply is still being sent; TLS hides that.
                 connection.transport.abort()
 
 
-def turn_away(transport: asyncio.Transport) -> None:
+def reject_connection(transport: asyncio.Transport) -> None:
     text = f"The server is at its limit of {CONNECTIONS} connections. Try again shortly."
     transport.set_protocol(asyncio.Protocol())
     _refuse(transport, HTTPStatus.SERVICE_UNAVAILABLE, "too_many_connections", text)
-    # Closed with its request unread, the connection would be reset, and the reply lost.
+    # Closing at once, with the request unread, would reset the connection and lose the reply.
     asyncio.get_running_loop().call_later(1, transport.close)
 
 
@@ -104,19 +106,19 @@ def _refuse(transport: asyncio.Transport, status: HTTPStatus, code: str, text: s
 
 class WatchedHttpTools(HttpToolsProtocol, Watched):
     _in_request = False
-    _framing = 0  # Bytes of a head or of trailers. The parser would keep any number.
+    _header_bytes = 0  # Bytes of headers or trailers so far. The parser sets no limit on them.
 
     def wait(self) -> Wait:
         if self._in_request and not self.flow.read_paused:
-            return Wait.FOR_THE_REST
+            return Wait.FOR_REST_OF_REQUEST
         busy = self.cycle and not self.cycle.response_complete
-        return Wait.FOR_US if busy else Wait.FOR_A_REQUEST
+        return Wait.FOR_THE_SERVER if busy else Wait.FOR_A_REQUEST
 
     def data_received(self, data: bytes) -> None:
         self.received += len(data)
-        self._framing += len(data)
+        self._header_bytes += len(data)
         super().data_received(data)
-        if self._framing > MAX_HEAD_BYTES:
+        if self._header_bytes > MAX_HEAD_BYTES:
             text = f"The request's headers are larger than the limit of {MAX_HEAD_BYTES:,} bytes."
             _refuse(self.transport, HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large", text)
             self.transport.close()
@@ -126,27 +128,27 @@ class WatchedHttpTools(HttpToolsProtocol, Watched):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._framing = 0
+        self._header_bytes = 0
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._framing = 0
+        self._header_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._in_request, self._framing = False, 0
+        self._in_request, self._header_bytes = False, 0
         super().on_message_complete()
 
 
 class WatchedH11(H11Protocol, Watched):
-    """It limits a head by itself."""
+    """h11 limits the size of headers by itself."""
 
     def wait(self) -> Wait:
         theirs = self.conn.their_state
         if theirs is h11.IDLE:
-            return Wait.FOR_THE_REST if self.conn.trailing_data[0] else Wait.FOR_A_REQUEST
+            return Wait.FOR_REST_OF_REQUEST if self.conn.trailing_data[0] else Wait.FOR_A_REQUEST
         sending = theirs is h11.SEND_BODY and not self.flow.read_paused
-        return Wait.FOR_THE_REST if sending else Wait.FOR_US
+        return Wait.FOR_REST_OF_REQUEST if sending else Wait.FOR_THE_SERVER
 
     def data_received(self, data: bytes) -> None:
         self.received += len(data)

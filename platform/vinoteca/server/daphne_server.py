@@ -17,7 +17,7 @@ from vinoteca.server.running import Service, Tls
 
 
 class _Writable(asyncio.Event):
-    """To Twisted, the producer of a reply: it is paused while the socket's buffer is full."""
+    """A Twisted producer. Twisted clears this event while the socket's buffer is full."""
 
     pauseProducing = asyncio.Event.clear
     resumeProducing = stopProducing = asyncio.Event.set
@@ -74,7 +74,7 @@ class _GracefulServer(Server):
                     await asyncio.sleep(0.05)
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
-        """By itself, daphne buffers whatever a stream writes."""
+        """Adds backpressure. By itself, daphne buffers whatever a stream writes."""
         if message["type"] == "http.response.start" and self._closing and protocol.channel:
             protocol.channel.persistent = False
             message["headers"] = [*message["headers"], (b"connection", b"close")]

@@ -1,9 +1,9 @@
-"""A short way through uvicorn for plain KServe requests.
+"""A fast path through uvicorn for plain KServe requests.
 
-uvicorn's protocol is ready for anything, and for a small model that costs as much as all the
-rest. This one takes only a /v2 request of known length on a connection that stays open. At the
-first sign of anything else, it gives the connection to uvicorn's own protocol for good, with the
-bytes that it has read. Both call the same ASGI application.
+uvicorn's general protocol costs as much as the whole rest of a small model's request. This protocol
+takes only a /v2 request of known length on a keep-alive connection. For anything else, it hands the
+connection and the bytes read so far to uvicorn's protocol, permanently. Both protocols call the
+same ASGI application.
 """
 
 import asyncio
@@ -24,12 +24,12 @@ from vinoteca.server.connection_timeouts import (
     Watched,
     WatchedH11,
     WatchedHttpTools,
-    turn_away,
+    reject_connection,
 )
 
 # A body over its connection's share of this, or over 1 MiB, is read only once the application asks
-# for it. So this is what strangers can cost.
-_UNASKED_BYTES = 256 << 20
+# for it. This bounds the memory that unauthenticated clients can make us hold.
+_READ_AHEAD_BYTES = 256 << 20
 _PLAIN_HEAD_BYTES = 16 << 10
 _CACHED_HEAD_BYTES = 1 << 10
 _NOT_PLAIN = frozenset({b"expect", b"transfer-encoding", b"upgrade"})
@@ -46,7 +46,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         self._loop = asyncio.get_running_loop()
         self._unread = b""  # The start of a request that we have not taken on yet.
         self._scope: dict[str, Any] = {}
-        self._body: io.BytesIO | None = None  # None drops the rest of a refused one.
+        self._body: io.BytesIO | None = None  # None discards the rest of a refused body.
         self._missing = 0  # Bytes of body still to come.
         self._exchange: _Exchange | None = None
         self._closing = self._writing_paused = False
@@ -56,7 +56,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         if len(self._state.connections) < CONNECTIONS.value:
             self._state.connections.add(self)
         else:
-            turn_away(self.transport)
+            reject_connection(self.transport)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._state.connections.discard(self)
@@ -78,10 +78,10 @@ class FastPathProtocol(asyncio.Protocol, Watched):
 
     def wait(self) -> Wait:
         if self._missing and self.transport.is_reading():
-            return Wait.FOR_THE_REST
+            return Wait.FOR_REST_OF_REQUEST
         if self._exchange:
-            return Wait.FOR_US
-        return Wait.FOR_THE_REST if self._unread else Wait.FOR_A_REQUEST
+            return Wait.FOR_THE_SERVER
+        return Wait.FOR_REST_OF_REQUEST if self._unread else Wait.FOR_A_REQUEST
 
     def data_received(self, data: bytes) -> None:
         self.received += len(data)
@@ -97,14 +97,14 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         end = data.find(b"\r\n\r\n", 0, _PLAIN_HEAD_BYTES) + 4
         if end < 4 and len(data) < _PLAIN_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
             return  # The rest is on its way.
-        read = _recall_head if end <= _CACHED_HEAD_BYTES else _read_head
+        read = _read_head_cached if end <= _CACHED_HEAD_BYTES else _read_head
         if end < 4 or self._writing_paused or not (plain := read(data[:end])):
             self._hand_over()
         else:
             self._unread = b""
             self._scope, self._missing = plain
             self._body = io.BytesIO()
-            if self._missing * max(len(self._state.connections), 256) > _UNASKED_BYTES:
+            if self._missing * max(len(self._state.connections), 256) > _READ_AHEAD_BYTES:
                 self.transport.pause_reading()
                 self._call()
             self._take_body(memoryview(data)[end:])
@@ -113,7 +113,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         part = data[: self._missing]
         self._missing -= len(part)
         if self._body is not None:
-            self._body.write(part)  # At once, while it is in the CPU's cache.
+            self._body.write(part)  # Copy now, while the data is in the CPU's cache.
             if not self._missing:
                 (self._exchange or self._call()).deliver(self._body.getvalue())
                 self._body = None
@@ -127,11 +127,11 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         return exchange
 
     def _hold(self, data: bytes) -> None:
-        """The client did not wait for our answer. uvicorn gets what it sent, once we have one."""
+        """Keeps a pipelined request, which goes to uvicorn once the current one is answered."""
         self._unread += data
         self.transport.pause_reading()
 
-    def read_on(self) -> None:
+    def resume_body(self) -> None:
         if self._missing:
             self.transport.resume_reading()
 
@@ -162,7 +162,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         protocol.data_received(self._unread)
 
 
-class _Fields:
+class _ParsedHead:
     def __init__(self) -> None:
         self.url = b""
         self.headers: list[tuple[bytes, bytes]] = []
@@ -175,8 +175,8 @@ class _Fields:
 
 
 def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
-    """A request's scope and the length of its body, if it is one for us."""
-    parser = httptools.HttpRequestParser(fields := _Fields())
+    """A request's scope and the length of its body, or None if the fast path cannot take it."""
+    parser = httptools.HttpRequestParser(fields := _ParsedHead())
     try:
         parser.feed_data(head)
     except (httptools.HttpParserError, httptools.HttpParserUpgrade):
@@ -186,7 +186,7 @@ def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
     if not (
         (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
         and url.startswith(b"/v2/")
-        and length <= TRUSTED_BYTES  # It is delivered whole, and so counted before it comes.
+        and length <= TRUSTED_BYTES  # The body is delivered whole, so is counted in advance.
         and url.isascii()
         and b"?" not in url
         and _NOT_PLAIN.isdisjoint(headers)
@@ -199,11 +199,11 @@ def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
     return scope, length
 
 
-_recall_head = lru_cache(maxsize=256)(_read_head)  # A client sends the same few over and over.
+_read_head_cached = lru_cache(maxsize=256)(_read_head)  # Clients repeat the same few heads.
 
 
 class _Exchange:
-    """ASGI's two callables for one request. These routes answer in one piece, with a length."""
+    """ASGI's `receive` and `send` for one request. Its reply is one piece, with a length."""
 
     __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")
 
@@ -215,7 +215,7 @@ class _Exchange:
 
     async def receive(self) -> dict[str, Any]:
         if self._body is None and not self._ended:
-            self._protocol.read_on()
+            self._protocol.resume_body()
             self._listener = asyncio.Event()
             await self._listener.wait()
         body, self._body = self._body, None

@@ -47,7 +47,7 @@ def access_on(bind_address: str | None) -> Access:
     )
 
 
-def settle_access(bind_address: str | None) -> Access:
+def configure_access(bind_address: str | None) -> Access:
     access = access_on(bind_address)
     settings.KEY_REQUIRED = access is Access.KEY
     return access

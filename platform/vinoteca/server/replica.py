@@ -65,7 +65,7 @@ def _run(
         grace_seconds=settings.GRACE_SECONDS,
         tls=tls(),
     )
-    # By default the collector runs every few requests, and now and then walks all of Django.
+    # By default the garbage collector runs every few requests, and sometimes walks all Django.
     gc.freeze()
     gc.set_threshold(20_000)
     memory.keep_for_reuse()

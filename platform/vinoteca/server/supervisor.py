@@ -66,7 +66,7 @@ class Supervised:
 
 
 def run_replicas(ports: Ports, listeners: list[socket.socket], server: str, count: int) -> None:
-    """Each replica opens its own socket. On a shared one, the quickest takes most connections."""
+    """Each replica opens its own socket. Sharing one, the quickest would get most connections."""
     for listener in listeners:
         listener.close()
     encoded = msgspec.json.encode(ports).decode()
@@ -82,7 +82,7 @@ def run_replicas(ports: Ports, listeners: list[socket.socket], server: str, coun
         ]
         for child in children:
             stack.callback(child.close)
-        for child in children:  # These run first, so that all drain at once.
+        for child in children:  # These callbacks run first, so all replicas drain together.
             stack.callback(child.stop)
         while True:
             time.sleep(3600)

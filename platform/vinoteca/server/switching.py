@@ -37,7 +37,7 @@ def switch_model(name: str, on: bool, grant: Grant) -> int:
 
 def _load(name: str, grant: Grant, *, by: str) -> None:
     deadline, model = time.monotonic() + TIMEOUT_SECONDS, _find(name)
-    # Reading the file may change any of its models, so a key limited to some may not do it.
+    # Reading the file may change any of its models, so a key limited to some must not.
     if settings.ORIGIN and not grant.models and (model is None or model.from_file):
         watcher.reload(settings.ORIGIN, TIMEOUT_SECONDS)
     model = _require(name)
@@ -48,7 +48,7 @@ def _load(name: str, grant: Grant, *, by: str) -> None:
     newest = model.versions.order_by("number").last()
     failed = newest and newest.state == Version.State.FAILED
     if failed and not (model.from_file or model.ready_numbers()):
-        reload_model(model, by=by)  # What its check failed on may have been put right.
+        reload_model(model, by=by)  # The cause of the failed check may have been fixed.
     while Job.objects.unfinished().filter(version__model=model).exists():
         if time.monotonic() > deadline:
             raise still_under_way(name)

@@ -30,7 +30,7 @@ class Server(uvicorn.Server):
             ws_max_size=1 << 12,  # The admin's pages only listen.
             log_config=None,
             access_log=False,
-            proxy_headers=False,  # Access looks for these headers itself, and trusts none of them.
+            proxy_headers=False,  # Our access check reads these headers, and trusts none of them.
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS.value,
             timeout_graceful_shutdown=math.ceil(grace) + 2,
@@ -48,11 +48,11 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self.config.is_ssl:
             abort_idle(self.server_state.connections)
-        timer = asyncio.get_running_loop().call_later(self._grace, self._hang_up)
+        timer = asyncio.get_running_loop().call_later(self._grace, self._abort_connections)
         await super().shutdown(sockets)
         timer.cancel()
 
-    def _hang_up(self) -> None:
+    def _abort_connections(self) -> None:
         """Handlers end quietly on a disconnect, but log a traceback if uvicorn cancels them."""
         if connections := list(self.server_state.connections):
             logger.warning("The grace period is over. Requests cut off: %d", len(connections))
@@ -60,7 +60,7 @@ class Server(uvicorn.Server):
             connection.transport.abort()
 
 
-class _OfService(Server):
+class _ReplicaServer(Server):
     def __init__(self, service: Service) -> None:
         super().__init__(service.application, service.grace_seconds, service.tls)
         self._service = service
@@ -78,4 +78,4 @@ class _OfService(Server):
 
 
 def serve(service: Service) -> None:
-    _OfService(service).run(service.listeners)
+    _ReplicaServer(service).run(service.listeners)

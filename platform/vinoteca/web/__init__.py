@@ -1,1 +1,1 @@
-"""What stands around Django: request limits, error pages, the theme and proxies."""
+"""The layers around Django's views: request limits, error pages, the theme and proxies."""

@@ -24,7 +24,7 @@ _SHADES = {
 
 
 def _static(name: str) -> Callable[[HttpRequest], str]:
-    """Its address depends on the settings, which are not complete yet."""
+    """Lazy, because a static file's URL depends on settings that are still being defined."""
     return lambda request: static(f"registry/{name}")
 
 

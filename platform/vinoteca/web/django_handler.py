@@ -1,4 +1,4 @@
-"""Django's ASGI handler, guarded: it spools a whole body before any view can refuse it."""
+"""Limits request bodies, which Django would spool whole before any view could refuse them."""
 
 import asyncio
 import io
@@ -49,12 +49,12 @@ class GuardedHandler(ASGIHandler):
     async def handle(self, scope: Any, receive: Any, send: Any) -> None:
         try:
             _check_charset(scope)
-            await super().handle(scope, _metered(scope, receive), send)
+            await super().handle(scope, _size_limited(scope, receive), send)
         except ServingError as error:
             await error_response(error).send(send)
 
     async def read_body(self, receive: Any) -> IO[bytes]:
-        # Django's own writes on the event loop, where a slow disk would stall inference.
+        # Django's version writes on the event loop, where a slow disk would stall inference.
         folder = str(settings.FILE_UPLOAD_TEMP_DIR)
         body = tempfile.SpooledTemporaryFile(SMALL_BODY_BYTES, dir=folder)  # noqa: SIM115
         try:
@@ -68,7 +68,7 @@ class GuardedHandler(ASGIHandler):
                     body.seek(0)
                     return body
         except BaseException as error:
-            with suppress(OSError):  # It tries once more to write what did not fit.
+            with suppress(OSError):  # Closing tries again to write what did not fit.
                 await asyncio.to_thread(body.close)
             if isinstance(error, OSError):
                 raise _CannotStore(f"The server cannot store this: {error.strerror}.") from None
@@ -76,7 +76,7 @@ class GuardedHandler(ASGIHandler):
 
 
 def _check_charset(scope: Scope) -> None:
-    """Django decodes with any codec that a request names, and fails on those not made for text."""
+    """Django decodes with any codec that a request names, and crashes on a non-text codec."""
     header = b",".join(value for name, value in scope["headers"] if name == b"content-type")
     try:
         parameters = parse_header_parameters(header.decode("latin-1"))[1]
@@ -85,7 +85,7 @@ def _check_charset(scope: Scope) -> None:
         raise _UnknownCharset("The charset in Content-Type is not known. Send UTF-8.") from None
 
 
-def _metered(scope: Scope, receive: Receive) -> Any:
+def _size_limited(scope: Scope, receive: Receive) -> Any:
     declared = content_length(dict(scope["headers"]))
     received, limit = 0, SMALL_BODY_BYTES
     path = scope["path"].removeprefix(settings.PUBLIC_PATH)
@@ -101,7 +101,7 @@ def _metered(scope: Scope, receive: Receive) -> Any:
             stated = limit - SMALL_BODY_BYTES or limit  # The excess is for multipart's framing.
             raise TooLarge(f"The request body is larger than the limit of {stated:,} bytes.")
 
-    async def metered() -> dict[str, Any]:
+    async def limited() -> dict[str, Any]:
         nonlocal received
         await check()
         message = await receive()
@@ -109,7 +109,7 @@ def _metered(scope: Scope, receive: Receive) -> Any:
         await check()
         return message
 
-    return metered
+    return limited
 
 
 def _require_uploader(scope: Scope) -> None:

@@ -96,7 +96,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def bare_refusals(get_response: Handler) -> Handler:
-    """Some views return a refusal that is blank or plain text, where others raise one."""
+    """Turns the blank or plain-text 400 and 405 replies of some views into our error pages."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
@@ -104,7 +104,7 @@ def bare_refusals(get_response: Handler) -> Handler:
             return error_response(request, 400, "rejected", response.text or "The form is broken.")
         if isinstance(response, HttpResponseNotAllowed):
             reason = f"This address does not take {request.method} requests."
-            if request.method == "GET":  # As after a login that came between a click and its page.
+            if request.method == "GET":  # A login redirect turns a button's POST into a GET.
                 reason = "This address belongs to a button. Go to its page, and press it there."
             allowed = response["Allow"]
             response = error_response(request, 405, "method_not_allowed", reason)

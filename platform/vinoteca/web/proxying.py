@@ -1,8 +1,8 @@
 """Serving behind a proxy, at `--public_url`. A server without that flag runs none of this.
 
 A proxy may pass the URL's path on or strip it, and probes and `kubectl port-forward` do not come
-through the proxy at all. So the path is taken off every request that has it, and put back on those
-for Django, whose links and redirects then always have it.
+through the proxy at all. So the path is removed from every request that has it, and added to every
+request for Django. Django's links and redirects then always include the path.
 """
 
 from collections.abc import Callable
@@ -31,7 +31,7 @@ def without_public_path(application: Application) -> Application:
 
 
 def at_public_url(application: Application) -> Application:
-    """For Django and the admin's WebSocket. It also tells them who came around the proxy."""
+    """For Django and the admin's WebSocket. Also marks local requests that skip the proxy."""
     if not settings.PUBLIC_URL:
         return application
 
@@ -46,7 +46,7 @@ def at_public_url(application: Application) -> Application:
 
 
 def _own_cookies_last(header: bytes) -> bytes:
-    """A site at the host's root, such as this one before it moved, may use our cookies' names.
+    """A site at the host's root, such as an earlier Vinoteca, may use our cookies' names.
 
     Of cookies with one name, a browser sends first the one with the longest path, which is ours.
     Django keeps the last.
@@ -55,7 +55,7 @@ def _own_cookies_last(header: bytes) -> bytes:
 
 
 def public_address(get_response: Handler) -> Handler:
-    """Sends plain HTTP to an https public URL, and keeps cookies under its path.
+    """Redirects plain HTTP to an https public URL, and scopes cookies to that URL's path.
 
     Django's own redirect, and its secure cookies, cannot make an exception for localhost.
     """

@@ -27,7 +27,7 @@ def parse(text: str) -> PublicUrl:
             "Its path may have letters, digits and - . _ ~, and nothing may follow the path."
         )
     origin, path = match["origin"].lower(), match["path"]
-    # A request is taken with or without the path, so the two must not look alike.
+    # Requests are accepted with or without the path, so it must not look like one of our routes.
     if path and (first := path.split("/")[1]) in _OUR_ROUTES:
         raise ImproperlyConfigured(
             f"The path of --public_url cannot begin with /{first}, which is one of Vinoteca's own "

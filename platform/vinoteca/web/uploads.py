@@ -9,7 +9,7 @@ from vinoteca.web.error_pages import Handler
 
 
 def temporary_files(get_response: Handler) -> Handler:
-    """Keeps sweeps away from them, and frees one that was cut short."""
+    """Protects an upload's files from the disk sweep, and deletes a file that was cut short."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not (request.content_type or "").startswith("multipart/"):
@@ -17,7 +17,7 @@ def temporary_files(get_response: Handler) -> Handler:
         with store.writing():
             response = get_response(request)
         for handler in request.upload_handlers:
-            with suppress(OSError):  # Otherwise a full disk stays so until the collector runs.
+            with suppress(OSError):  # Without this, the space is freed only by garbage collection.
                 handler.upload_interrupted()
         return response
 
