@@ -8,13 +8,13 @@ class Rejected(Exception):
 
 
 class Unreachable(Rejected):
-    """A server did not answer, and may yet."""
+    """A server did not answer. A retry may succeed."""
 
 
 class StorageFailed(Rejected):
     def __init__(self, message: str, *, passing: bool) -> None:
         super().__init__(message)
-        self.passing = passing  # An outage, as against a missing file or permission.
+        self.passing = passing  # True for a temporary outage, not a missing file or permission.
 
 
 class Breakage(NamedTuple):
@@ -23,7 +23,7 @@ class Breakage(NamedTuple):
     model: str
     choice: str  # The alias, or the version's number, that its clients name.
     text: str
-    stops: bool = False  # They would get no answer at all.
+    stops: bool = False  # Its clients would get no answer at all.
 
 
 class WouldBreak(Rejected):

@@ -19,7 +19,7 @@ from registry.storage import copies
 
 
 def export_to(folder: Path) -> list[str]:
-    """All of it is written, or nothing. Returns what a config file cannot say."""
+    """Writes everything or nothing. Returns notes on what a config file cannot express."""
     try:
         if folder.exists() and any(folder.iterdir()):
             raise Rejected(f"{folder} is not empty. Name a new folder.")
@@ -42,7 +42,7 @@ def _write(root: Path) -> list[str]:
         if not (model.enabled and default and (info := default.info)):
             notes.append(f"'{model}', which serves nothing by default.")
             continue
-        if lost := _unsayable(model, default):
+        if lost := _not_exportable(model, default):
             notes.append(f"of '{model}', {', '.join(lost)}.")
         if blueprint := info.pipeline:
             pipelines.append(blueprint.definition)
@@ -52,8 +52,10 @@ def _write(root: Path) -> list[str]:
             notes.append(f"a graph.pbtxt for '{model}'. Vinoteca needs none, but OVMS does.")
         base = f"models/{model.name.replace('/', '@')}"  # Never inside another model's folder.
         for number in model.ready_numbers():
-            _copy(versions[number], root / base / str(number))
-        models.append({"config": {"name": model.name, "base_path": base, **_keys(model, default)}})
+            _copy_files(versions[number], root / base / str(number))
+        models.append(
+            {"config": {"name": model.name, "base_path": base, **_config_keys(model, default)}}
+        )
     config = {
         "model_config_list": models,
         **({"custom_node_library_config_list": [*libraries.values()]} if libraries else {}),
@@ -64,8 +66,8 @@ def _write(root: Path) -> list[str]:
     return notes
 
 
-def _keys(model: Model, default: Version) -> dict[str, Any]:
-    """The settings that it really serves with."""
+def _config_keys(model: Model, default: Version) -> dict[str, Any]:
+    """The settings that the default version is serving with, except those left at their default."""
     values, plan = msgspec.to_builtins(default.settings), model.plan()
     values["model_version_policy"] = model.model_version_policy
     if default.number != max(plan.chosen, default=0):  # In a file, the highest version answers.
@@ -74,14 +76,14 @@ def _keys(model: Model, default: Version) -> dict[str, Any]:
     return {key: values[key] for key in SETTINGS if values[key] != default_of(key)}
 
 
-def _unsayable(model: Model, default: Version) -> list[str]:
+def _not_exportable(model: Model, default: Version) -> list[str]:
     own = [field for field in FIELDS if field not in SETTINGS]
     lost = [field for field in own if getattr(default.settings, field) != default_of(field)]
     lost += [field for field in ("load_on_demand", "require_promotion") if getattr(model, field)]
     return lost + [f"the alias {alias}" for alias in model.aliases]
 
 
-def _copy(version: Version, target: Path) -> None:
+def _copy_files(version: Version, target: Path) -> None:
     assert version.settings
     copies.fetch(source := snapshots.source(version, version.settings))
     for name in source.files:

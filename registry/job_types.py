@@ -13,8 +13,8 @@ class JobType:
     # The function that a worker calls with the job's lease. It is named and not imported, because
     # the registry must not import `inference`.
     runner: str
-    queue: str = ""  # Without one, the job goes to a worker that has the model's device.
-    concurrency: int = 1  # How many one worker takes on at once.
+    queue: str = ""  # If empty, the job goes to a worker that has the model's device.
+    concurrency: int = 1  # How many of these jobs one worker runs at once.
     # Whether the version waits for the job, and fails with it. Only such a job can be retried.
     decides_state: bool = False
     # Who may stop it: a key with one of these scopes, or a login with this permission.
@@ -43,7 +43,7 @@ IMPORT = JobType(
     task="vinoteca.import",
     runner="inference.jobs.importing.import_job:run",
     queue="import",
-    concurrency=16,  # Most of these only wait. Downloads and conversions have their own limits.
+    concurrency=16,  # Most imports only wait. Downloads and conversions have their own limits.
     decides_state=True,
     stop_scopes=scopes.CAN_PUBLISH,
     stop_permission="registry.add_version",

@@ -1,4 +1,4 @@
-"""Outside the admin package, which needs the admin site, as the site needs this."""
+"""The login form. It is outside the admin package to avoid a circular import with the site."""
 
 from typing import Any
 
@@ -9,10 +9,10 @@ from registry.services import logins
 
 
 class SlowedLoginForm(AuthenticationForm):
-    """It refuses without a look at the password, so a guess in the pause learns nothing."""
+    """While logins are throttled, the password is not checked, so a guess reveals nothing."""
 
     def clean(self) -> Any:
-        # A forwarding header is the client's to invent, so behind a proxy only the name counts.
+        # Clients can forge X-Forwarded-For, so behind a proxy only the username tells them apart.
         caller = self.cleaned_data.get("username", ""), self.request.META.get("REMOTE_ADDR", "")
         if seconds := logins.begin_attempt(*caller):
             raise ValidationError(f"Too many failed logins. Try again in {seconds} s.")

@@ -13,8 +13,8 @@ _BEGIN = {
 
 @contextmanager
 def one_moment() -> Iterator[None]:
-    """All queries in the block see the database as the first did. It holds up no writer."""
-    if connection.in_atomic_block:  # A change has the database to itself already.
+    """All queries in the block read one snapshot of the database, without blocking writers."""
+    if connection.in_atomic_block:  # Inside `change()`, no other change can commit.
         yield
         return
     with connection.cursor() as cursor:

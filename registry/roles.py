@@ -1,4 +1,4 @@
-"""The three groups. Admin, API and WebSocket all ask for the permissions that these give."""
+"""The three built-in groups. The admin, the API and the WebSocket all check their permissions."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ ROLES = {"viewer": _VIEWER, "operator": _OPERATOR, "administrator": _ADMINISTRAT
 
 
 def provide_groups(**_: Any) -> None:
-    """After every migration, so that the groups get the permissions that a release adds."""
+    """Runs after every migration, so that the groups get the permissions that a release adds."""
     from django.contrib.auth.models import Group, Permission
 
     known = Permission.objects.values_list("content_type__app_label", "codename", "pk")

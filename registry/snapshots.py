@@ -14,7 +14,8 @@ from registry.ovms.remote import is_url
 from registry.storage import store
 
 
-@one_moment()  # Or a model from before a restore could get another's versions from after it.
+# Without one consistent read, a concurrent restore could pair a model with another's versions.
+@one_moment()
 def build_snapshot() -> Snapshot:
     revision, file = Revision.current(), ConfigFile.objects.first()
     keys = {key.digest: key.grant for key in ApiKey.objects.all()}
@@ -34,7 +35,7 @@ def build_snapshot() -> Snapshot:
 def route(model: Model) -> Route:
     versions = model.versions.all()
     plan = model.plan()
-    usable = {v.number for v in versions if v.stored_findings}  # Not a pipeline that is broken.
+    usable = {v.number for v in versions if v.stored_findings}  # Leaves out broken pipelines.
     wanted = plan.wanted & usable if model.enabled else set()
     return Route(
         specs={v.number: _spec(model, v) for v in versions if v.number in wanted},

@@ -27,11 +27,11 @@ class Watcher:
         self._polled_at = self._renewed_at = time.monotonic()
         with change():
             config_file.take_lease(str(origin), name, by_force=True)
-            ConfigFile.objects.update(fault="", notes=[])  # So that this start's log has them too.
+            ConfigFile.objects.update(fault="", notes=[])  # So that they are logged again now.
             config_file.retry_failed()
             # In a rollout, the other servers go on with what they have loaded.
-            joins = connection.vendor != "sqlite" and Replica.objects.live().exists()
-            config_file.apply(self._scan, cold=not joins)
+            others_running = connection.vendor != "sqlite" and Replica.objects.live().exists()
+            config_file.apply(self._scan, cold=not others_running)
 
     def tick(self) -> None:
         if time.monotonic() - self._renewed_at > _RENEW_SECONDS:
@@ -42,20 +42,20 @@ class Watcher:
             self._apply()
 
     def close(self) -> None:
-        with suppress(Error):  # It lapses by itself.
+        with suppress(Error):  # The lease expires by itself.
             config_file.release_lease(self._name)
 
     def _is_due(self) -> bool:
         if time.monotonic() - self._polled_at > self._debouncer.wait(self._poll_seconds):
             return True
-        # The end of a check may call for the next one, or let an old version go.
-        # A reload may have begun those checks, in any process, and given up waiting.
+        # When a check ends, the file may need another check or an old version unloaded. This holds
+        # too for checks that a reload, in any process, started and then stopped waiting for.
         if not ConfigFile.objects.filter(settled=False).exists():
             return False
         return not self._applied or self._applied[2] != Revision.current()
 
     def _poll(self) -> None:
-        with suppress(Rejected):  # The last good reading stays in force.
+        with suppress(Rejected):  # The last good scan stays in force.
             self._scan = _read(self._origin)
         self._polled_at = time.monotonic()
         self._debouncer.see(self._scan)
@@ -76,19 +76,19 @@ def reload(origin: Origin, seconds: float) -> tuple[Scan, bool]:
     """Applies the file now, and waits for its checks. Also returns whether anything changed."""
     deadline = time.monotonic() + seconds
     changed = config_file.apply(found := _read(origin))
-    with change():  # As one, so that no worker takes a retry that the entry calls off.
+    with change():  # One transaction, so no worker starts a retry that the new file cancels.
         config_file.retry_failed()
         config_file.apply(found)
     while True:
         revision = Revision.current()
         changed |= config_file.apply(found)
-        # The poller also settles the row, while it leaves a folder to rest.
+        # `settled` is not enough: the poller also sets it while it is debouncing a folder.
         done = ConfigFile.objects.get().settled and Revision.current() == revision
         if done or time.monotonic() > deadline:
             return found, changed
         while Revision.current() == revision and time.monotonic() < deadline:
             time.sleep(TICK_SECONDS)
-        with suppress(Rejected):  # Anew, or this would undo what the poller has read since.
+        with suppress(Rejected):  # Scan again, so as not to undo a newer scan by the poller.
             found = _read(origin)
 
 

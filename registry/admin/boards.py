@@ -1,6 +1,7 @@
-"""The parts of the admin's pages that follow the registry. A page shows them, then gets news."""
+"""Boards: the parts of admin pages that are rendered with the page, then updated by WebSocket."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,8 @@ from django.contrib.auth.context_processors import PermWrapper
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from registry.admin import processes
-from registry.admin.model_pages import playground, sections, trials
-from registry.contract import devices
+from registry.admin.model_pages import sections, trials
+from registry.contract import devices, kinds, releases
 from registry.models import ConfigFile, Job, Model, Replica, Tuning, Version, Worker
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
@@ -26,7 +26,7 @@ _LISTED_RELEASES = 5
 
 
 class Board:
-    """`html` gives the contents of elements, by their ids, and `data` what scripts draw."""
+    """`html` maps element ids to their contents. `data` holds values for the page's scripts."""
 
     permission = "registry.view_model"
     poll_seconds = 0.5
@@ -42,19 +42,25 @@ class Board:
         return {}
 
     def slow_data(self) -> dict[str, Any]:
-        """Asked for only when a step of traffic has ended."""
+        """Data that is recomputed only when a new interval of traffic has been recorded."""
         return {}
 
     def _render(self, template: str, **context: Any) -> str:
         return render_to_string(f"registry/boards/{template}.html", self._context | context)
 
 
+def annotate_status(models: Iterable[Any], recent: Mapping[str, traffic.Summary]) -> None:
+    """Sets `actual` and `traffic` on each model, for the tables that list models."""
+    fleet = Fleet()
+    for model in models:
+        model.actual, model.traffic = fleet.model_status(model), recent[model.name]
+
+
 class Dashboard(Board):
     def html(self) -> dict[str, str]:
-        fleet, seen = Fleet(), traffic.recent()
+        recent = traffic.recent()
         models: list[Any] = list(Model.objects.prefetch_related("versions"))
-        for model in models:
-            model.actual, model.traffic = fleet.model_status(model), seen[model.name]
+        annotate_status(models, recent)
         models.sort(key=lambda model: (not model.actual.problem, -model.traffic.requests))
         file = ConfigFile.objects.first()
         counts = {
@@ -65,7 +71,7 @@ class Dashboard(Board):
         }
         return {
             "file": self._render("config_file", file=file, notes=file and file.notes[:20]),
-            "figures": self._render("figures", traffic=seen[EVERY_MODEL], counts=counts),
+            "figures": self._render("figures", traffic=recent[EVERY_MODEL], counts=counts),
             "models": self._render("models", models=models),
             "jobs": self._render("jobs", jobs=self._jobs()),
         }
@@ -105,25 +111,37 @@ class ModelBoard(Board):
                 tuned=Tuning.objects.filter(job__version__model=model).exists(),
                 gpu_note=self._gpu_note(),
             ),
-            "releases": self._render(
-                "releases",
-                model=model,
-                plan=actual.plan,
-                aliases=actual.plan.aliases.items(),
-                history=history,
-            ),
-            "calling": self._render("calling", **self._calling()),
+            "releases": self._render("releases", model=model, plan=actual.plan, history=history),
+            "calling": self._render("calling", **self._usage_examples()),
             "figures": self._render("figures", traffic=traffic.recent([model.name])[model.name]),
         }
 
     def data(self) -> dict[str, Any]:
         return {
-            "playground": playground.describe(self.model, self.actual),
+            "playground": self._playground(),
             "settings": sections.names(sections.kinds_of(self.model)),
         }
 
     def slow_data(self) -> dict[str, Any]:
         return {"traffic": traffic.series(self.model.name)}
+
+    def _playground(self) -> dict[str, Any]:
+        """The versions and aliases that can be tried. `like` names the version with the panels."""
+        actual = self.actual
+        serving = {e.version.number: e.version.info for e in actual.versions if e.serving}
+        named = {name: to for name, to in actual.plan.aliases.items() if name != releases.DEFAULT}
+        targets = [
+            {"choice": name, "label": f"{name or 'default'}: {releases.describe(to)}", "like": like}
+            for name, to in {"": actual.plan.live, **named}.items()
+            if to and (like := max(to, key=to.__getitem__)) in serving
+        ]
+        targets += [{"choice": str(n), "label": f"Version {n}", "like": n} for n in serving]
+        return {
+            "model": self.model.name,
+            "settled": actual.settled,
+            "targets": targets,
+            "panels": {n: kinds.of(info).panels(info) for n, info in serving.items() if info},
+        }
 
     def _job(self) -> Job | None:
         """The check or import that needs attention, or else any job that is under way."""
@@ -136,10 +154,10 @@ class ModelBoard(Board):
         return jobs.under_way().first()
 
     def _drawing(self) -> Drawing | None:
-        """Of the definition that serves or, if none does, the latest."""
+        """The graph of the pipeline's live version or, if none is live, of its latest."""
         live = self.actual.plan.live
         for version in sorted(self.model.versions.all(), key=lambda v: -live.get(v.number, 0)):
-            if blueprint := (version.info and version.info.pipeline) or version.blueprint:
+            if blueprint := callers.blueprint_of(version):
                 return draw(blueprint.definition)
         return None
 
@@ -149,13 +167,13 @@ class ModelBoard(Board):
         return devices.unused_gpus(self.model.target_device, present)
 
     def _flag(self, version: Version) -> comparison.Flag | None:
-        """For the few uploads that could go live next, and for one that just has."""
+        """Warns of incompatibility, but only for the newest uploads and a newly live version."""
         live = self.actual.plan.live
         ahead = version.number > max(*live, self.model.last_version - 5, 0)
         fresh = version.number in live and timezone.now() - version.created_at < timedelta(days=1)
         return comparison.flag(version) if ahead or fresh else None
 
-    def _calling(self) -> dict[str, Any]:
+    def _usage_examples(self) -> dict[str, Any]:
         live = self.actual.plan.live
         serving = [
             e.version for e in self.actual.versions if e.serving and e.version.number in live
@@ -163,12 +181,13 @@ class ModelBoard(Board):
         shown = max(serving, key=lambda version: live[version.number], default=None)
         if not (shown and (info := shown.info)):
             return {}
-        writers: dict[str, Callable[..., str]] = {"curl": curl_line, "python": python_program}
-        snippets = {
-            language: write(self.base_url, self.model.name, info, needs_key=settings.KEY_REQUIRED)
-            for language, write in writers.items()
+        call = (self.base_url, self.model.name, info)
+        return {
+            "shown": shown,
+            "base_url": self.base_url,
+            "curl": curl_line(*call, needs_key=settings.KEY_REQUIRED),
+            "python": python_program(*call, needs_key=settings.KEY_REQUIRED),
         }
-        return {"shown": shown, "base_url": self.base_url, **snippets}
 
 
 class JobBoard(Board):
@@ -187,10 +206,32 @@ class TuningBoard(Board):
 
 class MachinesBoard(Board):
     permission = "registry.view_replica"
-    poll_seconds = 3  # As often as a heartbeat comes.
+    poll_seconds = 3  # The heartbeat interval.
 
     def html(self) -> dict[str, str]:
-        return {"machines": self._render("machines", **processes.present())}
+        replicas, workers = _live_first(Replica), _live_first(Worker)
+        versions = Version.objects.select_related("model").only("number", "model__name").in_bulk()
+        for replica in replicas:
+            reports = [each for each in replica.reports if each.version_id in versions]
+            replica.standby = sum(each.state == "standby" for each in reports)
+            replica.rows = [(versions[r.version_id], r) for r in reports if r.state != "standby"]
+            replica.rows.sort(key=lambda row: str(row[0]))
+        running = Job.objects.filter(state=Job.State.RUNNING).select_related("version__model")
+        for worker in workers:
+            worker.jobs = [job for job in running if job.worker == worker.name]
+        serving, working = _count_devices(replicas), _count_devices(workers)
+        rows = [(*each, serving[each], working[each]) for each in sorted(serving + working)]
+        html = self._render("machines", replicas=replicas, workers=workers, devices=rows)
+        return {"machines": html}
+
+
+def _live_first(table: type[Replica | Worker]) -> list[Any]:
+    return sorted(table.objects.recent().with_silence(), key=lambda each: each.status != "live")
+
+
+def _count_devices(processes: list[Any]) -> Counter[tuple[str, str]]:
+    """How many live processes have each device, by its name and its hardware."""
+    return Counter(each for p in processes if p.status == "live" for each in p.devices.items())
 
 
 BOARDS: dict[str, type[Board]] = {

@@ -8,4 +8,4 @@ from registry.admin.boards import Dashboard
 def dashboard(request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm(Dashboard.permission):
         return admin.site.index(request)
-    return page(request, "admin/dashboard.html", "Dashboard", board_context(request, Dashboard))
+    return page(request, "admin/dashboard.html", "Dashboard", board_context(request, "dashboard"))

@@ -6,13 +6,14 @@ from django.db import transaction
 from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 
+from registry.admin.base import add_refusal
 from registry.admin.stale import MergingForm
-from registry.errors import BadSetting, Rejected
+from registry.errors import Rejected
 from registry.services.changes import change
 
 
 class EditingAdmin(ModelAdmin):
-    """Its form undoes nobody else's change, and keeps what was typed when it is refused."""
+    """Its form never overwrites a concurrent change, and keeps the user's input when refused."""
 
     change_form_before_template = "registry/shown.html"
 
@@ -20,13 +21,14 @@ class EditingAdmin(ModelAdmin):
         if request.method != "POST":
             return super().changeform_view(request, *args, **kwargs)
         try:
-            with change():  # So what the form is compared with stays true until it is saved.
+            with change():  # The stored values cannot change between validating and saving.
                 response = super().changeform_view(request, *args, **kwargs)
                 if (getattr(response, "context_data", None) or {}).get("errors"):
-                    transaction.set_rollback(True)  # Replicas have nothing to follow.
+                    transaction.set_rollback(True)  # Nothing changed, so keep the revision number.
                 return response
         except Rejected as error:
-            # A service knows more than the form. The second pass shows its reason and cannot save.
+            # A service refused what the form accepted. Run the view again, with the service's
+            # reason as a form error, so that this second pass cannot save.
             request.refusal = error
             return super().changeform_view(request, *args, **kwargs)
 
@@ -40,7 +42,6 @@ class EditingAdmin(ModelAdmin):
             def full_clean(self) -> None:
                 super().full_clean()
                 if refusal and not self.errors:
-                    field = refusal.field if isinstance(refusal, BadSetting) else None
-                    self.add_error(field if field in self.fields else None, str(refusal))
+                    add_refusal(self, refusal)
 
         return type(form.__name__, (MergingForm, Refusable), {}) if obj else Refusable

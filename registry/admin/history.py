@@ -37,9 +37,9 @@ class ReleasesAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Model", ordering="name")
     def model_name(self, release: Release) -> str:
-        return (
-            str(release.name or release.model) if release.model_id else f"{release.name} (deleted)"
-        )
+        if not release.model_id:
+            return f"{release.name} (deleted)"
+        return str(release.name or release.model)
 
     def live(self, release: Release) -> str:
         return str(release)

@@ -1,4 +1,4 @@
-"""Puts the details of a history entry into words."""
+"""Formats the details of a history entry as rows of text."""
 
 import json
 from datetime import UTC, datetime
@@ -38,8 +38,8 @@ def _rows(name: str, value: Any, width: int) -> list[Row]:
         sides = {f"{name} removed": removed, f"{name} added": added}
         return [Row(label, None, cut(", ".join(names))) for label, names in sides.items() if names]
     pairs = enumerate(zip(before, after, strict=False))
-    alike = next((index for index, (a, b) in pairs if a != b), min(len(before), len(after)))
-    start = alike - _CONTEXT
+    common = next((index for index, (a, b) in pairs if a != b), min(len(before), len(after)))
+    start = common - _CONTEXT
     if start > 0:
         before, after = f"…{before[start:]}", f"…{after[start:]}"
     return [Row(name, cut(before), cut(after))]

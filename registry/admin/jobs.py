@@ -1,15 +1,13 @@
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
-from registry.admin.base import ReadOnlyAdmin, badge, board_context, page, who
-from registry.admin.boards import JobBoard
-from registry.errors import Rejected
+from registry.admin.base import ReadOnlyAdmin, badge, board_context, page, refusal_as_message, who
 from registry.models import Job
 from registry.services import jobs
 
@@ -44,24 +42,20 @@ class JobsAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         if not (job := self.get_object(request, object_id)):
             raise Http404
-        context = {"opts": self.opts, "original": job} | board_context(request, JobBoard, job.pk)
+        context = {"opts": self.opts, "original": job} | board_context(request, "job", job.pk)
         return page(request, "admin/registry/job/live.html", str(job), context)
 
     def retry_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not request.user.has_perm("registry.add_version"):
             raise PermissionDenied
-        try:
+        with refusal_as_message(request):
             pk = jobs.retry(get_object_or_404(Job, pk=pk), by=who(request)).pk
-        except Rejected as error:
-            messages.error(request, str(error))
         return redirect("admin:registry_job_change", pk)
 
     def stop_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         job = get_object_or_404(Job, pk=pk)
         if not request.user.has_perm(job.type.stop_permission):
             raise PermissionDenied
-        try:
+        with refusal_as_message(request):
             jobs.stop(job, by=who(request))
-        except Rejected as error:
-            messages.error(request, str(error))
         return redirect("admin:registry_job_change", pk)

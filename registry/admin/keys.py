@@ -33,7 +33,7 @@ class KeyForm(forms.ModelForm):
     models = forms.CharField(
         required=False,
         widget=widgets.UnfoldAdminTextInputWidget,
-        help_text="Names, with commas between. Leave it empty for every model.",
+        help_text="Model names, separated by commas. Leave it empty to allow every model.",
     )
     days = forms.IntegerField(
         label="Expires after (days)",
@@ -41,7 +41,7 @@ class KeyForm(forms.ModelForm):
         min_value=1,
         max_value=36_500,
         widget=widgets.UnfoldAdminIntegerFieldWidget,
-        help_text="Leave it empty for never.",
+        help_text="Leave it empty for a key that never expires.",
     )
 
     class Meta:
@@ -113,7 +113,8 @@ class KeysAdmin(EditingAdmin, OneButtonAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: KeyForm, change: bool) -> None:
         # The key is shown in the reply to the form, so a reload sends the form again.
-        submission, days = _submission(request), form.cleaned_data["days"]
+        # Each rendering of a form has its own CSRF token, so only a repeat has the same digest.
+        submission, days = scope.digest(request.POST.urlencode()), form.cleaned_data["days"]
         if any(
             kind.objects.filter(submission=submission).exists() for kind in (ApiKey, RevokedKey)
         ):
@@ -156,8 +157,3 @@ class KeysAdmin(EditingAdmin, OneButtonAdmin):
             messages.success(request, f"Revoked the key “{key}”.")
         may_list = self.has_view_permission(request)
         return redirect("admin:registry_apikey_changelist" if may_list else "admin:index")
-
-
-def _submission(request: HttpRequest) -> str:
-    """It is equal only for a repeat, since each showing of a form has a CSRF token of its own."""
-    return scope.digest(request.POST.urlencode())

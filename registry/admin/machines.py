@@ -8,7 +8,6 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 
 from registry.admin.base import ReadOnlyAdmin, board_context, page
-from registry.admin.boards import MachinesBoard
 from registry.models import Replica
 
 
@@ -20,5 +19,5 @@ class MachinesAdmin(ReadOnlyAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        context = board_context(request, MachinesBoard)
+        context = board_context(request, "machines")
         return page(request, "admin/registry/replica/machines.html", "Machines", context)

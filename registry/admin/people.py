@@ -21,16 +21,16 @@ from registry.services.people import changing, save_password
 admin.site.unregister([User, Group])
 
 
-class Recorded(EditingAdmin):
-    """Its changes go into the history, and one that would lock everybody out is refused."""
+class AuditedAdmin(EditingAdmin):
+    """Records changes in the history, and refuses a change that would leave no administrator."""
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        """It is saved with its relations, so that the history gets one entry."""
+        """Does nothing: `save_related` saves the object too, so the history gets one entry."""
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         with changing(form.instance, by=who(request)):
             if isinstance(form.instance, User) and not change:
-                form.instance.is_staff = True  # The admin is all that a login is for.
+                form.instance.is_staff = True  # Accounts exist only to use the admin.
             form.instance.save()
             form.save_m2m()
 
@@ -62,7 +62,7 @@ class Recorded(EditingAdmin):
 
 
 class _SavesOnlyThePassword:
-    """Django would write the whole user, as it was read before the slow hashing began."""
+    """Django would save every field, undoing changes made while the password was being hashed."""
 
     def save(self: Any) -> User:
         user: Any = super().save(commit=False)  # type: ignore[misc]
@@ -87,7 +87,7 @@ def own_password(request: HttpRequest) -> Any:
 
 
 @admin.register(User)
-class UsersAdmin(auth.UserAdmin, Recorded):
+class UsersAdmin(auth.UserAdmin, AuditedAdmin):
     form = forms.UserChangeForm
     add_form = forms.UserCreationForm
     change_password_form = PasswordForm
@@ -113,7 +113,7 @@ class UsersAdmin(auth.UserAdmin, Recorded):
         return db_field.formfield(
             widget=UnfoldAdminCheckboxSelectMultipleWidget,
             help_text="A viewer sees everything but users and keys. An operator also uploads, "
-            "changes, releases and tries models. An administrator may do all.",
+            "changes, releases and tries models. An administrator may do everything.",
         )
 
     def get_form(
@@ -139,7 +139,7 @@ class UsersAdmin(auth.UserAdmin, Recorded):
 
 
 @admin.register(Group)
-class GroupsAdmin(auth.GroupAdmin, Recorded):
+class GroupsAdmin(auth.GroupAdmin, AuditedAdmin):
     actions = None
 
     def describe_deletion(self, obj: Group) -> str:

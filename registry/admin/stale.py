@@ -1,7 +1,7 @@
 """Keeps a form that was opened before someone else's change from undoing that change.
 
-A form carries the values that it showed in a hidden field. When it comes back, they are compared
-with what was typed and with what is stored by then.
+A hidden field carries the values that the form first showed. On submission, they are compared
+with the submitted values and with the values that are now stored.
 """
 
 import json
@@ -20,21 +20,21 @@ _FIELD = "shown_values"
 
 
 class Shown:
-    """What a page showed, by name. In a template, it renders as the hidden field."""
+    """The values that a page showed, by name. In a template, it renders as the hidden field."""
 
     def __init__(self, posted: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         self.was_posted = _FIELD in posted
         self.values = _read(posted[_FIELD]) if self.was_posted else dict(now)
 
     def __str__(self) -> str:
-        # It is signed so that the code that reads it can rely on its shape.
+        # The signature lets `_read` rely on the shape of the data.
         signed = signing.dumps(self.values, salt=_FIELD, compress=True)
         return format_html('<input type="hidden" name="{}" value="{}">', _FIELD, signed)
 
     def check(self, name: str, now: str | None) -> None:
-        """Refuses once if `name` has changed since it was shown. None means that it does not exist.
+        """Raises `Rejected` if the value has changed since it was shown. Resubmitting then passes.
 
-        Call it inside the `change()` that writes.
+        `now` is None if the thing no longer exists. Call this inside the `change()` that writes.
         """
         if self.was_posted and self.values.get(name) != now:
             self.values[name] = now
@@ -42,18 +42,18 @@ class Shown:
 
 
 class MergingForm(forms.BaseForm):
-    """Saves only the fields that the person edited, and refuses one that another has edited too.
+    """Saves only the fields that the user edited, and refuses any that someone else edited too.
 
     Its initial values must be what is stored now.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for each in self:  # With it, `changed_data` would not compare with what is stored.
+        for each in self:  # Makes `changed_data` compare with the stored values.
             each.field.show_hidden_initial = False
         stored = {each.name: _initial(each) for each in self if not each.field.disabled}
         earlier = Shown(self.data, stored)
-        self.shown = Shown({}, stored)  # If the form is refused, it shows today's values.
+        self.shown = Shown({}, stored)  # If the form is refused, it shows the current values.
         self._conflicts: list[str] = []
         if not earlier.was_posted:
             return
@@ -61,9 +61,9 @@ class MergingForm(forms.BaseForm):
         data.update(self.data)
         for name, now in stored.items():
             field, was = self[name], earlier.values.get(name)
-            if name in earlier.values and _holds(field, was):
+            if name in earlier.values and _submitted_equals(field, was):
                 data.setlist(name, _texts(now))
-            elif _texts(was) != _texts(now) and not _holds(field, now):
+            elif _texts(was) != _texts(now) and not _submitted_equals(field, now):
                 self._conflicts.append(name)
         self.data = data
 
@@ -100,7 +100,7 @@ def _texts(value: Any) -> list[str]:
     return ["" if value is None else str(value)]
 
 
-def _holds(field: forms.BoundField, value: Any) -> bool:
+def _submitted_equals(field: forms.BoundField, value: Any) -> bool:
     if isinstance(value, str) and isinstance(field.data, str):
         # Browsers send every line end as CRLF.
         return value.replace("\r\n", "\n") == field.data.replace("\r\n", "\n")

@@ -1,4 +1,4 @@
-"""A key is judged by its scopes, and a login by Django's permissions."""
+"""Authorization: scopes for an API key, and Django's permissions for a logged-in user."""
 
 from typing import Any
 
@@ -32,6 +32,11 @@ def find_key(request: HttpRequest | Request) -> ApiKey | None:
     return key
 
 
+def key_of(request: Request) -> ApiKey | None:
+    """The key that authenticated the request, or None for a login."""
+    return request.auth if isinstance(request.auth, ApiKey) else None
+
+
 def require(user: Any, key: ApiKey | None, accepted: frozenset[str], permission: str) -> None:
     if key:
         if not accepted:
@@ -51,17 +56,17 @@ def require_uploader(request: HttpRequest, user: Any) -> None:
 
 
 def require_model(request: Request, name: str) -> None:
-    if isinstance(request.auth, ApiKey) and not request.auth.grant.covers(name):
+    if (key := key_of(request)) and not key.grant.covers(name):
         raise exceptions.PermissionDenied(f"This API key is limited to other models than '{name}'.")
 
 
-def _limited_to(request: Request) -> list[str]:
-    return request.auth.model_names if isinstance(request.auth, ApiKey) else []
+def _allowed_models(request: Request) -> list[str]:
+    """The only models that the caller may use. Empty means all."""
+    return key.model_names if (key := key_of(request)) else []
 
 
 def actor(request: Request) -> str:
-    key = request.auth
-    return f"key '{key.name}'" if isinstance(key, ApiKey) else request.user.get_username()
+    return f"key '{key.name}'" if (key := key_of(request)) else request.user.get_username()
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -82,30 +87,31 @@ class KeyScheme(OpenApiAuthenticationExtension):
 
 
 class ScopeOrPermission(BasePermission):
-    """A view's `needs` may give other scopes and another permission for a method.
+    """A view's `needs` maps an HTTP method to the scopes and permission that replace the defaults.
 
-    A key that is limited to some models gets only the routes under one, and those views whose
-    `model_path` says how their rows lead to a model's name.
+    A key that is limited to some models may use only the routes under those models, and the views
+    that have a `model_path`: the lookup from the view's rows to a model's name.
     """
 
     def has_permission(self, request: Request, view: Any) -> bool:
         method = "GET" if request.method in SAFE_METHODS else request.method or ""
-        usual = (
+        default = (
             scopes.CAN_BROWSE if method == "GET" else scopes.CAN_MANAGE,
             f"registry.{_VERBS.get(method, 'view')}_{view.queryset.model._meta.model_name}",
         )
-        key = request.auth if isinstance(request.auth, ApiKey) else None
-        require(request.user, key, *getattr(view, "needs", {}).get(method, usual))
+        require(request.user, key_of(request), *getattr(view, "needs", {}).get(method, default))
         if "name" in view.kwargs:
             require_model(request, view.kwargs["name"])
-        elif _limited_to(request) and not hasattr(view, "model_path"):
+        elif _allowed_models(request) and not hasattr(view, "model_path"):
             raise exceptions.PermissionDenied("This API key is limited to some models.")
         return True
 
 
 class KeysModels(BaseFilterBackend):
+    """Hides the rows of models that the request's key does not cover."""
+
     def filter_queryset(self, request: Request, queryset: Any, view: Any) -> Any:
-        if (names := _limited_to(request)) and hasattr(view, "model_path"):
+        if (names := _allowed_models(request)) and hasattr(view, "model_path"):
             return queryset.filter(**{f"{view.model_path}__in": names})
         return queryset
 

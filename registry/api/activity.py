@@ -1,4 +1,4 @@
-"""Traffic, the history, retrying and stopping jobs, and the playground's token."""
+"""Traffic, the history, jobs, and the playground's token."""
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -7,11 +7,11 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.access import actor, require
+from registry.api.access import actor, key_of, require
 from registry.api.serializers import JobSerializer, TrafficSerializer
-from registry.api.views import JobList, find_model
+from registry.api.views import ModelView, find_model
 from registry.contract import scopes, tokens
-from registry.models import ApiKey, AuditEntry, Model
+from registry.models import AuditEntry, Job
 from registry.reports import traffic
 from registry.services import jobs
 
@@ -35,13 +35,12 @@ class TokenSerializer(serializers.Serializer):
     expires_in = serializers.IntegerField(help_text="Seconds.")
 
 
-class Traffic(generics.GenericAPIView):
-    queryset = Model.objects.all()
+class Traffic(ModelView):
     serializer_class = SeriesSerializer
 
     @extend_schema(tags=["traffic"])
     def get(self, request: Request, name: str = "") -> Response:
-        """The last hour, added up over replicas."""
+        """The last hour's traffic, summed over replicas."""
         return Response({"points": traffic.series(name and find_model(name).name)})
 
 
@@ -56,43 +55,50 @@ class History(generics.ListAPIView):
         return AuditEntry.objects.visible_to(self.request.user)
 
 
-class _JobAction(generics.GenericAPIView):
-    queryset = JobList.queryset
+@extend_schema(tags=["jobs"])
+class _JobView(generics.GenericAPIView):
+    queryset = Job.objects.select_related("version__model")
     serializer_class = JobSerializer
-    model_path = JobList.model_path
+    model_path = "version__model__name"
 
 
-class Retry(_JobAction):
+class JobList(_JobView, generics.ListAPIView):
+    """Background jobs, newest first."""
+
+
+class JobDetail(_JobView, generics.RetrieveAPIView):
+    """One job, with its log."""
+
+
+class Retry(_JobView):
     needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
 
-    @extend_schema(tags=["jobs"], request=None, responses={202: JobSerializer})
+    @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Queues a new job in the place of one that failed or was stopped."""
         job = jobs.retry(self.get_object(), by=actor(request))
         return Response(JobSerializer(job).data, status=202)
 
 
-class Stop(_JobAction):
-    needs = {"POST": (scopes.CAN_BROWSE, "registry.view_job")}  # The job's type asks for more.
+class Stop(_JobView):
+    needs = {"POST": (scopes.CAN_BROWSE, "registry.view_job")}  # `post` checks the job's type too.
 
-    @extend_schema(tags=["jobs"], request=None)
+    @extend_schema(request=None)
     def post(self, request: Request, pk: int) -> Response:
         """Ends a job that is queued or running. What is being served does not change."""
         job = self.get_object()
-        key = request.auth if isinstance(request.auth, ApiKey) else None
-        require(request.user, key, job.type.stop_scopes, job.type.stop_permission)
+        require(request.user, key_of(request), job.type.stop_scopes, job.type.stop_permission)
         jobs.stop(job, by=actor(request))
         return Response(JobSerializer(job).data)
 
 
-class Token(generics.GenericAPIView):
-    queryset = Model.objects.all()
+class Token(ModelView):
     serializer_class = TokenSerializer
-    # With a key, a token would shed that key's rate and outlive its revocation.
+    # A token issued to a key would escape that key's rate limit, and outlive its revocation.
     needs = {"POST": (scopes.LOGIN_ONLY, "registry.call_model")}
 
     @extend_schema(tags=["models"], request=None)
     def post(self, request: Request, name: str) -> Response:
-        """A token that calls this one model for ten minutes. It takes a login, never a key."""
+        """A token that calls this one model for ten minutes. Needs a login, not an API key."""
         token = tokens.issue(settings.SECRET_KEY, find_model(name).name)
         return Response({"token": token, "expires_in": tokens.SECONDS})

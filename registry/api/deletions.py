@@ -29,15 +29,15 @@ def if_unused(request: Request) -> bool:
 
 
 def delete(
-    request: Request, action: impact.Action, name: str, meant: Callable[[Breakage], bool]
+    request: Request, action: impact.Action, name: str, intended: Callable[[Breakage], bool]
 ) -> None:
-    """`meant` accepts the loss of the deleted thing itself."""
+    """`intended` is true for the breakage that is simply the loss of the deleted object."""
     if not if_unused(request):
         action()
         return
 
     def allow(each: Breakage) -> bool:
-        return each.model == name and meant(each)
+        return each.model == name and intended(each)
 
     try:
         impact.guard(action, [name], allow)

@@ -9,11 +9,11 @@ from rest_framework import exceptions, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from registry.api.access import key_of
 from registry.api.deletions import if_unused
 from registry.errors import BadSetting, Rejected, StorageFailed, WouldBreak
-from registry.models import ApiKey
 
-_CODES = {401: "unauthorized", 403: "forbidden"}  # As the inference routes have them.
+_CODES = {401: "unauthorized", 403: "forbidden"}  # The same codes as on the inference routes.
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -46,7 +46,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
 
 def _would_break(error: WouldBreak, request: Request) -> Response:
     """A key that is limited to some models does not learn the names of others."""
-    key = request.auth if isinstance(request.auth, ApiKey) else None
+    key = key_of(request)
     hidden = "A pipeline that this key does not cover depends on it."
     breaks = [e.text if not key or key.grant.covers(e.model) else hidden for e in error.breaks]
     breaks = list(dict.fromkeys(breaks))

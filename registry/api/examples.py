@@ -1,4 +1,4 @@
-"""The request bodies that the OpenAPI page fills in. Each works as it is.
+"""The request bodies that the OpenAPI page fills in. Each can be sent unchanged.
 
 Without them, the page would put "string" and the highest number in every field.
 """
@@ -22,7 +22,7 @@ class _Sample(NamedTuple):
 
 
 def _sample(request: Request | None) -> _Sample:
-    """One of the registry's own, if the caller may see them all. A key's schema names none."""
+    """A real model for a user who may view all models, and a placeholder for an API key."""
     if not (request and request.user.has_perm("registry.view_model")):
         return _Sample()
     usable = Version.objects.ready().filter(
@@ -49,7 +49,7 @@ def _pipeline(model: _Sample) -> dict[str, Any]:
 
 
 def _bodies(model: _Sample) -> dict[str, dict[str, Any]]:
-    """By operation id."""
+    """The example bodies, by operation id."""
     # A fixed password would be one that everybody knows.
     user = {"username": "my-user", "password": secrets.token_urlsafe(15), "groups": ["viewer"]}
     return {

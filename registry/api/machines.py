@@ -22,10 +22,10 @@ class ServableSerializer(serializers.Serializer):
     model = serializers.CharField()
     version = serializers.IntegerField()
     state = serializers.CharField(
-        help_text="serving, standby, failed, or crowded if its old copy has to be unloaded first."
+        help_text="serving, standby, failed, or crowded (its old copy has to be unloaded first)."
     )
     error = serializers.CharField()
-    device = serializers.CharField(help_text="Where it really runs.")
+    device = serializers.CharField(help_text="The device that it runs on.")
     memory = serializers.IntegerField()
     load_seconds = serializers.FloatField()
     from_cache = serializers.BooleanField(help_text="Always false for a language model.")
@@ -54,7 +54,7 @@ class WorkerList(generics.ListAPIView):
 
 @extend_schema(tags=["machines"])
 class ReplicaList(generics.ListAPIView):
-    """Serving processes, and what each has really loaded."""
+    """Serving processes, and the versions that each has loaded."""
 
     queryset = Replica.objects.recent().with_silence()
     serializer_class = ReplicaSerializer

@@ -8,7 +8,7 @@ from rest_framework.parsers import MultiPartParser
 
 @contextmanager
 def readable_parts() -> Iterator[None]:
-    """Python's parser of headers fails on some parameters, such as `a*=x; a*0=y`."""
+    """Python's header parser fails on some parameters, such as `a*=x; a*0=y`."""
     try:
         yield
     except (LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""Users and their groups. These routes take a login, never a key."""
+"""Users and their groups. These routes need a login, not an API key."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ class _Users(generics.GenericAPIView):
         user, values = serializer.instance or User(is_staff=True), dict(serializer.validated_data)
         groups, password = values.pop("groups", None), values.pop("password", None)
         with changing(user, by=actor(self.request)):
-            if user.pk:  # It was read before this change's turn, and another may have come first.
+            if user.pk:  # Read it again: another change may have committed since the first read.
                 user = generics.get_object_or_404(User, pk=user.pk)
             for field, value in values.items():
                 setattr(user, field, value)

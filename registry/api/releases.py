@@ -1,7 +1,6 @@
 """Aliases, rollback, what was live when, and two versions side by side."""
 
 from functools import partial
-from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404
@@ -13,7 +12,7 @@ from rest_framework.response import Response
 from registry.api import deletions
 from registry.api.access import actor
 from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
-from registry.api.views import find_model
+from registry.api.views import ModelView, find_model, validated
 from registry.contract import scopes
 from registry.contract.releases import DEFAULT
 from registry.models import Model, Release
@@ -43,7 +42,7 @@ class ComparisonSerializer(serializers.Serializer):
     sides = SideSerializer(many=True)
     breaks = serializers.ListField(
         child=serializers.CharField(),
-        help_text="What the second would break for the first's clients.",
+        help_text="What the second version would break for clients of the first.",
     )
 
 
@@ -54,24 +53,18 @@ def _alias(model: Model, alias: str) -> Response:
 
 
 @extend_schema(tags=["releases"])
-class AliasDetail(generics.GenericAPIView):
-    """A name for one version, or for a weighted split. `default` takes requests that name none."""
+class AliasDetail(ModelView):
+    """A name for one version or a weighted split. Requests that name no version use `default`."""
 
-    queryset = Model.objects.all()
     serializer_class = AliasSerializer
     needs = {"PUT": _CHANGE, "DELETE": _CHANGE}
-
-    def get_object(self) -> Model:
-        """The answer to OPTIONS calls this too."""
-        return find_model(self.kwargs["name"])
 
     def get(self, request: Request, name: str, alias: str) -> Response:
         return _alias(self.get_object(), alias)
 
     def put(self, request: Request, name: str, alias: str) -> Response:
-        form = AliasSerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        model, versions = self.get_object(), form.validated_data["versions"]
+        versions = validated(AliasSerializer, request)["versions"]
+        model = self.get_object()
         return _alias(releases.set_alias(model, alias, versions, by=actor(request)), alias)
 
     @deletions.takes_if_unused
@@ -82,8 +75,7 @@ class AliasDetail(generics.GenericAPIView):
         return Response(status=204)
 
 
-class Rollback(generics.GenericAPIView):
-    queryset = Model.objects.all()
+class Rollback(ModelView):
     serializer_class = AliasSerializer
     needs = {"POST": _CHANGE}
 
@@ -95,7 +87,7 @@ class Rollback(generics.GenericAPIView):
 
 @extend_schema(tags=["releases"])
 class ReleaseList(generics.ListAPIView):
-    """What was live when, newest first. A deleted model's stay until its name is used again."""
+    """What was live when, newest first. It is kept after deletion, until the name is reused."""
 
     queryset = Release.objects.none()
     serializer_class = ReleaseSerializer
@@ -110,15 +102,14 @@ class ReleaseList(generics.ListAPIView):
             raise
 
 
-class Comparison(generics.GenericAPIView):
-    queryset = Model.objects.all()
+class Comparison(ModelView):
     serializer_class = ComparisonSerializer
 
     @extend_schema(
         tags=["releases"],
         parameters=[OpenApiParameter("version", int, many=True, description="Give it twice.")],
     )
-    def get(self, request: Request, name: str, **_: Any) -> Response:
+    def get(self, request: Request, name: str) -> Response:
         """Two versions side by side. By default, the newest and the live or previous one."""
         found = comparison.compare(find_model(name), request.query_params.getlist("version"))
         return Response(ComparisonSerializer(found).data)

@@ -22,11 +22,11 @@ from registry.reports.traffic import Summary
 class RefusesUnknown(serializers.Serializer):
     """Refuses unknown fields, so that a misspelt setting is not taken for success."""
 
-    also_taken: frozenset[str] = frozenset()
+    also_accepted: frozenset[str] = frozenset()
 
     def to_internal_value(self, data: Any) -> Any:
         given = data.keys() if isinstance(data, dict) else set()
-        if unknown := given - self.fields.keys() - self.also_taken:
+        if unknown := given - self.fields.keys() - self.also_accepted:
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
             message = f"There is no such field. The fields are {known}."
             raise serializers.ValidationError({ascii(min(unknown))[1:-1][:100]: [message]})
@@ -37,15 +37,16 @@ class RefusesUnknown(serializers.Serializer):
     {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}}]}
 )
 class PerChannel(serializers.CharField):
-    """Stored as text, and also taken as the JSON list that the text spells."""
+    """A value for each channel. It is stored as text, and also accepted as a JSON list."""
 
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(str(data) if isinstance(data, list) else data)
 
 
-class WithStatus:
+class WithFleet:
     @cached_property
     def fleet(self) -> Fleet:
+        """Reads the replicas' reports once, however many objects are serialized."""
         return Fleet()
 
 
@@ -54,38 +55,37 @@ class TrafficSerializer(serializers.Serializer):
     errors = serializers.IntegerField()  # type: ignore[assignment]
     requests_per_second = serializers.FloatField()
     errors_per_second = serializers.FloatField()
-    tokens_per_second = serializers.FloatField(help_text="Generated ones.")
+    tokens_per_second = serializers.FloatField(help_text="Generated tokens only.")
     queue = serializers.IntegerField(help_text="The most requests that were seen waiting.")
     p50_ms = serializers.FloatField(allow_null=True)
     p95_ms = serializers.FloatField(allow_null=True)
     p99_ms = serializers.FloatField(allow_null=True)
 
 
-class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
+class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
     status = serializers.CharField(
+        source="actual.status",
         read_only=True,
-        default="",
         help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, "
         "no server or no versions.",
     )
     serving = serializers.ListField(
+        source="actual.serving",
         child=serializers.IntegerField(),
         read_only=True,
-        default=list,
         help_text="The versions that answer requests now.",
     )
     devices = serializers.ListField(
+        source="actual.devices",
         child=serializers.CharField(),
         read_only=True,
-        default=list,
-        help_text="Where its loaded versions really run.",
+        help_text="The devices that its loaded versions run on.",
     )
     error = serializers.CharField(
+        source="actual.problem",
         read_only=True,
-        default="",
         help_text="Why the newest upload or the requested settings are not serving.",
     )
-
     live = serializers.SerializerMethodField(
         help_text="What answers a request that names no version."
     )
@@ -142,13 +142,10 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
         stored = self.instance.aliases if self.instance else {}
         if self.initial_data.get("aliases", stored) != stored:
             raise serializers.ValidationError({"aliases": "Set one with PUT aliases/{alias}/."})
-        if self.initial_data.get("base_path") not in (
-            None,
-            getattr(self.instance, "base_path", ""),
-        ):
-            raise serializers.ValidationError(
-                {"base_path": "Only a config file can name a folder."}
-            )
+        folder = self.instance.base_path if self.instance else ""
+        if self.initial_data.get("base_path") not in (None, folder):
+            message = "Only a config file can name a folder."
+            raise serializers.ValidationError({"base_path": message})
         return attrs
 
     def validate_name(self, name: str) -> str:
@@ -156,11 +153,9 @@ class ModelSerializer(WithStatus, RefusesUnknown, serializers.ModelSerializer):
             raise serializers.ValidationError("A model cannot be renamed, since clients call it.")
         return name
 
-    def to_representation(self, instance: Model) -> dict[str, Any]:
-        status = self.fleet.model_status(instance)
-        actual = {"status": status.status, "serving": status.serving, "error": status.problem}
-        actual["devices"] = status.devices
-        return super().to_representation(instance) | actual
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        instance.actual = self.fleet.model_status(instance)
+        return super().to_representation(instance)
 
 
 class TensorSerializer(serializers.Serializer):
@@ -179,7 +174,7 @@ class SignatureSerializer(serializers.Serializer):
     outputs = TensorSerializer(many=True)
 
 
-class VersionSerializer(WithStatus, serializers.ModelSerializer):
+class VersionSerializer(WithFleet, serializers.ModelSerializer):
     model = serializers.CharField(source="model.name")
     version = serializers.IntegerField(source="number")
     status = serializers.CharField(
@@ -189,13 +184,13 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     )
     serving = serializers.BooleanField(default=False)
     detail = serializers.CharField(
-        default="", help_text="Why it does not serve, or not with the requested settings."
+        default="", help_text="Why it is not serving, or is serving with older settings."
     )
     progress = serializers.FloatField(
-        default=None, allow_null=True, help_text="Of the import step that `detail` names, 0 to 1."
+        default=None, allow_null=True, help_text="From 0 to 1, for the import step in `detail`."
     )
     devices = serializers.ListField(
-        child=serializers.CharField(), default=list, help_text="Where it really runs now."
+        child=serializers.CharField(), default=list, help_text="The devices it runs on now."
     )
     memory = serializers.IntegerField(
         source="info.memory", default=0, help_text="The bytes that a loaded copy takes."
@@ -208,9 +203,10 @@ class VersionSerializer(WithStatus, serializers.ModelSerializer):
     batchable = serializers.BooleanField(source="info.batchable", default=False)
     signature = SignatureSerializer(source="info.signature", allow_null=True)
     breaks = serializers.SerializerMethodField(
-        help_text="What it would break for clients of the live version, or else the one before it."
+        help_text="What it would break for clients of the live version or, if it is live itself, "
+        "for clients of the previous version."
     )
-    settings = serializers.SerializerMethodField(help_text="The last settings that it passed with.")
+    settings = serializers.SerializerMethodField(help_text="The last settings that passed a check.")
     pipeline = serializers.SerializerMethodField(help_text="A pipeline's definition.")
     import_options = serializers.DictField(
         allow_null=True, help_text="The revision, file and weight_format that were asked for."
@@ -263,7 +259,7 @@ class Paths(serializers.ListField):
 
 
 class UploadSerializer(RefusesUnknown):
-    also_taken = frozenset({"csrfmiddlewaretoken"})  # A login's form may carry its token here.
+    also_accepted = frozenset({"csrfmiddlewaretoken"})  # A login's form may carry its token here.
 
     files = serializers.ListField(
         child=serializers.FileField(allow_empty_file=True),
@@ -278,7 +274,7 @@ class UploadSerializer(RefusesUnknown):
     weight_format = _weight_format()
 
     def to_internal_value(self, data: Any) -> Any:
-        if "files" not in data:  # This says more than that a part named `file` is unknown.
+        if "files" not in data:  # More helpful than "no such field" for a part named `file`.
             message = "Send the model's files as multipart parts named 'files'."
             raise serializers.ValidationError({"files": [message]})
         return super().to_internal_value(data)
@@ -306,7 +302,7 @@ class PullSerializer(RefusesUnknown):
     weight_format = _weight_format()
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Settles the name, since a key may be limited to some models."""
+        """Fills in the default name, which the view must check against the key's models."""
         return attrs | {"name": attrs["name"] or hub_links.parse(attrs["source"]).repository}
 
 
@@ -340,7 +336,7 @@ class KeySerializer(RefusesUnknown, serializers.ModelSerializer):
         child=serializers.CharField(),
         required=False,
         max_length=1000,
-        help_text="The names of the only models that it is for. Empty for all.",
+        help_text="The only models that the key may use. Empty means all.",
     )
 
     class Meta:
@@ -352,9 +348,9 @@ class KeySerializer(RefusesUnknown, serializers.ModelSerializer):
 
 
 class NewKeySerializer(KeySerializer):
-    key = serializers.CharField(read_only=True, default="", help_text="Shown this once.")
+    key = serializers.CharField(read_only=True, default="", help_text="Shown only in this reply.")
     warning = serializers.CharField(
-        read_only=True, default="", help_text="Names those of its models that do not exist."
+        read_only=True, default="", help_text="Names any of the key's models that do not exist."
     )
 
     class Meta(KeySerializer.Meta):

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from registry.api.access import actor, require_model
 from registry.api.serializers import RefusesUnknown
-from registry.api.views import find_model
+from registry.api.views import find_model, validated
 from registry.contract import scopes
 from registry.models import Job, Tuning
 from registry.services import tunings
@@ -27,14 +27,14 @@ def _optional(field: type[serializers.Field], text: str) -> Any:
 class TuneSerializer(RefusesUnknown):
     model = serializers.CharField()
     goal = serializers.ChoiceField(GOALS, default=LATENCY)
-    p99_ms = _optional(serializers.FloatField, "For throughput: the limit. By default, none.")
+    p99_ms = _optional(serializers.FloatField, "The p99 limit for throughput. By default, none.")
     clients = _optional(
         serializers.IntegerField,
-        "Callers at once: 1 for latency, and for throughput up to 64, by default.",
+        "Concurrent clients. By default, 1 for latency and up to 64 for throughput.",
     )
     budget_seconds = _optional(serializers.IntegerField, "By default 180, or 600 for generation.")
     shape = _optional(serializers.JSONField, '"(1,3,224,224)", or such a text for each input.')
-    tokens = _optional(serializers.IntegerField, f"In each text or prompt. By default, {TOKENS}.")
+    tokens = _optional(serializers.IntegerField, f"Per text or prompt. By default, {TOKENS}.")
 
 
 class OrderSerializer(serializers.Serializer):
@@ -56,15 +56,15 @@ class TrialPointSerializer(serializers.Serializer):
 class TrialSerializer(serializers.Serializer):
     description = serializers.CharField()
     changes = serializers.DictField(help_text="The settings that differ from the baseline's.")
-    recheck = serializers.BooleanField(help_text="It set the leader against the baseline again.")
+    recheck = serializers.BooleanField(help_text="A repeat, to confirm the best trial's lead.")
     points = TrialPointSerializer(many=True)
-    best = TrialPointSerializer(allow_null=True, help_text="The point that it is judged by.")
+    best = TrialPointSerializer(allow_null=True, help_text="The point that ranks this trial.")
     error = serializers.CharField(help_text="Why it cannot win.")
     seconds = serializers.FloatField()
 
 
 class TuningSerializer(serializers.Serializer):
-    id = serializers.IntegerField(source="pk", help_text="Its job has the same.")
+    id = serializers.IntegerField(source="pk", help_text="Also the id of its job.")
     model = serializers.CharField(source="job.version.model.name")
     version = serializers.IntegerField(source="job.version.number")
     state = serializers.ChoiceField(Job.State.choices, source="job.state")
@@ -78,7 +78,7 @@ class TuningSerializer(serializers.Serializer):
     winner = serializers.DictField(allow_null=True, help_text="The settings to change, if any.")
     applied = serializers.BooleanField(help_text="The model has the winner's settings.")
     stale = serializers.CharField(help_text="Why it no longer describes the model, if so.")
-    for_config_file = serializers.DictField(help_text="What only the config file can set.")
+    for_config_file = serializers.DictField(help_text="Settings to put in the config file.")
 
     @extend_schema_field(TrialSerializer(many=True))
     def get_trials(self, tuning: Tuning) -> Any:
@@ -118,11 +118,10 @@ class TuningList(_TuningView, generics.ListAPIView):
 
     @extend_schema(request=TuneSerializer, responses={202: TuningSerializer})
     def post(self, request: Request) -> Response:
-        """Queues a job that tries other settings on a worker. It changes none."""
-        form = TuneSerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        require_model(request, name := form.validated_data.pop("model"))
-        tuning = tunings.start_tuning(find_model(name), by=actor(request), **form.validated_data)
+        """Queues a job that tries other settings on a worker. The model does not change."""
+        options = validated(TuneSerializer, request)
+        require_model(request, name := options.pop("model"))
+        tuning = tunings.start_tuning(find_model(name), by=actor(request), **options)
         return Response(TuningSerializer(tuning).data, status=202)
 
 
@@ -133,7 +132,7 @@ class TuningDetail(_TuningView, generics.RetrieveAPIView):
 class Apply(_TuningView):
     @extend_schema(request=None)
     def post(self, request: Request, id: int) -> Response:
-        """Gives the model the winner's settings, which are then checked and loaded as any are."""
+        """Gives the model the winner's settings, which are then checked and loaded as usual."""
         tuning = tunings.apply_tuning(self.get_object(), by=actor(request))
         return Response(TuningSerializer(tuning).data)
 

@@ -3,7 +3,7 @@ from django.urls import path, re_path, register_converter
 from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from registry.api import activity, machines, people, pipelines, releases, tunings, views
+from registry.api import activity, machines, people, releases, tunings, views
 from registry.api.errors import no_such_route
 from registry.api.examples import GeneratorWithExamples
 from registry.contract.names import PATTERN
@@ -38,14 +38,14 @@ urlpatterns = [
     path("models/<path:name>/traffic/", activity.Traffic.as_view()),
     path("models/<path:name>/token/", activity.Token.as_view()),
     path("models/<path:name>/", views.ModelDetail.as_view()),
-    path("pipelines/<path:name>/", pipelines.Pipeline.as_view()),
+    path("pipelines/<path:name>/", views.Pipeline.as_view()),
     path("pulls/", views.Pull.as_view()),
     path("tunings/", tunings.TuningList.as_view()),
     path("tunings/<int:id>/", tunings.TuningDetail.as_view()),
     path("tunings/<int:id>/apply/", tunings.Apply.as_view()),
     path("tunings/<int:id>/stop/", tunings.Stop.as_view()),
-    path("jobs/", views.JobList.as_view()),
-    path("jobs/<int:pk>/", views.JobDetail.as_view()),
+    path("jobs/", activity.JobList.as_view()),
+    path("jobs/<int:pk>/", activity.JobDetail.as_view()),
     path("jobs/<int:pk>/retry/", activity.Retry.as_view()),
     path("jobs/<int:pk>/stop/", activity.Stop.as_view()),
     path("traffic/", activity.Traffic.as_view()),

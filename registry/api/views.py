@@ -4,19 +4,22 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
+from rest_framework.views import APIView
 
 from registry.api import deletions, serializers
 from registry.api.access import actor, require_model
 from registry.api.parsers import FormParser
-from registry.contract import scopes
+from registry.contract import json_files, scopes
 from registry.importers import Incoming
-from registry.models import ApiKey, Job, Model, Version
-from registry.services import keys, models, pulls, versions
+from registry.models import ApiKey, Model, Version
+from registry.pipelines.definition import Definition
+from registry.services import keys, models, pipelines, pulls, versions
 
 
 def find_model(name: str) -> Model:
@@ -24,6 +27,21 @@ def find_model(name: str) -> Model:
         return Model.objects.prefetch_related("versions").get(name=name)
     except Model.DoesNotExist:
         raise Http404(f"There is no model named '{name}'.") from None
+
+
+def validated(serializer: type[BaseSerializer], request: Request) -> Any:
+    form = serializer(data=request.data)
+    form.is_valid(raise_exception=True)
+    return form.validated_data
+
+
+class ModelView(generics.GenericAPIView):
+    """A route under `models/<name>/`."""
+
+    queryset = Model.objects.all()
+
+    def get_object(self) -> Model:
+        return find_model(self.kwargs["name"])
 
 
 @extend_schema(tags=["models"])
@@ -42,15 +60,11 @@ class ModelList(generics.ListCreateAPIView):
 
 @extend_schema(tags=["models"])
 @extend_schema_view(delete=deletions.takes_if_unused)
-class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
+class ModelDetail(ModelView, generics.RetrieveUpdateDestroyAPIView):
     """One model. A change of settings reloads it; deleting it deletes its versions' files."""
 
-    queryset = Model.objects.all()
     serializer_class = serializers.ModelSerializer
     http_method_names = ["get", "patch", "delete", "head", "options"]
-
-    def get_object(self) -> Model:
-        return find_model(self.kwargs["name"])
 
     def perform_update(self, serializer: BaseSerializer) -> None:
         assert serializer.instance
@@ -63,8 +77,7 @@ class ModelDetail(generics.RetrieveUpdateDestroyAPIView):
         deletions.delete(self.request, action, instance.name, lambda each: True)
 
 
-class Reload(generics.GenericAPIView):
-    queryset = Model.objects.all()
+class Reload(ModelView):
     serializer_class = serializers.ReloadedSerializer
     needs = {"POST": (scopes.CAN_MANAGE, "registry.change_model")}
 
@@ -92,16 +105,14 @@ class VersionList(generics.ListAPIView):
     )
     def post(self, request: Request, name: str) -> Response:
         """Adds a version, and the model too if it is new. A job then checks the version."""
-        form = serializers.UploadSerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        parts = zip(form.validated_data["paths"], form.validated_data["files"], strict=True)
+        values = validated(serializers.UploadSerializer, request)
+        parts = zip(values["paths"], values["files"], strict=True)
         files = [
             Incoming(path, Path(file.temporary_file_path()), disposable=True)
             for path, file in parts
         ]
-        weights = form.validated_data["weight_format"]
         upload = versions.add_version(
-            name=name, files=files, by=actor(request), weight_format=weights
+            name=name, files=files, by=actor(request), weight_format=values["weight_format"]
         )
         return Response(serializers.UploadedSerializer(upload).data, status=202)
 
@@ -115,10 +126,9 @@ class Pull(generics.GenericAPIView):
     @extend_schema(tags=["versions"], responses={202: serializers.UploadedSerializer})
     def post(self, request: Request) -> Response:
         """Adds a version from Hugging Face. A job fetches it, and converts it if need be."""
-        form = serializers.PullSerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        require_model(request, form.validated_data["name"] or form.validated_data["source"])
-        upload = pulls.pull_version(by=actor(request), **form.validated_data)
+        values = validated(serializers.PullSerializer, request)
+        require_model(request, values["name"])
+        upload = pulls.pull_version(by=actor(request), **values)
         return Response(serializers.UploadedSerializer(upload).data, status=202)
 
 
@@ -143,28 +153,24 @@ class VersionDetail(generics.RetrieveDestroyAPIView):
         deletions.delete(self.request, action, name, lambda each: each.choice == number)
 
 
-@extend_schema(tags=["jobs"])
-class JobList(generics.ListAPIView):
-    """Background jobs, newest first."""
+class Pipeline(APIView):
+    queryset = Version.objects.none()
+    needs = {"PUT": (scopes.CAN_MANAGE, "registry.add_version")}
 
-    queryset = Job.objects.select_related("version__model")
-    serializer_class = serializers.JobSerializer
-    model_path = "version__model__name"
-
-
-@extend_schema(tags=["jobs"])
-class JobDetail(generics.RetrieveAPIView):
-    """One job, with its log."""
-
-    queryset = JobList.queryset
-    model_path = JobList.model_path
-    serializer_class = serializers.JobSerializer
+    @extend_schema(
+        tags=["models"], request=OpenApiTypes.OBJECT, responses=serializers.VersionSerializer
+    )
+    def put(self, request: Request, name: str) -> Response:
+        """Takes an entry of `pipeline_config_list`, and adds it as the pipeline's next version."""
+        definition = json_files.convert(request.data, Definition, "The definition")
+        for member, _ in definition.members:  # A key must not reach other models by a pipeline.
+            require_model(request, member)
+        version = pipelines.save_pipeline(name=name, definition=definition, by=actor(request))
+        return Response(serializers.VersionSerializer(version).data)
 
 
 @extend_schema(tags=["keys"])
-class KeyList(generics.ListAPIView):
-    """API keys. These routes take a login, never a key."""
-
+class _KeyView(generics.GenericAPIView):
     queryset = ApiKey.objects.all()
     serializer_class = serializers.KeySerializer
     needs = {
@@ -173,22 +179,20 @@ class KeyList(generics.ListAPIView):
         "DELETE": (scopes.LOGIN_ONLY, "registry.delete_apikey"),
     }
 
+
+class KeyList(_KeyView, generics.ListAPIView):
+    """API keys. These routes need a login, not an API key."""
+
     @extend_schema(responses={201: serializers.NewKeySerializer})
-    def post(self, request: Request, **_: Any) -> Response:
-        form = serializers.KeySerializer(data=request.data)
-        form.is_valid(raise_exception=True)
-        key, secret = keys.create_key(by=actor(request), **form.validated_data)
+    def post(self, request: Request) -> Response:
+        values = validated(serializers.KeySerializer, request)
+        key, secret = keys.create_key(by=actor(request), **values)
         shown_once = {"key": secret, "warning": key.warning}
         return Response(serializers.KeySerializer(key).data | shown_once, status=201)
 
 
-@extend_schema(tags=["keys"])
-class KeyDetail(generics.RetrieveDestroyAPIView):
+class KeyDetail(_KeyView, generics.RetrieveDestroyAPIView):
     """One API key. Deleting it revokes it."""
-
-    queryset = ApiKey.objects.all()
-    serializer_class = serializers.KeySerializer
-    needs = KeyList.needs
 
     def perform_destroy(self, instance: ApiKey) -> None:
         keys.revoke_key(instance, by=actor(self.request))

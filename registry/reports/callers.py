@@ -5,12 +5,13 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from registry.models import Model, Version
+from registry.pipelines.definition import Blueprint
 
 
 class Caller(NamedTuple):
     pipeline: Model
     numbers: list[int]  # The versions that its nodes name, with 0 for the default.
-    warning: str  # Why it does not call the default, if it does not.
+    warning: str  # Why the pipeline does not call the model's default version, if so.
 
 
 def pipelines() -> QuerySet[Model]:
@@ -19,16 +20,21 @@ def pipelines() -> QuerySet[Model]:
 
 
 def in_use(pipeline: Model) -> list[Version]:
-    """Its newest definition, and the others that are to be loaded."""
+    """The pipeline's newest version, and any others that should be loaded."""
     wanted = pipeline.plan().wanted
     present = [each for each in pipeline.versions.all() if each.state != Version.State.REMOVED]
     return [each for each in present if each.number in wanted or each is present[0]]
 
 
-def members(version: Version) -> set[tuple[str, int]]:
-    """Of the definition that serves or, if it fails its check, the one that was given."""
+def blueprint_of(version: Version) -> Blueprint | None:
+    """The blueprint that passed its check or, failing that, the one that was submitted."""
     info = version.info
-    blueprint = (info and info.pipeline) or version.blueprint
+    return (info and info.pipeline) or version.blueprint
+
+
+def members(version: Version) -> set[tuple[str, int]]:
+    """The models that a pipeline's version calls, each with a version number or 0 for default."""
+    blueprint = blueprint_of(version)
     return blueprint.definition.members if blueprint else set()
 
 

@@ -1,4 +1,4 @@
-"""One version beside another: what would break, and how each has done in the last hour."""
+"""Compares two versions: what would break, and the traffic of each in the last hour."""
 
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ class Flag(NamedTuple):
 
 
 def flag(version: Version) -> Flag | None:
-    """What it would break for clients of the live version or, if it is live, the one before."""
+    """What `version` breaks for clients of the live version or, if it is live, the previous one."""
     model = version.model
     live = model.plan().live
     others = {
@@ -29,7 +29,7 @@ def flag(version: Version) -> Flag | None:
 
 
 def compare(model: Model, numbers: list[str]) -> dict[str, Any]:
-    """With no numbers, it takes the newest version and the one that it is measured against."""
+    """With no numbers, compares the newest version with the live or else the previous one."""
     versions = {str(version.number): version for version in model.versions.all()}
     if not numbers:
         newest, *older = list(versions) or [""]

@@ -10,7 +10,7 @@ _DTYPES = {"BOOL": "bool", "BF16": "ml_dtypes.bfloat16", "BYTES": "object"}
 
 
 def python_program(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> str:
-    model = json.dumps(name, ensure_ascii=False)
+    model = _quoted(name)
     example = kinds.of(info).example(info)
     if example and example.openai:
         key = 'os.environ["VINOTECA_API_KEY"]' if needs_key else '"unused"'
@@ -62,5 +62,5 @@ def _triton(url: str, model: str, info: ModelInfo, headers: str) -> tuple[list[s
 
 
 def _quoted(text: str) -> str:
-    """A tensor's name is anybody's text. JSON's escapes are Python's too."""
+    """A Python string literal. Names may hold any character, and JSON's escapes suit Python."""
     return json.dumps(text, ensure_ascii=False)

@@ -25,14 +25,12 @@ def curl_line(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> 
 
 
 def _tensor_body(info: ModelInfo) -> tuple[str, bool]:
-    """As words of the shell, and whether it is long. The shell itself writes out long data."""
+    """The shell-quoted body, and whether it is long. A shell command generates long data."""
     words, long = [], False
     for spec, shape in zip(info.signature.inputs, info.example_shapes, strict=True):
         head = {"name": spec.name, "datatype": spec.datatype, "shape": shape}
-        value, count = (
-            _json({"BYTES": "text", "BOOL": True}.get(spec.datatype, 1)),
-            math.prod(shape),
-        )
+        value = _json({"BYTES": "text", "BOOL": True}.get(spec.datatype, 1))
+        count = math.prod(shape)
         data = ",".join([value] * count) if count <= _MAX_VALUES else f"\0{value} {count}\0"
         words.append(f'{_json(head)[:-1]},"data":[{data}]}}')
         long |= count > _MAX_VALUES

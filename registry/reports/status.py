@@ -1,4 +1,4 @@
-"""Sets what is wanted beside what the replicas report, in words for people."""
+"""Derives the status of models and versions from the registry and the replicas' reports."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -26,10 +26,10 @@ class VersionStatus:
     version: Version
     status: str
     serving: bool  # Every live replica answers for this version, with whichever settings.
-    detail: str = ""  # Why it does not serve, or not with the requested settings.
+    detail: str = ""  # Why it is not serving, or is serving with older settings.
     problem: bool = False
-    progress: float | None = None  # Of an import's present step, which `detail` names.
-    devices: tuple[str, ...] = ()  # Where it really runs now.
+    progress: float | None = None  # Of the current import step, which `detail` names.
+    devices: tuple[str, ...] = ()  # The devices that it runs on now.
     crowded: bool = False  # Its problem would end if its old copy were unloaded first.
 
     @property
@@ -49,7 +49,7 @@ class ModelStatus:
 
     @property
     def badge(self) -> str:
-        """For pages. The API says `serving` here, since scripts wait for that and then promote."""
+        """The status on pages. The API keeps `serving`, which scripts wait for before promoting."""
         return (
             NOT_PROMOTED if self.status in (SERVING, STANDBY) and not self.answers else self.status
         )
@@ -63,13 +63,13 @@ class ModelStatus:
         return sorted({device for version in self.versions for device in version.devices})
 
 
-class _Silence(NamedTuple):
+class _Outage(NamedTuple):
     status: str
     reason: str = ""
 
 
-def _called(version: Version) -> set[tuple[str, int]]:
-    """What a pipeline's version needs to be loaded, with 0 for a model's default."""
+def _needed_versions(version: Version) -> set[tuple[str, int]]:
+    """The versions that must be loaded for a pipeline to answer. 0 means a model's default."""
     if not (version.stored_blueprint and version.info):
         return set()
     return {
@@ -78,16 +78,18 @@ def _called(version: Version) -> set[tuple[str, int]]:
 
 
 def open_jobs() -> QuerySet[Job]:
-    """Those under way, and the failures that nobody has dealt with: by a later job or upload, by
-    disabling the model, or by removing the version."""
+    """Jobs under way, and failed jobs that are not resolved yet.
+
+    A later job or upload resolves a failure, as does disabling the model or removing the version.
+    """
     jobs = Job.objects.preparing()
     later = jobs.filter(version__model=OuterRef("version__model"), pk__gt=OuterRef("pk"))
-    # One change queues a check of each wanted version, and those do not make up for each other.
-    remedy = later.filter(
+    # One change queues a check of each wanted version. These do not resolve each other's failures.
+    follow_up = later.filter(
         Q(version=OuterRef("version")) | Q(created_at__gt=OuterRef("finished_at"))
     )
-    unmended = ~Exists(later) | (Q(version__state=Version.State.READY) & ~Exists(remedy))
-    failed = jobs.filter(unmended, state=Job.State.FAILED, version__model__enabled=True)
+    unresolved = ~Exists(later) | (Q(version__state=Version.State.READY) & ~Exists(follow_up))
+    failed = jobs.filter(unresolved, state=Job.State.FAILED, version__model__enabled=True)
     return Job.objects.under_way() | failed.exclude(version__state=Version.State.REMOVED)
 
 
@@ -99,7 +101,7 @@ class Fleet:
         self._replicas = len(replicas)
         self._has_worker = Worker.objects.live().exists()
         self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
-        # Read after the jobs: a caller's own rows may predate the end of one.
+        # Read after the jobs: the caller may have read its versions before a job ended.
         self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
         self._reports: dict[int, list[ServableReport]] = defaultdict(list)
         self._members: dict[str, ModelStatus | None] = {}
@@ -112,58 +114,59 @@ class Fleet:
         versions = [self._status(version, route) for version in model.versions.all()]
         serving = [entry for entry in versions if entry.serving]
         wanted = [entry for entry in versions if entry.version.number in route.specs]
-        # Old uploads that failed are history; the newest, or a wanted version's, need attention.
-        troubled = [entry for entry in versions[:1] + wanted if entry.problem]
+        # Old uploads that failed are history; only the newest and wanted versions matter.
+        problems = [entry for entry in versions[:1] + wanted if entry.problem]
         if model.enabled and not route.specs and not model.from_file:
             # The policy may be passing over ready versions.
-            troubled += [entry for entry in versions if entry.status == UNLOADED]
-        problem, answers = troubled[0].detail if troubled else "", False
+            problems += [entry for entry in versions if entry.status == UNLOADED]
+        problem, answers = problems[0].detail if problems else "", False
         if not model.enabled:
             status = DISABLED
-        elif serving and (silence := self._silence(model, route, plan, versions)):
-            status, problem = silence.status, silence.reason or problem
+        elif serving and (outage := self._default_outage(model, route, plan, versions)):
+            status, problem = outage.status, outage.reason or problem
         elif serving:
-            resting = STANDBY if all(entry.status == STANDBY for entry in serving) else SERVING
-            status = resting if all(entry.settled for entry in versions) else RELOADING
+            all_standby = all(entry.status == STANDBY for entry in serving)
+            loaded_status = STANDBY if all_standby else SERVING
+            status = loaded_status if all(entry.settled for entry in versions) else RELOADING
             answers = bool(route.default or plan.live)
         else:
-            bare = FAILED if model.file_problem else EMPTY
-            status = (wanted or versions)[0].status if versions else bare
+            without_versions = FAILED if model.file_problem else EMPTY
+            status = (wanted or versions)[0].status if versions else without_versions
         return ModelStatus(
             versions=versions,
             status=status,
             serving=sorted(entry.version.number for entry in serving),
             problem=model.file_problem or problem,
             plan=plan,
-            crowded=bool(troubled) and troubled[0].crowded,
+            crowded=bool(problems) and problems[0].crowded,
             answers=answers,
         )
 
     def version_status(self, version: Version) -> VersionStatus:
         return self._status(version, snapshots.route(version.model))
 
-    def _silence(
+    def _default_outage(
         self, model: Model, route: Route, plan: releases.Plan, versions: list[VersionStatus]
-    ) -> _Silence | None:
+    ) -> _Outage | None:
         """Why a request that names no version would fail, though some version is loaded."""
         if not route.specs:
-            return _Silence(RELOADING)  # Replicas are about to unload what they have.
+            return _Outage(RELOADING)  # Replicas are about to unload what they have.
         if not route.default and not plan.live:
-            return None if model.require_promotion else _Silence(UNLOADED)
+            return None if model.require_promotion else _Outage(UNLOADED)
         default = [e for e in versions if e.version.number in (route.default or plan.live)]
         # A replica may still hold such a version, but only until it restarts.
         if lost := [entry for entry in default if entry.version.number not in route.specs]:
-            return _Silence(FAILED if lost[0].settled else lost[0].status, lost[0].detail)
+            return _Outage(FAILED if lost[0].settled else lost[0].status, lost[0].detail)
         loaded = {entry.version.number for entry in versions if entry.serving}
         if missing := [entry for entry in default if not entry.serving]:
-            # Until the new default is loaded, replicas go on with the one before it.
+            # Until the new default is loaded, replicas keep serving the previous default.
             outgoing = loaded.difference(route.specs).intersection(model.been_live)
             if outgoing or route.stand_in(loaded):
                 return None
             first = missing[0]
-            return _Silence(first.status, first.detail if first.problem else "")
-        members = {member for entry in default for member in _called(entry.version)}
-        return next(filter(None, (self._member_silence(*each) for each in sorted(members))), None)
+            return _Outage(first.status, first.detail if first.problem else "")
+        members = {member for entry in default for member in _needed_versions(entry.version)}
+        return next(filter(None, (self._member_outage(*each) for each in sorted(members))), None)
 
     @cached_property
     def _called_models(self) -> dict[str, Model]:
@@ -172,21 +175,21 @@ class Fleet:
         called = Model.objects.filter(name__in=names).prefetch_related("versions")
         return {model.name: model for model in called}
 
-    def _member_silence(self, name: str, number: int) -> _Silence | None:
+    def _member_outage(self, name: str, number: int) -> _Outage | None:
         if name not in self._members:
             self._members[name] = None
             if model := self._called_models.get(name):
                 self._members[name] = self.model_status(model)
         if not (member := self._members[name]):
-            return _Silence(RELOADING)  # It was deleted after the pipeline was read.
+            return _Outage(RELOADING)  # It was deleted after the pipeline was read.
         if number in member.serving if number else member.answers:
             return None
         if not member.settled:
-            return _Silence(LOADING)
+            return _Outage(LOADING)
         reason = f"It calls '{name}', which is not serving. {member.problem}"
-        return _Silence(FAILED, reason.strip())
+        return _Outage(FAILED, reason.strip())
 
-    def _delay(self, job: Job | None) -> str:
+    def _why_waiting(self, job: Job | None) -> str:
         if not self._has_worker:
             return "No worker is running."
         idle = all(each.state == Job.State.QUEUED for each in self._busy.values())
@@ -199,7 +202,7 @@ class Fleet:
         jobs = [report.job for report in reports if report.state in (SERVING, STANDBY)]
         serving = bool(jobs) and len(jobs) == self._replicas
         devices = tuple(sorted({report.device for report in reports if report.state == SERVING}))
-        resting = SERVING if devices else STANDBY
+        loaded_status = SERVING if devices else STANDBY
 
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
             return VersionStatus(version, word, serving, detail, problem, devices=devices)
@@ -212,7 +215,7 @@ class Fleet:
                 version, IMPORTING, False, step, progress=job.progress if job else None
             )
         if version.state == Version.State.PENDING:
-            return status(CHECKING, self._delay(self._busy.get(version.pk)))
+            return status(CHECKING, self._why_waiting(self._busy.get(version.pk)))
         if version.state == Version.State.FAILED:
             return status(FAILED, f"Version {version.number} failed: {version.error}", True)
         if absence := route.absent.get(version.number):
@@ -223,11 +226,11 @@ class Fleet:
 
         for report in reports:
             if report.state == "crowded" and route.unload_first:
-                continue  # The replica is about to act on that.
+                continue  # The replica is about to unload the old copy.
             if report.state in (FAILED, "crowded") and report.job == version.passed_job:
                 detail = f"The server could not load version {version.number}: {report.error}"
-                troubled = status(resting if serving else FAILED, detail, True)
-                return replace(troubled, crowded=report.state == "crowded")
+                failure = status(loaded_status if serving else FAILED, detail, True)
+                return replace(failure, crowded=report.state == "crowded")
         if not serving:
             return status(LOADING)
         if version.pk in self._busy or set(jobs) != {self._passed.get(version.pk)}:
@@ -236,7 +239,7 @@ class Fleet:
             kept = "definition" if version.stored_blueprint else "settings"
             kept = "files and settings" if version.place else kept
             detail = f"Version {version.number} keeps its last good {kept}. {version.error}"
-            return status(resting, detail, True)
+            return status(loaded_status, detail, True)
         if version.stored_blueprint and (info := version.info) and info.warning:
-            return status(resting, info.warning, True)
-        return status(resting)
+            return status(loaded_status, info.warning, True)
+        return status(loaded_status)

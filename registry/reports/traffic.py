@@ -1,4 +1,4 @@
-"""What the replicas have recorded, added up."""
+"""Sums the traffic that the replicas have recorded."""
 
 import time
 from collections import Counter, defaultdict
@@ -58,7 +58,7 @@ def by_version(name: str) -> defaultdict[int, Summary]:
 
 
 def last_step() -> int:
-    """When the last whole step ended. Replicas get a second to write theirs."""
+    """When the last complete interval ended. Replicas get one second to write their rows."""
     return int(time.time() - 1) // STEP_SECONDS * STEP_SECONDS
 
 

@@ -12,7 +12,7 @@ register.filter("split", releases.describe)
 
 @register.filter
 def figure(value: float | None) -> str:
-    """About three digits, and never an exponent."""
+    """Formats a number to about three significant digits, never with an exponent."""
     if value is None:
         return "-"
     return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"

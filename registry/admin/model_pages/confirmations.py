@@ -1,7 +1,7 @@
-"""Before a change, the admin says what it will break, and asks.
+"""Before a change, the admin lists what the change will break, and asks for confirmation.
 
-A page sends back a digest of each breakage that it showed. So a confirmation covers only those,
-and the admin asks again if more would break by then.
+The page posts back a digest of each breakage that it showed. A confirmation covers only those
+breakages, so the admin asks again if anything more would break by then.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ ASK_AGAIN = "This change breaks what is listed here. Send the form again to go a
 
 
 def apply(request: HttpRequest, action: impact.Action, name: str) -> None:
-    """For a form that includes `breaks.html`. On `WouldBreak`, show it again with `listed`."""
+    """For a form that includes `breaks.html`. On `WouldBreak`, show the form with `listed`."""
     impact.guard(action, [name], lambda each: _accepted(request, each))
 
 
@@ -32,17 +32,19 @@ def listed(breaks: Iterable[Breakage]) -> list[tuple[str, str]]:
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation:
-    """A change that a button makes, with a page of its own to ask on."""
+    """A change made by a button, which asks for confirmation on a separate page if it must."""
 
     title: str
     action: impact.Action
     names: Collection[str]  # The models that it changes.
-    back: str  # Where declining leads.
-    onward: str = ""  # Where it leads once it is done, if not back.
-    done: str
-    fields: Iterable[tuple[str, Any]] = ()  # What the page must post again.
-    deletes: Collection[str] = ()  # With these, it always asks, and may stop no pipeline.
-    meant: Callable[[Breakage], bool] = lambda each: False  # The loss of what is deleted.
+    cancel_url: str
+    success_url: str = ""  # By default, `cancel_url`.
+    success_message: str
+    fields: Iterable[tuple[str, Any]] = ()  # Hidden fields that the page must post again.
+    # Descriptions of what is deleted. A deletion always asks, and may not stop a pipeline.
+    deletes: Collection[str] = ()
+    # True for a breakage that is the point of the change, and so needs no confirmation.
+    intended: Callable[[Breakage], bool] = lambda each: False
 
     @property
     def listed(self) -> str:
@@ -56,12 +58,12 @@ class Confirmation:
         elif request.method == "POST" and (not self.deletes or request.POST.get("post")):
             with suppress(Rejected):  # The preview below finds the reason again.
                 impact.guard(self.action, self.names, lambda each: self._allows(request, each))
-                messages.success(request, self.done)
-                return redirect(self.onward or self.back)
+                messages.success(request, self.success_message)
+                return redirect(self.success_url or self.cancel_url)
         return page(request, "admin/registry/confirm.html", self.title, self._context())
 
     def _allows(self, request: HttpRequest, breakage: Breakage) -> bool:
-        wanted = self.meant(breakage) or _accepted(request, breakage)
+        wanted = self.intended(breakage) or _accepted(request, breakage)
         return wanted and not self._forbids(breakage)
 
     def _forbids(self, breakage: Breakage) -> bool:
@@ -78,7 +80,7 @@ class Confirmation:
             return context | {"obstacles": [str(error)]}
         if obstacles := [each.text for each in breaks if self._forbids(each)]:
             return context | {"obstacles": obstacles, "for_pipelines": True}
-        shown = [(each.text, "" if self.meant(each) else _digest(each.text)) for each in breaks]
+        shown = [(each.text, "" if self.intended(each) else _digest(each.text)) for each in breaks]
         return context | {"breaks": shown}
 
 

@@ -14,7 +14,7 @@ from registry.services.versions import delete_version
 
 
 def of_models(request: HttpRequest, models: list[Model], *, selected: bool = False) -> HttpResponse:
-    """`selected` ones were ticked in the list. They are deleted all together, or not at all."""
+    """Deletes all of the models, or none. `selected` means that they were ticked in the list."""
 
     def delete() -> None:
         for model in models:
@@ -28,12 +28,12 @@ def of_models(request: HttpRequest, models: list[Model], *, selected: bool = Fal
         title=f"Delete {subject}",
         action=delete,
         names=names,
-        back=listing if selected else _url(request, "model", "change", models[0].pk),
-        onward=listing,
-        done=f"Deleted {subject}.",
+        cancel_url=listing if selected else _url(request, "model", "change", models[0].pk),
+        success_url=listing,
+        success_message=f"Deleted {subject}.",
         fields=[("action", "delete_selected"), *ticked] if selected else [],
         deletes=[_contents(model) for model in models],
-        meant=lambda each: each.model in names,
+        intended=lambda each: each.model in names,
     ).respond(request)
 
 
@@ -43,11 +43,11 @@ def of_version(request: HttpRequest, version: Version) -> HttpResponse:
         title=f"Delete {version}",
         action=partial(delete_version, version, by=who(request)),
         names=[name],
-        back=_url(request, "version", "change", version.pk),
-        onward=_url(request, "model", "change", version.model_id),
-        done=f"Deleted {version}.",
+        cancel_url=_url(request, "version", "change", version.pk),
+        success_url=_url(request, "model", "change", version.model_id),
+        success_message=f"Deleted {version}.",
         deletes=[f"{version}, with its files" if has_files else str(version)],
-        meant=lambda each: (each.model, each.choice) == (name, str(version.number)),
+        intended=lambda each: (each.model, each.choice) == (name, str(version.number)),
     ).respond(request)
 
 

@@ -8,13 +8,14 @@ from django import forms
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from registry import policy
+from registry.admin.base import add_refusal
 from registry.contract.serving import Settings
 from registry.errors import BadSetting
 from registry.models import Model
 from registry.models.model import EDITABLE
 
 
-class TypedField(forms.CharField):
+class JsonTextField(forms.CharField):
     """A JSON column, edited as one line of text."""
 
     def __init__(self, *, encoder: Any = None, decoder: Any = None, **options: Any) -> None:
@@ -44,12 +45,12 @@ class TypedField(forms.CharField):
         return json.dumps(value, ensure_ascii=False) if value else ""
 
 
-class ObjectField(TypedField):
+class ObjectField(JsonTextField):
     def parse(self, text: str) -> Any:
         return msgspec.json.decode(text) if text else {}
 
 
-class PolicyField(TypedField):
+class PolicyField(JsonTextField):
     def parse(self, text: str) -> Any:
         return policy.parse(text)
 
@@ -58,16 +59,16 @@ class PolicyField(TypedField):
 
 
 class MultilineField(forms.CharField):
-    """White space counts in a template, and browsers send every line end as CRLF."""
+    """Keeps white space, which matters in a chat template, but undoes the browser's CRLF."""
 
     def to_python(self, value: Any) -> str:
         return (value or "").replace("\r\n", "\n") if (value or "").strip() else ""
 
 
-_THREE_WAYS = [("unknown", "As the model does"), ("true", "Yes"), ("false", "No")]
+_NULL_BOOLEAN_CHOICES = [("unknown", "As the model does"), ("true", "Yes"), ("false", "No")]
 _MULTILINE = [name for name, setting in EDITABLE.items() if setting.multiline]
 _JSON = {
-    field.name: TypedField if field.default is None else ObjectField
+    field.name: JsonTextField if field.default is None else ObjectField
     for field in msgspec.structs.fields(Settings)
     if field.type is Any
 }
@@ -97,7 +98,7 @@ class SettingsForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         for field in self.fields.values():
             if isinstance(field, forms.NullBooleanField):
-                field.widget.choices = _THREE_WAYS
+                field.widget.choices = _NULL_BOOLEAN_CHOICES
         for name in self.fields.keys() & self.instance.file_fields:
             self.fields[name].disabled = True
             self.fields[name].help_text = "Set by the config file."
@@ -108,4 +109,4 @@ class SettingsForm(forms.ModelForm):
             try:
                 self.instance.validate()
             except BadSetting as error:
-                self.add_error(error.field if error.field in self.fields else None, str(error))
+                add_refusal(self, error)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
-from django.core.exceptions import PermissionDenied
+from django.contrib.auth.decorators import permission_required
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect
@@ -14,8 +14,8 @@ from django.utils.text import Truncator
 from django.views.decorators.http import require_POST
 from unfold.views import ChangeList
 
-from registry.admin.base import OneButtonAdmin, badge, board_context, who
-from registry.admin.boards import ModelBoard
+from registry.admin.base import OneButtonAdmin, badge, board_context, refusal_as_message, who
+from registry.admin.boards import annotate_status
 from registry.admin.editing import EditingAdmin
 from registry.admin.model_pages import confirmations, deletions, releases, sections
 from registry.admin.model_pages.forms import SettingsForm
@@ -27,7 +27,6 @@ from registry.contract.releases import DEFAULT, describe
 from registry.errors import Rejected, WouldBreak
 from registry.models import Model
 from registry.reports import traffic
-from registry.reports.status import Fleet
 from registry.services import models as services
 from registry.templatetags.vinoteca import figure
 
@@ -37,9 +36,8 @@ View = Callable[..., HttpResponse]
 class ListWithStatus(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
         super().get_results(request)
-        fleet, seen = Fleet(), traffic.recent([model.name for model in self.result_list])
-        for model in self.result_list:
-            model.actual, model.traffic = fleet.model_status(model), seen[model.name]
+        recent = traffic.recent([model.name for model in self.result_list])
+        annotate_status(self.result_list, recent)
 
 
 @admin.register(Model)
@@ -61,9 +59,9 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         return [
-            path("pull/", self._for_adding(pull_page), name="registry_model_pull"),
-            path("pipeline/", self._for_adding(pipeline_page), name="registry_model_pipeline"),
-            path("uploaded/", self._for_adding(uploaded), name="registry_model_uploaded"),
+            self._add_route("pull", pull_page),
+            self._add_route("pipeline", pipeline_page),
+            self._add_route("uploaded", uploaded),
             self._route("reload", "change", require_POST(self.reload_view)),
             self._route("unload-first", "change", require_POST(self.unload_first_view)),
             self._route("alias", "change", releases.alias_page),
@@ -73,26 +71,22 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
             *super().get_urls(),
         ]
 
-    def _for_adding(self, view: View) -> View:
-        def checked(request: HttpRequest) -> HttpResponse:
-            if not self.has_add_permission(request):
-                raise PermissionDenied
-            return view(request)
+    def _requiring(self, permission: str, view: View) -> Any:
+        checked = permission_required(f"registry.{permission}", raise_exception=True)(view)
+        return self.admin_site.admin_view(checked)
 
-        guarded: View = self.admin_site.admin_view(checked)
-        return guarded
+    def _add_route(self, word: str, view: View) -> Any:
+        """A page for adding a model."""
+        return path(f"{word}/", self._requiring("add_version", view), name=f"registry_model_{word}")
 
-    def _route(self, word: str, verb: str, view: View) -> URLPattern:
-        """A page under one model, for those who may `verb` models."""
+    def _route(self, word: str, verb: str, view: View) -> Any:
+        """A page under one model, for users who have the permission to `verb` models."""
 
-        def checked(request: HttpRequest, pk: int) -> HttpResponse:
-            if not request.user.has_perm(f"registry.{verb}_model"):
-                raise PermissionDenied
+        def with_model(request: HttpRequest, pk: int) -> HttpResponse:
             return view(request, get_object_or_404(self.get_queryset(request), pk=pk))
 
         name = f"registry_model_{word.replace('-', '_')}"
-        url: URLPattern = path(f"<int:pk>/{word}/", self.admin_site.admin_view(checked), name=name)
-        return url
+        return path(f"<int:pk>/{word}/", self._requiring(f"{verb}_model", with_model), name=name)
 
     @admin.display(description="Status")
     def status(self, model: Any) -> str:
@@ -128,9 +122,9 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("registry.add_version")
 
-    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """A model begins with its first upload."""
-        return self._for_adding(upload_page)(request)
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """A model is created by its first upload."""
+        return self._requiring("add_version", upload_page)(request)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         if "_saveasnew" in request.POST:  # Django acts on it even where it shows no such button.
@@ -140,7 +134,7 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
-        context |= board_context(request, ModelBoard, kwargs["obj"].pk)
+        context |= board_context(request, "model", kwargs["obj"].pk)
         context["kinds"] = _shown_kinds(request, kwargs["obj"])
         context["setting_names"] = sections.names(context["kinds"])
         context["breaks"] = confirmations.listed(getattr(request, "breaks", ()))
@@ -165,22 +159,16 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
         return redirect("admin:registry_model_change", model.pk)
 
     def unload_first_view(self, request: HttpRequest, model: Model) -> HttpResponse:
-        try:
+        with refusal_as_message(request):
             services.update_model(model, by=who(request), unload_first=True)
-        except Rejected as error:
-            messages.error(request, str(error))
-        else:
             messages.success(request, "From now on, the old copy goes first when two do not fit.")
         return redirect("admin:registry_model_change", model.pk)
 
     @admin.action(description="Reload selected models", permissions=["change"])
     def reload_selected(self, request: HttpRequest, models: Any) -> None:
         for model in models:
-            try:
+            with refusal_as_message(request):
                 services.reload_model(model, by=who(request))
-            except Rejected as error:
-                messages.error(request, str(error))
-            else:
                 messages.success(request, f"Reloading {model}.")
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -190,7 +178,7 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
         model = self.get_object(request, unquote(object_id))
         if model and self.has_delete_permission(request, model):
             return deletions.of_models(request, [model])
-        return super().delete_view(request, object_id, extra_context)  # It says which is amiss.
+        return super().delete_view(request, object_id, extra_context)  # Not found, or forbidden.
 
     @admin.action(description="Delete selected models", permissions=["delete"])
     def delete_selected(self, request: HttpRequest, models: QuerySet[Model]) -> HttpResponse:
@@ -198,5 +186,5 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
 
 
 def _shown_kinds(request: HttpRequest, model: Model) -> list[str]:
-    """A form is read as it was shown, though a check may since have found the model's kind."""
+    """A posted form keeps the fields that it showed, even if a check has since found the kind."""
     return request.POST.getlist("shown_kinds") or sections.kinds_of(model)

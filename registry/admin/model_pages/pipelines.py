@@ -23,7 +23,7 @@ from registry.services.pipelines import check_pipeline, save_pipeline
 
 class PipelineForm(forms.Form):
     name = forms.CharField(
-        help_text="What clients call. Under a pipeline's name, this becomes its next version.",
+        help_text="The name that clients call. If the pipeline exists, this adds a version to it.",
         widget=forms.TextInput({"class": "vino-input", "autocomplete": "off"}),
     )
     definition = forms.CharField(
@@ -41,12 +41,16 @@ class PipelineForm(forms.Form):
 
 def pipeline_page(request: HttpRequest) -> HttpResponse:
     models = {model.name: model for model in Model.objects.prefetch_related("versions")}
-    callable_ = {name: found for name, each in models.items() if (found := _callable(each))}
+    node_models = {name: found for name, each in models.items() if (found := _node_info(each))}
     name = request.GET.get("name", "")
-    start = _start(models.get(name), callable_)
-    form = PipelineForm(request.POST or None, initial={"name": name, "definition": _text(start)})
-    shown = Shown(request.POST, {f"the pipeline {name}": _latest(name)} if name in models else {})
-    context: dict[str, Any] = {"form": form, "callable": callable_, "opts": Model._meta}
+    start = _initial_definition(models.get(name), node_models)
+    form = PipelineForm(
+        request.POST or None, initial={"name": name, "definition": _format_json(start)}
+    )
+    shown = Shown(
+        request.POST, {f"the pipeline {name}": _latest_version(name)} if name in models else {}
+    )
+    context: dict[str, Any] = {"form": form, "callable": node_models, "opts": Model._meta}
     context["shown"] = shown
     form.fields["name"].required = "draw" not in request.POST
     drawn = form.cleaned_data["definition"] if form.is_valid() else None if form.is_bound else start
@@ -67,7 +71,7 @@ def pipeline_page(request: HttpRequest) -> HttpResponse:
 
 def _save(request: HttpRequest, shown: Shown, name: str, definition: Definition) -> HttpResponse:
     def save() -> None:
-        latest, subject = _latest(name), f"the pipeline {name}"
+        latest, subject = _latest_version(name), f"the pipeline {name}"
         if latest and shown.was_posted and subject not in shown.values:
             shown.values[subject] = latest
             raise Rejected(
@@ -81,22 +85,25 @@ def _save(request: HttpRequest, shown: Shown, name: str, definition: Definition)
     return redirect("admin:registry_model_change", Model.objects.get(name=name).pk)
 
 
-def _latest(name: str) -> str | None:
+def _latest_version(name: str) -> str | None:
     version = Version.objects.filter(model__name=name, stored_blueprint__isnull=False).first()
     return f"version {version.number}" if version else None
 
 
-def _callable(model: Model) -> ModelInfo | None:
+def _node_info(model: Model) -> ModelInfo | None:
+    """The live version's metadata, or None if a pipeline's node cannot call this model."""
     live = model.plan().live if model.enabled and not model.stateful else {}
     info = next((each.info for each in model.versions.all() if each.number in live), None)
     return info if info and info.kind not in (GENERATION, PIPELINE) else None
 
 
-def _start(edited: Model | None, callable_: dict[str, ModelInfo]) -> Definition | None:
-    """The latest definition, or else one that works: a single node."""
+def _initial_definition(
+    edited: Model | None, node_models: dict[str, ModelInfo]
+) -> Definition | None:
+    """The edited pipeline's latest definition, or else a working example with a single node."""
     if edited and (latest := edited.versions.first()) and (blueprint := latest.blueprint):
         return msgspec.structs.replace(blueprint.definition, name="")
-    for name, info in callable_.items():
+    for name, info in node_models.items():
         inputs = [spec.name for spec in info.signature.inputs]
         outputs = [spec.name for spec in info.signature.outputs]
         node = Node(
@@ -111,14 +118,16 @@ def _start(edited: Model | None, callable_: dict[str, ModelInfo]) -> Definition 
     return None
 
 
-def _text(value: object, depth: int = 0) -> str:
+def _format_json(value: object, depth: int = 0) -> str:
     """JSON with one line for each link."""
     value = msgspec.to_builtins(value)
     line, pad = json.dumps(value, ensure_ascii=False), "\n" + "  " * depth
     if isinstance(value, dict) and "inputs" in value and depth < 3:
-        items = [f"{json.dumps(key)}: {_text(each, depth + 1)}" for key, each in value.items()]
+        items = [
+            f"{json.dumps(key)}: {_format_json(each, depth + 1)}" for key, each in value.items()
+        ]
     elif isinstance(value, list) and len(line) > 70:
-        items = [_text(each, depth + 1) for each in value]
+        items = [_format_json(each, depth + 1) for each in value]
     else:
         return "" if value is None else line
     return f"{line[0]}{pad}  {f',{pad}  '.join(items)}{pad}{line[-1]}"

@@ -1,15 +1,13 @@
 """The page that pulls a model from Hugging Face."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from registry.admin.base import page, who
+from registry.admin.base import StyledForm, add_refusal, page, who
 from registry.admin.model_pages.taken_names import question_for
-from registry.errors import BadSetting, Rejected
+from registry.errors import Rejected
 from registry.importers import hub_links
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.importers.formats import GGUF, ONNX
@@ -17,7 +15,7 @@ from registry.models import Model, Version
 from registry.services.pulls import pull_version
 
 
-class PullForm(forms.Form):
+class PullForm(StyledForm):
     source = forms.CharField(
         label="Repository",
         help_text="Its id, such as HuggingFaceTB/SmolLM2-135M-Instruct, or a link to its page or "
@@ -26,8 +24,8 @@ class PullForm(forms.Form):
     name = forms.CharField(
         label="Model name",
         required=False,
-        help_text="What clients call; by default, the repository's id. If the model exists, this "
-        "adds a version to it.",
+        help_text="The name that clients call; by default, the repository's id. If the model "
+        "exists, this adds a version to it.",
     )
     revision = forms.CharField(
         required=False, max_length=200, help_text="A branch, tag or commit; by default, the latest."
@@ -42,11 +40,6 @@ class PullForm(forms.Form):
         "otherwise int8 for a language model and fp16 for the rest.",
     )
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for field in self.fields.values():
-            field.widget.attrs |= {"class": "vino-input", "autocomplete": "off"}
-
 
 def pull_page(request: HttpRequest) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
@@ -57,24 +50,20 @@ def pull_page(request: HttpRequest) -> HttpResponse:
             name = values["name"] or hub_links.parse(values["source"]).repository
             question = question_for(request, name)
             if not question or request.POST.get("add_to") == name:
-                return _pull(request, values)
-        except BadSetting as error:
-            form.add_error(error.field if error.field in form.fields else None, str(error))
+                upload = pull_version(by=who(request), **values)
+                if not upload.created:
+                    messages.info(
+                        request, "The latest version is this revision, so none was added."
+                    )
+                return redirect("admin:registry_model_change", upload.version.model_id)
         except Rejected as error:
-            form.add_error(None, str(error))
+            add_refusal(form, error)
     context = {"form": form, "question": question, "opts": Model._meta}
     return page(request, "admin/registry/model/pull.html", "Pull from Hugging Face", context)
 
 
-def _pull(request: HttpRequest, values: dict[str, str]) -> HttpResponse:
-    upload = pull_version(by=who(request), **values)
-    if not upload.created:
-        messages.info(request, "The latest version is this revision, so none was added.")
-    return redirect("admin:registry_model_change", upload.version.model_id)
-
-
 def _initial(query: dict[str, str]) -> dict[str, str]:
-    """A model's next pull starts from the options of its last, or another file would go live."""
+    """Starts from the options of the model's last pull, so that the same file is fetched."""
     name, source = (query.get(key, "").replace("\0", "") for key in ("name", "source"))
     last = Version.objects.filter(model__name=name, source=source).first() if source else None
     if last is None:

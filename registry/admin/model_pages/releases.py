@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from registry.admin.base import page, who
+from registry.admin.base import is_number, page, who
 from registry.admin.model_pages import confirmations
 from registry.admin.model_pages.confirmations import Confirmation
 from registry.admin.stale import Shown
@@ -23,29 +23,25 @@ from registry.services.releases import delete_alias, roll_back, set_alias
 
 _CANARY_PERCENT = 10
 _LISTED_VERSIONS = 30
-_OWN_FIELDS = (
-    "csrfmiddlewaretoken",
-    "accept",
-    "post",
-    "listed",
-)  # A confirmation makes its own.
+# The confirmation page adds these fields itself, so they are not passed on to it.
+_CONFIRMATION_FIELDS = ("csrfmiddlewaretoken", "accept", "post", "listed")
 
 
 def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
-    """Promotion and canary are this page with weights filled in, so it shows what will change."""
+    """Promote and Canary open this page with weights filled in, so the user sees the change."""
     posted = request.method == "POST"
     given = request.POST if posted else request.GET
     alias, plan = given.get("alias", "").strip(), model.plan()
     now = _target(model, alias)
     is_new = "new" in request.POST or alias not in (DEFAULT, *plan.aliases)
     shown = Shown(request.POST, {} if is_new else {f"the alias {alias}": releases.describe(now)})
-    typed: dict[int, Any] = _typed(request) if posted else _proposal(request, now)
+    typed: dict[int, Any] = _posted_weights(request) if posted else _proposed_weights(request, now)
     context = {"model": model, "alias": alias, "now": now, "shown": shown, "is_new": is_new}
     context["is_stored"] = alias in plan.aliases and not is_new
 
     def release() -> None:
-        _check_as_shown(request, model, alias, shown)
-        set_alias(model, alias, _weights(typed), by=who(request))
+        _refuse_if_stale(request, model, alias, shown)
+        set_alias(model, alias, _parse_weights(typed), by=who(request))
 
     try:
         if "delete" in request.POST:
@@ -54,7 +50,7 @@ def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
             confirmations.apply(request, release, model.name)
             to = releases.describe(_target(current(model), alias))
             messages.success(request, f"{alias} now leads to {to}.")
-            return redirect(_page_of(model))
+            return redirect(_model_url(model))
         if typed != now:
             context["breaks"] = confirmations.listed(impact.preview(release, [model.name]))
     except WouldBreak as error:
@@ -73,7 +69,7 @@ def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
 def rollback(request: HttpRequest, model: Model) -> HttpResponse:
     parts = request.POST.getlist("to")
     numbers = (part.partition(":")[::2] for part in parts)
-    to = {int(n): int(weight) for n, weight in numbers if _is_number(n) and _is_number(weight)}
+    to = {int(n): int(weight) for n, weight in numbers if is_number(n) and is_number(weight)}
     to = {number: weight for number, weight in to.items() if weight}
     shown = request.POST.get("live", "")
 
@@ -87,8 +83,8 @@ def rollback(request: HttpRequest, model: Model) -> HttpResponse:
         title=f"Roll {model} back to {releases.describe(to)}",
         action=action,
         names=[model.name],
-        back=_page_of(model),
-        done=f"Rolled back: default now leads to {releases.describe(to)}.",
+        cancel_url=_model_url(model),
+        success_message=f"Rolled back: default now leads to {releases.describe(to)}.",
         fields=[("live", shown), *(("to", part) for part in parts)],
     ).respond(request)
 
@@ -111,23 +107,23 @@ def comparison_page(request: HttpRequest, model: Model) -> HttpResponse:
     return page(request, "admin/registry/model/compare.html", f"Compare {model}", context)
 
 
-def _proposal(request: HttpRequest, now: Weights) -> Weights:
-    if _is_number(promoted := request.GET.get("promote", "")):
+def _proposed_weights(request: HttpRequest, now: Weights) -> Weights:
+    if is_number(promoted := request.GET.get("promote", "")):
         return {int(promoted): 100}
-    if _is_number(canary := request.GET.get("canary", "")) and now and int(canary) not in now:
+    if is_number(canary := request.GET.get("canary", "")) and now and int(canary) not in now:
         return {max(now, key=now.__getitem__): 100 - _CANARY_PERCENT, int(canary): _CANARY_PERCENT}
     return now
 
 
-def _typed(request: HttpRequest) -> dict[int, str]:
+def _posted_weights(request: HttpRequest) -> dict[int, str]:
     fields = ((name.partition("weight-"), text) for name, text in request.POST.items())
-    return {int(n): str(text) for (start, _, n), text in fields if not start and _is_number(n)}
+    return {int(n): str(text) for (start, _, n), text in fields if not start and is_number(n)}
 
 
-def _weights(typed: dict[int, Any]) -> dict[int, object]:
-    """What is no number stays text, for the service to refuse."""
+def _parse_weights(typed: dict[int, Any]) -> dict[int, object]:
+    """A weight that is not a number stays text, so that the service refuses it."""
     texts = {number: str(text).strip() for number, text in typed.items()}
-    return {n: int(text) if _is_number(text) else text for n, text in texts.items() if text}
+    return {n: int(text) if is_number(text) else text for n, text in texts.items() if text}
 
 
 def _target(model: Model, alias: str) -> Weights:
@@ -135,8 +131,8 @@ def _target(model: Model, alias: str) -> Weights:
     return plan.live if alias == DEFAULT else plan.aliases.get(alias, {})
 
 
-def _check_as_shown(request: HttpRequest, model: Model, alias: str, shown: Shown) -> None:
-    """It is certain only inside the change."""
+def _refuse_if_stale(request: HttpRequest, model: Model, alias: str, shown: Shown) -> None:
+    """Refuses if the alias changed after the page was shown. Race-free only inside `change()`."""
     now = _target(current(model), alias)
     exists = bool(now) or alias == DEFAULT
     if "new" not in request.POST:
@@ -149,26 +145,24 @@ def _check_as_shown(request: HttpRequest, model: Model, alias: str, shown: Shown
 
 
 def _delete(request: HttpRequest, model: Model, alias: str, shown: Shown) -> HttpResponse:
-    fields = [(name, text) for name, text in request.POST.items() if name not in _OWN_FIELDS]
+    fields = [
+        (name, text) for name, text in request.POST.items() if name not in _CONFIRMATION_FIELDS
+    ]
 
     def action() -> None:
-        _check_as_shown(request, model, alias, shown)
+        _refuse_if_stale(request, model, alias, shown)
         delete_alias(model, alias, by=who(request))
 
-    _check_as_shown(request, model, alias, shown)  # So that a stale form is shown again.
+    _refuse_if_stale(request, model, alias, shown)  # So that a stale form is shown again.
     return Confirmation(
         title=f"Delete the alias {alias} of {model}",
         action=action,
         names=[model.name],
-        back=_page_of(model),
-        done=f"Deleted the alias {alias}.",
+        cancel_url=_model_url(model),
+        success_message=f"Deleted the alias {alias}.",
         fields=fields,
     ).respond(request)
 
 
-def _page_of(model: Model) -> str:
+def _model_url(model: Model) -> str:
     return reverse("admin:registry_model_change", args=[model.pk])
-
-
-def _is_number(text: str) -> bool:
-    return text.isascii() and text.isdecimal() and len(text) <= 18

@@ -1,4 +1,4 @@
-"""What the Upload and Pull pages say before they add a version to a model that exists."""
+"""The question that the Upload and Pull pages ask before adding a version to an existing model."""
 
 from typing import NamedTuple
 

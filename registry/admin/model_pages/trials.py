@@ -1,4 +1,4 @@
-"""What the page of a tuning shows of its trials."""
+"""The template context for a tuning's trials."""
 
 import json
 from typing import Any

@@ -14,7 +14,7 @@ from registry.models import Model
 
 def upload_page(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
-        return _judge_name(request)
+        return _check_name(request)
     name = request.GET.get("name", "")
     context = {
         "opts": Model._meta,
@@ -26,7 +26,7 @@ def upload_page(request: HttpRequest) -> HttpResponse:
     return page(request, "admin/registry/model/upload.html", title, context)
 
 
-def _judge_name(request: HttpRequest) -> HttpResponse:
+def _check_name(request: HttpRequest) -> HttpResponse:
     """The script posts the name alone, before it sends any file."""
     try:
         question = question_for(request, request.POST.get("name", ""))
@@ -36,7 +36,7 @@ def _judge_name(request: HttpRequest) -> HttpResponse:
 
 
 def uploaded(request: HttpRequest) -> HttpResponse:
-    """Where the upload page goes next; it knows the model's name, but not its id."""
+    """Redirects to the model's page. The upload script knows the model's name, but not its id."""
     model = get_object_or_404(Model, name=request.GET.get("name", ""))
     if "repeated" in request.GET:
         messages.info(request, "These are the latest version's files, so no version was added.")

@@ -55,4 +55,4 @@ class VersionsAdmin(ReadOnlyAdmin):
         version = self.get_object(request, unquote(object_id))
         if version and self.has_delete_permission(request, version):
             return deletions.of_version(request, version)
-        return super().delete_view(request, object_id, extra_context)  # It says which is amiss.
+        return super().delete_view(request, object_id, extra_context)  # Not found, or forbidden.

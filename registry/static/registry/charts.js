@@ -86,7 +86,7 @@ for (const button of spans) {
     draw();
   };
 }
-new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] }); // The theme.
+new MutationObserver(draw).observe(document.documentElement, { attributeFilter: ["class"] }); // Redraws when the theme changes.
 follow("traffic", (latest) => {
   points = latest;
   draw();

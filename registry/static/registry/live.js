@@ -1,7 +1,7 @@
-// Keeps a page's live parts current. The server renders their HTML, and so does the escaping.
+// Keeps a page's live parts current. The server renders and escapes their HTML.
 
 const notice = document.getElementById("live-notice");
-document.getElementById("content").prepend(notice); // From there it stays in view all the way down.
+document.getElementById("content").prepend(notice); // There it stays in view while the page scrolls.
 const latest = {};
 const listeners = [];
 const SILENT = "The server is not answering.";
@@ -51,7 +51,7 @@ let everConnected = false;
 let currentAt = new Date();
 let watchdog;
 
-/** Says why the page is no longer current or, with no reason, takes that back. */
+/** Says why the page is no longer current or, with no reason, clears the notice. */
 function markStale(reason, offerLogin = false) {
   notice.hidden = !reason;
   document.body.classList.toggle("vino-stale", Boolean(reason));
@@ -63,7 +63,7 @@ function markStale(reason, offerLogin = false) {
   if (offerLogin) notice.append(Object.assign(document.createElement("a"), { href: here, textContent: "Log in again" }));
 }
 
-// A frozen server or a broken network closes nothing, so only silence shows it.
+// A frozen server or a broken network closes nothing, so only a missing message reveals it.
 function expectMessage(seconds) {
   clearTimeout(watchdog);
   watchdog = setTimeout(() => {
@@ -97,7 +97,7 @@ function connect() {
     disconnect();
     if (FINAL.includes(code)) return markStale(REASONS[code], code === 4403);
     const silent = everConnected ? SILENT : "The server is not answering, or a proxy does not pass WebSockets on.";
-    if (failures) markStale(REASONS[code] ?? silent); // One replica of several may have gone.
+    if (failures) markStale(REASONS[code] ?? silent); // The first retry may reach another replica.
     setTimeout(connect, Math.min(500 * 2 ** failures++, 10_000));
   };
 }

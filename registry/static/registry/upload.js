@@ -4,15 +4,15 @@ const element = (id) => document.getElementById(id);
 const form = element("upload");
 const chosen = new Map(); // A relative path, and its file.
 const GENERIC_NAME = /^(model|openvino_model|saved_model|inference|frozen_graph)$/i;
-// The two halves of each format that needs more than one file.
-const HALVES = [
+// The two files of each format that needs more than one.
+const FILE_PAIRS = [
   [/\.xml$/i, /(?<!pytorch_model[^/]*)\.bin$/i],
   [/\.pdmodel$/i, /\.pdiparams$/i],
   [/\.safetensors$/i, /(^|\/)config\.json$/i],
 ];
 let refused = false; // The chosen files have been refused, and not changed since.
 let suggestedName = "";
-let question = null; // About a name that is taken, while the page shows it.
+let question = null; // The question that the page is showing about a name that is taken.
 
 function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
@@ -44,7 +44,7 @@ function showQuestion(asked) {
 }
 
 // Asks the server about the name. The answer is null if the name has been edited meanwhile.
-async function judgeName() {
+async function checkName() {
   const name = element("name").value.trim();
   const token = form.elements.csrfmiddlewaretoken.value;
   const body = new URLSearchParams({ name, csrfmiddlewaretoken: token });
@@ -57,7 +57,7 @@ async function judgeName() {
 
 // Only a submission shows errors, since a name may be half typed.
 async function warnOfTakenName() {
-  const verdict = await judgeName();
+  const verdict = await checkName();
   if (verdict) showQuestion(verdict.question);
 }
 
@@ -88,7 +88,7 @@ function completesChosen(paths) {
   const has = (among, half) => among.some((path) => half.test(path));
   const completes = (old, added) =>
     has([...chosen.keys()], old) && has(paths, added) && !has(paths, old);
-  return HALVES.some(([a, b]) => completes(a, b) || completes(b, a));
+  return FILE_PAIRS.some(([a, b]) => completes(a, b) || completes(b, a));
 }
 
 function dropRefused() {
@@ -99,7 +99,7 @@ function dropRefused() {
   if (element("name").value === suggestedName) element("name").value = "";
 }
 
-// Choices add up, except that new files take the place of refused ones.
+// New files are added to those already chosen, unless the server refused those.
 function add(entries) {
   if (!entries.length) return;
   show("dropped", "");
@@ -207,7 +207,7 @@ element("name").addEventListener("input", () => {
   typing = setTimeout(warnOfTakenName, 300);
 });
 
-let judging = false; // So that a double click sends the files once.
+let checking = false; // So that a double click sends the files once.
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const total = [...chosen.values()].reduce((sum, file) => sum + file.size, 0);
@@ -217,11 +217,11 @@ form.addEventListener("submit", async (event) => {
     refused = true;
     return showRefusal(`These files are ${size(total)}; the limit is ${size(limit)}.`);
   }
-  if (judging) return;
+  if (checking) return;
   const confirmed = event.submitter === element("confirm") ? question?.name : null;
-  judging = true;
-  const verdict = await judgeName();
-  judging = false;
+  checking = true;
+  const verdict = await checkName();
+  checking = false;
   if (!verdict) return;
   showQuestion(verdict.question);
   if (verdict.error) return showRefusal(verdict.error);

@@ -28,7 +28,7 @@ export class Client {
     return this.#post(`v1/${route}`, JSON.stringify({ model, ...fields }), signal);
   }
 
-  /** Call it before starting a clock. */
+  /** Call this before timing a request, so that fetching a token is not timed. */
   async authorize() {
     if (Date.now() < this.#renewAt) return;
     const headers = { "X-CSRFToken": this.csrfToken };

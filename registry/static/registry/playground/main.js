@@ -14,7 +14,7 @@ const stage = element("div");
 card.append(element("header", { className: "vino-header" }, element("h2", {}, "Playground"), chooser), tabs, stage);
 
 let client, described, built;
-let preferred = ""; // It outlasts a moment in which that choice is not on offer.
+let preferred = ""; // The user's choice, kept even while that version is briefly unavailable.
 
 // What was typed stays, for as long as the chosen version takes the same requests.
 async function build() {

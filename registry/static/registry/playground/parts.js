@@ -1,4 +1,4 @@
-// What the playground's panels are made of. Text only ever becomes text nodes.
+// Building blocks of the playground's panels. Text is inserted as text nodes, never as HTML.
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -47,7 +47,7 @@ export const problem = (error) =>
 
 export function imageDrop(onImage) {
   const preview = element("img", { alt: "The chosen image", hidden: true });
-  // It stays out of the page, where the theme's script would take it for one of its own.
+  // The input stays out of the page, where the theme's script would mistake it for a theme widget.
   const picker = element("input", { type: "file", accept: "image/*" });
   const choose = button("Choose an image", () => picker.click());
   const zone = element("div", { className: "vino-drop" }, preview, note("Drop an image here, or"), choose);

@@ -1,5 +1,5 @@
 // Reads the KServe request that was typed, and says in plain words what is wrong with its form.
-// The server judges the values, and knows the model's inputs.
+// The server checks the values, and knows the model's inputs.
 
 const isObject = (value) => value?.constructor === Object;
 const isShape = (value) => Array.isArray(value) && value.every((length) => Number.isSafeInteger(length) && length >= 0);

@@ -40,14 +40,14 @@ function describe({ name, datatype, shape, data }) {
   return element("pre", { className: "vino-code" }, `${name} ${datatype} [${shape.join(", ")}]\n${values}${rest}`);
 }
 
-/** Of the first row. What does not add up to 1 already is taken for logits. */
+/** The top classes of the first row. Scores that do not add up to 1 are treated as logits. */
 function topClasses(labels, outputs) {
   const scores = outputs.find(({ shape }) => shape.at(-1) === labels.length)?.data.slice(0, labels.length);
   if (!scores?.length) return [];
   const sum = (values) => values.reduce((total, value) => total + value);
   const most = scores.reduce((a, b) => Math.max(a, b));
-  const finished = scores.every((score) => score >= 0) && Math.abs(sum(scores) - 1) < 0.01;
-  const weights = finished ? scores : scores.map((score) => Math.exp(score - most));
+  const areProbabilities = scores.every((score) => score >= 0) && Math.abs(sum(scores) - 1) < 0.01;
+  const weights = areProbabilities ? scores : scores.map((score) => Math.exp(score - most));
   const total = sum(weights);
   const best = labels.map((label, index) => [label, weights[index] / total || 0]).sort((a, b) => b[1] - a[1]);
   return [bars(best.slice(0, 5).map(([label, share]) => [label, share, `${(100 * share).toFixed(1)}%`]))];
@@ -67,7 +67,7 @@ export function tensorPanel(client, { inputs, labels }) {
   const range = element("select", { className: "vino-input" }, ...ranges.map((top) => new Option(`0 to ${top}`, top)));
   let picture = null;
 
-  // The rest of the text is sent as it was typed, so that the server is the one to judge it.
+  // The rest of the text is sent as it was typed, so that the server validates it.
   function body() {
     const words = /"data"\s*:\s*"(ones|image)"/g;
     const waiting = typedInputs(editor.value).filter(({ data }) => ["ones", "image"].includes(data));
