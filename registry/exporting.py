@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from registry import snapshots
-from registry.contract.serving import FIELDS, TENSOR
+from registry.contract.kinds import TENSOR
+from registry.contract.serving import FIELDS
 from registry.errors import Rejected
 from registry.models import Model, Version
 from registry.ovms.schema import SETTINGS

@@ -9,7 +9,7 @@ from inference.dataplane.records import INFERENCE_METHODS
 from inference.engine.lifecycle.pool import Pool
 from registry.models import Traffic
 from registry.models.traffic import EVERY_MODEL, STEP_SECONDS
-from registry.services.usage import store_usage
+from registry.services.processes import store_usage
 
 SAMPLE_SECONDS = 0.25
 

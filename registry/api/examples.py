@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from drf_spectacular.generators import SchemaGenerator
 from rest_framework.request import Request
 
-from registry.contract.serving import TENSOR
+from registry.contract.kinds import TENSOR
 from registry.models import Version
 
 

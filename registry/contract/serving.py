@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from registry.contract import devices, preprocessing, shapes
+from registry.contract import devices, kinds, preprocessing, shapes
 from registry.contract.declarations import PER_CHANNEL, Section, Setting
+from registry.contract.kinds import EMBEDDING, GENERATION, RERANK, TENSOR, TEXT_CLASSIFIER
 from registry.errors import BadSetting
 
 T = TypeVar("T")
@@ -36,9 +37,6 @@ PLUGIN_PROPERTIES = (
 )
 # OpenVINO GenAI's own property. "SDPA" asks for its plain pipeline, in a config file only.
 ATTENTION_BACKEND = "ATTENTION_BACKEND"
-TENSOR, GENERATION, EMBEDDING, RERANK = KINDS = ("tensor", "generation", "embedding", "rerank")
-PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into it.
-TEXT_CLASSIFIER = "text classifier"  # Its kind is tensor.
 TOOL_PARSERS = ("hermes3", "llama3")
 REASONING_PARSERS = ("qwen3", "none")
 
@@ -64,7 +62,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     kind: str = setting(
         "", Section.GENERAL,
         "What the model does. This decides which routes it answers.",
-        choices=lambda: KINDS, empty_label="Detect from the files", max_length=20,
+        choices=kinds.names, empty_label="Detect from the files", max_length=20,
     )
 
     context_length: int = setting(
@@ -336,14 +334,11 @@ def _check_sequences(settings: Settings) -> None:
         return
     if settings.kind not in ("", TENSOR):
         raise BadSetting("stateful", f"A model of kind {settings.kind} cannot be stateful.")
-    automatic = {
-        "shape": None in shapes.per_tensor(settings.shape, shapes.parse_shape).values(),
-        "batch_size": settings.batch_size.strip().lower() == "auto",
-    }
-    for field in filter(automatic.__getitem__, automatic):
-        raise BadSetting(
-            field, "A stateful model's state has a shape too, so give sizes in place of auto."
-        )
+    no_auto = "A stateful model's state has a shape too, so give sizes in place of auto."
+    if None in shapes.per_tensor(settings.shape, shapes.parse_shape).values():
+        raise BadSetting("shape", no_auto)
+    if settings.batch_size.strip().lower() == "auto":
+        raise BadSetting("batch_size", no_auto)
 
 
 def check_storable(value: object) -> None:

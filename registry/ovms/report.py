@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from registry.contract.serving import GENERATION
+from registry.contract.kinds import GENERATION
 from registry.ovms.scan import Entry, Scan
 
 

@@ -10,8 +10,8 @@ import msgspec
 from django.db import transaction
 from msgspec.structs import replace
 
+from registry.contract.kinds import PIPELINE
 from registry.contract.releases import DEFAULT
-from registry.contract.serving import PIPELINE
 from registry.contract.specs import ModelInfo, Signature
 from registry.errors import Rejected
 from registry.models import Model, Version

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from registry.contract.serving import PIPELINE
+from registry.contract.kinds import PIPELINE
 from registry.contract.specs import ModelInfo
 from registry.errors import Rejected
 from registry.models import Model, Version

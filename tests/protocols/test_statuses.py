@@ -5,7 +5,7 @@ from inference.engine.errors import NotReady
 from inference.engine.execution.servable import Servable
 from inference.engine.lifecycle.catalogue import Catalogue, Failure
 from inference.protocols.tfs.status import config_status, model_status
-from registry.contract.serving import PIPELINE
+from registry.contract.kinds import PIPELINE
 from registry.contract.specs import Absence, Route, Snapshot
 from registry.pipelines.definition import Blueprint, Definition
 from tests import models

@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from registry import policy
-from registry.contract.serving import DEFAULTS, PIPELINE, Settings
+from registry.contract.kinds import PIPELINE
+from registry.contract.serving import DEFAULTS, Settings
 from registry.contract.specs import Absence, ModelInfo, Route, Signature, Source
 from registry.errors import Rejected
 from registry.ovms.planner import State, plan

@@ -12,7 +12,7 @@ from registry.admin.base import page, who
 from registry.admin.model_pages import confirmations
 from registry.admin.stale import Shown
 from registry.contract import json_files
-from registry.contract.serving import GENERATION, PIPELINE
+from registry.contract.kinds import GENERATION, PIPELINE
 from registry.contract.specs import ModelInfo
 from registry.errors import BadSetting, Rejected, WouldBreak
 from registry.models import Model, Version

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from registry.contract.serving import EMBEDDING, GENERATION, RERANK, ceilings
+from registry.contract.kinds import EMBEDDING, GENERATION, RERANK
+from registry.contract.serving import ceilings
 
 
 class Calculator(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from registry.contract import serving
+from registry.contract import kinds, serving
 from registry.errors import BadSetting, Rejected
 from registry.ovms.graph.options import CALCULATORS, CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
 from registry.ovms.graph.properties import read_properties
@@ -53,7 +53,7 @@ def read_graph(text: str) -> Graph:
         settings["plugin_config"] = chosen | {serving.ATTENTION_BACKEND: "SDPA"}
     if settings.get("cache_size") and settings.pop("prompt_lookup", False):
         warnings.append("The graph's prompt_lookup is ignored: it needs a cache_size of 0.")
-    if settings["kind"] == serving.EMBEDDING and "pooling" not in settings:
+    if settings["kind"] == kinds.EMBEDDING and "pooling" not in settings:
         warnings.append(
             "The graph sets no pooling, so it is read from the model's 1_Pooling/config.json, or "
             "else is CLS. OVMS before 2026.3 always took CLS: to match it, add pooling: CLS."
