@@ -4,20 +4,20 @@ from typing import Literal
 
 import msgspec
 
-CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."  # In a warning, before why.
+CANNOT_CLASSIFY = "The model serves tensors, but cannot classify."  # A warning adds the reason.
 
 Size = tuple[int, int]  # Height and width.
 Activation = Literal["softmax", "sigmoid", "none"]
 
 
 class ImageRecipe(msgspec.Struct, frozen=True, kw_only=True):
-    """From a picture to a row of the input: resize, cut out the centre, scale and shift."""
+    """How a picture becomes a row of the input: resize, crop the centre, scale and shift."""
 
-    size: Size  # What the model gets.
+    size: Size  # The final size, which the model receives.
     stretch_to: Size | None = None
-    shortest_edge: int = 0  # Keeps the proportions. With neither of these, nothing is resized.
+    shortest_edge: int = 0  # Keeps the proportions. Without this or `stretch_to`, no resizing.
     resample: int = 2  # Pillow's number for the filter.
-    # For each channel, in the order red, green, blue; or one for grey. Pixels are 0 to 255.
+    # One value for each of red, green and blue, or one for grey. Pixels run from 0 to 255.
     scale: tuple[float, ...] = (1, 1, 1)
     shift: tuple[float, ...] = (0, 0, 0)
     bgr: bool = False

@@ -1,4 +1,4 @@
-"""Whether requests that one version answers would fail, or be answered otherwise, by another."""
+"""Finds the differences between two versions that would break the older version's clients."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from registry.contract.specs import ModelInfo
 
 
 def breaks(old: ModelInfo, new: ModelInfo) -> list[str]:
-    """Each way in which a client of the old version could notice, other than by its values."""
+    """A sentence for each difference that a client could notice, apart from output values."""
     if old.kind != new.kind:
         return [f"Its kind is {new.kind}, not {old.kind}."]
     return [*_tensor_breaks(old, new), *_text_breaks(old, new), *_label_breaks(old, new)]
@@ -21,16 +21,16 @@ def _tensor_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     ):
         known = {spec.name: spec for spec in now}
         for spec in was:
-            if not (heir := known.pop(aliases.get(spec.name, spec.name), None)):
+            if not (successor := known.pop(aliases.get(spec.name, spec.name), None)):
                 yield f"{role} '{spec.name}' is gone."
-            elif heir.datatype != spec.datatype:
-                yield f"{role} '{spec.name}' is {heir.datatype}, not {spec.datatype}."
+            elif successor.datatype != spec.datatype:
+                yield f"{role} '{spec.name}' is {successor.datatype}, not {spec.datatype}."
             elif not (
-                _takes(heir.shape, spec.shape)
+                _accepts_all(successor.shape, spec.shape)
                 if role == "Input"
-                else _may_be(heir.shape, spec.shape)
+                else _overlaps(successor.shape, spec.shape)
             ):
-                yield f"{role} '{spec.name}' is {heir.shape_text}, not {spec.shape_text}."
+                yield f"{role} '{spec.name}' is {successor.shape_text}, not {spec.shape_text}."
         if role == "Input":
             yield from (f"Input '{name}' is new, and required." for name in known)
 
@@ -56,7 +56,7 @@ def _label_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
         yield f"It lacks {len(gone):,} of the labels, such as '{gone[0]}'."
 
 
-def _takes(new: Shape | None, old: Shape | None) -> bool:
+def _accepts_all(new: Shape | None, old: Shape | None) -> bool:
     """Whether every size that the old input took is still taken."""
     if new is None or old is None:
         return new is None
@@ -66,8 +66,8 @@ def _takes(new: Shape | None, old: Shape | None) -> bool:
     )
 
 
-def _may_be(new: Shape | None, old: Shape | None) -> bool:
-    """An open size follows the input's, so only two sizes that cannot agree are a break."""
+def _overlaps(new: Shape | None, old: Shape | None) -> bool:
+    """A dynamic output size depends on the input, so only ranges with no size in common break."""
     if new is None or old is None:
         return True
     return len(new) == len(old) and all(

@@ -1,4 +1,4 @@
-"""What the declaration of a model's setting says. `serving.Settings` holds the declarations."""
+"""The form of a setting's declaration. `serving.Settings` holds the declarations themselves."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,13 +32,13 @@ class Setting:
     file_type: Any = None  # Its type in an OVMS config.json, if that file has a key for it.
 
     bounds: tuple[float, float] | None = None  # The lowest and the highest number allowed.
-    max_length: int = 0  # Every text needs one, since PostgreSQL's columns enforce it.
+    max_length: int = 0  # Every text setting needs this, since PostgreSQL enforces column sizes.
     multiline: bool = False
     choices: Callable[[], Sequence[str]] | None = None  # An empty text is allowed too.
     empty_label: str = ""  # What the empty choice means.
     rule: Callable[[Any], object] | None = None  # Raises `ValueError` for a wrong value.
 
-    # Set it on every new setting, so that the previous release can still insert rows during a
+    # Set this on every new setting, so that the previous release can still insert rows during a
     # rolling upgrade.
     db_default: bool = False
 

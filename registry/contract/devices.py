@@ -38,13 +38,13 @@ def placements(target: str, present: Collection[str]) -> list[str]:
 
 
 def lacking(target: str, present: Collection[str]) -> str:
-    """What these devices lack to run the target, in words."""
+    """Names the devices that the target needs and that are not present, for a message."""
     joint = " or " if target.startswith("AUTO") else " and "
     return joint.join(_lacking(target, present) or members(target))
 
 
 def _lacking(target: str, present: Collection[str]) -> list[str]:
-    # A lone GPU is listed as GPU, and several as GPU.0 and so on; both spellings work for each.
+    # OpenVINO lists a single GPU as GPU, and several as GPU.0 and so on. Accept both spellings.
     known = {name for device in present for name in (device, f"{device}.0", device_type(device))}
     return [device for device in members(target) if device not in known]
 
@@ -52,7 +52,7 @@ def _lacking(target: str, present: Collection[str]) -> list[str]:
 def unused_gpus(target: str, present: Mapping[str, str]) -> str:
     """A note for a model on the default device, since OpenVINO Model Server would take a GPU.
 
-    `present` has each device, and its maker's name for it.
+    `present` maps each device to its product name.
     """
     gpus = [f"{each} ({name})" for each, name in present.items() if device_type(each) == "GPU"]
     if target != "CPU" or not gpus:

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound=PurePath)
 
-# Config files and OVMS's flags name these, so they are known without the table.
+# Config files and OVMS's flags name these kinds, so they are valid before any kind registers.
 TENSOR, GENERATION, EMBEDDING, RERANK = _BUILT_IN = ("tensor", "generation", "embedding", "rerank")
-PIPELINE = "pipeline"  # It has no files, so no other kind can be changed into it.
+PIPELINE = "pipeline"  # A pipeline has no files, so the `kind` setting cannot choose it.
 TEXT_CLASSIFIER = "text classifier"  # Only a group of settings: such a model's kind is tensor.
 QUESTION = "What goes well with a dry white wine?"  # For example requests.
 
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
     route: str
     body: dict[str, Any]  # Without the model's name.
-    python: str = ""  # Statements. With `openai`, they use `client`, and MODEL for the name.
+    python: str = ""  # Setup code. With `openai`, it may use `client`, and MODEL for the name.
     openai: bool = False
     fields: str = ""  # Python source for the body's fields, if they use what `python` defines.
     imports: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Panel(NamedTuple):
 class KindDescription:
     """The half of a kind that needs no OpenVINO. The defaults suit a model that takes tensors."""
 
-    names: tuple[str, ...] = ()  # What its versions report, and the `kind` setting may choose.
+    names: tuple[str, ...] = ()  # The values of `ModelInfo.kind`, and of the `kind` setting.
     # For a version of several graphs, their file names in lower case and without the suffix.
     # The first is the version's entry.
     graphs: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class KindDescription:
         return info.kind in self.names
 
     def setting_groups(self, info: ModelInfo | None) -> tuple[str, ...]:
-        """A kind has the settings that are declared for its name, and for these names too."""
+        """Further names, besides the kind's own, whose settings apply to this kind."""
         return ()
 
     def routes(self, name: str, info: ModelInfo) -> str:
@@ -65,7 +65,7 @@ class KindDescription:
         return example.route if example else f"/v2/models/{name}/infer"
 
     def example(self, info: ModelInfo) -> Example | None:
-        """None stands for a tensor request that is made from the signature."""
+        """With None, the page builds a tensor request from the signature."""
         return None
 
     def panels(self, info: ModelInfo) -> list[Panel]:
@@ -85,12 +85,12 @@ def names() -> tuple[str, ...]:
 
 
 def of(info: ModelInfo, settings: Settings | None = None) -> KindDescription:
-    """A version that a later release stored may be of no known kind. It gets the defaults."""
+    """The version's kind. A kind that only a later release knows gets the default description."""
     return next((kind for kind in table if kind.owns(info, settings)), KindDescription())
 
 
 def setting_groups(chosen: str, info: ModelInfo | None) -> list[str]:
-    """Whose settings a model's form shows. `chosen` is its `kind` setting."""
+    """The groups of settings that a model's form shows. `chosen` is the model's `kind` setting."""
     if not (name := chosen or (info and info.kind)):
         return list(names())
     related = [kind for kind in table if name in kind.names or (info and kind is of(info))]

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-# Upper bounds in microseconds, each 16% above the last. Every fourth is one of OVMS's.
+# Upper bounds in microseconds, each 16% above the last. Every fourth bound is also one of OVMS's.
 FINENESS = 4
 BOUNDS = [int(10 * 1.8 ** (step / FINENESS)) for step in range(32 * FINENESS + 1)]
 
 
 def percentile_ms(counts: Mapping[int, int], share: float) -> float | None:
-    """`counts` is by index in `BOUNDS`."""
+    """`counts` maps an index of `BOUNDS` to the number of requests in that bucket."""
     rank = share * sum(counts.values())
     for index, count in sorted(counts.items()):
         if 0 < rank <= count:

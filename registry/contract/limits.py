@@ -1,5 +1,5 @@
-"""What callers may ask of a process. Each limit is a flag, which sets a variable: so child
-processes and the library see the same values, and none of them needs Django."""
+"""Limits on requests and files. Each flag sets an environment variable, so child processes and the
+library see the same values without Django."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from functools import cached_property
 from registry.contract.sizes import parse_size
 from registry.errors import Rejected
 
-GRACE_SECONDS = 10  # By default, for running requests to end once a server stops.
+GRACE_SECONDS = 10  # How long running requests get, by default, to finish when a server stops.
 
 
 @dataclass
@@ -39,40 +39,50 @@ class Limit:
         return int(digits)
 
     def __str__(self) -> str:
-        """For a refusal, whose reader may be the one who can raise it."""
+        """The value and its flag, so that an error message shows how to raise the limit."""
         return f"{self.value:,} (--{self.name})"
 
 
 REQUEST_BYTES = Limit(
     "max_request_bytes", "1G", "The largest inference request, after decompression."
 )
-TEXT_BYTES = Limit("max_text_request_bytes", "64M", "The same, on the routes that take text.")
-PENDING_BYTES = Limit(
-    "max_pending_bytes", "2G", "The bodies of all the requests that a replica is working on."
+TEXT_BYTES = Limit(
+    "max_text_request_bytes", "64M", "The largest request to a route that takes text."
 )
-# Python's parsers stop at about twice this by themselves.
+PENDING_BYTES = Limit(
+    "max_pending_bytes", "2G", "The total size of the requests in progress on a replica."
+)
+# Python's own parsers fail at about twice the highest depth allowed here.
 JSON_DEPTH = Limit("max_json_depth", "200", "How deeply a request's JSON may nest.", most=500)
 JSON_VALUES = Limit(
-    "max_json_values", "32_000_000", "Values in nested JSON or a JSON output, or BYTES elements."
+    "max_json_values",
+    "32_000_000",
+    "The most values in nested JSON, a JSON output or a BYTES input.",
 )
-TENSOR_ELEMENTS = Limit("max_tensor_elements", "500_000_000", "The elements of one input.")
-# Pillow refuses more.
-IMAGE_PIXELS = Limit("max_image_pixels", "64_000_000", "The pixels of an image.", most=178_000_000)
-TEXTS = Limit("max_texts", "2048", "The texts of a request to embed, classify or tokenize.")
-TOKENS = Limit("max_request_tokens", "4_000_000", "The tokens in all texts of such a request.")
-STREAMS = Limit("max_streams", "4096", "A replica's open streams, over SSE and gRPC.")
-CONNECTIONS = Limit("max_connections", "10_000", "A replica's open HTTP connections.")
+TENSOR_ELEMENTS = Limit("max_tensor_elements", "500_000_000", "The most elements in one input.")
+# Pillow refuses larger images than the highest value allowed here.
+IMAGE_PIXELS = Limit(
+    "max_image_pixels", "64_000_000", "The most pixels in an image.", most=178_000_000
+)
+TEXTS = Limit("max_texts", "2048", "The most texts in a request to embed, classify or tokenize.")
+TOKENS = Limit(
+    "max_request_tokens",
+    "4_000_000",
+    "The most tokens in a request to embed, classify or tokenize.",
+)
+STREAMS = Limit("max_streams", "4096", "The most open SSE and gRPC streams on a replica.")
+CONNECTIONS = Limit("max_connections", "10_000", "The most open HTTP connections on a replica.")
 STALL_SECONDS = Limit(
     "max_stall_seconds", "60", "How long a client may take to send or read 16 KiB.", most=86_400
 )
-# Longer than clients' and load balancers' own, so that they are the ones to close.
+# Longer than the timeouts of clients and load balancers, so that they close a connection first.
 IDLE_SECONDS = Limit(
     "max_idle_seconds", "620", "How long a connection may stay unused.", most=1_000_000
 )
 UPLOAD_BYTES = Limit("max_upload_bytes", "64G", "The largest upload or pull, packed or unpacked.")
-UPLOAD_FILES = Limit("max_upload_files", "10_000", "The files of an upload, packed or not.")
+UPLOAD_FILES = Limit("max_upload_files", "10_000", "The most files in an upload, packed or not.")
 CACHE_BYTES = Limit(
-    "max_cache_bytes", "20G", "The compile cache's size. Beyond it, what was used longest ago goes."
+    "max_cache_bytes", "20G", "The compile cache's size. Least recently used entries are removed."
 )
 
 OF_REQUESTS = (

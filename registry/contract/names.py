@@ -7,7 +7,7 @@ from registry.errors import BadSetting
 MAX_LENGTH = 200
 _SEGMENT = r"\w[\w.+-]*"
 
-# URLs append these to a name, so `team/ready` could not be told from a question about `team`.
+# URLs append these words to a name, so a model `team/ready` would clash with a route of `team`.
 _ROUTE_WORDS = (
     "aliases|comparison|config|generate|generate_stream|infer|labels|load|metadata|ready|releases"
     "|reload|rollback|stats|token|traffic|unload|versions"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
-# Each with OpenVINO's own name for it.
+# Maps each format to OpenVINO's name for it.
 COLOR_FORMATS = {
     "RGB": "RGB",
     "BGR": "BGR",
@@ -29,12 +29,12 @@ class Conversion(NamedTuple):
 
 
 def parse_mean(text: str) -> tuple[float, ...]:
-    """One number for all channels, or one for each. An empty text gives none."""
+    """Returns one number for all channels, a number for each channel, or () for an empty text."""
     if not (inner := text.strip()):
         return ()
     if inner[0] + inner[-1] in ("[]", "()"):
         inner = inner[1:-1]
-    elif "," in inner:  # Without brackets, it may be a decimal comma.
+    elif "," in inner:  # Without brackets, the comma may be a decimal comma, so refuse it.
         inner = ""
     try:
         numbers = tuple(map(float, inner.split(",")))

@@ -9,19 +9,19 @@ ALIAS_PATTERN = r"[A-Za-z][A-Za-z0-9_.-]{0,62}"
 MAX_ALIASES, MAX_VERSIONS, MAX_WEIGHT = 50, 10, 1_000_000
 
 Weights = dict[int, int]  # Each version's share of the requests.
-Stored = Mapping[str, int]  # The same, as JSON has it.
+Stored = Mapping[str, int]  # Weights as JSON stores them, with the version numbers as text.
 
 
 class Rollback(NamedTuple):
     to: Weights
-    older: list[Stored]  # The past that would be left after it.
+    older: list[Stored]  # What remains of the model's past defaults after this rollback.
 
 
 class Plan(NamedTuple):
-    chosen: list[int]  # By the version policy.
+    chosen: list[int]  # The versions that the version policy selects.
     aliases: dict[str, Weights]
     live: Weights  # What answers a request that names no version.
-    rollbacks: list[Rollback]  # The usual one, and perhaps one that goes further back.
+    rollbacks: list[Rollback]  # One step back, and perhaps a second choice that goes further.
     wanted: set[int]
 
     @property
@@ -45,7 +45,7 @@ def plan(
     named = {name: read(weights) for name, weights in sorted(aliases.items())}
     automatic = {max(chosen): 100} if chosen and not require_promotion else {}
     live = named.get(DEFAULT, automatic)
-    # Where promotion is required, a rollback is no way round it.
+    # Where promotion is required, a rollback must not reach a version that was never live.
     proven = {number for number in ready if number in been_live or not require_promotion}
     rollbacks = _rollbacks(live, past, proven.difference(broken))
     previous = rollbacks[0].to if rollbacks else {}
@@ -54,8 +54,8 @@ def plan(
 
 
 def _rollbacks(live: Weights, past: Sequence[Stored], ready: set[int]) -> list[Rollback]:
-    """After a canary, one step back leaves the suspect version some requests, so a second rollback
-    goes to the last release without it. The suspects are those that the live release gave more."""
+    """After a canary release, one step back still sends requests to the suspect version. So a
+    second choice goes back to the last release without any version whose share has just grown."""
     if not (usual := _step_back(live, past, ready)).to:
         return []
     suspects = {number for number in live if share(live, number) > share(usual.to, number)}
@@ -64,7 +64,7 @@ def _rollbacks(live: Weights, past: Sequence[Stored], ready: set[int]) -> list[R
 
 
 def _step_back(live: Weights, past: Sequence[Stored], ready: set[int]) -> Rollback:
-    """The last default whose versions all remain, or else the ready version before the live one."""
+    """The last default whose versions are all ready, or else the newest older ready version."""
     for index in reversed(range(len(past))):
         if (weights := read(past[index])) != live and weights.keys() <= ready:
             return Rollback(weights, list(past[:index]))
@@ -85,7 +85,7 @@ def check_name(name: str) -> None:
 
 
 def parse(given: object) -> Weights:
-    """Versions with a weight of 0 are left out, and a lone one gets 100."""
+    """Leaves out versions with a weight of 0. If a single version remains, its weight is 100."""
     form = 'Give each version a whole weight, as in {"1": 90, "2": 10}.'
     if not isinstance(given, dict) or not all(
         re.fullmatch(r"[1-9][0-9]{0,17}", str(number))

@@ -6,7 +6,7 @@ READ, INFER, PUBLISH, MANAGE = ALL = ("read", "infer", "publish", "manage")
 
 CAN_DESCRIBE = frozenset(ALL)  # Clients read a model's metadata before they call it.
 CAN_INFER = frozenset({INFER, MANAGE})
-CAN_BROWSE = frozenset({READ, PUBLISH, MANAGE})  # A publisher follows its upload.
+CAN_BROWSE = frozenset({READ, PUBLISH, MANAGE})  # A publisher needs to poll its upload's job.
 CAN_PUBLISH = frozenset({PUBLISH, MANAGE})
 CAN_MANAGE = frozenset({MANAGE})
 LOGIN_ONLY: frozenset[str] = frozenset()

@@ -311,7 +311,7 @@ def check_settings(settings: Settings, *, from_file: bool = False) -> None:
 
 
 def _check_lookup(settings: Settings) -> None:
-    if settings.cache_size:  # The pipeline throws once it has to pause an answer for room.
+    if settings.cache_size:  # GenAI's pipeline raises once a full cache makes it pause an answer.
         raise BadSetting(
             "prompt_lookup",
             "It needs a KV cache that can grow. Set cache_size to 0, or turn it off.",
@@ -342,7 +342,7 @@ def _check_sequences(settings: Settings) -> None:
 
 
 def check_storable(value: object) -> None:
-    # Encoding refuses a lone surrogate, which no reply could carry.
+    # Encoding also raises for a lone surrogate, which no reply could carry.
     if b"\\u0000" in msgspec.json.encode(value).replace(b"\\\\", b""):
         raise ValueError("It holds a NUL character, which PostgreSQL cannot store.")
 

@@ -93,7 +93,7 @@ def parse_layout(text: str) -> Layout:
 
 
 def per_tensor(value: object, parse: Callable[[str], T]) -> dict[str | None, T]:
-    """Parses a setting that is one text, filed under None, or a text for each tensor name."""
+    """Parses a setting that has a text for each tensor name, or a single text, keyed as None."""
     if value in (None, ""):
         return {}
     if isinstance(value, str):

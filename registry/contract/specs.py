@@ -31,19 +31,19 @@ class Signature(msgspec.Struct, frozen=True):
     inputs: tuple[TensorSpec, ...]
     outputs: tuple[TensorSpec, ...]
     model_info: dict[str, Any] = {}
-    # Other names that a client may use, each with the name above that it stands for.
+    # Maps each other name that a client may use to the name in `inputs` or `outputs`.
     input_aliases: dict[str, str] = {}
     output_aliases: dict[str, str] = {}
-    # Inputs that the file declares as empty, and the graph does without. Clients may send them.
+    # Inputs that the file declares as empty and the graph does not use. Clients may send them.
     optional_inputs: tuple[TensorSpec, ...] = ()
 
     def input(self, name: str) -> TensorSpec | None:
-        """By any of its names."""
+        """Finds an input by its name or an alias."""
         name = self.input_aliases.get(name, name)
         return next((s for s in self.inputs + self.optional_inputs if s.name == name), None)
 
     def output(self, name: str) -> TensorSpec | None:
-        """By any of its names."""
+        """Finds an output by its name or an alias."""
         name = self.output_aliases.get(name, name)
         return next((spec for spec in self.outputs if spec.name == name), None)
 
@@ -65,12 +65,12 @@ class GenerationMetadata(msgspec.Struct, frozen=True, kw_only=True):
     template_variables: tuple[str, ...] = ()
     tool_format: str = "hermes3"
     thinks: bool = False
-    prompt_length: int = 0  # Where the device takes less than the context.
-    unbatched: str = ""  # Why it runs without continuous batching, if it does, as a clause.
+    prompt_length: int = 0  # Set if the device limits prompts to less than the context.
+    unbatched: str = ""  # If the model cannot use continuous batching, the reason, as a clause.
 
     @property
     def one_at_a_time(self) -> bool:
-        """Older checks on an NPU stored only the prompt's length."""
+        """For a model on an NPU, older checks stored `prompt_length` but not `unbatched`."""
         return bool(self.unbatched or self.prompt_length)
 
 
@@ -107,13 +107,13 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     kind: str = TENSOR
     generation: GenerationMetadata | None = None
     encoder: EncoderMetadata | None = None
-    classifier: ClassifierMetadata | None = None  # A tensor model's, if it has labels.
+    classifier: ClassifierMetadata | None = None  # Set for a tensor model that has labels.
     pipeline: Blueprint | None = None
-    labels: tuple[str, ...] = ()  # Those of a tensor model that is no classifier.
+    labels: tuple[str, ...] = ()  # The labels of a tensor model that is not a classifier.
     output_labels: dict[str, tuple[str, ...]] = {}  # From Triton's config.pbtxt, by output.
-    memory: int = 0  # The bytes that a loaded, warmed copy took.
+    memory: int = 0  # The bytes of memory that the model took after loading and warm-up.
     compiled: Compiled | None = None
-    # For a kind's own use, so that a new kind needs no field: see `msgspec.to_builtins`.
+    # A kind keeps its own data here, through `msgspec.to_builtins`, and so needs no new field.
     metadata: dict[str, Any] = {}
 
     @property
@@ -127,7 +127,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def example_shapes(self) -> tuple[tuple[int, ...], ...]:
-        """For each input, a shape that is known to run, or else the least that it allows."""
+        """For each input, a shape that is known to run, or else the smallest shape allowed."""
         least = (tuple(size.nearest(1) for size in s.shape or ()) for s in self.signature.inputs)
         return self.warmup_shapes or tuple(least)
 
@@ -142,27 +142,27 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
 class PendingImport(msgspec.Struct, frozen=True, kw_only=True):
     """What a version still needs before it can be checked. Stored as JSON."""
 
-    paths: list[str] = []  # To fetch from the version's source.
+    paths: list[str] = []  # The files to fetch from the version's repository on the hub.
     convert: bool = False
     weight_format: str = ""
 
 
 class Source(msgspec.Struct, frozen=True, kw_only=True):
-    """A version's entry, and how to compile it. Its kind may name other graphs beside it."""
+    """A version's main file, and how to compile it. A kind may load other graphs beside it."""
 
     path: str
     settings: Settings
     cache_dir: str  # This version's own folder in the compile cache.
-    root: str = ""  # The version's folder, where that is above the file's own.
-    cache_limit: int = 0  # For the whole cache, in bytes. 0 is none.
+    root: str = ""  # The version's folder, which may lie above the folder that holds `path`.
+    cache_limit: int = 0  # The size limit of the whole cache, in bytes. 0 means no limit.
     files: tuple[str, ...] = ()
     checksum: str = ""
     # The folder or URL of a version that belongs to a config file. Its owner may overwrite the
     # files at any moment, and nothing may be written beside them.
     place: str = ""
-    extension: str = ""  # A library of further operations.
-    keep_cache: bool = False  # A check takes what an earlier start compiled, and clears nothing.
-    labels: dict[str, tuple[str, ...]] = {}  # For a check: by output, from beside the version.
+    extension: str = ""  # The path of an OpenVINO extension library.
+    keep_cache: bool = False  # If set, a check reuses the compile cache instead of clearing it.
+    labels: dict[str, tuple[str, ...]] = {}  # By output, from Triton's config.pbtxt.
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
@@ -172,7 +172,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     version: int
     source: Source
     info: ModelInfo
-    job: int  # The check that passed it, so that a Reload makes a new spec.
+    job: int  # The id of the check job that passed, so that a reload makes a new spec.
     created: int = 0  # When the version was added, in Unix time.
     version_id: int = 0  # Unlike a name and number, never used again after a deletion.
 
@@ -189,24 +189,24 @@ class Absence(msgspec.Struct, frozen=True):
 class Route(msgspec.Struct, frozen=True):
     specs: dict[int, Spec]
     absent: dict[int, Absence] = {}
-    # Versions about to get new settings. They should not take over traffic with their old ones.
+    # Versions that await a check of new settings. They must not take over traffic before then.
     held: frozenset[int] = frozenset()
     enabled: bool = True
     on_demand: bool = False
-    idle_seconds: float = 0.0  # After which an on-demand version is unloaded. 0 is never.
+    idle_seconds: float = 0.0  # Unload an on-demand version after this idle time. 0 means never.
     unload_first: bool = False
     aliases: dict[str, Weights] = {}
     aside: frozenset[int] = frozenset()  # Versions that answer only to their number or an alias.
-    problem: str = ""  # What is wrong with its entry in the config file.
+    problem: str = ""  # What is wrong with the model's entry in the config file.
 
     @property
     def default(self) -> Weights:
-        """What is to answer the requests that name no version."""
+        """The versions that answer a request which names no version."""
         highest = max(self.specs.keys() - self.aside, default=0)
         return self.aliases.get(DEFAULT) or ({highest: 1} if highest else {})
 
     def rank(self, version: int) -> int:
-        """0 if it answers by default, 1 if it does for another alias, and otherwise 2."""
+        """0 for a default version, 1 for a version that another alias uses, and otherwise 2."""
         if version in self.default:
             return 0
         return 1 if any(version in weights for weights in self.aliases.values()) else 2
@@ -215,7 +215,7 @@ class Route(msgspec.Struct, frozen=True):
         return self.default if alias == DEFAULT else self.aliases[alias]
 
     def stand_in(self, loaded: Container[int]) -> int | None:
-        """What may answer them while that cannot. Nothing stands in for a promoted version."""
+        """The version that answers in place of an unloaded default. A promoted default has none."""
         eligible = () if DEFAULT in self.aliases else self.specs.keys() - self.aside
         return max((number for number in eligible if number in loaded), default=None)
 
@@ -233,7 +233,7 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True):
         return not self.models or model in self.models
 
 
-FILE_KEY = Grant(scopes=frozenset({INFER, PUBLISH}))  # OVMS's one key, which is not stored.
+FILE_KEY = Grant(scopes=frozenset({INFER, PUBLISH}))  # For OVMS's key file, which has no row.
 
 
 class Monitoring(msgspec.Struct, frozen=True):
@@ -247,7 +247,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     revision: int = -1
     routes: dict[str, Route] = {}
     keys: dict[str, Grant] = {}  # By each key's digest.
-    signing_key: str = ""  # For tokens.
+    signing_key: str = ""  # Signs the playground's tokens.
     monitoring: Monitoring = Monitoring()
     checking: bool = False  # The config file's models have not all been checked yet.
     revoked: frozenset[str] = frozenset()  # The digests of keys that have been revoked.
@@ -258,10 +258,10 @@ class ServableReport(msgspec.Struct, frozen=True):
 
     version_id: int
     job: int
-    # With `crowded`, it would load if the copy that it replaces were unloaded first.
+    # `crowded` means that the version would fit in memory if the copy it replaces were unloaded.
     state: Literal["serving", "standby", "failed", "crowded"]
     error: str = ""
-    device: str = ""  # Where it really runs.
+    device: str = ""  # The device that the version really runs on.
     memory: int = 0
     load_seconds: float = 0.0
     from_cache: bool = False

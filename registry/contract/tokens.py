@@ -1,4 +1,4 @@
-"""Short-lived tokens for one model, which a replica checks with no lookup. The playground's."""
+"""The playground's short-lived tokens. Each is for one model, and is verified by its signature."""
 
 import base64
 import hmac

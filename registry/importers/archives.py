@@ -19,7 +19,7 @@ from registry.importers.tar import Tar
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (
     *(zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError),
-    *(ValueError, IndexError, OverflowError),  # From a header's names and numbers.
+    *(ValueError, IndexError, OverflowError),  # Raised for a header's damaged names and numbers.
 )
 # The gzip and bzip2 readers report damage with no errno, and a wrong size causes an invalid seek.
 _DAMAGE_ERRNOS = (None, errno.EINVAL, errno.ENAMETOOLONG)
@@ -27,7 +27,7 @@ _MAX_LINK_BYTES = 4096
 # With bzip2 or LZMA, `zipfile` decompresses a whole chunk at once, with no limit on the memory.
 _ALLOWED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
-Links = dict[str, str]  # A link's name, and the member that it stands for.
+Links = dict[str, str]  # Maps a link's name to the member that it points to.
 
 
 def unpack_all(folder: Folder) -> list[str]:
@@ -46,7 +46,7 @@ def unpack_all(folder: Folder) -> list[str]:
 
 
 def _looks_packed(path: Path) -> bool:
-    """For a download that lost its extension, or that a browser named `m.tar (1).gz`."""
+    """Recognizes an archive that lost its extension, or that a browser named `m.tar (1).gz`."""
     with path.open("rb") as file:
         start = file.read(262)
     compressed = start.startswith((b"PK\3\4", b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
@@ -73,8 +73,9 @@ def _unpack(archive: Path, name: str, folder: Folder, under: Path) -> None:
         ) from None
 
 
-class _Zip(io.FileIO):
-    """Limits the index's size. `zipfile` reads it in one call, but contents in small ones."""
+class _IndexLimitedFile(io.FileIO):
+    """Limits the size of a zip's index, which `zipfile` reads in one call. Other reads are
+    small."""
 
     def __init__(self, path: Path, folder: Folder) -> None:
         super().__init__(path)
@@ -87,7 +88,7 @@ class _Zip(io.FileIO):
 
 def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
     links = {}
-    with _Zip(archive, folder) as file, zipfile.ZipFile(file) as source:
+    with _IndexLimitedFile(archive, folder) as file, zipfile.ZipFile(file) as source:
         for member in source.infolist():
             name = member.filename
             if name.endswith(("/", "\\")):
@@ -98,7 +99,7 @@ def _unzip(archive: Path, folder: Folder, under: Path) -> Links:
                 raise NotImplementedError
             with source.open(member) as content:
                 if stat.S_ISLNK(member.external_attr >> 16):
-                    links[name] = _beside(name, content.read(_MAX_LINK_BYTES).decode())
+                    links[name] = _link_target(name, content.read(_MAX_LINK_BYTES).decode())
                 else:
                     folder.write(under, name, member.file_size, content)
     return links
@@ -110,12 +111,12 @@ def _untar(archive: Path, folder: Folder, under: Path) -> Links:
         for member in source:
             folder.check_index(source.header_bytes)
             if member.issym():
-                links[member.name] = _beside(member.name, member.linkname)
+                links[member.name] = _link_target(member.name, member.linkname)
             elif member.islnk():
                 links[member.name] = posixpath.normpath(member.linkname)
             elif member.isfile() and (content := source.extractfile(member)):
                 path = under / relative_path(member.name)
-                if path in written:  # A tar may hold a file again; the later one counts.
+                if path in written:  # A tar may hold a file twice; the later copy wins.
                     path.unlink(missing_ok=True)
                 written.add(path)
                 folder.write(under, member.name, member.size, content)
@@ -125,7 +126,7 @@ def _untar(archive: Path, folder: Folder, under: Path) -> Links:
     return links
 
 
-def _beside(name: str, target: str) -> str:
+def _link_target(name: str, target: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
 
 
@@ -137,7 +138,7 @@ def _copy_links(links: Links, folder: Folder, under: Path) -> None:
             continue
         inside = not posixpath.isabs(target) and target.split("/")[0] != ".."
         if inside and (under / target).is_dir():
-            continue  # A second name for a folder, such as `latest`: its files are here already.
+            continue  # A link to a folder, such as `latest`, adds no new files.
         if not inside or not (under / target).is_file():
             raise Rejected(
                 f"'{name}' is a link to a file that is not in the archive. Pack the files "

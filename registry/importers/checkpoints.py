@@ -1,4 +1,4 @@
-"""PyTorch's checkpoints. A folder from `save_pretrained` can be converted; other ones cannot."""
+"""Recognizes PyTorch checkpoints. Only a folder from `save_pretrained` can be converted."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ WEIGHT_FORMATS = ("fp16", "int8", "int4")
 GENERATION_TASK = "text-generation-with-past"
 
 _SUFFIXES = (".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors")
-# By how the architecture's name ends.
+# Maps the end of an architecture's name to the export task.
 TASKS = {
     "ForCausalLM": GENERATION_TASK,
     "LMHeadModel": GENERATION_TASK,
@@ -56,7 +56,7 @@ def parse_config(name: str, content: bytes) -> dict[str, Any]:
 
 
 def task_of(config: dict[str, Any], modules: str) -> str | None:
-    """What to export the model for. `modules` is the text of modules.json, if there is one."""
+    """The export task, if any. `modules` is the text of modules.json, or empty."""
     if config.get("is_encoder_decoder"):
         return None
     if "Pooling" in modules:

@@ -1,4 +1,4 @@
-"""The copy of a save_pretrained folder that a conversion sees: no code, no pickle, and no path.
+"""Copies a save_pretrained folder for conversion, leaving out code, pickles and outside paths.
 
 transformers opens whatever a configuration names, and builds what it finds into the result.
 """
@@ -23,7 +23,8 @@ _ELSEWHERE = re.compile(r"^[/~]|://|(^|/)\.\.(/|$)")
 
 
 def make(folder: Path, clean: Path) -> list[str]:
-    """Returns the files' names. A relative path is harmless only in an empty working folder."""
+    """Returns the copied files' names. Relative paths stay in the configurations, so the conversion
+    must run in an empty working folder."""
     names = [path.relative_to(folder).as_posix() for path in files_in(folder)]
     names = [name for name in names if is_needed_to_convert(name)]
     for name in names:

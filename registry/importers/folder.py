@@ -11,7 +11,7 @@ from registry.contract.limits import UPLOAD_FILES
 from registry.errors import Rejected
 
 MAX_DEPTH = 32
-_INDEX_BYTES_A_FILE = 2048
+_INDEX_BYTES_PER_FILE = 2048
 _CLUTTER = {"__macosx", "__pycache__", ".git", ".venv", "desktop.ini", "thumbs.db"}
 
 
@@ -89,13 +89,14 @@ class Folder:
             shutil.copyfile(original, target)
 
     def detach(self, path: Path) -> Path:
-        """Moves an archive aside, so that neither its name nor its size counts any more."""
+        """Moves an archive out of the folder, which frees its name and its share of the size
+        limit."""
         self._bytes -= path.stat().st_size
         return path.replace(self.root.with_name("archive"))
 
     def check_index(self, size: int) -> None:
         """Limits the size of an archive's list of members, which is held in memory."""
-        if size > max(self._limits.max_files, 1000) * _INDEX_BYTES_A_FILE:
+        if size > max(self._limits.max_files, 1000) * _INDEX_BYTES_PER_FILE:
             raise self._too_many()
 
     def _too_many(self) -> Rejected:
@@ -105,7 +106,7 @@ class Folder:
         )
 
     def _reserve(self, under: Path, name: str, size: int) -> Path | None:
-        """Counts a file against the limits and creates it empty. None for system clutter."""
+        """Counts a file against the limits and creates it empty. Returns None for clutter."""
         path = relative_path(name)
         self._files += 1
         if self._files > self._limits.max_files:

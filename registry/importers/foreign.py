@@ -77,7 +77,7 @@ _PICKLE = (
 
 
 def refusal(path: Path) -> str:
-    """Says what the file is and how to export it. It is empty if the file is not recognized."""
+    """Says what the file is and how to export it, or returns "" for an unknown file."""
     return _text_for(path).format(name=path.name)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from registry.contract import kinds
@@ -15,13 +15,15 @@ from registry.importers.lfs import is_pointer, refuse_pointer
 IR, ONNX, TFLITE, PADDLE = "OpenVINO IR", "ONNX", "TFLite", "Paddle"
 FROZEN_GRAPH, SAVED_MODEL = "TensorFlow frozen graph", "TensorFlow SavedModel"
 GGUF = "GGUF"
-PRETRAINED, HUB = "safetensors", "Hugging Face"  # Only until an import job has done its work.
+PRETRAINED, HUB = "safetensors", "Hugging Face"  # An import job replaces these two formats.
 
-_BY_SUFFIX = {
+# In the order in which OVMS looks for a model in a version's folder.
+BY_SUFFIX = {
+    ".xml": IR,
     ".onnx": ONNX,
-    ".tflite": TFLITE,
     ".pdmodel": PADDLE,
     ".pb": FROZEN_GRAPH,
+    ".tflite": TFLITE,
     ".gguf": GGUF,
 }
 _ACCEPTED = (
@@ -50,18 +52,24 @@ def find_models(root: Path) -> list[ModelFile]:
 
 
 def is_later_part(name: str) -> bool:
-    """Of a GGUF file that was split. The first part leads to the others."""
+    """Whether this is a later part of a split GGUF file. The first part stands for the model."""
     return bool(re.search(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", name.lower()))
 
 
+def may_be_model(path: PurePath) -> bool:
+    """Judges by the name alone. A converted tokenizer is a graph too, but is not the model."""
+    companion = path.name.lower() in text_files.CONVERTED_TOKENIZERS or is_later_part(path.name)
+    return path.suffix.lower() in BY_SUFFIX and not companion
+
+
 def identify(root: Path, archives: Sequence[str] = ()) -> ModelFile:
-    """`archives` names those that the files were unpacked from."""
-    text_files.settle_names(root)
+    """Finds the one model. `archives` names the archives that the files were unpacked from."""
+    text_files.lower_case_names(root)
     models = find_models(root)
     if not models:
         # The refusal may name a file that the sender has never seen.
         unpacked = f"'{archives[0]}' was unpacked. " if archives else ""
-        raise Rejected(f"{unpacked}{_no_model(root)}")
+        raise Rejected(f"{unpacked}{_why_no_model(root)}")
     entry = models[0].path if len(models) == 1 else kinds.entry_among(m.path for m in models)
     if not entry:
         raise Rejected(
@@ -69,10 +77,10 @@ def identify(root: Path, archives: Sequence[str] = ()) -> ModelFile:
             "A version is one model, so upload each of them by itself, with any tokenizer and "
             "configuration files."
         )
-    return {model.path: _settle(root, *model) for model in models}[entry]
+    return {model.path: _check_and_rename(root, *model) for model in models}[entry]
 
 
-def _settle(root: Path, path: Path, kind: str) -> ModelFile:
+def _check_and_rename(root: Path, path: Path, kind: str) -> ModelFile:
     """Checks that one graph's files are whole, and gives them the names that OpenVINO needs."""
     refuse_pointer(path)
     text_files.refuse_pointers(root, converting=kind == PRETRAINED)
@@ -85,9 +93,9 @@ def _settle(root: Path, path: Path, kind: str) -> ModelFile:
     if kind == IR:
         for graph in (path, *map(path.with_name, text_files.CONVERTED_TOKENIZERS)):
             if graph.is_file():
-                _complete_ir(graph)
+                _check_ir_weights(graph)
     elif kind == PADDLE:
-        _pair(path, ".pdiparams")
+        _find_weights(path, ".pdiparams")
     elif kind == SAVED_MODEL:
         _gather_variables(path.parent)
         return ModelFile(path.parent, kind)
@@ -101,11 +109,9 @@ def _settle(root: Path, path: Path, kind: str) -> ModelFile:
 def _format_of(path: Path) -> str | None:
     if path.name.lower() == "saved_model.pb":
         return SAVED_MODEL
-    if path.name.lower() in text_files.CONVERTED_TOKENIZERS or is_later_part(path.name):
+    if not may_be_model(path) or (path.suffix.lower() == ".xml" and not ir.is_ir(path)):
         return None
-    if path.suffix.lower() == ".xml":
-        return IR if ir.is_ir(path) else None
-    return _BY_SUFFIX.get(path.suffix.lower())
+    return BY_SUFFIX[path.suffix.lower()]
 
 
 def _accompanies(path: Path, owner: ModelFile) -> bool:
@@ -119,7 +125,7 @@ def _accompanies(path: Path, owner: ModelFile) -> bool:
     return name.startswith(("input_", "output_")) or mentions(owner.path, path.name)
 
 
-def _pair(path: Path, suffix: str) -> Path | None:
+def _find_weights(path: Path, suffix: str) -> Path | None:
     """Finds the weights beside a graph, and gives them the graph's name."""
     wanted = path.with_suffix(suffix)
     found = [
@@ -128,7 +134,7 @@ def _pair(path: Path, suffix: str) -> Path | None:
         if other.is_file() and other.suffix.lower() == suffix and not is_checkpoint(other)
     ]
     named = [other for other in found if other.name.lower() == wanted.name.lower()]
-    # A lone file of the right kind is the one, even if a browser saved it as `model (1).bin`.
+    # A single file with the right suffix is taken, even if a browser saved it as `model (1).bin`.
     candidates = [wanted] if wanted.is_file() else named or found
     if len(candidates) != 1:
         return None
@@ -136,10 +142,10 @@ def _pair(path: Path, suffix: str) -> Path | None:
     return candidates[0].rename(wanted)
 
 
-def _complete_ir(path: Path) -> None:
+def _check_ir_weights(path: Path) -> None:
     needed = ir.weights_size(path)
     named = any(p.name.lower() == f"{path.stem}.bin".lower() for p in path.parent.iterdir())
-    weights = _pair(path, ".bin") if needed or named else None
+    weights = _find_weights(path, ".bin") if needed or named else None
     size = weights.stat().st_size if weights else 0
     # Weights under another name are trusted only if they fit exactly.
     if needed and not named and size != needed:
@@ -166,46 +172,46 @@ def _gather_variables(folder: Path) -> None:
             path.rename(variables / path.name.lower())
 
 
-def _no_model(root: Path) -> Rejected:
+def _why_no_model(root: Path) -> str:
     files = files_in(root)
     if not files:
-        return Rejected(f"The upload holds no files. {_ACCEPTED}")
+        return f"The upload holds no files. {_ACCEPTED}"
     for path in files:
         if path.name in text_files.CONVERTED_TOKENIZERS:
-            return Rejected(
+            return (
                 f"'{path.name}' came without openvino_model.xml. Upload the model's whole folder."
             )
         if path.suffix.lower() == ".safetensors":
-            return Rejected(
+            return (
                 f"'{path.name}' is a PyTorch checkpoint, which holds weights but no graph to run. "
                 "Upload the whole folder that save_pretrained wrote, with its config.json, or "
                 "export it with `openvino.convert_model`."
             )
-    # A model's folder may hold pickles of labels or scalers too, so those come last.
+    # A model's folder may hold pickles of labels or scalers too, so pickles are looked at last.
     for path in sorted(files, key=foreign.has_pickle_name):
         if text := foreign.refusal(path):
-            return Rejected(text)
+            return text
     for path in files:
         match path.suffix.lower():
             case ".xml":
                 refuse_pointer(path)
                 if path.with_suffix(".bin").exists():
-                    return Rejected(
+                    return (
                         f"'{path.name}' is empty, or is not an OpenVINO graph. Copy or export it "
                         "again, then upload it with its .bin file."
                     )
             case ".pdiparams":
-                return Rejected(
+                return (
                     f"'{path.name}' holds weights, but the .pdmodel graph is missing. Upload both. "
                     "Paddle 3 writes one when you export with FLAGS_enable_pir_api=0."
                 )
     for path in files:
         if path.suffix.lower() == ".bin":
-            return Rejected(
+            return (
                 f"'{path.name}' holds weights, but no OpenVINO graph came with it. Upload it "
                 f"together with '{path.stem}.xml'."
             )
-    return Rejected(f"No model was found among {_listed(files, root)}. {_ACCEPTED}")
+    return f"No model was found among {_listed(files, root)}. {_ACCEPTED}"
 
 
 def _listed(paths: Sequence[Path], root: Path) -> str:

@@ -18,7 +18,7 @@ _SCALARS = {
 }
 _STRING, _ARRAY, _UINT32, _UINT64 = 8, 9, 4, 10
 _TYPE_NAMES = {kind.value: kind.name for kind in GGMLQuantizationType}
-# No real header has more. The limits keep a damaged length from taking all the memory.
+# No real header exceeds these limits. They keep a damaged length from taking all the memory.
 _MAX_STRING_BYTES, _MAX_ITEMS = 1 << 26, 1 << 22
 
 
@@ -55,7 +55,7 @@ def part_names(first: str) -> list[str]:
 
 
 def _tensor(file: IO[bytes]) -> tuple[str, str, int]:
-    """Its name, its type, and where its data end."""
+    """Returns the tensor's name, its type, and the offset at which its data ends."""
     name = _read(file, _STRING)
     values = math.prod(_read(file, _UINT64) for _ in range(_length(file, _UINT32, 8)))
     kind = _read(file, _UINT32)

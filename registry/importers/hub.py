@@ -3,22 +3,15 @@
 A user is waiting for the answer, so a failed request to the hub is not retried.
 """
 
-from typing import NamedTuple
-
+from registry.contract.specs import PendingImport
 from registry.errors import Rejected
 from registry.importers import checkpoints, gguf_files, gguf_support, hub_client, hub_files
 from registry.importers.hub_client import HubError
 from registry.importers.hub_links import Address
 
 
-class Found(NamedTuple):
-    commit: str
-    paths: list[str]
-    convert: bool
-
-
-def find(address: Address, weight_format: str) -> Found:
-    """Pins the revision and chooses the files."""
+def find(address: Address, weight_format: str) -> tuple[str, PendingImport]:
+    """Returns the commit that the revision points to, and what to fetch from that commit."""
     commit, paths = hub_client.listing(address.repository, address.revision)
 
     def content(path: str) -> bytes:
@@ -54,4 +47,4 @@ def find(address: Address, weight_format: str) -> Found:
     )
     if chosen.convert:
         checkpoints.require_task(config, modules)
-    return Found(commit, *chosen)
+    return commit, PendingImport(**chosen._asdict(), weight_format=weight_format)

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 _TIMEOUT_SECONDS = constants.HF_HUB_DOWNLOAD_TIMEOUT
 _RETRY_SECONDS = (1, 4)
-# How much of a file `preview` reads. The largest GGUF headers have about 15 MB.
+# These bound how much of a file `preview` reads. The largest GGUF headers have about 15 MB.
 _FIRST_RANGE_BYTES, _MAX_PREVIEW_BYTES = 1 << 20, 1 << 25
 
 
@@ -38,7 +38,7 @@ class HubError(Rejected):
 
 def listing(repository: str, revision: str) -> tuple[str, list[str]]:
     """The revision's commit, and the paths of its files."""
-    with _refusals(repository, revision):
+    with _as_hub_errors(repository, revision):
         try:
             info = huggingface_hub.HfApi().model_info(
                 repository, revision=revision or None, timeout=_TIMEOUT_SECONDS
@@ -52,14 +52,14 @@ def listing(repository: str, revision: str) -> tuple[str, list[str]]:
 
 
 def size(repository: str, commit: str, path: str) -> int:
-    with _refusals(repository, commit):
+    with _as_hub_errors(repository, commit):
         url = huggingface_hub.hf_hub_url(repository, path, revision=commit)
         ask = partial(huggingface_hub.get_hf_file_metadata, url, timeout=_TIMEOUT_SECONDS)
         return _retried(ask).size or 0
 
 
 def download(repository: str, commit: str, path: str, folder: Path) -> str:
-    with _refusals(repository, commit):
+    with _as_hub_errors(repository, commit):
         fetch = huggingface_hub.hf_hub_download
         return _retried(lambda: fetch(repository, path, revision=commit, local_dir=folder))
 
@@ -68,12 +68,12 @@ def download(repository: str, commit: str, path: str, folder: Path) -> str:
 def preview(repository: str, commit: str, path: str) -> Iterator[IO[bytes]]:
     """The start of a file, which is fetched only as far as it is read."""
     with closing(_ranges(repository, commit, path)) as pieces:
-        yield io.BufferedReader(_Joined(pieces))
+        yield io.BufferedReader(_ChunkReader(pieces))
 
 
 def _ranges(repository: str, commit: str, path: str) -> Generator[bytes, None, None]:
     start, length = 0, _FIRST_RANGE_BYTES
-    with _refusals(repository, commit):
+    with _as_hub_errors(repository, commit):
         url = huggingface_hub.hf_hub_url(repository, path, revision=commit)
         while start < _MAX_PREVIEW_BYTES:
             end = start + length
@@ -94,8 +94,8 @@ def _ranges(repository: str, commit: str, path: str) -> Generator[bytes, None, N
             length = min(2 * length, 4 * _FIRST_RANGE_BYTES)
 
 
-class _Joined(io.RawIOBase):
-    """Pieces of bytes, read as one file."""
+class _ChunkReader(io.RawIOBase):
+    """Reads an iterator of byte chunks as one file."""
 
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces, self._rest, self._position = pieces, memoryview(b""), 0
@@ -129,7 +129,7 @@ def _retried(fetch: Callable[[], T]) -> T:
 
 
 @contextmanager
-def _refusals(repository: str, revision: str) -> Iterator[None]:
+def _as_hub_errors(repository: str, revision: str) -> Iterator[None]:
     if not (huggingface_hub.get_token() or "").isascii():
         raise HubError("HF_TOKEN holds a character that no token has. Copy it again.")
     try:
@@ -150,7 +150,8 @@ def _explain(error: BaseException, repository: str, revision: str) -> str:
         case errors.RevisionNotFoundError():
             return f"'{repository}' has no revision '{revision}'."
         case errors.HfHubHTTPError() if (status := error.response.status_code) in (401, 403, 404):
-            at = f" at the revision '{revision}'" if revision else ""  # A mirror may not say which.
+            # A mirror may not say whether the repository or the revision is missing.
+            at = f" at the revision '{revision}'" if revision else ""
             return (
                 f"The hub does not give out '{repository}'{at} ({status}). Check the spelling; if "
                 f"it is private, {_token_advice()}"

@@ -14,7 +14,7 @@ _USUAL_IR = ("openvino_model.xml", "openvino/openvino_model.xml")
 _USUAL_ONNX = ("model.onnx", "onnx/model.onnx")
 # Quantizations that OpenVINO GenAI can usually read, best first. Only the header tells for sure.
 _QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16", "q6_k", "q4_k_s", "q4_1")
-_MAX_HEADERS = 8  # Each is several megabytes.
+_MAX_HEADERS = 8  # Each GGUF header is a download of several megabytes.
 
 
 class Selection(NamedTuple):
@@ -23,10 +23,10 @@ class Selection(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """Why a GGUF file would not load."""
+    """The reason why a GGUF file would not load."""
 
     reason: str
-    whole_model: bool = False  # Its other quantizations would not load either.
+    whole_model: bool = False  # The model's other quantizations would not load either.
 
 
 def select(
@@ -85,7 +85,7 @@ def _is_companion(path: str) -> bool:
 def _first_that_loads(
     candidates: list[str], gguf_refusal: Callable[[str], Refusal | None]
 ) -> tuple[str, list[Refusal]]:
-    """Returns the path, which is empty if no candidate loads, and why earlier ones were refused."""
+    """Returns the first path that loads, or "", and the refusals of the paths before it."""
     refusals: list[Refusal] = []
     for path in candidates:
         if not path.lower().endswith(".gguf"):
@@ -118,7 +118,7 @@ def _belongs(path: str, graph: str) -> bool:
     if text_files.is_side_file(path.removeprefix(folder)):
         return True
     if chosen.suffix.lower() == ".onnx":
-        # Its weights may be in one file beside it, or in a file for each tensor.
+        # An ONNX model's weights may be in one file beside it, or in a file for each tensor.
         whole = rf"{re.escape(graph)}([._]data(_\d+)?)?"
         single = rf"{re.escape(folder)}([^/]*(_attr__value|\.weight|\.bias)|onnx__\w+)"
         return bool(re.fullmatch(f"{whole}|{single}", path))

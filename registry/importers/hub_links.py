@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote
 from registry.errors import BadSetting, Rejected
 from registry.importers.hub_files import GRAPH_SUFFIXES
 
-# Without a scheme, only these hosts can be told from an owner, whose name may also hold dots.
+# An owner's name may hold dots too, so without a scheme only these hosts count as hosts.
 _HOST = re.compile(r"https?://[^/]+/|hf://|(www\.)?(huggingface|hf)\.co/", re.IGNORECASE)
 _PATH = re.compile(
     r"(?P<repository>(\w[\w.-]{0,95}/)??\w[\w.-]{0,95})"
@@ -25,7 +25,7 @@ class Address(NamedTuple):
 
 
 def parse(source: str, *, revision: str = "", file: str = "") -> Address:
-    """A link may name a revision and a file too. They must agree with those given beside it."""
+    """A link may name a revision and a file, which must then agree with the arguments."""
     text, query = source.strip(), ""
     if host := _HOST.match(text):
         text, _, query = text[host.end() :].partition("#")[0].partition("?")

@@ -13,7 +13,7 @@ class Tar(tarfile.TarFile):
     header_bytes = 0  # The total for all members so far.
 
     def __iter__(self) -> Iterator[tarfile.TarInfo]:
-        """It can be iterated only once, since each member is forgotten when the next is read."""
+        """Works only once, since each member is forgotten when the next member is read."""
         while member := self.next():
             if member.size < 0:
                 raise tarfile.ReadError
@@ -22,7 +22,7 @@ class Tar(tarfile.TarFile):
             self.pax_headers = {}
 
     def next(self) -> tarfile.TarInfo | None:
-        stream, headers = self.fileobj, _Headers(self.fileobj)
+        stream, headers = self.fileobj, _HeaderReader(self.fileobj)
         self.fileobj: Any = headers
         try:
             return super().next()
@@ -31,8 +31,8 @@ class Tar(tarfile.TarFile):
             self.header_bytes += headers.size
 
 
-class _Headers:
-    """The archive's stream, while one member's headers are read from it."""
+class _HeaderReader:
+    """Wraps the archive's stream to limit the bytes of one member's headers."""
 
     def __init__(self, stream: Any) -> None:
         self._read, self.seek, self.tell = stream.read, stream.seek, stream.tell

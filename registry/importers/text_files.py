@@ -36,7 +36,7 @@ def is_needed_to_convert(name: str) -> bool:
     return known or name == "model.safetensors.index.json"
 
 
-def settle_names(root: Path) -> None:
+def lower_case_names(root: Path) -> None:
     """Renames known files to lower case, since libraries find them by their exact names."""
     for path in files_in(root):
         name = path.name.lower()

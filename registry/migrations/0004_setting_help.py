@@ -2,6 +2,7 @@
 
 import functools
 
+import django.core.validators
 from django.db import migrations, models
 
 import registry.models.columns
@@ -13,6 +14,27 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterField(
+            model_name="apikey",
+            name="requests_per_minute",
+            field=models.PositiveIntegerField(
+                default=0,
+                help_text="Limits inference requests, on each replica separately. 0 means no limit.",
+                validators=[django.core.validators.MaxValueValidator(2147483647)],
+            ),
+        ),
+        migrations.AlterField(
+            model_name="job",
+            name="progress",
+            field=models.FloatField(
+                help_text="The step's progress from 0 to 1, if known.", null=True
+            ),
+        ),
+        migrations.AlterField(
+            model_name="job",
+            name="step",
+            field=models.TextField(blank=True, help_text="What the job is doing now."),
+        ),
         migrations.AlterField(
             model_name="model",
             name="batch_size",
@@ -276,5 +298,22 @@ class Migration(migrations.Migration):
                 help_text="The format in which the model writes tool calls. Qwen's format is hermes3.",
                 max_length=20,
             ),
+        ),
+        migrations.AlterField(
+            model_name="release",
+            name="versions",
+            field=models.JSONField(
+                help_text="Each version's weight. Empty if no version answered."
+            ),
+        ),
+        migrations.AlterField(
+            model_name="replica",
+            name="devices",
+            field=models.JSONField(default=dict, help_text="Each device, with its product name."),
+        ),
+        migrations.AlterField(
+            model_name="worker",
+            name="devices",
+            field=models.JSONField(default=dict, help_text="Each device, with its product name."),
         ),
     ]

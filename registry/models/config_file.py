@@ -11,15 +11,16 @@ class ConfigFileQuerySet(models.QuerySet["ConfigFile"]):
 
 
 class ConfigFile(models.Model):
-    """At most one row: who watches the config file, and what was last made of it."""
+    """At most one row: which server watches the config file, and the result of its last scan."""
 
     origin = models.TextField()
     watcher = models.CharField(max_length=300)
     lease_until = models.DateTimeField(null=True)
     fault = models.TextField(blank=True)  # Why the file, as it is now, has not been applied.
-    notes = models.JSONField(default=list)  # Its problems and warnings, so that each is told once.
+    # Problems and warnings, kept so that each is logged once.
+    notes = models.JSONField(default=list)
     stored_monitoring = models.JSONField(default=dict)
-    settled = models.BooleanField(default=False)  # No check of its models is under way.
+    settled = models.BooleanField(default=False)  # True once none of its models is being checked.
 
     objects = ConfigFileQuerySet.as_manager()
 

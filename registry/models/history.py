@@ -13,7 +13,8 @@ class Revision(models.Model):
 
     @classmethod
     def current(cls) -> int:
-        # Replicas ask five times a second, on cores that models need. The ORM costs far more.
+        # Replicas ask five times a second, on cores that models need, so this avoids the ORM's
+        # cost.
         with connection.cursor() as cursor:
             cursor.execute("SELECT max(number) FROM registry_revision")
             return cursor.fetchone()[0] or 0
@@ -21,7 +22,8 @@ class Revision(models.Model):
 
 class AuditQuerySet(models.QuerySet["AuditEntry"]):
     def visible_to(self, user: Any) -> "AuditQuerySet":
-        """Entries on users, groups and keys are only for those who may see such things."""
+        """Hides the entries about users, groups and keys from people who may not view those
+        objects."""
         guarded = {
             "user": "auth.view_user",
             "group": "auth.view_group",
@@ -35,7 +37,7 @@ class AuditQuerySet(models.QuerySet["AuditEntry"]):
 
 
 class AuditEntry(models.Model):
-    """Who changed what. The subject is text, so the entry outlives it."""
+    """Who changed what. The subject is stored as text, so an entry outlives its subject."""
 
     at = models.DateTimeField("when", auto_now_add=True)
     by = models.CharField("who", max_length=200)

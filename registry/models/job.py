@@ -24,7 +24,7 @@ class JobQuerySet(models.QuerySet["Job"]):
 
 
 class Job(models.Model):
-    """A durable record of background work. The broker's message only says to look here."""
+    """A durable record of background work. The broker's message carries only the job's id."""
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -37,12 +37,12 @@ class Job(models.Model):
     version = models.ForeignKey("Version", models.CASCADE, related_name="jobs")
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     error = models.TextField(blank=True)
-    step = models.TextField(blank=True, help_text="What it is doing now.")
-    progress = models.FloatField(null=True, help_text="Of that step, from 0 to 1, if it is known.")
+    step = models.TextField(blank=True, help_text="What the job is doing now.")
+    progress = models.FloatField(null=True, help_text="The step's progress from 0 to 1, if known.")
     log = models.TextField(blank=True)
     attempts = models.PositiveIntegerField(default=0)
     worker = models.CharField(max_length=300, blank=True)
-    # These two are on the database's clock, so that machines need not agree on theirs.
+    # These two times use the database's clock, so that the machines' clocks need not agree.
     lease_until = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(db_default=Now())
     created_by = models.CharField("requested by", max_length=200)
@@ -72,6 +72,6 @@ class Job(models.Model):
         return (finished - started).total_seconds() if started and finished else None
 
     def is_latest(self) -> bool:
-        """Whether no later job, or upload, has taken its place."""
+        """Whether no later check or import of the same model has replaced this job."""
         later = Job.objects.preparing().filter(pk__gt=self.pk)
         return not later.filter(version__model=self.version.model_id).exists()

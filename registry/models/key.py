@@ -19,16 +19,16 @@ class ApiKey(models.Model):
     requests_per_minute = models.PositiveIntegerField(
         default=0,
         validators=[MaxValueValidator(2**31 - 1)],
-        help_text="For inference, on each replica. 0 is no limit.",
+        help_text="Limits inference requests, on each replica separately. 0 means no limit.",
     )
-    # Names, not rows: deleting a key's only model must not widen it to all.
+    # Names instead of foreign keys: deleting a key's only model must not open all models to it.
     model_names = models.JSONField("models", default=list, blank=True)
     requests = models.BigIntegerField(default=0, editable=False)
     tokens = models.BigIntegerField(default=0, editable=False)
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
     prefix = models.CharField("starts with", max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
-    # The digest of the admin's form that created it, by which a repeat of that form is known.
+    # The digest of the admin form that created the key, to recognize a repeated submission.
     submission = models.CharField(max_length=64, db_default="", editable=False)
     created_at = models.DateTimeField("created", auto_now_add=True)
     created_by = models.CharField(max_length=200, editable=False)
@@ -46,7 +46,7 @@ class ApiKey(models.Model):
 
     @property
     def warning(self) -> str:
-        """Names its models that do not exist. That is allowed, for a model's first upload."""
+        """Names the key's models that do not exist. That is allowed, for a model's first upload."""
         if not self.model_names:
             return ""
         existing = set(Model.objects.values_list("name", flat=True))
@@ -73,7 +73,7 @@ class ApiKey(models.Model):
 
 
 class RevokedKey(models.Model):
-    """What is kept of a revoked key, so that it is refused even where no key is needed."""
+    """A revoked key's digest, kept so that the key is refused even where no key is needed."""
 
     digest = models.CharField(max_length=64, unique=True)
     submission = models.CharField(max_length=64, default="")

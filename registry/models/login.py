@@ -4,7 +4,8 @@ from django.db import models
 class LoginAttempts(models.Model):
     """Logins in a row that have not succeeded, for one user name from one address."""
 
-    digest = models.CharField(max_length=64, unique=True)  # People mistype passwords as names.
+    # Hashed, since people type their password as the user name by mistake.
+    digest = models.CharField(max_length=64, unique=True)
     count = models.PositiveIntegerField(default=0)
     last_at = models.DateTimeField()
 

@@ -9,7 +9,7 @@ from registry.contract.serving import Settings
 from registry.errors import BadSetting
 from registry.models.columns import add_serving_columns, declared
 
-# For the settings that are no part of `Settings`, because changing them needs no new check.
+# These are for the settings outside `Settings`, whose changes need no new check.
 _GENERAL = Setting(Section.GENERAL, for_pipelines=True)
 _RELEASING = Setting(Section.RELEASING, for_pipelines=True)
 _MEMORY = Setting(Section.MEMORY)
@@ -62,13 +62,10 @@ class Model(models.Model):
     been_live = models.JSONField(default=list, editable=False)  # Versions that have been live.
     pinned = models.JSONField(default=list, editable=False)  # The versions that pipelines need.
 
-    file_fields = models.JSONField(
-        default=list, editable=False
-    )  # Settings that a config file sets.
+    file_fields = models.JSONField(default=list, editable=False)  # What the config file sets.
     base_path = models.TextField(blank=True, editable=False)
-    file_parent = models.TextField(
-        blank=True, editable=False
-    )  # The entry whose subconfig lists it.
+    # The config file's entry whose subconfig lists this model.
+    file_parent = models.TextField(blank=True, editable=False)
     file_problem = models.TextField(blank=True, editable=False)
 
     load_on_demand = declared(
@@ -128,7 +125,7 @@ class Model(models.Model):
         return any(version.stored_blueprint for version in present)
 
     def ready_numbers(self) -> list[int]:
-        """It makes no query if the versions have been prefetched."""
+        """Makes no query if the versions have been prefetched."""
         return [version.number for version in self.versions.all() if version.state == "ready"]
 
     def broken_numbers(self) -> list[int]:

@@ -11,14 +11,14 @@ from registry.contract.specs import ServableReport
 
 HEARTBEAT = timedelta(seconds=3)
 _LOST_AFTER = 4 * HEARTBEAT
-# A process that has gone is still counted on for this long, since it may be restarting.
+# A process that has gone still counts as available for this long, since it may be restarting.
 ABSENCE = timedelta(minutes=5)
 
 P = TypeVar("P", bound="Process")
 
 
 class ProcessQuerySet(models.QuerySet[P]):
-    """Times are the database's, so that machines need not agree on theirs."""
+    """Times use the database's clock, so that the machines' clocks need not agree."""
 
     def live(self) -> Self:
         return self.filter(stopped=False, seen_at__gt=Now() - _LOST_AFTER)
@@ -32,7 +32,7 @@ class ProcessQuerySet(models.QuerySet[P]):
 
 class Process(models.Model):
     name = models.CharField(max_length=300, unique=True)
-    devices = models.JSONField(default=dict, help_text="Each device, and its maker's name for it.")
+    devices = models.JSONField(default=dict, help_text="Each device, with its product name.")
     seen_at = models.DateTimeField("last heartbeat")
     stopped = models.BooleanField(default=False)
 

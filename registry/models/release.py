@@ -4,14 +4,14 @@ from registry.contract import names, releases
 
 
 class Release(models.Model):
-    """From this moment, these versions were to answer the requests that name none.
+    """Records which versions a model's default pointed to, and since when.
 
-    It outlasts its model, and a later model of the same name does not inherit it.
+    A release outlives its model, and a later model of the same name does not inherit it.
     """
 
     model = models.ForeignKey("Model", models.SET_NULL, null=True, related_name="releases")
     name = models.CharField("model", max_length=names.MAX_LENGTH, db_default="")
-    versions = models.JSONField(help_text="Each version's weight. Empty if none answered.")
+    versions = models.JSONField(help_text="Each version's weight. Empty if no version answered.")
     at = models.DateTimeField("since", auto_now_add=True)
     by = models.CharField("who", max_length=200)
 

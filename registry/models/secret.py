@@ -3,7 +3,7 @@ from django.db import models
 
 
 class SecretKey(models.Model):
-    """One row: Django's SECRET_KEY. Kept here, it makes a login hold on every replica."""
+    """One row, with Django's SECRET_KEY. All replicas share it, so a login is valid on each."""
 
     value = models.CharField(max_length=100)
 

@@ -6,18 +6,17 @@ EVERY_MODEL = ""
 
 
 class Traffic(models.Model):
-    """What one replica did for one version in a few seconds. Quiet versions have no row."""
+    """One replica's counts for one version over a few seconds. An idle version has no row."""
 
     at = models.BigIntegerField()  # The step's start, in Unix time.
-    name = models.CharField(max_length=200)  # The model's, or EVERY_MODEL for the replica's sum.
-    version = models.PositiveBigIntegerField()  # 0 for requests that reached none.
+    name = models.CharField(max_length=200)  # The model's name, or EVERY_MODEL for a total.
+    version = models.PositiveBigIntegerField()  # 0 for requests that reached no version.
     requests = models.PositiveIntegerField()
     errors = models.PositiveIntegerField()
     tokens = models.PositiveIntegerField()
-    queue = models.PositiveIntegerField()  # The most that were seen waiting.
-    latencies = (
-        models.JSONField()
-    )  # Successes in each bucket of `registry.contract.latency` that has any.
+    queue = models.PositiveIntegerField()  # The most requests that were seen waiting.
+    # The successful requests in each non-empty bucket of `registry.contract.latency`.
+    latencies = models.JSONField()
 
     class Meta:
         indexes = [

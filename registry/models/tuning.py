@@ -8,18 +8,18 @@ from registry.tuning.records import Changes, Trial, TuningOptions, Verdict
 
 
 class Tuning(models.Model):
-    """What a tune job was asked, and what it has measured."""
+    """A tune job's options, and what the job has measured."""
 
     job = models.OneToOneField("Job", models.CASCADE, primary_key=True, related_name="tuning")
     stored_order = models.JSONField()
     stored_baseline = models.JSONField()
-    checksum = models.CharField(max_length=64)  # A config file's version can get other files.
+    checksum = models.CharField(max_length=64)  # The files of a config file's version can change.
     stored_trials = models.JSONField(default=list)
     stored_verdict = models.JSONField(null=True)
 
     class Meta:
         ordering = ["-job_id"]
-        default_permissions = ()  # The model's own decide.
+        default_permissions = ()  # The permissions on models apply instead.
 
     def __str__(self) -> str:
         return f"Tuning {self.pk}"
@@ -47,7 +47,7 @@ class Tuning(models.Model):
 
     @property
     def remaining(self) -> Changes:
-        """What the model does not have yet of the winner."""
+        """The winner's settings that the model does not have yet."""
         model = self.job.version.model
         return {f: value for f, value in (self.winner or {}).items() if getattr(model, f) != value}
 
@@ -57,13 +57,13 @@ class Tuning(models.Model):
 
     @property
     def for_config_file(self) -> Changes:
-        """The part of that which only the model's config file can set."""
+        """The remaining settings that only the model's config file can set."""
         fields = self.job.version.model.file_fields
         return {field: value for field, value in self.remaining.items() if field in fields}
 
     @property
     def stale(self) -> str:
-        """Why the result no longer describes the model, if that is so."""
+        """Why the result no longer describes the model. It is empty while the result is current."""
         version, winner = self.job.version, self.winner or {}
         if version.number not in version.model.plan().live:
             return f"It measured version {version.number}, which no longer answers by default."

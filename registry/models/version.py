@@ -15,11 +15,11 @@ class VersionQuerySet(models.QuerySet["Version"]):
 
 
 class Version(models.Model):
-    """A numbered set of files, and what the last check made of it.
+    """A numbered set of files, and the result of its last check.
 
-    A version with an order gets its files from an import job. After that, they never change.
-    Only a config file's versions do, since they stay in their owner's folders. A pipeline's version
-    has a blueprint, and no files.
+    A version with a pending import gets its files from an import job. After that, files change only
+    for a config file's versions, which stay in their owner's folders. A pipeline's version has a
+    blueprint and no files.
     """
 
     class State(models.TextChoices):
@@ -42,14 +42,16 @@ class Version(models.Model):
 
     source = models.CharField(max_length=200, blank=True, help_text="The repository on the hub.")
     revision = models.CharField(max_length=200, blank=True, help_text="The repository's commit.")
-    # The file, revision and weight_format that were asked for. Null where none were recorded.
+    # The file, revision and weight_format that the user asked for, if they were recorded.
     import_options = models.JSONField(null=True)
     stored_order = models.JSONField(null=True)
-    origin = models.CharField(max_length=64, blank=True)  # Tells a repeated import from a new one.
+    # A digest, to recognize a repeated import.
+    origin = models.CharField(max_length=64, blank=True)
     place = models.TextField("folder", blank=True)
-    found = models.JSONField(null=True)  # That folder as last seen. A check that passes adopts it.
+    # The latest listing of `place`. It is copied to the file columns when a check passes.
+    found = models.JSONField(null=True)
     stored_blueprint = models.JSONField(null=True)
-    # For each model whose default a pipeline calls, a version that it last passed its check with.
+    # For each model whose default a pipeline calls, the version that the pipeline last passed with.
     passed_with = models.JSONField(default=dict, db_default={})
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
@@ -70,7 +72,8 @@ class Version(models.Model):
 
     @property
     def broken(self) -> bool:
-        """A pipeline's version that once passed its check stays ready when it fails it later."""
+        """Whether this pipeline version passed once, and so is still ready, but now fails its
+        check."""
         return self.state == self.State.READY and not self.stored_findings
 
     @property
@@ -102,7 +105,8 @@ class Version(models.Model):
 
     @property
     def held(self) -> dict[str, int]:
-        """The versions that a pipeline stays on, while some model's live version does not fit."""
+        """The older versions that a pipeline keeps calling, while a live version does not fit
+        it."""
         info = self.info
         return self.passed_with if info and info.warning else {}
 

@@ -1,4 +1,4 @@
-"""Tells the folders that are being copied from those that are whole."""
+"""Finds the version folders that are still being written to."""
 
 import math
 import time
@@ -9,11 +9,11 @@ DEBOUNCE_SECONDS = 1.0
 
 
 class Debouncer:
-    """What the first scan finds is taken to be whole."""
+    """The folders in the first scan are assumed to be complete."""
 
     def __init__(self, first: Scan) -> None:
         self._since = dict.fromkeys(_stamps(first), -math.inf)
-        self.changing: frozenset[str] = frozenset()  # Folders that have not rested long enough.
+        self.changing: frozenset[str] = frozenset()  # Folders that changed too recently.
 
     def see(self, scan: Scan) -> None:
         now = time.monotonic()
@@ -24,7 +24,7 @@ class Debouncer:
         self.changing = frozenset(fresh)
 
     def wait(self, poll_seconds: float) -> float:
-        """Until the next look. `poll_seconds` is 0 for never."""
+        """The seconds until the next scan. A `poll_seconds` of 0 turns polling off."""
         return min(poll_seconds or math.inf, DEBOUNCE_SECONDS if self.changing else math.inf)
 
 

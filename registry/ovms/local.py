@@ -1,6 +1,6 @@
 """Lists a model's files on this machine.
 
-What a server writes beside them is left out, or each check's own log line would call for another.
+Logs and caches are left out, or the log line of each check would trigger another check.
 """
 
 import os
@@ -25,12 +25,12 @@ _MODELS_FILE = re.compile(
 
 
 def version_files(root: Path) -> Stats:
-    """A version's folder is the model's alone, so all of it counts."""
+    """A version's folder holds only the model, so every file but a log is listed."""
     return stats(root, (name for name in _walk(root, ".*") if not _LOG.fullmatch(name)))
 
 
 def model_files(root: Path, *, deep: bool = True) -> Stats:
-    """Any other folder may hold anything, so only the kinds of file that a model has count."""
+    """A folder that is not a version's may hold anything, so only model file types are listed."""
     return stats(root, filter(_MODELS_FILE.fullmatch, _walk(root, _MODELS_FOLDER if deep else "")))
 
 
@@ -39,7 +39,7 @@ def stats(root: Path, names: Iterable[str]) -> Stats:
     for name in islice(names, MAX_FILES + 1):
         try:
             stat = (root / name).stat()
-        except OSError:  # It has just gone, or is a link to nothing.
+        except OSError:  # The file has just been deleted, or is a broken link.
             continue
         # Not the inode or the change time: copies of one repository should get the same stamp.
         found[name] = stat.st_size, (stat.st_mtime_ns, stat.st_mode)
@@ -55,13 +55,13 @@ def _walk(root: Path, subfolders: str | re.Pattern[str]) -> Iterator[str]:
             for name in children
             if re.fullmatch(subfolders, name)
             and not is_clutter(PurePosixPath(name))
-            and not _is_a_servers(Path(folder, name))
+            and not _is_server_folder(Path(folder, name))
             and os.path.realpath(Path(folder, name)) not in seen
         ]
         yield from (Path(folder, name).relative_to(root).as_posix() for name in names)
 
 
-def _is_a_servers(folder: Path) -> bool:
-    """A compile cache, or a data folder."""
+def _is_server_folder(folder: Path) -> bool:
+    """Whether the folder is a server's compile cache or data folder."""
     inner = (os.access(folder / name, os.F_OK) for name in ("broker", "copies"))
     return folder.name == CACHE_FOLDER or all(inner)

@@ -14,7 +14,7 @@ _OVERLAP = 4096
 
 @lru_cache(maxsize=1024)
 def external_files(model: Path, change: object) -> frozenset[PurePosixPath]:
-    """Relative to its folder. The file is read again only when `change` differs."""
+    """Paths relative to the model's folder. The model is read again only if `change` differs."""
     names, tail = set(), b""
     with model.open("rb") as file:
         while piece := file.read(1 << 20):

@@ -1,4 +1,4 @@
-"""Paths as a config file has them."""
+"""Resolves the paths in a config file."""
 
 import os
 from pathlib import Path

@@ -16,10 +16,10 @@ class State(NamedTuple):
     """What a server has of one model. The keys and members are version numbers."""
 
     checked: Mapping[int, Listing | None]  # Each version's folder, as its latest check saw it.
-    failed: Set[int]  # These failed, and have no earlier files that passed.
+    failed: Set[int]  # Versions that failed, and have no earlier files that passed.
     passed: Mapping[int, str]  # The folder of each version's last files that passed.
     serving: Set[int]
-    pinned: Set[int]  # Pipelines call these by number.
+    pinned: Set[int]  # Versions that pipelines call by number.
     # The version policy and the path that chose the versions that are serving.
     policy: dict[str, Any]
     base_path: str
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     wait: bool  # A folder that is to be served is still being written, so change nothing yet.
     chosen: list[int]  # The policy's choice among the versions that have not failed.
     to_check: list[int]  # Newest first.
-    # Once no check is left: why the versions that are serving must stay in place of `chosen`.
+    # Why the serving versions must stay in place of `chosen`. Read it once no check is left.
     problem: str
 
 
@@ -52,8 +52,8 @@ def plan(entry: Entry, state: State, changing: Container[str] = ()) -> Plan:
 def relevant_errors(entry: Entry, errors: Mapping[int, str], serving: Set[int]) -> list[str]:
     """The errors of checks that make a reload fail.
 
-    A version that would not serve anyway does not count: one that is older than all that serve,
-    or a folder with no model in it while another folder has one.
+    An error does not count if its version would not serve anyway: the version is older than all
+    serving versions, or its folder holds no model while another folder does.
     """
     oldest = min(serving, default=0)
     no_model = {number for number, each in entry.versions.items() if each.fault and entry.chosen}
@@ -61,7 +61,7 @@ def relevant_errors(entry: Entry, errors: Mapping[int, str], serving: Set[int]) 
 
 
 def _handover_problem(entry: Entry, state: State) -> str:
-    """What serves is given up only for a successor that has passed its check."""
+    """A serving version is unloaded only for a successor that has passed its check."""
     if entry.blueprint or not state.serving:
         return ""
     successors = policy.choose(entry.policy, entry.versions.keys() & state.passed.keys())
@@ -71,5 +71,5 @@ def _handover_problem(entry: Entry, state: State) -> str:
     if policy.choose(entry.policy, entry.versions):
         return f"No successor in {entry.base_path} has passed, so what served goes on serving."
     if (state.policy, state.base_path) != (entry.policy, entry.base_path):
-        return f"{entry.lack} What served goes on serving."
+        return f"{entry.no_version_text} What served goes on serving."
     return ""  # The entry is unchanged and its folders were removed, which unloads the model.

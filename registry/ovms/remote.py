@@ -16,14 +16,15 @@ from registry.importers.folder import relative_path
 from registry.storage.credentials import without_credentials
 from registry.storage.locks import lock_beside
 
-Stats = Mapping[str, tuple[int, object]]  # Each file's size, and what changes when it is written.
+Stats = Mapping[str, tuple[int, object]]  # Each file's size, and a value that writes change.
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "azure": "azure", "az": "azure"}
 _AWS_LOGINS = ("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_")
 _SECONDS = 20
 _PAUSE_SECONDS = 5
 
-_silent_until: dict[tuple[str, ...], float] = {}  # So that one wait covers a bucket's entries.
+# After a timeout, a bucket is skipped briefly, so that its other entries do not each wait too.
+_skip_until: dict[tuple[str, ...], float] = {}
 
 
 def is_url(path: str) -> bool:
@@ -49,7 +50,7 @@ def folders(url: str) -> dict[str, Stats]:
 def mirror(
     url: str, names: Iterable[str], root: Path, seal: Callable[[Path], None] = lambda folder: None
 ) -> None:
-    """Makes `root` a whole copy, unless it is one. Its siblings are earlier copies."""
+    """Downloads the files to `root`, unless it exists. The folders beside it are earlier copies."""
     root.parent.mkdir(parents=True, exist_ok=True)
     with lock_beside(root.parent):
         if root.is_dir():
@@ -58,7 +59,7 @@ def mirror(
         download(url, names, draft)
         seal(draft)
         draft.rename(root)
-        # The one before stays, since it serves until this one has passed its check.
+        # Keep the previous copy, since it serves until the new copy has passed its check.
         for old in sorted(root.parent.iterdir(), key=lambda path: path.stat().st_ctime)[:-2]:
             shutil.rmtree(old, ignore_errors=True)
 
@@ -73,26 +74,26 @@ def download(url: str, names: Iterable[str], target: Path) -> None:
 
 @lru_cache(maxsize=256)
 def head(url: str, name: str, most: int, change: object) -> bytes:
-    """A file's first bytes. It is fetched again only when `change` differs."""
+    """A file's first bytes, which are fetched again only if `change` differs."""
     with _opened(url) as (system, root), system.open(f"{root}/{name}") as file:
         return bytes(file.read(most))
 
 
 def _objects(url: str, system: Any, root: str) -> dict[str, dict[str, Any]]:
-    """The libraries would retry for minutes, and no other entry is looked at meanwhile."""
+    """Lists with a timeout: the libraries would retry for minutes, and hold up the whole scan."""
     bucket = tuple(url.split("/")[:3])
-    if time.monotonic() >= _silent_until.get(bucket, 0):
+    if time.monotonic() >= _skip_until.get(bucket, 0):
         system.invalidate_cache()
         try:
             return dict(system.find(root, detail=True, timeout=_SECONDS))
         except TimeoutError:
-            _silent_until[bucket] = time.monotonic() + _PAUSE_SECONDS
+            _skip_until[bucket] = time.monotonic() + _PAUSE_SECONDS
     raise Rejected(f"Cannot read {url}: its service has not answered within {_SECONDS} s.")
 
 
 @contextmanager
 def _opened(url: str) -> Iterator[tuple[Any, str]]:
-    import fsspec  # Most servers have no such path.
+    import fsspec  # Imported late, since most servers have no cloud paths.
 
     scheme, _, root = url.partition("://")
     if scheme not in _EXTRAS:

@@ -1,4 +1,4 @@
-"""What would become of each entry of a config file, as far as that shows without its models."""
+"""Predicts how each entry of a config file would fare, without loading its models."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ def _versions(entry: Entry) -> list[tuple[str, str]]:
     verdict = "warning" if chosen else "error"
     faults = [(verdict, each.fault) for each in entry.versions.values() if each.fault]
     if not chosen:
-        return faults or [("warning", entry.lack)]
+        return faults or [("warning", entry.no_version_text)]
     served = ", ".join(f"version {n} ({entry.versions[n].format})" for n in chosen)
     return [("ok", served), *faults]
 

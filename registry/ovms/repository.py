@@ -1,4 +1,4 @@
-"""Finds the versions under a `base_path`. It goes by names, sizes and times."""
+"""Finds the versions under a `base_path`, from the files' names, sizes and times."""
 
 import hashlib
 import os
@@ -26,15 +26,15 @@ class Listing(msgspec.Struct, frozen=True, kw_only=True):
 
     place: str
     files: dict[str, int]
-    stamp: str  # Differs whenever a file does.
+    stamp: str  # A digest that changes whenever a file changes.
     entry: str = ""
     format: str = ""
-    fault: str = ""  # Why there is no entry.
+    fault: str = ""  # Why no model file was found.
     labels: dict[str, tuple[str, ...]] = {}  # By output, from a config.pbtxt above the folder.
 
 
-class _Bare(Rejected):
-    """The path is a model's own folder."""
+class _NoVersionFolders(Rejected):
+    """The path holds a model's files directly, instead of numbered folders."""
 
 
 def list_versions(base_path: str) -> tuple[dict[int, Listing], list[str]]:
@@ -49,28 +49,28 @@ def list_versions(base_path: str) -> tuple[dict[int, Listing], list[str]]:
         folders = {n: local.version_files(Path(base_path, n)) if _number(n) else {} for n in names}
     loose = folders.pop("", {})
     versions: dict[int, Listing] = {}
-    strays = []
+    others = []
     for name in sorted(folders, key=lambda name: (len(name), name)):  # 1 comes before 01.
         if (number := _number(name)) and number not in versions:
             versions[number] = _listing(f"{base_path.rstrip('/')}/{name}", folders[name])
         elif not is_clutter(PurePosixPath(name)):
-            strays.append(_printable(name))
+            others.append(_printable(name))
     if not versions:
         own = _listing(base_path, loose) if remote.is_url(base_path) else list_one(base_path)
         if not own.fault:
             shown = "a SavedModel" if own.format == formats.SAVED_MODEL else own.entry
-            raise _Bare(
+            raise _NoVersionFolders(
                 f"{base_path} holds {shown} itself, and no numbered folder. Name the folder that "
                 f"has the versions in it, or move the model's files into {base_path}/1."
             )
-    warnings = [f"'{name}' in {base_path} is not a version's folder." for name in strays]
+    warnings = [f"'{name}' in {base_path} is not a version's folder." for name in others]
     triton = triton_config.read_config(partial(_read_beside, base_path, folders | {"": loose}))
     versions = {number: _labelled(each, triton.labels) for number, each in versions.items()}
     return versions, [*warnings, *triton.warnings]
 
 
 def _read_beside(base_path: str, folders: dict[str, Stats], name: str) -> bytes | None:
-    """A file beside the versions' folders, in any letter case if it is not there as spelled."""
+    """Reads a file beside the version folders. If the exact name is missing, case is ignored."""
     if remote.is_url(base_path):
         stats = {
             f"{top}/{n}".lstrip("/"): s for top, own in folders.items() for n, s in own.items()
@@ -116,17 +116,17 @@ def list_one(place: str) -> Listing:
 
 
 def is_bare(path: str) -> bool:
-    """Whether it is a folder with a model right in it, and no version."""
+    """Whether the path is a folder that holds a model directly, and no version folder."""
     try:
         if not remote.is_url(path):
             list_versions(path)
-    except (_Bare, OSError) as error:
-        return isinstance(error, _Bare)
+    except (_NoVersionFolders, OSError) as error:
+        return isinstance(error, _NoVersionFolders)
     return False
 
 
 def folder_id(name: str, number: int) -> uuid.UUID:
-    """The same on every start, so that a compile cache can outlive its data folder."""
+    """The id is the same on every start, so that a compile cache can outlive its data folder."""
     return uuid.uuid5(_NAMESPACE, f"{name} {number}")
 
 

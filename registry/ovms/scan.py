@@ -1,4 +1,4 @@
-"""Reads a config file, and looks at all that it names. A bad entry fails alone."""
+"""Reads a config file, and lists the files of each entry. A bad entry does not fail the others."""
 
 import os
 import re
@@ -18,11 +18,12 @@ from registry.errors import Rejected
 from registry.ovms import metrics, remote, repository
 from registry.ovms.graph.reading import read_graph
 from registry.ovms.paths import resolve
-from registry.ovms.pipeline_entries import blueprint_of
 from registry.ovms.repository import Listing
 from registry.ovms.schema import Config, ModelConfig, Subconfig
 from registry.ovms.values import lowered, values_of
-from registry.pipelines.definition import Blueprint, Definition
+from registry.pipelines.definition import Blueprint, Definition, Library
+from registry.pipelines.libraries import declared_signature, target_of
+from registry.pipelines.wiring import wire
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,22 +73,23 @@ class Entry:
     @property
     def chosen(self) -> list[int]:
         """The versions that would serve, if each folder that holds a model passed its check."""
-        sound = [number for number, listing in self.versions.items() if not listing.fault]
-        return policy.choose(self.policy, sound)
+        usable = [number for number, listing in self.versions.items() if not listing.fault]
+        return policy.choose(self.policy, usable)
 
     @property
-    def lack(self) -> str:
+    def no_version_text(self) -> str:
         return f"{self.base_path} has no version that its policy serves."
 
 
 @dataclass(frozen=True)
 class Scan:
     entries: dict[str, Entry]
-    problems: list[str]  # Those that belong to no single entry.
+    problems: list[str]  # The problems that belong to no single entry.
     monitoring: Monitoring
 
     def keeps(self, name: str, parent: str) -> bool:
-        """Whether a model stays. Those of a failing entry's subconfig do, as it may be unread."""
+        """Whether a model stays. A failing parent keeps its models, as its subconfig may be
+        unread."""
         return name in self.entries or bool(self.entries.get(parent, Entry()).problem)
 
     def pinned(self, name: str) -> set[int]:
@@ -106,7 +108,7 @@ def scan(origin: Origin) -> Scan:
     for graph in config.mediapipe_config_list:
         fields = {"graph_path": "graph.pbtxt"} | msgspec.to_builtins(graph)
         models.append(ModelConfig(**fields))
-    listed, brought = [], []
+    listed, nested = [], []
     for model in models:
         try:
             inner, place = _subconfig(model, home)
@@ -114,12 +116,13 @@ def scan(origin: Origin) -> Scan:
             listed.append((model.name, Entry(base_path=_base(model, home), problem=str(error))))
         else:
             listed.append((model.name, _model_entry(model, home, origin)))
-            brought += [(m.name, _model_entry(m, place, origin, model.name)) for m in inner]
+            nested += [(m.name, _model_entry(m, place, origin, model.name)) for m in inner]
+    libraries = config.custom_node_library_config_list
     for each in config.pipeline_config_list:
-        brought.append((each.name, _attempt(partial(_pipeline, each, config, home))))
+        nested.append((each.name, _entry_or_problem(partial(_pipeline, each, libraries, home))))
     monitoring, problems = _monitoring(config, origin)
     entries: dict[str, Entry] = {}
-    for name, entry in listed + brought:
+    for name, entry in listed + nested:
         try:
             check_name(name)
             if name in entries:
@@ -139,7 +142,7 @@ def _read(path: Path, kind: Any) -> Any:
     return json_files.convert(json_files.parse(content, str(path)), kind, str(path))
 
 
-def _attempt(read: Callable[[], Entry]) -> Entry:
+def _entry_or_problem(read: Callable[[], Entry]) -> Entry:
     try:
         return read()
     except Rejected as error:
@@ -156,7 +159,8 @@ def _base(config: ModelConfig, home: Path) -> str:
 
 def _model_entry(config: ModelConfig, home: Path, origin: Origin, parent: str = "") -> Entry:
     base = _base(config, home)
-    return replace(_attempt(partial(_model, config, base, origin)), base_path=base, parent=parent)
+    entry = _entry_or_problem(partial(_model, config, base, origin))
+    return replace(entry, base_path=base, parent=parent)
 
 
 def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
@@ -183,12 +187,28 @@ def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
     return Entry(values=values, versions=versions, warnings=(*limited, *warnings))
 
 
-def _pipeline(definition: Definition, config: Config, home: Path) -> Entry:
-    return Entry(blueprint=blueprint_of(definition, config.custom_node_library_config_list, home))
+def _pipeline(definition: Definition, offered: list[Library], home: Path) -> Entry:
+    """Joins the pipeline with the custom node libraries that it names."""
+    wire(definition)
+    libraries, times = {}, []
+    for name in sorted({node.library_name for node in definition.nodes if node.library_name}):
+        found = [library for library in offered if library.name == name]
+        if len(found) != 1:
+            raise Rejected(
+                f"custom_node_library_config_list has {len(found) or 'no'} libraries named "
+                f"'{name}'."
+            )
+        declared_signature(library := found[0])
+        file, attribute = target_of(library)
+        if file.endswith(".py"):
+            file = resolve(file, home)
+            times.append(Path(file).stat().st_mtime_ns)
+        libraries[name] = msgspec.structs.replace(library, base_path=f"{file}:{attribute}")
+    return Entry(blueprint=Blueprint(definition, libraries, " ".join(map(str, times))))
 
 
 def _subconfig(model: ModelConfig, home: Path) -> tuple[list[ModelConfig], Path]:
-    """A graph may bring models of its own, which are served like any others."""
+    """A graph's subconfig may list further models, which are served like any others."""
     base = _base(model, home)
     path = Path(resolve(model.subconfig or "subconfig.json", Path(base)))
     if remote.is_url(base) or not os.path.isfile(path):  # noqa: PTH113 (it never raises)

@@ -20,7 +20,7 @@ _SettingKeys: Any = msgspec.defstruct(
 
 
 # mypy cannot see that the base class, which is made at run time, takes these keywords.
-class ModelConfig(_SettingKeys, frozen=True, kw_only=True):
+class ModelConfig(_SettingKeys, frozen=True, kw_only=True):  # type: ignore[call-arg]
     name: str
     base_path: str = ""
     graph_path: str = ""

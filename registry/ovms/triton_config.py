@@ -1,6 +1,7 @@
-"""Reads the config.pbtxt of a Triton model repository. Of all that it says, the labels are used."""
+"""Reads the config.pbtxt of a Triton model repository. Only the labels are used."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +11,14 @@ from registry.importers.folder import relative_path
 
 FILE = "config.pbtxt"
 MAX_BYTES = 16 << 20
-# These repeat what the model's own file and its entry say.
+# These fields need no warning: the model's file and its entry already say the same.
 _RESTATED = ("name", "data_type", "dims", "label_filename")
 
 Read = Callable[[str], bytes | None]  # A file's content, or None if there is no such file.
 
 
 class TritonConfig(NamedTuple):
-    labels: dict[str, tuple[str, ...]] = {}  # By output. An empty one is a class with no label.
+    labels: dict[str, tuple[str, ...]] = {}  # By output. An empty text marks a class with no label.
     warnings: tuple[str, ...] = ()
 
 
@@ -49,7 +50,7 @@ def read_config(read: Read) -> TritonConfig:
 
 @lru_cache(maxsize=4096)  # Every poll reads every model's file.
 def _parse(text: str) -> tuple[Any, list[str]]:
-    """Also says whether there are fields that the schema lacks, as from a newer Triton."""
+    """Returns the config, and a note if it has unknown fields, such as those of a newer Triton."""
     # Imported here, since they take a while and few models have this file.
     from google.protobuf import text_format
     from tritonclient.grpc.model_config_pb2 import ModelConfig
@@ -86,7 +87,7 @@ def _labels(read: Read, name: str) -> tuple[str, ...]:
 
 
 def _text(read: Read, name: str) -> str | None:
-    """`read` need give no more than `MAX_BYTES` and one."""
+    """To detect a file that is too large, `read` must return up to `MAX_BYTES` + 1 bytes."""
     try:
         if (content := read(name)) is None:
             return None
@@ -94,11 +95,9 @@ def _text(read: Read, name: str) -> str | None:
         raise Rejected(f"'{name[:200]}' cannot be read: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise Rejected(f"'{name}' is larger than {MAX_BYTES >> 20} MiB.")
-    try:
-        if b"\0" not in content:
+    if b"\0" not in content:
+        with suppress(UnicodeError):
             return content.decode("utf-8-sig")
-    except UnicodeError:
-        pass
     raise Rejected(f"'{name}' is not UTF-8 text. Save it as such.")
 
 

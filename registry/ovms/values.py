@@ -31,7 +31,7 @@ def lowered(config: ModelConfig) -> tuple[ModelConfig, list[str]]:
 
 
 def values_of(config: ModelConfig, overrides: dict[str, Any]) -> dict[str, Any]:
-    """Every setting that the file decides, stated or not. `overrides` are a graph's."""
+    """Every setting that the file controls, including defaults. `overrides` come from a graph."""
     stated = {key: value for key in SETTINGS if (value := getattr(config, key)) is not None}
     values = {key: default_of(key) for key in SETTINGS} | stated | overrides
     for key, file_type in SETTINGS.items():

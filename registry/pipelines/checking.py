@@ -1,4 +1,4 @@
-"""Checks that a pipeline's nodes fit each other, and works out what it takes and gives."""
+"""Checks that a pipeline's nodes fit each other, and works out its inputs and outputs."""
 
 from collections.abc import Mapping
 
@@ -18,17 +18,17 @@ Members = Mapping[tuple[str, int], Signature]  # For each of `Definition.members
 def signature_of(blueprint: Blueprint, members: Members) -> Signature:
     """Raises `Rejected`, naming the node and the tensors that do not fit."""
     definition = blueprint.definition
-    flow = _Flow(wire(definition))
-    for step in flow.wiring.steps:
+    checker = _ShapeChecker(wire(definition))
+    for step in checker.wiring.steps:
         node = step.node
         if node.type == "custom":
-            flow.add(step, declared_signature(blueprint.libraries[node.library_name]))
+            checker.add(step, declared_signature(blueprint.libraries[node.library_name]))
         else:
-            flow.add(step, members[node.model_name, node.version])
-    if unread := [name for name in definition.inputs if name not in flow.inputs]:
+            checker.add(step, members[node.model_name, node.version])
+    if unread := [name for name in definition.inputs if name not in checker.inputs]:
         raise Rejected(f"No node reads the input '{unread[0]}'. Connect it, or remove it.")
-    outputs = (flow.output(name, link) for name, link in definition.links.items())
-    return Signature(tuple(flow.inputs[name] for name in definition.inputs), tuple(outputs))
+    outputs = (checker.output(name, link) for name, link in definition.links.items())
+    return Signature(tuple(checker.inputs[name] for name in definition.inputs), tuple(outputs))
 
 
 def member_signature(name: str, info: ModelInfo, settings: Settings) -> Signature:
@@ -40,10 +40,10 @@ def member_signature(name: str, info: ModelInfo, settings: Settings) -> Signatur
     return info.signature
 
 
-class _Flow:
+class _ShapeChecker:
     def __init__(self, wiring: Wiring) -> None:
         self.wiring = wiring
-        self.inputs: dict[str, TensorSpec] = {}  # Whole, as a client sends them.
+        self.inputs: dict[str, TensorSpec] = {}  # As a client sends them, before any split.
         self._given: dict[Link, TensorSpec] = {}  # One slice of each node's outputs.
 
     def add(self, step: Step, signature: Signature) -> None:
@@ -58,8 +58,8 @@ class _Flow:
             )
         for name, link in links.items():
             if link.node_name == REQUEST:
-                self._demand(step, link.data_item, takes[name])
-            elif not _common(given := self._gathered(link, step.runs), takes[name]):
+                self._require_input(step, link.data_item, takes[name])
+            elif not _intersection(given := self._gathered(link, step.runs), takes[name]):
                 raise Rejected(
                     f"Node '{node.name}' takes '{name}' as {_text(takes[name])}, but "
                     f"'{link.node_name}' gives '{link.data_item}' as {_text(given)}."
@@ -79,10 +79,10 @@ class _Flow:
         spec = self.inputs[link.data_item] if passed_on else self._gathered(link, ())
         return replace(spec, name=name)
 
-    def _demand(self, step: Step, name: str, spec: TensorSpec) -> None:
+    def _require_input(self, step: Step, name: str, spec: TensorSpec) -> None:
         """An input must suit every node that reads it."""
         wanted = self._stacked(spec, (REQUEST,) if REQUEST in step.runs else ())
-        if not (both := _common(self.inputs.get(name, wanted), wanted)):
+        if not (both := _intersection(self.inputs.get(name, wanted), wanted)):
             raise Rejected(
                 f"Node '{step.node.name}' takes the input '{name}' as {_text(wanted)}, but "
                 f"another node takes it as {_text(self.inputs[name])}."
@@ -113,8 +113,8 @@ class _Flow:
         return replace(spec, shape=spec.shape[1:], layout="")
 
 
-def _common(one: TensorSpec, other: TensorSpec) -> TensorSpec | None:
-    """What both describe, if anything."""
+def _intersection(one: TensorSpec, other: TensorSpec) -> TensorSpec | None:
+    """The tensors that match both specs, or None if no tensor does."""
     if one.datatype != other.datatype:
         return None
     if one.shape is None or other.shape is None:

@@ -8,7 +8,7 @@ REQUEST = "request"  # The node that stands for the pipeline's own inputs.
 MAX_SLICES = 10_000
 MAX_NODES = 1000
 
-Slices = Annotated[int, msgspec.Meta(ge=-1, le=MAX_SLICES)]  # -1 and 0 leave it to the data.
+Slices = Annotated[int, msgspec.Meta(ge=-1, le=MAX_SLICES)]  # With -1 or 0, the data decides.
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=1000)]
 
 
@@ -56,7 +56,7 @@ class Definition(Strict, frozen=True, kw_only=True):
 
     @property
     def members(self) -> set[tuple[str, int]]:
-        """The models that it calls, each with a version or else 0."""
+        """The models that the pipeline calls, each with a version, or with 0 for the default."""
         return {(node.model_name, node.version) for node in self.nodes if node.type != "custom"}
 
 
@@ -66,7 +66,8 @@ class Declared(Strict, frozen=True):
 
 
 class Library(Strict, frozen=True):
-    """A Python callable. It declares its tensors here, so that a check runs none of its code."""
+    """A custom node's callable. Its tensors are declared here, so that a check runs no user
+    code."""
 
     name: Name
     base_path: Name  # file.py:function, or package.module:function
@@ -75,7 +76,8 @@ class Library(Strict, frozen=True):
 
 
 class Fallback(Strict, frozen=True):
-    """When the model's default leads to `version`, which does not fit, nodes call `instead`."""
+    """Nodes call the version `instead` when the model's default is `version`, which does not
+    fit."""
 
     model: str
     version: int

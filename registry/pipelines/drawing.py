@@ -16,7 +16,7 @@ class Box(NamedTuple):
     title: str
     detail: str
     kind: str  # end, model or custom
-    split: bool  # It runs once for each slice.
+    split: bool  # The node runs once for each slice.
 
 
 class Arrow(NamedTuple):
@@ -42,7 +42,7 @@ def draw(definition: Definition) -> Drawing:
     for name, links in reads.items():
         depth[name] = 1 + max(depth[link.node_name] for link in links.values())
 
-    # An arrow that passes a row takes a place in it, so that it crosses no box.
+    # An arrow takes up a place in each row that it passes, so that it crosses no box.
     rows: defaultdict[int, list[object]] = defaultdict(list, {0: [REQUEST]})
     routes: dict[tuple[str, str], list[object]] = {}
     for name, links in reads.items():

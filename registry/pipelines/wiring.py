@@ -1,4 +1,4 @@
-"""The order in which a pipeline's nodes run, and how often. It needs to know no model."""
+"""Works out the order in which a pipeline's nodes run, and how often, from the definition alone."""
 
 import math
 from collections import Counter
@@ -9,20 +9,20 @@ from typing import NamedTuple
 from registry.errors import Rejected
 from registry.pipelines.definition import MAX_SLICES, REQUEST, Definition, Link, Node
 
-Levels = tuple[str, ...]  # The demultiplexers that some data lies under, outermost first.
+Levels = tuple[str, ...]  # The demultiplexers that have split some data, outermost first.
 
 
 class Step(NamedTuple):
     node: Node
-    given: Levels  # Of its inputs, before it gathers.
-    runs: Levels  # It runs once for each slice of these.
+    given: Levels  # The levels of the node's inputs, before it gathers.
+    runs: Levels  # The node runs once for each slice of these levels.
 
 
 class Wiring(NamedTuple):
-    steps: list[Step]  # Each after those that it reads from.
-    levels: dict[str, Levels]  # Of each node's outputs.
+    steps: list[Step]  # Each step comes after the steps that it reads from.
+    levels: dict[str, Levels]  # The levels of each node's outputs.
     counts: dict[str, int]  # Each demultiplexer's slices, or 0 where the data decides.
-    last: Levels  # What the response gathers.
+    last: Levels  # The levels that the response gathers.
 
 
 def wire(definition: Definition) -> Wiring:
@@ -77,21 +77,25 @@ def _deepest(reader: str, links: Iterable[Link], levels: Mapping[str, Levels]) -
 
 
 def _check_links(definition: Definition) -> None:
-    _once("The pipeline has two nodes named", [REQUEST, *(node.name for node in definition.nodes)])
-    _once("The pipeline has two inputs named", definition.inputs)
+    _refuse_duplicates(
+        "The pipeline has two nodes named", [REQUEST, *(node.name for node in definition.nodes)]
+    )
+    _refuse_duplicates("The pipeline has two inputs named", definition.inputs)
     offered = {REQUEST: definition.inputs}
     readers = {"The response": definition.outputs}
     for node in definition.nodes:
         offered[node.name] = [output.alias for output in node.outputs]
         readers[f"Node '{node.name}'"] = node.inputs
-        _once(f"Node '{node.name}' has two outputs with the alias", offered[node.name])
+        _refuse_duplicates(f"Node '{node.name}' has two outputs with the alias", offered[node.name])
         custom = node.type == "custom"
         if bool(node.library_name) != custom or bool(node.model_name) == custom:
             key = "library_name" if custom else "model_name"
             raise Rejected(f"Node '{node.name}' is of type {node.type}, and takes {key} alone.")
     read = set()
     for reader, items in readers.items():
-        _once(f"{reader} has two tensors named", [name for item in items for name in item])
+        _refuse_duplicates(
+            f"{reader} has two tensors named", [name for item in items for name in item]
+        )
         if not any(items):
             raise Rejected(f"{reader} reads nothing.")
         for link in (link for item in items for link in item.values()):
@@ -107,6 +111,6 @@ def _check_links(definition: Definition) -> None:
         raise Rejected(f"Nothing reads from '{unread[0]}'. Connect it, or remove it.")
 
 
-def _once(fault: str, names: Iterable[str]) -> None:
+def _refuse_duplicates(fault: str, names: Iterable[str]) -> None:
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise Rejected(f"{fault} '{twice[0]}'.")

@@ -12,8 +12,8 @@ from registry.services import pipeline_checks
 
 BY_FILE = "config file"
 
-# What the present change is to do once nothing can refuse it. None outside a change.
-_last_steps: ContextVar[list[Callable[[], None]] | None] = ContextVar("last steps", default=None)
+# The `before_commit` steps of the current change. It is None outside a change.
+_steps: ContextVar[list[Callable[[], None]] | None] = ContextVar("steps", default=None)
 
 # A machine that froze inside a change would otherwise hold up all the others for hours.
 _SET_TIMEOUTS = (
@@ -25,8 +25,8 @@ _SET_TIMEOUTS = (
 def change() -> Iterator[None]:
     """A transaction that replicas will notice.
 
-    It takes the revision's row first, so changes happen one at a time and whatever the block
-    reads stays true until it commits.
+    It locks the revision's row first, so changes happen one at a time and whatever the block reads
+    stays true until it commits.
     """
     with transaction.atomic():
         if connection.vendor == "postgresql":
@@ -34,7 +34,7 @@ def change() -> Iterator[None]:
         while not Revision.objects.update(number=F("number") + 1):
             Revision.objects.bulk_create([Revision(pk=1)], ignore_conflicts=True)
         steps: list[Callable[[], None]] = []
-        outer, token = _last_steps.get(), _last_steps.set(steps)
+        outer, token = _steps.get(), _steps.set(steps)
         try:
             yield
             if transaction.get_rollback():
@@ -46,7 +46,7 @@ def change() -> Iterator[None]:
             else:
                 outer += steps
         finally:
-            _last_steps.reset(token)
+            _steps.reset(token)
 
 
 def recheck_pipelines() -> None:
@@ -56,14 +56,15 @@ def recheck_pipelines() -> None:
 
 
 def before_commit(step: Callable[[], None]) -> None:
-    """Call it inside a change. A change that is refused, or only previewed, skips the step."""
-    steps = _last_steps.get()
+    """Runs the step just before the current change commits. A refusal or a preview skips it."""
+    steps = _steps.get()
     assert steps is not None
     steps.append(step)
 
 
 def await_changes() -> None:
-    """On PostgreSQL, a commit can still land after its connection has been lost."""
+    """Waits for any running change. On PostgreSQL, a commit can land after its connection is
+    lost."""
     if connection.vendor == "postgresql":
         with transaction.atomic():
             connection.cursor().execute(_SET_TIMEOUTS)
@@ -71,9 +72,9 @@ def await_changes() -> None:
 
 
 def note_live(model_id: int, by: str) -> dict[str, Any]:
-    """Call it at the end of any change that may alter what answers by default.
+    """Records a release if the live versions differ. End each change that may alter them with this.
 
-    Returns the details that the change's history entry should have about that.
+    Returns the details to add to the change's history entry.
     """
     model = Model.objects.get(pk=model_id)
     live = releases.write(model.plan().live if model.enabled else {})

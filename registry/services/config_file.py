@@ -23,7 +23,7 @@ NAME_TAKEN = "The registry has an uploaded model of this name. Delete it, or ren
 
 
 def take_lease(origin: str, watcher: str, *, by_force: bool = False) -> bool:
-    """A server that starts takes it by force, since it has the newest copy of the file."""
+    """A starting server takes the lease by force, since it has the newest copy of the file."""
     ConfigFile.objects.bulk_create([ConfigFile(pk=1)], ignore_conflicts=True)
     free = Q(watcher=watcher) | Q(lease_until__lt=Now()) | Q(lease_until=None)
     rows = ConfigFile.objects.all() if by_force else ConfigFile.objects.filter(free)
@@ -40,7 +40,7 @@ def note_fault(fault: str) -> None:
 
 
 def forget() -> None:
-    """For a start without a config file. Its models are retired, and its folders untouched."""
+    """For a start without a config file: disables the file's models, and leaves their folders."""
     if ConfigFile.objects.exists():
         with change():
             _retire(None)
@@ -48,15 +48,16 @@ def forget() -> None:
 
 
 def retry_failed() -> None:
-    """What a check failed on may lie outside the files: a device, an extension or memory."""
+    """Checks failed versions again, since the cause may have been a device, an extension or
+    memory."""
     file_versions.retry(Version.objects.filter(model__enabled=True))
 
 
 def apply(scan: Scan, *, changing: Container[str] = (), cold: bool = False) -> bool:
     """Returns whether anything changed. `changing` are folders that are being written to.
 
-    `cold` says that no server has anything loaded. Call it again after each change of the
-    registry, until the file's row is settled.
+    `cold` says that no server has anything loaded. Call this function again after each change of
+    the registry, until `ConfigFile.settled` is true.
     """
     with change():
         revision, notes = Revision.current(), list(scan.problems)
@@ -67,7 +68,7 @@ def apply(scan: Scan, *, changing: Container[str] = (), cold: bool = False) -> b
         _retire(scan)
         changed = Revision.current() != revision
         _save_outcome(scan, notes)
-        # Replicas need not hear of a look that found nothing.
+        # If the scan changed nothing, roll back, so that replicas see no new revision.
         transaction.set_rollback(Revision.current() == revision)
     return changed
 
@@ -75,7 +76,7 @@ def apply(scan: Scan, *, changing: Container[str] = (), cold: bool = False) -> b
 def _apply_entry(
     name: str, model: Model | None, scan: Scan, changing: Container[str], cold: bool
 ) -> str:
-    """Returns its problem. With one, what serves stays as it was."""
+    """Returns the entry's problem, if any. A problem leaves the serving versions as they were."""
     if model and not model.from_file:
         return NAME_TAKEN
     entry = scan.entries[name]
@@ -99,7 +100,8 @@ def _apply_entry(
 
 
 def _retire(scan: Scan | None) -> None:
-    """They stay in the registry, so that an entry that returns finds its aliases again."""
+    """Disables models whose entry is gone. The rows stay, so a returning entry keeps its
+    aliases."""
     for model in Model.objects.filter(Q(enabled=True) | ~Q(file_problem="")):
         if model.from_file and not (scan and scan.keeps(model.name, model.file_parent)):
             apply_values(model, {"enabled": False, "file_problem": ""}, by=BY_FILE)

@@ -23,12 +23,12 @@ def send(job: Job) -> bool:
 
 
 def known_machines() -> tuple[routing.Machines, routing.Machines]:
-    """The workers and the replicas, with those that may only be restarting."""
+    """The devices of the workers and of the replicas, including any that may be restarting."""
     return _machines(Worker.objects.recent()), _machines(Replica.objects.recent())
 
 
 def obstacle(job: Job, machines: tuple[routing.Machines, routing.Machines]) -> str:
-    """Why the job has nowhere to run, if that is so."""
+    """Why no machine can run the job. It is empty if some machine can."""
     if not job.type.needs_device:
         return ""
     return routing.obstacle(job.version.model.target_device, *machines)

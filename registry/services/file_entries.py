@@ -15,7 +15,7 @@ _POLICY = "model_version_policy"
 
 
 def forget_stale(model: Model, entry: Entry) -> Model:
-    """For a model that no server has loaded: it must not load files that have gone or changed."""
+    """Keeps a model that no server has loaded from loading files that have gone or changed."""
     if not entry.problem:
         file_versions.remove_others(model, _numbers(entry))
         file_versions.reset_changed(model, entry.versions)
@@ -44,7 +44,8 @@ def apply_entry(model: Model, entry: Entry, pinned: set[int], changing: Containe
 
 
 def _hand_over(model: Model, entry: Entry, pinned: set[int]) -> str:
-    """The policy and the path are stored last, so until then they describe what serves."""
+    """Stores the policy and the path last, so that until then they describe the serving
+    versions."""
     planned = plan(entry, file_versions.state_of(model, pinned))
     file_versions.cancel_outgoing_checks(model, entry, planned.chosen)
     checking = Job.objects.unfinished().filter(version__model=model).exists()

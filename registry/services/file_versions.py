@@ -1,4 +1,4 @@
-"""The versions of a config file's model. They take their folders' numbers, and stay in place."""
+"""The versions of a config file's model. Each has its folder's number, and is not copied."""
 
 from collections.abc import Container, Mapping
 from functools import partial
@@ -19,7 +19,7 @@ from registry.storage import store
 
 def state_of(model: Model, pinned: set[int]) -> State:
     """`pinned` are the versions that the config file's own pipelines call by number."""
-    known = _known(model)
+    known = _present_versions(model)
     return State(
         checked={number: version.listing for number, version in known.items()},
         failed={n for n, version in known.items() if version.state == Version.State.FAILED},
@@ -32,15 +32,15 @@ def state_of(model: Model, pinned: set[int]) -> State:
 
 
 def check_folders(model: Model, folders: Mapping[int, Listing], numbers: list[int]) -> None:
-    known = _known(model)
+    known = _present_versions(model)
     for number in numbers:
         with change():
-            version = entered(model, number, found=msgspec.to_builtins(folders[number]))
+            version = upsert(model, number, found=msgspec.to_builtins(folders[number]))
             record(BY_FILE, "found changed" if number in known else "found", version)
             queue_check(version, by=BY_FILE)
 
 
-def entered(model: Model, number: int, **columns: Any) -> Version:
+def upsert(model: Model, number: int, **columns: Any) -> Version:
     """Creates or updates the version's row. Call it inside a change."""
     folder = folder_id(model.name, number)
     blank = {"folder": folder, "created_by": BY_FILE, "files": {}, "size": 0}
@@ -66,7 +66,7 @@ def retry(versions: QuerySet[Version]) -> None:
 def cancel_outgoing_checks(model: Model, entry: Entry, chosen: list[int]) -> None:
     """Versions that are being replaced must not get the settings meant for their successors."""
     folders, leaving = entry.versions, {*model.plan().chosen}.difference(chosen)
-    for number, version in _known(model).items():
+    for number, version in _present_versions(model).items():
         unchanged = number in folders and version.checksum == folders[number].stamp
         displaced = unchanged and number in leaving and entry.policy != model.model_version_policy
         if displaced or number not in folders:
@@ -74,9 +74,9 @@ def cancel_outgoing_checks(model: Model, entry: Entry, chosen: list[int]) -> Non
 
 
 def catch_up(model: Model) -> None:
-    """Queues the cancelled check of a version that stays after all. No check may be running."""
+    """Queues again the cancelled checks of versions that stay. Call it only while no check runs."""
     wanted = model.plan().wanted
-    for number, version in _known(model).items():
+    for number, version in _present_versions(model).items():
         behind = version.settings != model.settings and not version.error
         if number in wanted and version.found and behind:
             with change():
@@ -85,14 +85,15 @@ def catch_up(model: Model) -> None:
 
 def reset_changed(model: Model, folders: Mapping[int, Listing]) -> None:
     """Versions whose files changed need a new check, and give way to others if that fails."""
-    for number, version in _known(model).items():
+    for number, version in _present_versions(model).items():
         if version.found and number in folders and version.checksum != folders[number].stamp:
             with change():
                 model.versions.filter(number=number).update(state=Version.State.PENDING, found=None)
 
 
 def remove_others(model: Model, present: Container[int]) -> None:
-    if not (gone := [each for number, each in _known(model).items() if number not in present]):
+    gone = [each for number, each in _present_versions(model).items() if number not in present]
+    if not gone:
         return
     with change():
         for version in gone:
@@ -104,5 +105,5 @@ def remove_others(model: Model, present: Container[int]) -> None:
         note_live(model.pk, BY_FILE)
 
 
-def _known(model: Model) -> dict[int, Version]:
+def _present_versions(model: Model) -> dict[int, Version]:
     return {v.number: v for v in model.versions.all() if v.state != Version.State.REMOVED}

@@ -17,13 +17,13 @@ from registry.services.changes import change, recheck_pipelines
 
 Action = Callable[[], object]
 
-# A worker finds out later what these do to a model's tensors, so we can only warn.
+# Only a later check shows what these settings do to a model's tensors, so we can only warn.
 _TENSOR_SETTINGS = ("shape", "batch_size", "layout", "precision", "kind", "stateful")
 
 
 def guard(action: Action, names: Collection[str], allow: Callable[[Breakage], bool]) -> None:
-    """Runs `action`, which changes the named models. If it breaks anything that `allow` does not
-    accept, it is undone, and `WouldBreak` lists all that it breaks."""
+    """Runs `action`, which changes the named models. If `allow` rejects any breakage, the action is
+    undone, and `WouldBreak` lists every breakage."""
     with change():
         breaks = _run(action, names)
         if not all(map(allow, breaks)):
@@ -31,7 +31,7 @@ def guard(action: Action, names: Collection[str], allow: Callable[[Breakage], bo
 
 
 def preview(action: Action, names: Collection[str]) -> list[Breakage]:
-    """Changes nothing. It raises `Rejected` if the action does."""
+    """Lists what the action would break, and undoes it. The action's `Rejected` passes through."""
     with change():
         breaks = _run(action, names)
         transaction.set_rollback(True)
@@ -50,7 +50,7 @@ def _run(action: Action, names: Collection[str]) -> list[Breakage]:
         if new:
             found += _altered(old, new)
         if new and not found and name not in names:
-            found += _endangered(new, before, after)
+            found += _at_risk(new, before, after)
         breaks += dict.fromkeys(found)
     return breaks
 
@@ -67,8 +67,8 @@ def _usable(model: Model | None) -> set[int]:
 
 
 def _choices(model: Model | None) -> dict[str, Weights]:
-    """What clients can name and get an answer. A version's number counts only if the policy loads
-    it beside the live ones, since clients cannot rely on any other number lasting."""
+    """The aliases and version numbers that clients can call. A number counts only if the policy
+    loads it beside the live versions, since clients cannot rely on any other number lasting."""
     if model is None:
         return {}
     plan, usable = model.plan(), _usable(model)
@@ -95,11 +95,11 @@ def _stopped(old: Model, new: Model | None) -> Iterator[Breakage]:
         reason = next((f" {errors[number]}" for number in weights if number in broken), "")
         yield Breakage(old.name, choice, text + reason, stops=True)
         if choice == DEFAULT and not usable:
-            return  # That covers its aliases and versions.
+            return  # This message covers the model's aliases and versions too.
 
 
 def _altered(old: Model, new: Model) -> Iterator[Breakage]:
-    """What goes on answering, but not as its clients expect, or not with the live versions."""
+    """Finds what still answers, but breaks its clients or stops following the live versions."""
     before, after = ({v.number: v.info for v in each.versions.all()} for each in (old, new))
     subject, earlier = _subject(old), _choices(old)
     for choice, weights in _choices(new).items():
@@ -121,10 +121,11 @@ def _altered(old: Model, new: Model) -> Iterator[Breakage]:
             yield Breakage(old.name, DEFAULT, text)
 
 
-def _endangered(
+def _at_risk(
     pipeline: Model, before: dict[str, Model], after: dict[str, Model]
 ) -> Iterator[Breakage]:
-    """What the check cannot show: the pipeline is off or failing, or a worker has yet to run."""
+    """Finds risks that the pipeline's check misses, as it is disabled, failing or awaiting a
+    job."""
     members = {member for each in callers.in_use(pipeline) for member in callers.members(each)}
     for name, number in sorted(member for member in members if member[0] in before):
         old, new = before[name], after.get(name)

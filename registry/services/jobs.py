@@ -38,7 +38,7 @@ def stop(job: Job, *, by: str) -> None:
 
 
 def retry(job: Job, *, by: str) -> Job:
-    """Queues a new job for the version of one that failed or was stopped."""
+    """Queues a new job for the version of a job that failed or was stopped."""
     if not job.type.decides_state:
         raise Rejected(f"This {job.type.noun} cannot be retried. Start a new one instead.")
     with change():
@@ -120,9 +120,10 @@ def finish(job: Job, state: str, error: str = "") -> bool:
 def resend_stalled(*, settled: bool = True) -> None:
     """Makes up for lost messages and dead workers, and fails what nobody can run.
 
-    Until the others have had time to report, as after an outage, none of them is taken for dead.
+    `settled` is false while other processes have not had time to report, as after an outage. None
+    of them is presumed dead until then.
     """
-    fleet, broker_answers = dispatch.known_machines(), True
+    machines, broker_answers = dispatch.known_machines(), True
     stalled = Job.objects.claimable().filter(sent_at__lte=Now() - RESEND_AFTER)
     # During an upgrade, a newer server may queue a type of job that this process does not know.
     known = Job.objects.claimable().filter(kind__in=JOB_TYPES)
@@ -135,7 +136,7 @@ def resend_stalled(*, settled: bool = True) -> None:
                 error=f"The worker died during each of {MAX_ATTEMPTS} attempts. Check that its "
                 "machine has memory enough for this model, then reload it.",
             )
-        elif settled and dispatch.obstacle(job, fleet):
+        elif settled and dispatch.obstacle(job, machines):
             with change():
                 fail_if_unrunnable(job.pk)
         elif broker_answers and stalled.filter(pk=job.pk).update(sent_at=Now()):
@@ -143,7 +144,7 @@ def resend_stalled(*, settled: bool = True) -> None:
 
 
 def _held(job: Job) -> QuerySet[Job]:
-    # Each claim sets a new start time, which tells our claim from a successor's.
+    # Each claim sets a new start time, which distinguishes our claim from a later worker's.
     return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, started_at=job.started_at)
 
 

@@ -27,11 +27,11 @@ def create_key(
         raise BadSetting("expires_at", "That moment has passed.")
     model_names = sorted(set(model_names))
     try:
-        for model in model_names:  # It need not exist yet: a key may be for its first upload.
+        for model in model_names:  # A model need not exist yet: a key may be for its first upload.
             check_name(model)
     except BadSetting as error:
         raise BadSetting("models", str(error)) from None
-    # Part of a chosen secret could help to guess the rest, so only generated ones show a prefix.
+    # Part of a chosen secret could help to guess the rest, so only generated keys show a prefix.
     generated = f"vino_{secrets.token_urlsafe(32)}"
     with change():
         key = ApiKey.objects.create(
@@ -45,7 +45,8 @@ def create_key(
             requests_per_minute=requests_per_minute,
             submission=submission,
         )
-        RevokedKey.objects.filter(digest=key.digest).delete()  # A chosen secret may return.
+        # A user may choose a revoked secret again.
+        RevokedKey.objects.filter(digest=key.digest).delete()
         record(by, "created key", key, **_describe(key))
     return key, secret or generated
 

@@ -15,8 +15,8 @@ _FORGET_AFTER = timedelta(days=1)
 
 
 def begin_attempt(username: str, address: str) -> int:
-    """The seconds to wait first, or 0. It counts before the password is checked, so that guesses
-    made at the same moment are no way round."""
+    """Returns the seconds to wait first, or 0. The attempt is counted before the password is
+    checked, so that simultaneous guesses cannot avoid the delay."""
     now = timezone.now()
     with transaction.atomic():
         LoginAttempts.objects.filter(last_at__lt=now - _FORGET_AFTER).delete()

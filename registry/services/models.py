@@ -28,9 +28,9 @@ def update_model(model: Model, *, by: str, **values: Any) -> Model:
         for field in model.file_fields:
             if values.get(field, getattr(model, field)) != getattr(model, field):
                 raise BadSetting(field, "The config file sets this. Change it there.")
-        if model.is_pipeline:  # What it was given while it had files may stay, or be reset.
-            news = {field: new for field, new in values.items() if new != getattr(model, field)}
-            Model(**news).check_for_pipeline()
+        if model.is_pipeline:  # Settings from when the model had files may stay, or be reset.
+            changed = {field: new for field, new in values.items() if new != getattr(model, field)}
+            Model(**changed).check_for_pipeline()
         return apply_values(model, values, by=by)
 
 
@@ -49,7 +49,8 @@ def apply_values(model: Model, values: dict[str, Any], *, by: str) -> Model:
         }
         newly_required = "require_promotion" in changed and model.require_promotion
         if newly_required and live and releases.DEFAULT not in model.aliases:
-            model.aliases[releases.DEFAULT] = pinned = releases.write(live)  # It stays live.
+            # Whatever is live now stays live.
+            model.aliases[releases.DEFAULT] = pinned = releases.write(live)
             changed["alias default"] = {"before": None, "after": pinned}
         if changed:
             model.save()
@@ -65,7 +66,7 @@ def reload_model(model: Model, *, by: str) -> list[Job]:
         if not model.enabled:
             raise Rejected(f"'{model}' is disabled. Enable it to load it.")
         queued = check_wanted(model, by=by, again=True)
-        if model.is_pipeline:  # Replicas load it again, with its custom nodes.
+        if model.is_pipeline:  # Makes replicas load the pipeline and its custom nodes again.
             model.versions.update(passed_job=F("passed_job") + 1)
         elif not queued:
             raise Rejected(
@@ -85,15 +86,22 @@ def delete_model(model: Model, *, by: str) -> None:
         was: dict[str, Any] = {"versions": sorted(model.versions.values_list("number", flat=True))}
         was |= {f"alias {alias}": weights for alias, weights in model.aliases.items()}
         row = Model.objects.filter(pk=model.pk)
-        row.update(enabled=False)  # Its last release then says that nothing answers.
+        row.update(enabled=False)  # So that the model's last release says that nothing answers.
         was |= note_live(model.pk, by)
         row.delete()
         Traffic.objects.filter(name=model.name).delete()
         record(by, "deleted", model, **was)
 
 
+def next_number(model: Model) -> int:
+    """Reserves the number for a new version. Call it inside a change."""
+    model.last_version += 1
+    model.save(update_fields=["last_version"])
+    return model.last_version
+
+
 def is_listed(model: Model) -> bool:
-    """Whether a config file that is being watched has an entry for it."""
+    """Whether a config file that is being watched has an entry for the model."""
     return model.from_file and model.enabled and ConfigFile.objects.watched().exists()
 
 

@@ -1,4 +1,4 @@
-"""Changes to users and groups, which Django makes, and which go into the history like ours."""
+"""Records in the history the changes that Django makes to users and groups."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def changing(subject: User | Group, *, by: str) -> Iterator[None]:
 
 
 def save_password(user: User, *, by: str) -> None:
-    """Stores the hash that the user has been given, and none of its other fields."""
+    """Saves the user's new password hash, and no other field."""
     with changing(user, by=by):
         user.save(update_fields=["password"])
 
@@ -64,7 +64,6 @@ def _names(related: Any, column: str) -> list[str]:
 
 
 def _has_administrator() -> bool:
-    able = Q(groups__permissions__codename="change_user") | Q(
-        user_permissions__codename="change_user"
-    )
-    return User.objects.filter(able | Q(is_superuser=True), is_active=True, is_staff=True).exists()
+    able = Q(is_superuser=True) | Q(groups__permissions__codename="change_user")
+    able |= Q(user_permissions__codename="change_user")
+    return User.objects.filter(able, is_active=True, is_staff=True).exists()

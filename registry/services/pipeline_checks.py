@@ -26,7 +26,7 @@ BY_CHECK = "pipeline check"
 
 
 class Waiting(Rejected):
-    """A model under the pipeline is still being checked."""
+    """A model that the pipeline calls is still being checked."""
 
 
 class Passed(NamedTuple):
@@ -35,7 +35,7 @@ class Passed(NamedTuple):
 
 
 class Checker:
-    """It reads each model once, so make a new one after a change."""
+    """Caches each model that it reads, so make a new checker after a change."""
 
     def __init__(self) -> None:
         self._models: dict[str, Model | None] = {}
@@ -57,13 +57,14 @@ class Checker:
         return ModelInfo(signature=signature, kind=PIPELINE, pipeline=blueprint)
 
     def check(self, version: Version, blueprint: Blueprint) -> Passed:
-        """In place of a live version that does not fit, it takes the one that it passed with."""
+        """A live version that does not fit is replaced by the version that last passed this
+        check."""
         followed = sorted(name for name, number in blueprint.definition.members if not number)
         fallbacks: dict[Fallback, str] = {}
         try:
             info = self.info(blueprint)
         except Rejected as refusal:
-            fallbacks = self._fallbacks(blueprint, self._spares(version, followed))
+            fallbacks = self._fallbacks(blueprint, self._last_passed(version, followed))
             try:
                 info = self.info(blueprint, self._called(followed, fallbacks))
             except Rejected:
@@ -73,15 +74,15 @@ class Checker:
             f"{each.version} does not fit. {reason}"
             for each, reason in fallbacks.items()
         )
-        blueprint = replace(blueprint, fallbacks=(*fallbacks, *self._outgoing(version)))
+        blueprint = replace(blueprint, fallbacks=(*fallbacks, *self._kept_fallbacks(version)))
         versions = {name: self._live(name)[0] for name in followed}
         return Passed(
             replace(info, pipeline=blueprint, warning=warning),
             versions | {each.model: each.instead for each in fallbacks},
         )
 
-    def _spares(self, version: Version, followed: list[str]) -> dict[str, int]:
-        """The versions that it may fall back to. They stay loaded, so it must be loaded itself.
+    def _last_passed(self, version: Version, followed: list[str]) -> dict[str, int]:
+        """The versions to fall back to. They stay loaded, so only a loaded pipeline has any.
 
         As in OVMS, a config file's pipeline follows its models' version policies regardless.
         """
@@ -96,22 +97,22 @@ class Checker:
             and (DEFAULT in model.aliases or not version.model.from_file)
         }
 
-    def _fallbacks(self, blueprint: Blueprint, spares: dict[str, int]) -> dict[Fallback, str]:
-        """One for each live version that does not fit, with the reason."""
-        found, safe = {}, {name: [number] for name, number in spares.items()}
-        for name, spare in spares.items():
+    def _fallbacks(self, blueprint: Blueprint, last_passed: dict[str, int]) -> dict[Fallback, str]:
+        """A fallback for each live version that does not fit, with the reason."""
+        found, safe = {}, {name: [number] for name, number in last_passed.items()}
+        for name, passed in last_passed.items():
             for number in self._live(name):
                 try:
                     self.info(blueprint, safe | {name: [number]})
-                except Rejected as misfit:
-                    found[Fallback(name, number, spare)] = str(misfit)
+                except Rejected as error:
+                    found[Fallback(name, number, passed)] = str(error)
         return found
 
     def _called(self, names: list[str], fallbacks: Mapping[Fallback, str]) -> dict[str, list[int]]:
         instead = {(each.model, each.version): each.instead for each in fallbacks}
         return {name: [instead.get((name, n), n) for n in self._live(name)] for name in names}
 
-    def _outgoing(self, version: Version) -> list[Fallback]:
+    def _kept_fallbacks(self, version: Version) -> list[Fallback]:
         """Earlier fallbacks stay, as a replica keeps its old default until the new one loads."""
         before = version.info
         return [
@@ -129,12 +130,12 @@ class Checker:
         return self._models[name]
 
     def _live(self, name: str) -> list[int]:
-        """The heaviest first."""
+        """The model's live versions, the one with the most traffic first."""
         weights = model.plan().live if (model := self._model(name)) else {}
         return sorted(weights, key=lambda number: -weights[number])
 
     def _signatures(self, name: str, number: int, default: Sequence[int] | None) -> list[Signature]:
-        """Of the versions that would answer, the heaviest first."""
+        """The signatures of the versions that would answer, the one with the most traffic first."""
         model = self._model(name)
         if model is None or not model.enabled:
             state = "is disabled" if model else "does not exist"
@@ -167,7 +168,7 @@ def recheck() -> set[int]:
     pins: defaultdict[str, set[int]] = defaultdict(set)
     checker, present = Checker(), list(versions.select_related("model"))
     changed = {version.model_id for version in present if check_version(version, checker)}
-    for version in present:  # After all checks, since one that fails can alter what is wanted.
+    for version in present:  # Only after all checks, since a failed check can alter what is wanted.
         if version.number in version.model.plan().wanted and (info := version.info):
             assert info.pipeline
             for name, number in (*info.pipeline.definition.members, *version.held.items()):
@@ -181,7 +182,7 @@ def recheck() -> set[int]:
 
 
 def check_version(version: Version, checker: Checker) -> bool:
-    """Returns whether the outcome is news. An edit that fails leaves the last good definition."""
+    """Returns whether the outcome changed. An edit that fails leaves the last good definition."""
     blueprint, before = version.blueprint, version.info
     assert blueprint
     passed, error, waiting = None, "", False
@@ -190,9 +191,9 @@ def check_version(version: Version, checker: Checker) -> bool:
             passed = passed or (attempt and checker.check(version, attempt))
         except Rejected as refusal:
             error, waiting = error or str(refusal), waiting or isinstance(refusal, Waiting)
-    # A failure may pass, as when a model is switched off and on, so the fallbacks are remembered.
+    # A failure may be temporary, as when a model is switched off and on, so keep the fallbacks.
     info, passed_with = passed or (None, version.passed_with)
-    # One that has served stays ready, or an older definition would silently take its place.
+    # A version that has served stays ready, or an older definition would silently replace it.
     served = info or version.state == Version.State.READY
     unserved = Version.State.PENDING if waiting else Version.State.FAILED
     outcome = {

@@ -12,12 +12,12 @@ from registry.models import Model, Version
 from registry.pipelines.definition import Blueprint, Definition
 from registry.services import file_versions
 from registry.services.changes import BY_FILE, change, note_live, record
-from registry.services.models import create_model, refuse_if_from_file
+from registry.services.models import create_model, next_number, refuse_if_from_file
 from registry.services.pipeline_checks import Checker, check_version
 
 
 def check_pipeline(definition: Definition) -> ModelInfo:
-    """For one that comes through the admin or the API."""
+    """Checks a definition that comes from the admin or the API."""
     if any(node.type == "custom" for node in definition.nodes):
         raise Rejected(
             "A custom node runs code on the server, so only the config file may have one."
@@ -26,7 +26,7 @@ def check_pipeline(definition: Definition) -> ModelInfo:
 
 
 def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
-    """Adds a version, unless this is the latest one's definition. One that is wrong is refused."""
+    """Adds a version, unless the latest version has this definition. Refuses a bad definition."""
     blueprint = Blueprint(msgspec.structs.replace(definition, name=name))
     with change():
         check_pipeline(definition)
@@ -35,14 +35,12 @@ def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
         latest = model.versions.first()
         if latest and not latest.blueprint:
             raise Rejected(f"'{name}' is a model with files. Give the pipeline another name.")
-        if not latest:  # It may have been created empty, with settings.
+        if not latest:  # The model may have been created empty, with settings.
             model.check_for_pipeline()
         if latest and latest.blueprint == blueprint:
             return latest
-        model.last_version += 1
-        model.save(update_fields=["last_version"])
         version = model.versions.create(
-            number=model.last_version, created_by=by, folder=uuid.uuid4(), **_columns(blueprint)
+            number=next_number(model), created_by=by, folder=uuid.uuid4(), **_columns(blueprint)
         )
         check_version(version, Checker())
         record(by, "defined", version, **note_live(model.pk, by))
@@ -50,11 +48,11 @@ def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
 
 
 def set_file_pipeline(model: Model, blueprint: Blueprint) -> None:
-    """As in OVMS, it is always version 1."""
+    """As in OVMS, a config file's pipeline is always version 1."""
     version = next((each for each in model.versions.all() if each.number == 1), None)
     if not version or version.blueprint != blueprint or version.state == Version.State.REMOVED:
         with change():
-            record(BY_FILE, "defined", file_versions.entered(model, 1, **_columns(blueprint)))
+            record(BY_FILE, "defined", file_versions.upsert(model, 1, **_columns(blueprint)))
 
 
 def _columns(blueprint: Blueprint) -> dict[str, Any]:

@@ -28,10 +28,10 @@ def leave(table: Table, name: str) -> None:
 
 
 def store_usage(rows: list[Traffic], keys: Mapping[int, tuple[int, int]], now: int) -> None:
-    """`keys` has each key's new requests and tokens."""
+    """`keys` maps each API key's id to its new requests and tokens."""
     with transaction.atomic():
         Traffic.objects.bulk_create(rows)
-        for key, (requests, tokens) in sorted(keys.items()):  # In one order, against deadlocks.
+        for key, (requests, tokens) in sorted(keys.items()):  # A fixed order prevents deadlocks.
             ApiKey.objects.filter(pk=key).update(
                 requests=F("requests") + requests, tokens=F("tokens") + tokens, last_used_at=Now()
             )

@@ -1,12 +1,11 @@
 import uuid
 
 from registry.contract.names import check_name
-from registry.contract.specs import PendingImport
 from registry.importers import hub_links
 from registry.importers.formats import HUB
 from registry.services import jobs
 from registry.services.changes import change, record
-from registry.services.versions import Upload, enter_version, origin_of
+from registry.services.versions import Upload, create_version, origin_of
 
 
 def pull_version(
@@ -23,26 +22,25 @@ def pull_version(
 
     With `worker`, the caller claims that job before any other worker can see it.
     """
-    from registry.importers import hub  # Most servers never pull, and need not hold its client.
+    from registry.importers import hub  # Imported late, since most servers never pull.
 
     address = hub_links.parse(source, revision=revision, file=file)
     source = address.repository
     name = name or source
     check_name(name)
-    found = hub.find(address, weight_format)
-    pending = PendingImport(paths=found.paths, convert=found.convert, weight_format=weight_format)
+    commit, pending = hub.find(address, weight_format)
     with change():
-        upload = enter_version(
+        upload = create_version(
             name,
             by=by,
             pending=pending,
-            origin=origin_of(source, found.commit, pending),
+            origin=origin_of(source, commit, pending),
             folder=uuid.uuid4(),
             format=HUB,
             files={},
             size=0,
             source=source,
-            revision=found.commit,
+            revision=commit,
             import_options={
                 "revision": address.revision,
                 "file": address.file,
@@ -50,7 +48,7 @@ def pull_version(
             },
         )
         if upload.created:
-            record(by, "pulled", upload.version, source=source, revision=found.commit)
+            record(by, "pulled", upload.version, source=source, revision=commit)
         if worker and upload.version.pending_import:
             upload = upload._replace(job=jobs.claim(upload.job.pk, worker=worker) or upload.job)
     return upload

@@ -11,10 +11,10 @@ from registry.services import dispatch
 
 
 def check_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
-    """Queues a job for each wanted version that has not met the requested settings.
+    """Queues a job for each wanted version that has not passed with the requested settings.
 
-    With `again`, it queues all of them, and the newest upload too if that has not passed: other
-    settings may be all that it lacked.
+    With `again`, it queues every wanted or pending version. It also queues the newest upload if
+    that failed, since other settings may let it pass.
     """
     versions = [
         version
@@ -36,9 +36,9 @@ def check_wanted(model: Model, *, by: str, again: bool = False) -> list[Job]:
 
 
 def queue_check(version: Version, *, by: str) -> Job:
-    """Queues a check or, for a version that lacks its files, the import that leads to one.
+    """Queues a check. For a version that lacks its files, it queues an import instead.
 
-    Call it inside a change. A job that has not started yet will see that change too.
+    A job that is still queued is reused, since that job will see the current change too.
     """
     if version.state == Version.State.FAILED:
         version.state = Version.State.PENDING
@@ -60,7 +60,7 @@ def queue_check(version: Version, *, by: str) -> Job:
 
 
 def fail_if_unrunnable(job_id: int) -> bool:
-    """Call it inside a change, so that the model's device stays what was read."""
+    """Fails a job that no machine can run. The change's lock keeps `target_device` as read."""
     job = Job.objects.claimable().select_for_update().filter(pk=job_id).first()
     if job is None or not (reason := dispatch.obstacle(job, dispatch.known_machines())):
         return False
@@ -72,8 +72,10 @@ def fail_if_unrunnable(job_id: int) -> bool:
 
 
 def fail_version(job: Job, error: str) -> None:
-    """A version that was ready stays so, under its last good settings."""
-    if Job.objects.preparing().filter(version_id=job.version_id).first() == job:  # The latest.
+    """Records the job's error. A version that was ready stays ready, with its last good
+    settings."""
+    # Only the latest job counts.
+    if Job.objects.preparing().filter(version_id=job.version_id).first() == job:
         version = Version.objects.filter(pk=job.version_id)
         version.update(error=error)
         version.filter(state=Version.State.PENDING).update(state=Version.State.FAILED)

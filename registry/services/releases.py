@@ -20,10 +20,10 @@ def set_alias(model: Model, alias: str, versions: object, *, by: str) -> Model:
     with change():
         model = current(model)
         weights = _ready_weights(model, versions)
-        _check_room(model, alias)
+        _check_new_alias(model, alias)
         before = model.aliases.get(alias)
         if before != releases.write(weights):
-            # What an upload made live counts too, if this moves on from it.
+            # Remember a default that an upload made live too, if this promotes a newer version.
             live = model.plan().live
             if alias == DEFAULT and live and (before or max(live) < max(weights)):
                 model.past_defaults = [*model.past_defaults, releases.write(live)][-_MAX_PAST:]
@@ -42,13 +42,15 @@ def delete_alias(model: Model, alias: str, *, by: str) -> Model:
                     f"'{model}' requires promotion, so without this alias nothing would answer. "
                     "Promote another version, or switch require_promotion off first."
                 )
-            model.past_defaults = []  # Uploads go live again, which those know nothing of.
+            # Uploads go live by themselves again, so these go out of date.
+            model.past_defaults = []
         _save(model, alias, {}, by, "deleted alias")
     return model
 
 
 def roll_back(model: Model, *, by: str, expected: Weights | None = None) -> Model:
-    """`expected` chooses among the plan's rollbacks. It must be one, so two clicks go back once."""
+    """`expected` must be one of the plan's rollbacks, so that a double click goes back only
+    once."""
     with change():
         model = current(model)
         plan = model.plan()
@@ -88,12 +90,14 @@ def _failure(model: Model, number: int) -> str:
     return f"Version {number} now fails its check. {model.versions.get(number=number).error}"
 
 
-def _check_room(model: Model, alias: str) -> None:
+def _check_new_alias(model: Model, alias: str) -> None:
     known = {DEFAULT, *model.aliases}
     if alias in known:
         return
-    if twin := next((name for name in known if name.lower() == alias.lower()), None):
-        raise BadSetting("alias", f"'{alias}' could be mistaken for '{twin}'. Write that instead.")
+    if similar := next((name for name in known if name.lower() == alias.lower()), None):
+        raise BadSetting(
+            "alias", f"'{alias}' could be mistaken for '{similar}'. Write that instead."
+        )
     if len(known) >= releases.MAX_ALIASES:
         raise BadSetting("alias", f"A model has at most {releases.MAX_ALIASES} aliases.")
 

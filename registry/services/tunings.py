@@ -19,7 +19,7 @@ from registry.tuning.records import Trial, Verdict
 
 
 def tunable_version(model: Model) -> Version:
-    """The one that takes most of the requests that name none."""
+    """The live version with the largest share of the requests."""
     if model.is_pipeline:
         raise Rejected(f"'{model}' is a pipeline. Tune the models that it calls instead.")
     if model.stateful:
@@ -51,8 +51,8 @@ def start_tuning(model: Model, *, by: str, **given: Any) -> Tuning:
         transaction.on_commit(partial(dispatch.send, job))
         return Tuning.objects.create(
             job=job,
-            stored_order=_plain(options),
-            stored_baseline=_plain(version.settings),
+            stored_order=msgspec.to_builtins(options),
+            stored_baseline=msgspec.to_builtins(version.settings),
             checksum=version.checksum,
         )
 
@@ -82,9 +82,9 @@ def save_trials(job: Job, trials: Sequence[Trial], verdict: Verdict | None = Non
     """A verdict ends the job. False means that the job is no longer ours."""
     with transaction.atomic():
         if held := jobs.finish(job, Job.State.SUCCEEDED) if verdict else jobs.renew(job):
-            found = {"stored_trials": _plain(trials)}
+            found = {"stored_trials": msgspec.to_builtins(trials)}
             if verdict:
-                found["stored_verdict"] = _plain(verdict)
+                found["stored_verdict"] = msgspec.to_builtins(verdict)
             Tuning.objects.filter(pk=job.pk).update(**found)
     return held
 
@@ -94,7 +94,3 @@ def _fresh(tuning: Tuning) -> Tuning:
         return Tuning.objects.select_related("job__version__model").get(pk=tuning.pk)
     except Tuning.DoesNotExist:
         raise Rejected(f"{tuning} has been deleted, with its version.") from None
-
-
-def _plain(value: object) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))

@@ -17,7 +17,7 @@ from registry.models import Job, Model, Version
 from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
-from registry.services.models import create_model, current, refuse_if_from_file
+from registry.services.models import create_model, current, next_number, refuse_if_from_file
 from registry.services.queueing import check_wanted, queue_check
 from registry.storage import leftovers, store
 
@@ -44,11 +44,11 @@ def add_version(
             )
         origin = origin_of(package.checksum, pending) if pending else ""
         options = {"weight_format": weight_format} if weight_format else None
-        columns = file_columns(package) | {"import_options": options}
+        columns = _file_columns(package) | {"import_options": options}
         folder = store.keep(package.root)
         try:
             with change():
-                upload = enter_version(
+                upload = create_version(
                     name, by=by, pending=pending, origin=origin, folder=folder, **columns
                 )
                 if upload.created:
@@ -58,10 +58,10 @@ def add_version(
             leftovers.settle(folder)
 
 
-def enter_version(
+def create_version(
     name: str, *, by: str, pending: PendingImport | None, origin: str, **columns: Any
 ) -> Upload:
-    """Call it inside a change. What repeats the latest version adds none."""
+    """Call it inside a change. It adds no version if the files repeat the latest version's."""
     model = Model.objects.filter(name=name).first() or create_model(name=name, by=by)
     refuse_if_from_file(model, "take uploads. Add a version's folder under its base_path")
     if model.is_pipeline:
@@ -69,10 +69,8 @@ def enter_version(
     latest = model.versions.first()
     if latest and (latest.origin == origin if pending else latest.checksum == columns["checksum"]):
         return Upload(latest, _job_for_repeat(latest, by), created=False)
-    model.last_version += 1
-    model.save(update_fields=["last_version"])
     version = model.versions.create(
-        number=model.last_version,
+        number=next_number(model),
         created_by=by,
         origin=origin,
         stored_order=msgspec.to_builtins(pending),
@@ -87,7 +85,7 @@ def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:
         with change():
             if jobs.finish(job, Job.State.SUCCEEDED):
                 version = Version.objects.filter(pk=job.version_id)
-                version.update(folder=folder, stored_order=None, **file_columns(package))
+                version.update(folder=folder, stored_order=None, **_file_columns(package))
                 queue_check(version.get(), by=job.created_by)
                 leftovers.discard_on_commit(job.version.folder)
     finally:
@@ -98,7 +96,7 @@ def origin_of(*metadata: object) -> str:
     return hashlib.sha256(msgspec.json.encode(metadata)).hexdigest()
 
 
-def file_columns(package: Package) -> dict[str, Any]:
+def _file_columns(package: Package) -> dict[str, Any]:
     return {
         "entry": package.entry,
         "format": package.format,
@@ -113,8 +111,8 @@ def delete_version(version: Version, *, by: str) -> None:
         model = current(version.model)
         if version.state != Version.State.REMOVED:
             refuse_if_from_file(model, "lose a version here. Remove the version's folder")
-        if users := list(_users(model, version.number)):
-            raise WouldBreak(users)
+        if references := list(_references(model, version.number)):
+            raise WouldBreak(references)
         Version.objects.filter(pk=version.pk).delete()
         leftovers.discard_on_commit(version.folder)
         check_wanted(model, by=by)
@@ -122,8 +120,8 @@ def delete_version(version: Version, *, by: str) -> None:
         record(by, "deleted", version, **was, **note_live(model.pk, by))
 
 
-def _users(model: Model, number: int) -> Iterator[Breakage]:
-    """All that names the version, which cannot be deleted meanwhile."""
+def _references(model: Model, number: int) -> Iterator[Breakage]:
+    """The pipelines, aliases and policy that need the version, and so prevent its deletion."""
     for caller in callers.of(model.name) if number in model.pinned else ():
         if number in caller.numbers and caller.pipeline.enabled:
             text = f"A pipeline calls version {number}. Change '{caller.pipeline}' first."

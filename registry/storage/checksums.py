@@ -35,8 +35,8 @@ def recent(root: Path, names: Collection[str], cache_file: Path) -> str:
         if cached_state == state and time.time() - cache_file.stat().st_mtime < TRUSTED_SECONDS:
             return checksum
     checksum = of_files(root, names)
-    with suppress(OSError):  # On a full disk, they are read every time.
+    with suppress(OSError):  # On a full disk, the files are read every time.
         cache_file.parent.mkdir(parents=True, exist_ok=True)
-        cache_file.unlink(missing_ok=True)  # It is read-only if it came from a bucket.
+        cache_file.unlink(missing_ok=True)  # The file is read-only if it came from a bucket.
         cache_file.write_text(f"{checksum} {state}", "utf-8")
     return checksum

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 def fetch(source: Source) -> None:
-    """Makes sure that the files are here and intact. It may take minutes, but needs no database."""
+    """Makes sure that the files are here and intact. This may take minutes, but needs no
+    database."""
     root = Path(source.root)
     if source.place:
         _fetch_from_place(source)

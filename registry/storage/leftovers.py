@@ -20,8 +20,8 @@ _SCRATCH = (f"tmp/*{store.STAGING}", "tmp/tmp*.upload*", "broker/*.draft")
 
 
 def settle(folder: uuid.UUID) -> None:
-    """Keeps a folder that is marked as in doubt if a version uses it, and otherwise deletes it.
-    If the database is unreachable, a later sweep decides."""
+    """Resolves a folder that is marked as in doubt: keeps it if a version uses it, or else deletes
+    it. If the database is unreachable, a later sweep decides."""
     with suppress(Error):
         await_changes()
         if Version.objects.filter(folder=folder).exists():
@@ -63,7 +63,7 @@ def _drop_abandoned() -> None:
 def _drop_deleted() -> None:
     """Removes this machine's copies and caches of versions that another machine has deleted."""
     patterns = [f"{top}/{_ID}{end}" for top in (store.COPIES, store.CACHE) for end in ("", ".lock")]
-    # The folders are listed first, so that a version which is added meanwhile keeps its own.
+    # List the folders before the versions, so that a version added meanwhile keeps its folder.
     found = [path for pattern in patterns for path in settings.DATA_DIR.glob(pattern)]
     known = {folder.hex for folder in Version.objects.values_list("folder", flat=True)}
     _remove([path for path in found if path.stem not in known])

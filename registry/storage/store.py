@@ -62,7 +62,7 @@ def nobody_writing() -> AbstractContextManager[None]:
 
 @contextmanager
 def staging(owner: uuid.UUID | None = None) -> Iterator[Path]:
-    """A scratch folder on the store's own disk, so that keeping it is one rename.
+    """A scratch folder on the store's own disk, so that `keep` needs only a rename.
 
     `owner` is a version's folder. Its earlier scratch folders are removed now, and by `discard`.
     """
@@ -83,9 +83,9 @@ def seal(source: Path) -> None:
 
 
 def keep(source: Path) -> uuid.UUID:
-    """Moves a staged folder into the store. It is on disk before any row can name it.
+    """Moves a staged folder into the store. The files reach the disk before any row names them.
 
-    It is marked as in doubt. Call `leftovers.settle` before leaving the `staging` block.
+    The folder is marked as in doubt. Call `leftovers.settle` before leaving the `staging` block.
     """
     seal(source)
     (mark := doubt_mark(folder := uuid.uuid4())).touch()

@@ -14,7 +14,7 @@ _STREAMS, _THREADS, _KV_CACHE = "NUM_STREAMS", "INFERENCE_NUM_THREADS", "KV_CACH
 _HINTS = ("PERFORMANCE_HINT", "PERFORMANCE_HINT_NUM_REQUESTS")
 _PINNING = "ENABLE_CPU_PINNING"
 _FOR_CPUS = (_THREADS, _PINNING, "ENABLE_HYPER_THREADING", "SCHEDULING_CORE_TYPE")
-_WORDS = {
+_LABELS = {
     "target_device": "device",
     "nireq": "infer slots",
     "max_batch_size": "batch size",
@@ -30,7 +30,7 @@ _WORDS = {
 
 
 class Space(NamedTuple):
-    """All that decides which trials there are."""
+    """The search space: everything that decides which trials are possible."""
 
     options: TuningOptions
     baseline: Settings
@@ -43,15 +43,14 @@ Knob = Callable[[Space, Settings], Iterator[Settings]]
 
 
 def knobs(space: Space) -> list[Knob]:
-    """Those that tend to matter most come first, as the budget may not reach the last."""
-    crowd = space.options.clients > 1
+    """The knobs that tend to matter most come first, as the budget may not cover them all."""
+    concurrent = space.options.clients > 1
     if metadata := space.info.generation:
-        if metadata.one_at_a_time:
-            return [_device, _kv_cache, _threads]
-        return [_device, _kv_cache, _threads, _step, *([_sequences] if crowd else [])]
-    if crowd:
-        return [_wait, _device, _streams, _batch, _threads, _slots]
-    return [_wait, _device, _streams, _threads]
+        batching = [_tokens_per_step, _sequences] if concurrent else [_tokens_per_step]
+        return [_device, _kv_cache, _threads, *([] if metadata.one_at_a_time else batching)]
+    if concurrent:
+        return [_batch_wait, _device, _streams, _batch, _threads, _slots]
+    return [_batch_wait, _device, _streams, _threads]
 
 
 def difference(baseline: Settings, other: Settings) -> Changes:
@@ -64,7 +63,7 @@ def describe(baseline: Settings, changes: Changes) -> str:
     values |= {n: new.get(n, "default") for n in {**new, **old} if new.get(n) != old.get(n)}
     if values.get("nireq") == 0:
         values["nireq"] = "default"
-    words = (f"{_WORDS.get(name, name)} {_word(value)}" for name, value in values.items())
+    words = (f"{_LABELS.get(name, name)} {_word(value)}" for name, value in values.items())
     return ", ".join(sorted(words, key=str.lower)) or "the baseline"
 
 
@@ -75,13 +74,13 @@ def _word(value: object) -> str:
 
 
 def _with(settings: Settings, properties: dict[str, Any]) -> Settings:
-    """None removes a property. One that stays as it is keeps its spelling, 2 or "2"."""
+    """Sets plugin properties; None removes one. An unchanged value keeps its type, 2 or "2"."""
     old = settings.plugin_config
     merged = old | {name: new for name, new in properties.items() if str(old.get(name)) != str(new)}
     return replace(settings, plugin_config={k: v for k, v in merged.items() if v is not None})
 
 
-def _wait(space: Space, best: Settings) -> Iterator[Settings]:
+def _batch_wait(space: Space, best: Settings) -> Iterator[Settings]:
     yield replace(best, batch_wait_ms=0.0)
 
 
@@ -129,7 +128,7 @@ def _stream_count(settings: Settings) -> int:
 
 
 def _batch(space: Space, best: Settings) -> Iterator[Settings]:
-    """Sizes that would join the same number of requests are one trial."""
+    """Batch sizes that would join the same number of requests share one trial."""
 
     def joined(settings: Settings) -> int:
         return min(space.info.max_rows(settings), space.options.clients * rows)
@@ -149,7 +148,7 @@ def _kv_cache(space: Space, best: Settings) -> Iterator[Settings]:
             yield _with(best, {_KV_CACHE: precision})
 
 
-def _step(space: Space, best: Settings) -> Iterator[Settings]:
+def _tokens_per_step(space: Space, best: Settings) -> Iterator[Settings]:
     demand = space.options.tokens * space.options.clients
     for size in (256, 1024):
         if min(size, demand) != min(best.max_num_batched_tokens, demand):

@@ -1,4 +1,4 @@
-"""From what a person asks for to an options that suits the model."""
+"""Validates a tuning's options, and fills in the defaults that suit the model."""
 
 import math
 

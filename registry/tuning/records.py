@@ -16,15 +16,15 @@ Changes = dict[str, Any]  # The settings that differ from the baseline's, with t
 
 class TuningOptions(msgspec.Struct, frozen=True, kw_only=True):
     goal: str
-    clients: int  # For throughput, the most to try.
+    clients: int  # For the throughput goal, the most clients to try.
     p99_ms: float | None = None
     budget_seconds: int = BUDGET_SECONDS
-    shapes: dict[str, tuple[int, ...]] = {}  # Of every input, for a tensor model.
-    tokens: int = TOKENS  # In each text or prompt, for the others.
+    shapes: dict[str, tuple[int, ...]] = {}  # The shape of every input, for a tensor model.
+    tokens: int = TOKENS  # The length of each text or prompt, for a text model.
 
 
 class Point(msgspec.Struct, frozen=True):
-    """What a number of callers got, each sending its next request once it had an answer."""
+    """One measurement, in which each client sends its next request once it has an answer."""
 
     clients: int
     requests_per_second: float
@@ -40,12 +40,12 @@ class Plan(msgspec.Struct, frozen=True):
 
 class Trial(msgspec.Struct, frozen=True, kw_only=True):
     changes: Changes
-    recheck: bool = False  # One of the rounds that set the leader against the baseline.
+    recheck: bool = False  # Part of the final rounds, which compare the leader with the baseline.
     points: tuple[Point, ...] = ()
-    error: str = ""  # Why it cannot win.
+    error: str = ""  # Why the trial failed, and so cannot win.
     seconds: float = 0.0
 
 
 class Verdict(msgspec.Struct, frozen=True):
     summary: str
-    winner: Changes | None = None  # None says to keep the settings.
+    winner: Changes | None = None  # None means that the current settings should stay.

@@ -1,6 +1,6 @@
-"""The search: one knob at a time, then the leader against the baseline, in alternating rounds.
+"""Varies one knob at a time, then compares the leader with the baseline in alternating rounds.
 
-It keeps no state. Each decision is made anew from the trials so far.
+The search keeps no state. Each decision is made anew from the trials so far.
 """
 
 from collections.abc import Sequence
@@ -13,27 +13,27 @@ from registry.tuning.records import LATENCY, Changes, Plan, Point, Trial, Tuning
 
 MARGIN = 1.05
 ROUNDS = 3
-_STEP_MARGIN = 1.03  # Less is taken for noise, and would add a needless change to the winner.
+_STEP_MARGIN = 1.03  # A smaller gain counts as noise, and would add a needless change.
 _PASSES = 2
-_LEAST_SHARE = 0.5  # Of the budget, for the search; the rounds need not get more than the rest.
+_SEARCH_SHARE = 0.5  # The search gets at least this share of the budget, before the rounds.
 
 
 def next_step(space: Space, trials: Sequence[Trial]) -> Plan | Verdict:
     """The first trial, the baseline, must not have failed."""
     options = space.options
     if not trials:
-        return Plan({}, _loads(options))
+        return Plan({}, _client_counts(options))
     rechecks = [trial for trial in trials if trial.recheck]
-    leader, untried = _descend(space, [trial for trial in trials if not trial.recheck])
+    leader, untried = _replay(space, [trial for trial in trials if not trial.recheck])
     if untried is not None and not rechecks and _has_time(options, trials):
-        return Plan(untried, _loads(options))
+        return Plan(untried, _client_counts(options))
 
     ending = " The budget ended before all were tried." if untried is not None else ""
     if not _within(options, best_point(options, leader)):
         lowest = min(point.p99_ms for trial in trials for point in trial.points)
         return Verdict(
             f"No settings kept p99 under {options.p99_ms:g} ms; the lowest was "
-            f"{_figure(lowest)} ms. Keep the current ones, or raise the limit.{ending}"
+            f"{_rounded(lowest)} ms. Keep the current ones, or raise the limit.{ending}"
         )
     if not leader.changes or _gain(options, leader, trials[0]) < MARGIN:
         return Verdict(
@@ -42,17 +42,17 @@ def next_step(space: Space, trials: Sequence[Trial]) -> Plan | Verdict:
     if failed := next((trial for trial in rechecks if trial.error), None):
         return Verdict(f"Keep the current settings: a repeated trial failed. {failed.error}")
     if len(rechecks) < 2 * ROUNDS:
-        # The leader, the baseline twice, the leader twice…: a drift then favours neither.
+        # Run the leader, the baseline twice, the leader twice and so on, so drift favours neither.
         again = trials[0] if len(rechecks) % 4 in (1, 2) else leader
         best = best_point(options, again).clients
-        fewer = [] if options.goal == LATENCY else [n for n in _loads(options) if n < best][-1:]
+        fewer = [count for count in _client_counts(options) if count < best][-1:]
         return Plan(again.changes, (*fewer, best), recheck=True)
     verdict = _judge(options, leader.changes, rechecks)
     return replace(verdict, summary=verdict.summary + ending)
 
 
 def best_point(options: TuningOptions, trial: Trial) -> Point:
-    """The one that the trial is judged by."""
+    """The measurement that the trial is judged by."""
     if options.goal == LATENCY:
         return trial.points[-1]
     if within := [point for point in trial.points if _within(options, point)]:
@@ -64,13 +64,13 @@ def is_exhausted(options: TuningOptions, points: Sequence[Point]) -> bool:
     """Whether more clients would be a waste of time: past the limit, or twice with no gain."""
     rates = [point.requests_per_second for point in points]
     flat = len(rates) > 2 and max(rates[-2:]) < max(rates[:-2]) * _STEP_MARGIN
-    # One stall can put a point past the limit, so it takes two, or one that is far past.
+    # One stall can put a point over the limit, so it takes two such points, or a median over it.
     over = [point for point in points[-2:] if not _within(options, point)]
     far = options.p99_ms is not None and points[-1].p50_ms > options.p99_ms
     return flat or far or len(over) == 2
 
 
-def _loads(options: TuningOptions) -> tuple[int, ...]:
+def _client_counts(options: TuningOptions) -> tuple[int, ...]:
     doublings = range(0 if options.goal == LATENCY else (options.clients - 1).bit_length())
     return (*(1 << power for power in doublings), options.clients)
 
@@ -80,7 +80,7 @@ def _within(options: TuningOptions, point: Point) -> bool:
 
 
 def _gain(options: TuningOptions, trial: Trial, other: Trial) -> float:
-    """How many times better the trial is."""
+    """How many times better `trial` is than `other`."""
     ours, theirs = best_point(options, trial), best_point(options, other)
     if options.goal == LATENCY:
         return theirs.p50_ms / ours.p50_ms
@@ -90,12 +90,12 @@ def _gain(options: TuningOptions, trial: Trial, other: Trial) -> float:
 
 
 def _overtakes(options: TuningOptions, trial: Trial, leader: Trial) -> bool:
-    """To meet the limit where the leader does not is enough, however narrowly."""
+    """A trial that meets the p99 limit beats a leader that misses it, however narrowly."""
     ours, theirs = (_within(options, best_point(options, each)) for each in (trial, leader))
     return (ours and not theirs) or _gain(options, trial, leader) >= _STEP_MARGIN
 
 
-def _descend(space: Space, trials: Sequence[Trial]) -> tuple[Trial, Changes | None]:
+def _replay(space: Space, trials: Sequence[Trial]) -> tuple[Trial, Changes | None]:
     """Replays the search. Returns the leader, and what is to be tried next."""
     leader = trials[0]
     for knob in knobs(space) * _PASSES:
@@ -112,25 +112,24 @@ def _descend(space: Space, trials: Sequence[Trial]) -> tuple[Trial, Changes | No
 def _has_time(options: TuningOptions, trials: Sequence[Trial]) -> bool:
     """However small the budget, one candidate is tried."""
     usual, spent = median(t.seconds for t in trials), sum(t.seconds for t in trials)
-    allowed = max(
-        options.budget_seconds - 2 * ROUNDS * usual, options.budget_seconds * _LEAST_SHARE
-    )
+    budget = options.budget_seconds
+    allowed = max(budget - 2 * ROUNDS * usual, budget * _SEARCH_SHARE)
     return len(trials) == 1 or spent + usual <= allowed
 
 
 def _judge(options: TuningOptions, changes: Changes, rechecks: Sequence[Trial]) -> Verdict:
-    """The limit is held against the rounds' medians, since one stall decides a round's p99."""
+    """The p99 limit applies to the rounds' median, since one stall can decide a round's p99."""
     ours, theirs = [t for t in rechecks if t.changes], [t for t in rechecks if not t.changes]
-    new, old = best_point(options, _typical(ours)), best_point(options, _typical(theirs))
+    new, old = best_point(options, _medians(ours)), best_point(options, _medians(theirs))
     if options.goal == LATENCY:
         measure, sign = "p50_ms", -1
-        text = f"cuts the median latency from {_figure(old.p50_ms)} to {_figure(new.p50_ms)} ms"
+        text = f"cuts the median latency from {_rounded(old.p50_ms)} to {_rounded(new.p50_ms)} ms"
     elif not _within(options, old):
         measure, sign = "p99_ms", -1
-        text = f"meets the limit: its p99 is {_figure(new.p99_ms)} ms, not {_figure(old.p99_ms)}"
+        text = f"meets the limit: its p99 is {_rounded(new.p99_ms)} ms, not {_rounded(old.p99_ms)}"
     else:
         measure, sign = "requests_per_second", 1
-        before, after = _figure(old.requests_per_second), _figure(new.requests_per_second)
+        before, after = _rounded(old.requests_per_second), _rounded(new.requests_per_second)
         text = f"raises throughput from {before} to {after} requests a second"
     rounds = zip(_at(ours, new.clients), _at(theirs, old.clients), strict=False)
     gains = [(getattr(a, measure) / getattr(b, measure)) ** sign for a, b in rounds]
@@ -148,7 +147,7 @@ def _at(trials: Sequence[Trial], clients: int) -> list[Point]:
     return [point for trial in trials for point in trial.points if point.clients == clients]
 
 
-def _typical(trials: Sequence[Trial]) -> Trial:
+def _medians(trials: Sequence[Trial]) -> Trial:
     """For each number of clients, the median of each figure."""
     points = []
     for clients in sorted({point.clients for trial in trials for point in trial.points}):
@@ -157,5 +156,5 @@ def _typical(trials: Sequence[Trial]) -> Trial:
     return replace(trials[0], points=tuple(points))
 
 
-def _figure(value: float) -> str:
+def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -8,8 +8,8 @@ from registry.contract.serving import ceilings
 
 class Calculator(NamedTuple):
     message: str
-    options: dict[str, Any]  # Each one's type, or an enum's values.
-    defaults: dict[str, Any]  # Settings, where OVMS's default is not ours.
+    options: dict[str, Any]  # Maps each option to its type, or to an enum's values.
+    defaults: dict[str, Any]  # The settings whose default in OVMS differs from ours.
 
 
 _COMMON = {"models_path": str, "plugin_config": str}
@@ -63,13 +63,13 @@ CALCULATORS = {
     ),
 }
 
-# Every option that is in none of these tables is the setting of the same name.
+# An option that is in none of the tables below maps to the setting of the same name.
 RENAMED = {
     "device": "target_device",
     "max_length": "context_length",
     "max_position_embeddings": "context_length",
 }
-# Values that say what happens here anyway.
+# These values describe what Vinoteca does anyway, so they need no warning.
 USUAL: dict[str, tuple[object, ...]] = {
     "pipeline_type": ("AUTO", "LM_CB"),
     "chat_template_mode": ("JINJA",),
@@ -93,7 +93,7 @@ REFUSED = {
     "generation_config_path": "Remove it, and copy that file into the model's folder as "
     "generation_config.json.",
 }
-# OVMS has no upper bounds. At these, a limit is as good as none.
+# OVMS has no upper bounds. Larger values are lowered to ours, which are too high to matter.
 CEILINGS = ceilings(
     *("max_num_seqs", "max_num_batched_tokens"),
     *("max_tokens_limit", "best_of_limit", "max_allowed_chunks"),

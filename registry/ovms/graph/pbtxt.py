@@ -11,17 +11,17 @@ from registry.ovms.graph.options import CALCULATORS, Calculator
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {str: _Field.TYPE_STRING, int: _Field.TYPE_UINT64, bool: _Field.TYPE_BOOL}
-_LOOSE = {"Outline", "OutlineNode", "Graph", "Node", "Unread"}
+_ALLOW_UNKNOWN_FIELDS = {"Outline", "OutlineNode", "Graph", "Node", "Unread"}
 _UNKNOWN = re.compile(r'Message type "mediapipe\.\w+" has no field named "(.*)"\.')
 
 
 def calculators(text: str) -> list[str]:
-    """What each node runs."""
+    """The name of each node's calculator."""
     return [node.calculator for node in _parse(text, "Outline").node]
 
 
 def options(text: str, calculator: Calculator) -> dict[str, Any]:
-    """Those that the graph's only node sets. An enum's value is given by name."""
+    """The options that the graph's only node sets. An enum's value is given by name."""
     (node,) = _parse(text, "Graph").node
     found = _message(calculator.message)
     extension = _pool().FindExtensionByName(f"mediapipe.{calculator.message}.ext")
@@ -36,12 +36,12 @@ def options(text: str, calculator: Calculator) -> dict[str, Any]:
 
 
 class _Parser(text_format._Parser):
-    """The library passes over unknown fields everywhere or nowhere. We need both."""
+    """Skips unknown fields only in some messages. The library skips them in all or in none."""
 
     def _MergeField(self, tokenizer: Any, message: Any) -> None:
-        self.allow_unknown_field = message.DESCRIPTOR.name in _LOOSE
+        self.allow_unknown_field = message.DESCRIPTOR.name in _ALLOW_UNKNOWN_FIELDS
         if message.DESCRIPTOR.name == "Any" and not tokenizer.LookingAt("["):
-            # As bytes, they would be read by our field numbers, which are not MediaPipe's.
+            # Binary options would be read with our field numbers, which differ from MediaPipe's.
             raise tokenizer.ParseError("Expected options as text, in [type.googleapis.com/…] { }.")
         try:
             super()._MergeField(tokenizer, message)
@@ -59,7 +59,7 @@ def _parse(text: str, name: str) -> Any:
         raise Rejected("The graph is nested too deeply to be read.") from None
     except text_format.ParseError as error:
         line, column = error.GetLine(), error.GetColumn()
-        # The message starts with the place, and often with the whole line.
+        # The message starts with the position, and often quotes the whole line.
         reason = str(error).partition(" : ")[2].removeprefix(f"'{lines[line - 1]}': ").strip()
         if unknown := _UNKNOWN.fullmatch(reason):
             reason = f"'{unknown[1]}' is not a known option. Correct its spelling, or remove it."

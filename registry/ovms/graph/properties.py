@@ -9,7 +9,7 @@ _NPU_TOKENS = 1024  # The default room on an NPU, for the prompt and for the ans
 
 
 def read_properties(text: str, target: str, warnings: list[str]) -> dict[str, Any]:
-    """The settings that the text comes to."""
+    """Returns the model settings that the JSON text amounts to."""
     parsed = json_files.parse(text.strip() or "{}", "The graph's plugin_config")
     config = _object(parsed, "plugin_config")
     for device, own in _object(config.pop("DEVICE_PROPERTIES", {}), "DEVICE_PROPERTIES").items():

@@ -32,7 +32,7 @@ class Graph(NamedTuple):
 def read_graph(text: str) -> Graph:
     from registry.ovms.graph import pbtxt  # It imports protobuf, which few servers need.
 
-    name = _only(pbtxt.calculators(text))
+    name = _single_calculator(pbtxt.calculators(text))
     calculator = CALCULATORS[name]
     options = pbtxt.options(text, calculator)
     if not (path := options.pop("models_path", "")):
@@ -68,7 +68,7 @@ def read_graph(text: str) -> Graph:
     return Graph(path, settings, warnings)
 
 
-def _only(names: list[str]) -> str:
+def _single_calculator(names: list[str]) -> str:
     if len(names) == 1 and names[0] in CALCULATORS:
         return names[0]
     if not names:
@@ -104,7 +104,8 @@ def _settings(options: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
 
 
 def _parsers(option: str, value: str) -> dict[str, str]:
-    if option == "response_parser" and value == "qwen3":  # Once, one option chose both parsers.
+    # In older OVMS releases, this one option chose both parsers.
+    if option == "response_parser" and value == "qwen3":
         return {"tool_parser": "hermes3", "reasoning_parser": "qwen3"}
     if option == "reasoning_parser":
         field, known = option, serving.REASONING_PARSERS
