@@ -34,8 +34,8 @@ class DataPlane:
     max_request_bytes: int
     text_needs_key: bool = False  # OVMS's API key guards the text routes even on an open server.
     # Reads the metrics of all replicas that share the port, where there are several. It blocks.
-    read: Callable[[], list[ReplicaMetrics]] | None = None
-    switch: SetEnabled | None = None  # Only a server with a registry has one.
+    read_shared_metrics: Callable[[], list[ReplicaMetrics]] | None = None
+    set_enabled: SetEnabled | None = None  # Only a server with a registry has one.
     stopping: threading.Event = field(default_factory=threading.Event)
     # Append to add one. The copies of a data plane for other listeners share the list.
     observers: list[Observer] = field(default_factory=list)
@@ -44,9 +44,9 @@ class DataPlane:
         if self.metrics.finished not in self.observers:
             self.observers.insert(0, self.metrics.finished)
 
-    def readings(self) -> list[ReplicaMetrics]:
+    def read_metrics(self) -> list[ReplicaMetrics]:
         """The metrics of each replica on the port, with this replica's first. It blocks."""
-        return self.read() if self.read else [self.metrics.read()]
+        return self.read_shared_metrics() if self.read_shared_metrics else [self.metrics.read()]
 
     def admit(self, caller: Caller, name: str = "") -> Grant | None:
         """Checks the key and its rate. Leave out `name` if the body, not yet read, holds it."""
@@ -74,7 +74,8 @@ class DataPlane:
         check_model(record.grant, record.name)
         context.push(lambda _, error, __: self.finish(record, error))
         if record.method == STREAM and record.interface == REST:  # gRPC counts its own streams.
-            context.callback(quotas.STREAMS.take(context))
+            quotas.STREAMS.take(context)
+            context.callback(quotas.STREAMS.give_back, context)
         async with self.pool.borrow(record.name, record.selector, record.draw) as servable:
             record.version, context.record = servable.spec.version, record
             self.metrics.accepted(record)

@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
 
 from inference.engine.errors import QueueFull
 from registry.contract import limits
@@ -15,7 +14,7 @@ class Quota:
         self._held: dict[object, int] = {}
         self._total = 0
 
-    def take(self, holder: object, amount: int = 1) -> Callable[[], None]:
+    def take(self, holder: object, amount: int = 1) -> None:
         """Returns what gives all of the holder's back. One who is alone is never refused."""
         with self._lock:
             own = self._held.get(holder, 0)
@@ -25,15 +24,15 @@ class Quota:
                 )
             self._held[holder] = own + amount
             self._total += amount
-        return lambda: self.give_back(holder)
 
     def take_for_task(self, amount: int = 1) -> None:
         """Each request runs in a task of its own, and holds this until that ends."""
         task = asyncio.current_task()
         assert task
-        first, give_back = task not in self._held, self.take(task, amount)
-        if first:
-            task.add_done_callback(lambda _: give_back())
+        is_first = task not in self._held
+        self.take(task, amount)
+        if is_first:
+            task.add_done_callback(self.give_back)
 
     def give_back(self, holder: object) -> None:
         with self._lock:

@@ -44,7 +44,7 @@ class Response(msgspec.Struct):
 
 class _NoContent(Response):
     async def send(self, send: Send) -> None:
-        """HTTP forbids even a length here."""
+        """HTTP forbids a Content-Length header in a 204 response."""
         await send({"type": "http.response.start", "status": NoResult.status, "headers": []})
         await send({"type": "http.response.body", "body": b""})
 
@@ -54,10 +54,10 @@ def json_response(content: object, status: int = 200) -> Response:
 
 
 def error_response(error: ServingError, headers: Headers = ()) -> Response:
-    return refusal({"error": str(error), "code": error.code}, error, headers)
+    return json_error({"error": str(error), "code": error.code}, error, headers)
 
 
-def refusal(content: object, error: ServingError, headers: Headers) -> Response:
+def json_error(content: object, error: ServingError, headers: Headers) -> Response:
     headers = [*JSON, *headers]
     if error.status == 401:
         headers.append((b"www-authenticate", b"Bearer"))
@@ -111,22 +111,22 @@ class HangUpWatch:
 
     def __init__(self) -> None:
         self._recent: dict[asyncio.Future[Any], Request] = {}
-        self._due = False
+        self._scheduled = False
         self._listeners: set[asyncio.Task[None]] = set()
 
     def add(self, future: asyncio.Future[Any], request: Request) -> None:
         """The request's body must have been read."""
-        if not self._due:
-            self._due = True
-            future.get_loop().call_later(_WATCH_AFTER_SECONDS, self._listen_to_the_rest)
+        if not self._scheduled:
+            self._scheduled = True
+            future.get_loop().call_later(_WATCH_AFTER_SECONDS, self._listen_to_unfinished)
         self._recent[future] = request
 
     def discard(self, future: asyncio.Future[Any]) -> None:
         """Optional, but it frees the request while its memory is still in the CPU's cache."""
         self._recent.pop(future, None)
 
-    def _listen_to_the_rest(self) -> None:
-        recent, self._recent, self._due = self._recent, {}, False
+    def _listen_to_unfinished(self) -> None:
+        recent, self._recent, self._scheduled = self._recent, {}, False
         for future, request in recent.items():
             if not future.done():
                 listener = asyncio.create_task(self._listen(future, request))

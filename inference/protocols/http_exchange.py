@@ -3,12 +3,13 @@
 import asyncio
 import json
 import math
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import msgspec
 
-from inference.dataplane.tensors import Exchange
+from inference.dataplane.plane import DataPlane
+from inference.dataplane.tensors import Exchange, infer
 from inference.engine.execution.slot import Outputs
 from inference.engine.interfaces import Loaded
 from inference.protocols import compression, http, json_limits
@@ -25,9 +26,19 @@ class HttpExchange(Exchange[http.Response]):
     def __init__(self, request: http.Request, hang_ups: http.HangUpWatch) -> None:
         self._request, self._hang_ups, self.headers = request, hang_ups, request.headers
 
-    def reply_encoding(self) -> bytes | None:
+    @classmethod
+    def handler(cls, plane: DataPlane) -> Callable[..., Awaitable[http.Response]]:
+        """The handler of a `Route` whose arguments are a model's name and version selector."""
+        hang_ups = http.HangUpWatch()
+        return lambda request, name, selector: infer(plane, cls(request, hang_ups), name, selector)
+
+    def compressed(self, response: http.Response) -> http.Response:
+        """Compresses the response in place, if the client accepts that."""
         accept = self.headers.get(b"accept-encoding")
-        return compression.choose_encoding(accept) if accept else None
+        if accept and (encoding := compression.choose_encoding(accept)):
+            response.body = compression.compress(response.body, encoding)
+            response.headers = [*response.headers, (b"content-encoding", encoding)]
+        return response
 
     async def receive(self, limit: int) -> None:
         self.body = await self._request.body(limit)

@@ -45,8 +45,8 @@ class Router:
         ]
         prefixes = [each for each in declared if isinstance(each, Prefix)]
         prefixes.sort(key=lambda prefix: -len(prefix.start))
-        self._prefixes = [(each.start, wrap(_refusing(each))) for each in prefixes]
-        self._fallback, self._wrap = fallback or _refusing(Prefix("")), wrap
+        self._prefixes = [(each.start, wrap(_not_found(each))) for each in prefixes]
+        self._fallback, self._wrap = fallback or _not_found(Prefix("")), wrap
         self._cache: dict[str, Application] = {}
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
@@ -59,22 +59,16 @@ class Router:
                 self._cache[path] = application
         return application(scope, receive, request_ids.with_request_id(scope, send))
 
-    def match(self, path: str) -> tuple[Route, tuple[Any, ...]] | None:
-        """The first route that matches, and its handler's arguments."""
-        for pattern, route in self._routes:
-            if match := pattern.fullmatch(path):
-                return route, route.arguments(*match.groups())
-        return None
-
     def _resolve(self, path: str) -> Application:
         try:
-            if match := self.match(path):
-                return self._wrap(_endpoint(*match))
+            for pattern, route in self._routes:
+                if match := pattern.fullmatch(path):
+                    return self._wrap(_endpoint(route, route.arguments(*match.groups())))
         except ServingError as error:  # An argument is not valid.
             response = http.error_response(error)
             return self._wrap(lambda scope, receive, send: response.send(send))
-        refusals = (refuse for start, refuse in self._prefixes if path.startswith(start))
-        return next(refusals, self._fallback)
+        not_found = (each for start, each in self._prefixes if path.startswith(start))
+        return next(not_found, self._fallback)
 
 
 def _endpoint(route: Route, arguments: tuple[Any, ...]) -> Application:
@@ -105,5 +99,5 @@ def _other_method(route: Route, method: str) -> Response:
     return route.render(MethodNotAllowed(f"This route takes {allowed}, not {method}."), allow)
 
 
-def _refusing(prefix: Prefix) -> Application:
+def _not_found(prefix: Prefix) -> Application:
     return lambda scope, receive, send: prefix.render(prefix.error(scope["path"]), ()).send(send)

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from inference.dataplane.plane import DataPlane
+from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import BadRequest, ServingError
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import http
 
 GET, POST = ("GET", "HEAD"), ("POST",)
@@ -34,6 +36,11 @@ class Route(NamedTuple):
     # Makes the arguments from the pattern's groups. The result is cached for each path.
     arguments: Callable[..., tuple[Any, ...]] = lambda *groups: groups
     render: http.Render = http.error_response
+
+
+def name_and_selector(name: str, version: str | None) -> tuple[str, VersionSelector]:
+    """`Route.arguments` for a pattern whose two groups are a model and its version or alias."""
+    return name, parse_selector(version)
 
 
 def no_route(path: str, advice: str = "") -> ServingError:

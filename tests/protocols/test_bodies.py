@@ -28,7 +28,7 @@ def test_the_work_of_replacing_is_bounded():
 @pytest.mark.parametrize("name", ["sampling_parameters", "stop_words", "tools", "guided_regex"])
 def test_generate_refuses_what_would_limit_its_answer(name):
     with pytest.raises(BadRequest, match=f"'{name}' is not supported"):
-        generate.read({"text_input": "a", name: "x"}, [])
+        generate.GenerateBody.of({"text_input": "a", name: "x"}, [])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from inference.dataplane.metrics.replica import Disk, Health, RegistryCounts
 from inference.dataplane.records import RequestRecord
 from inference.engine.errors import NotReady
 from inference.engine.lifecycle.pool import Pool
-from inference.protocols.metrics.exposition import render
+from inference.protocols.metrics.routes import render
 from inference.protocols.metrics.shared import SharedMetrics
 from inference.protocols.router import Router
 from inference.replica.recorder import Recorder

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from inference.dataplane.metrics.coverage import coverage
-from inference.dataplane.metrics.gauges import presence
+from inference.dataplane.metrics.gauges import servable_metrics, version_counts
 from inference.dataplane.metrics.replica import Call, CallCounts, Health, ReplicaMetrics, TextCounts
 from inference.dataplane.records import HUNG_UP, REST, TEXT_METHODS, UNARY, RequestRecord
 from inference.engine.lifecycle.pool import Pool
@@ -101,9 +100,9 @@ class Metrics:
             texts=list(self.texts.copy().items()),
             meters=[(*key, meter) for key, meter in self._pool.meters.items()],
             live=True,
-            loaded=[presence(each, self.interfaces) for each in servables],
+            loaded=[servable_metrics(each, self.interfaces) for each in servables],
             open_texts=dict(self.open_texts),
-            models=coverage(catalogue),
+            models=version_counts(catalogue),
             health=self._health(),
             memory_used=sum(each.spec.info.memory for each in servables),
             memory_budget=self._pool.options.memory_budget,

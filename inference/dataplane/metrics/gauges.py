@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 
-from inference.dataplane.metrics.replica import ServableMetrics
+from inference.dataplane.metrics.replica import ServableMetrics, VersionCounts
 from inference.dataplane.records import GRPC, REST, TEXT_METHODS, UNARY
 from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks, TakesTensors
+from inference.engine.lifecycle.catalogue import Catalogue
+from registry.contract.specs import Route
 
-_DESCRIBING = [
+_METADATA = [
     ("KServe", "ModelMetadata"),
     ("KServe", "ModelReady"),
     ("TensorFlowServing", "GetModelMetadata"),
@@ -16,8 +18,8 @@ _TENSORS = [("KServe", "ModelInfer"), ("TensorFlowServing", "Predict")]
 _GENERATING = [(api, method) for api in ("V3", "KServe") for method in TEXT_METHODS]
 
 
-def presence(servable: Loaded, interfaces: Collection[str]) -> ServableMetrics:
-    methods = [*_DESCRIBING]
+def servable_metrics(servable: Loaded, interfaces: Collection[str]) -> ServableMetrics:
+    methods = [*_METADATA]
     if isinstance(servable, Generates):
         methods += _GENERATING
     if isinstance(servable, TakesTensors):
@@ -30,3 +32,22 @@ def presence(servable: Loaded, interfaces: Collection[str]) -> ServableMetrics:
         answered.append(("KServe", "ModelInferStream", GRPC))
     spec, offered = servable.spec, [each for each in answered if each[2] in interfaces]
     return ServableMetrics(spec.name, spec.version, servable.device, offered, servable.gauges())
+
+
+def version_counts(catalogue: Catalogue) -> dict[str, VersionCounts]:
+    """A copy with older settings does not count as loaded, though it answers."""
+    loaded = {(each.spec.name, each.spec.version): each.spec for each in catalogue.servables()}
+    demanded = {*loaded, *((each.spec.name, each.spec.version) for each in catalogue.failures())}
+    models = {}
+    for name, route in catalogue.snapshot.routes.items():
+        if route.enabled or route.problem:
+            wanted = [n for n in route.specs if not route.on_demand or (name, n) in demanded]
+            have = sum(loaded.get((name, n)) == route.specs[n] for n in wanted)
+            models[name] = VersionCounts(len(wanted) or int(_is_broken(route)), have)
+    return models
+
+
+def _is_broken(route: Route) -> bool:
+    """It should serve, but has no version to load, and none on the way."""
+    awaited = any(absence.pending for absence in route.absent.values())
+    return bool(route.absent or route.problem) and not (route.specs or awaited)

@@ -1,6 +1,7 @@
 """A ModelInfer call, as the shared tensor path sees it."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from tritonclient.grpc import service_pb2
 
@@ -18,6 +19,7 @@ class GrpcExchange(Exchange[bytes]):
     __slots__ = ("_request", "headers")
 
     API, METHOD, INTERFACE = "KServe", "ModelInfer", GRPC
+    FINAL: ClassVar[bool | None] = None  # See `encode_reply`.
 
     def __init__(self, request: ParsedRequest, headers: Mapping[bytes, bytes]) -> None:
         self._request, self.headers = request, headers
@@ -34,7 +36,7 @@ class GrpcExchange(Exchange[bytes]):
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> bytes:
         if classes := self._request.classes:
             outputs = classify(spec, outputs, classes)
-        return encode_reply(spec, self._request.message.id, outputs)
+        return encode_reply(spec, self._request.message.id, outputs, self.FINAL)
 
 
 def encode_reply(

@@ -39,21 +39,18 @@ class Health:
         except ServingError as error:
             fail(context, error)
             return
-        peer, told = Peer(context), b""
+        peer, last_sent = Peer(context), b""
         while True:
             last = self._stopping.done()
-            if (status := self._status(name, peer)) != told:
-                await context.write(told := status)
+            if (status := self._status(name, peer)) != last_sent:
+                await context.write(last_sent := status)
             if last:
                 return
             await asyncio.wait([self._stopping], timeout=_WATCH_SECONDS)
 
     def _status(self, name: str, peer: Peer) -> bytes:
-        try:
-            self._metadata.require_ready(peer)
-            status = "NOT_SERVING" if self._stopping.done() else "SERVING"
-        except ServingError:
-            status = "NOT_SERVING"
+        serving = self._metadata.is_ready(peer) and not self._stopping.done()
+        status = "SERVING" if serving else "NOT_SERVING"
         status = status if name in _KNOWN else "SERVICE_UNKNOWN"
         return bytes(HealthCheckResponse(status=status).SerializeToString())
 

@@ -1,7 +1,6 @@
 """Reads a ModelInferRequest."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import Message, check_size
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import PARAMETER, class_count
-from inference.protocols.kserve.inputs import check_input
+from inference.protocols.kserve.inputs import check_count, check_input
 from inference.protocols.kserve.parameters import read_parameters, unsupported
 from registry.contract.shapes import MAX_RANK
 from registry.contract.specs import Signature
@@ -68,11 +67,11 @@ def decode_request(request: ParsedRequest, signature: Signature) -> InferRequest
         decoded.outputs = _requested(message.outputs)
         request.classes = _classes(message.outputs, signature)
     if message.parameters:
-        decoded.timeout, decoded.step = read_parameters(plain(message.parameters))
+        decoded.timeout, decoded.step = read_parameters(parameter_values(message.parameters))
     return decoded
 
 
-def plain(parameters: Message) -> dict[str, Any]:
+def parameter_values(parameters: Message) -> dict[str, Any]:
     """A map of InferParameter, as Python's values."""
     return {
         name: getattr(parameter, kind)
@@ -120,18 +119,14 @@ def _typed(name: str, datatype: str, shape: list[int], contents: Message) -> Ten
     if stray := [each.name for each, _ in contents.ListFields() if each.name != field]:
         raise InvalidInput(f"Input '{name}' is {datatype}, which goes in {field}, not {stray[0]}.")
     values = getattr(contents, field)
-    if len(values) != math.prod(shape):
-        raise InvalidInput(
-            f"Input '{name}' has {len(values)} values, but its shape {shape} needs "
-            f"{math.prod(shape)}."
-        )
+    check_count(name, shape, len(values))
     if datatype == "BYTES":
         return strings(list(values)).reshape(shape)
     given: Tensor = np.asarray(values, wide)
     tensor = given.astype(DTYPES[datatype], copy=False)
-    if tensor.dtype != given.dtype and (misfits := given[tensor != given]).size:
+    if tensor.dtype != given.dtype and (invalid := given[tensor != given]).size:
         raise InvalidInput(
-            f"Input '{name}' holds {misfits[0]}, which is not a valid {datatype} value."
+            f"Input '{name}' holds {invalid[0]}, which is not a valid {datatype} value."
         )
     return tensor.reshape(shape)
 
@@ -149,7 +144,9 @@ def _requested(outputs: Sequence[Message]) -> dict[str, None]:
 
 def _classes(outputs: Sequence[Message], signature: Signature) -> dict[str, int]:
     return {
-        output.name: class_count(output.name, plain(output.parameters).get(PARAMETER), signature)
+        output.name: class_count(
+            output.name, parameter_values(output.parameters).get(PARAMETER), signature
+        )
         for output in outputs
         if PARAMETER in output.parameters
     }

@@ -6,6 +6,7 @@ import gc
 import ipaddress
 import socket
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,20 +22,15 @@ from registry.contract import limits
 
 _MAX_MESSAGE_BYTES = 2**31 - 1
 # gRPC refuses a message past its own limit without asking us, and so without our error code.
-_EXPLAINED_EXCESS = 16 << 20
+_LIMIT_MARGIN = 16 << 20
 
 
-class Running:
-    def __init__(
-        self,
-        server: grpc.aio.Server,
-        port: int,
-        stopping: asyncio.Future[None],
-        new_calls: NewCallHolder,
-    ) -> None:
-        self._stopping, self._new_calls = stopping, new_calls
-        self._server: grpc.aio.Server | None = server
-        self.port = port
+@dataclass
+class Listener:
+    port: int
+    _server: grpc.aio.Server | None
+    _stopping: asyncio.Future[None]
+    _new_calls: NewCallHolder
 
     async def stop(self, grace: float | None) -> None:
         """Takes no more calls, and cancels those that have not ended after `grace` seconds."""
@@ -56,7 +52,7 @@ async def start(
     strict_readiness: bool = False,
     options: Mapping[str, int | str] | None = None,
     tls: tuple[str, str] | None = None,
-) -> Running:
+) -> Listener:
     """Port 0 picks a free one. Raises `OSError` if it cannot listen.
 
     With `shared`, other processes may listen on the port too, and Linux spreads the connections.
@@ -66,7 +62,7 @@ async def start(
     hosts = [_probe(each, port, shared) for each in addresses]
     # To gRPC, either family's wildcard stands for both.
     hosts = [host for host in hosts if ipaddress.ip_address(host).is_unspecified][:1] or hosts
-    limit = min(plane.max_request_bytes + _EXPLAINED_EXCESS, _MAX_MESSAGE_BYTES)
+    limit = min(plane.max_request_bytes + _LIMIT_MARGIN, _MAX_MESSAGE_BYTES)
     chosen = {
         "grpc.max_receive_message_length": limit,
         "grpc.http2.max_ping_strikes": 0,  # Or it hangs up on clients that keep a channel alive.
@@ -89,7 +85,7 @@ async def start(
         raise OSError(errno.EADDRINUSE, "Address already in use") from None
     await server.start()
     plane.metrics.interfaces |= {GRPC}
-    return Running(server, port, stopping, new_calls)
+    return Listener(port, server, stopping, new_calls)
 
 
 def _credentials(certificate: str, key: str) -> grpc.ServerCredentials:
@@ -110,7 +106,7 @@ def _add_services(
         ),
     }
     services = {
-        service.NAME: service.InferenceService(plane, metadata).handlers() | calls,
+        service.NAME: service.handlers(plane, metadata) | calls,
         health.NAME: health.Health(metadata, stopping).handlers(),
     }
     server.add_generic_rpc_handlers(

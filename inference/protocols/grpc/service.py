@@ -10,6 +10,7 @@ from tritonclient.grpc import service_pb2
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
+from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.grpc import wire
 from inference.protocols.grpc.calls import (
     MAX_METADATA_BYTES,
@@ -25,93 +26,70 @@ from inference.protocols.kserve.repository import Repository
 
 NAME = "inference.GRPCInferenceService"
 
-Answer = Callable[[Peer, Message], Awaitable[dict[str, Any]]]
+Fields = dict[str, Any]  # Of a response message.
+Method = Callable[[Peer, Message], Fields | Awaitable[Fields]]
 
 
-class InferenceService:
-    def __init__(self, plane: DataPlane, metadata: MetadataService) -> None:
-        self._plane, self._metadata = plane, metadata
-        self._repository = Repository(plane)
+def handlers(plane: DataPlane, service: MetadataService) -> dict[str, grpc.RpcMethodHandler]:
+    repository = Repository(plane)
 
-    def handlers(self) -> dict[str, grpc.RpcMethodHandler]:
-        answers: dict[str, Answer] = {
-            "ServerLive": self._live,
-            "ServerReady": self._ready,
-            "ModelReady": self._model_ready,
-            "ServerMetadata": self._server,
-            "ModelMetadata": self._describe,
-            "ModelConfig": self._config,
-            "ModelStatistics": self._statistics,
-            "RepositoryIndex": self._index,
-            "RepositoryModelLoad": self._load,
-            "RepositoryModelUnload": self._unload,
-            **{method: partial(_refuse, what) for method, what in not_offered.METHODS.items()},
-        }
-        return {
-            method: grpc.unary_unary_rpc_method_handler(partial(self._ask, method, answer))
-            for method, answer in answers.items()
-        }
+    def model_ready(peer: Peer, request: Message) -> Fields:
+        """Also false for an unknown model: Triton's clients poll this, and expect no error."""
+        try:
+            service.require_model_ready(peer, *_model(request))
+        except ServingError:
+            return {"ready": False}
+        return {"ready": True}
 
-    async def _ask(self, method: str, answer: Answer, data: bytes, context: Context) -> bytes:
+    def metadata(peer: Peer, request: Message) -> Fields:
+        fields = service.model(peer, *_model(request))
+        fields.pop("rt_info", None)  # The response message has no such field.
+        return fields
+
+    def index(peer: Peer, request: Message) -> Fields:
+        return {"models": repository.index(peer, only_ready=request.ready)}
+
+    async def load(peer: Peer, request: Message) -> Fields:
+        await repository.load(peer, request.model_name, request.parameters)
+        return {}
+
+    async def unload(peer: Peer, request: Message) -> Fields:
+        await repository.unload(peer, request.model_name)
+        return {}
+
+    async def handle(name: str, data: bytes, context: Context) -> bytes:
         try:
             peer, limit = Peer(context), MAX_METADATA_BYTES
-            if method == "RepositoryModelLoad":  # It may hold whole files.
-                self._repository.admit(peer, "")
-                limit = self._plane.max_request_bytes
+            if name == "RepositoryModelLoad":  # Its message may hold whole files.
+                repository.admit(peer, "")
+                limit = plane.max_request_bytes
             check_size(data, limit)
-            request = wire.parse(getattr(service_pb2, f"{method}Request"), data)
-            fields = await answer(peer, request)
-            return bytes(getattr(service_pb2, f"{method}Response")(**fields).SerializeToString())
+            request = wire.parse(getattr(service_pb2, f"{name}Request"), data)
+            if name in not_offered.METHODS:
+                raise not_offered.error_for(not_offered.METHODS[name])
+            result = methods[name](peer, request)
+            fields = result if isinstance(result, dict) else await result
+            return bytes(getattr(service_pb2, f"{name}Response")(**fields).SerializeToString())
         except Exception as error:
             return fail(context, error)
 
-    async def _live(self, peer: Peer, request: Message) -> dict[str, Any]:
-        return {"live": True}
-
-    async def _ready(self, peer: Peer, request: Message) -> dict[str, Any]:
-        try:
-            self._metadata.require_ready(peer)
-        except ServingError:
-            return {"ready": False}
-        return {"ready": True}
-
-    async def _model_ready(self, peer: Peer, request: Message) -> dict[str, Any]:
-        """Also false for an unknown model: Triton's clients poll this, and expect no error."""
-        try:
-            selector = parse_selector(request.version or None)
-            self._metadata.require_model_ready(peer, request.name, selector)
-        except ServingError:
-            return {"ready": False}
-        return {"ready": True}
-
-    async def _server(self, peer: Peer, request: Message) -> dict[str, Any]:
-        return self._metadata.server(peer)
-
-    async def _describe(self, peer: Peer, request: Message) -> dict[str, Any]:
-        selector = parse_selector(request.version or None)
-        metadata = self._metadata.metadata(peer, request.name, selector)
-        metadata.pop("rt_info", None)  # The message has no place for it.
-        return metadata
-
-    async def _config(self, peer: Peer, request: Message) -> dict[str, Any]:
-        selector = parse_selector(request.version or None)
-        return {"config": self._metadata.config(peer, request.name, selector)}
-
-    async def _statistics(self, peer: Peer, request: Message) -> dict[str, Any]:
-        selector = parse_selector(request.version or None)
-        return await self._metadata.statistics(peer, request.name, selector)
-
-    async def _index(self, peer: Peer, request: Message) -> dict[str, Any]:
-        return {"models": self._repository.index(peer, only_ready=request.ready)}
-
-    async def _load(self, peer: Peer, request: Message) -> dict[str, Any]:
-        await self._repository.load(peer, request.model_name, request.parameters)
-        return {}
-
-    async def _unload(self, peer: Peer, request: Message) -> dict[str, Any]:
-        await self._repository.unload(peer, request.model_name)
-        return {}
+    methods: dict[str, Method] = {
+        "ServerLive": lambda peer, request: {"live": True},
+        "ServerReady": lambda peer, request: {"ready": service.is_ready(peer)},
+        "ModelReady": model_ready,
+        "ServerMetadata": lambda peer, request: service.server(peer),
+        "ModelMetadata": metadata,
+        "ModelConfig": lambda peer, request: {"config": service.config(peer, *_model(request))},
+        "ModelStatistics": lambda peer, request: service.statistics(peer, *_model(request)),
+        "RepositoryIndex": index,
+        "RepositoryModelLoad": load,
+        "RepositoryModelUnload": unload,
+    }
+    return {
+        name: grpc.unary_unary_rpc_method_handler(partial(handle, name))
+        for name in [*methods, *not_offered.METHODS]
+    }
 
 
-async def _refuse(extension: str, peer: Peer, request: Message) -> dict[str, Any]:
-    raise not_offered.refusal(extension)
+def _model(request: Message) -> tuple[str, VersionSelector]:
+    return request.name, parse_selector(request.version or None)

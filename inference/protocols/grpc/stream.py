@@ -9,11 +9,10 @@ from tritonclient.grpc import service_pb2
 
 from inference.dataplane import quotas, tensors
 from inference.dataplane.plane import DataPlane
-from inference.engine.datatypes import Tensor
 from inference.engine.errors import NotReady, ServingError
 from inference.engine.execution import steps
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.protocols.grpc import requests, text, wire
+from inference.protocols.grpc import requests, text
 from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, as_serving_error, fail
 from inference.protocols.grpc.exchange import GrpcExchange
 from inference.protocols.grpc.unary import language_model, target
@@ -25,21 +24,14 @@ from registry.contract.specs import Spec
 MAX_REQUESTS = 128
 MAX_BYTES = 64 << 20
 
-_FINAL = service_pb2.ModelInferResponse(
-    parameters={"triton_final_response": {"bool_param": True}}
-).SerializeToString()
-
 Task = asyncio.Task[None]
 _BROKEN = (grpc.aio.InternalError, asyncio.InvalidStateError, TimeoutError)  # From a write.
 
 
-class _Exchange(GrpcExchange):
+class _StreamExchange(GrpcExchange):
     __slots__ = ()
 
-    METHOD = "ModelInferStream"
-
-    def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> bytes:
-        return wire.for_stream(super().encode(spec, outputs), _FINAL)
+    METHOD, FINAL = "ModelInferStream", True
 
 
 async def infer(
@@ -60,10 +52,10 @@ class _Stream:
         self._plane, self._peer, self._context = plane, peer, context
         self._tasks = asyncio.TaskGroup()
         self._requests = self._bytes = 0
-        self._room = asyncio.Event()
+        self._has_room = asyncio.Event()
         self._writing = asyncio.Lock()
-        self._latest: Task | None = None
-        self._steps: dict[Hashable, Task] = {}  # Each sequence's latest, while it runs.
+        self._last_reply: Task | None = None
+        self._last_steps: dict[Hashable, Task] = {}  # Each sequence's latest, while it runs.
 
     async def run(self, stopping: asyncio.Future[None]) -> None:
         try:
@@ -85,14 +77,14 @@ class _Stream:
             self._bytes += len(data)
             task.add_done_callback(partial(self._release, holder, len(data)))
             while self._requests >= MAX_REQUESTS or self._bytes >= MAX_BYTES:
-                self._room.clear()
-                await self._room.wait()
+                self._has_room.clear()
+                await self._has_room.wait()
 
     def _release(self, holder: object, size: int, _: Task) -> None:
         quotas.BODIES.give_back(holder)
         self._requests -= 1
         self._bytes -= size
-        self._room.set()
+        self._has_room.set()
 
     async def _begin(self, data: bytes, holder: object) -> Task:
         start, request_id = self._tasks.create_task, ""
@@ -103,21 +95,23 @@ class _Stream:
             if len(data) > quotas.UNCOUNTED_BYTES:
                 quotas.BODIES.take(holder, len(data))
         except ServingError as error:
-            self._latest = start(self._write(_refusal(request_id, error), self._latest))
-            return self._latest
+            self._last_reply = start(self._write(_error_reply(request_id, error), self._last_reply))
+            return self._last_reply
         if spec := language_model(self._plane, name, selector):
             return start(self._generate(request, spec, selector))
-        key = _sequence(request)
-        task = start(self._infer(request, name, selector, self._steps.get(key), self._latest))
+        key = _sequence_key(request)
+        task = start(
+            self._infer(request, name, selector, self._last_steps.get(key), self._last_reply)
+        )
         if key:
-            self._steps[key] = task
-            task.add_done_callback(partial(self._forget, key))
-        self._latest = task
+            self._last_steps[key] = task
+            task.add_done_callback(partial(self._forget_step, key))
+        self._last_reply = task
         return task
 
-    def _forget(self, key: Hashable, task: Task) -> None:
-        if self._steps.get(key) is task:
-            del self._steps[key]
+    def _forget_step(self, key: Hashable, task: Task) -> None:
+        if self._last_steps.get(key) is task:
+            del self._last_steps[key]
 
     async def _infer(
         self,
@@ -130,24 +124,26 @@ class _Stream:
         if step_before:
             await step_before
         try:
-            exchange = _Exchange(request, self._peer.headers)
+            exchange = _StreamExchange(request, self._peer.headers)
             reply = await tensors.infer(self._plane, exchange, name, selector)
         except Exception as error:
-            reply = _refusal(request.message.id, error)
+            reply = _error_reply(request.message.id, error)
         await self._write(reply, reply_before)
 
     async def _generate(
         self, request: requests.ParsedRequest, spec: Spec, selector: VersionSelector
     ) -> None:
         try:
-            reply = await text.answer(self._plane, self._peer, request, spec, selector, self._piece)
+            reply = await text.answer(
+                self._plane, self._peer, request, spec, selector, self._write_partial
+            )
         except _BROKEN:
             raise
         except Exception as error:
-            reply = _refusal(request.message.id, error)
+            reply = _error_reply(request.message.id, error)
         await self._write(reply)
 
-    async def _piece(self, reply: bytes) -> None:
+    async def _write_partial(self, reply: bytes) -> None:
         async with asyncio.timeout(STALL_SECONDS.value):  # Or it could keep a model loaded.
             await self._write(reply)
 
@@ -158,22 +154,24 @@ class _Stream:
             await self._context.write(reply)
 
 
-def _sequence(request: requests.ParsedRequest) -> Hashable:
+def _sequence_key(request: requests.ParsedRequest) -> Hashable:
     """Requests with one key run one after the other. Those that name theirs in inputs share one."""
     message = request.message
-    if message.parameters and (identity := requests.plain(message.parameters).get(steps.ID)):
+    if message.parameters and (
+        identity := requests.parameter_values(message.parameters).get(steps.ID)
+    ):
         return message.model_name, identity
     if any(each.name in steps.SPECIAL_INPUTS for each in message.inputs):
         return message.model_name, None
     return None
 
 
-def _refusal(request_id: str, cause: Exception) -> bytes:
+def _error_reply(request_id: str, cause: Exception) -> bytes:
     error = as_serving_error(cause)
     reply = service_pb2.ModelStreamInferResponse(
         error_message=str(error).encode(errors="replace").decode()
     )
     reply.infer_response.id = request_id
     reply.infer_response.parameters[ERROR_CODE].string_param = error.code
-    reply.infer_response.MergeFromString(_FINAL)
+    reply.infer_response.parameters["triton_final_response"].bool_param = True
     return bytes(reply.SerializeToString())

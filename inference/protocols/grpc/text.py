@@ -16,8 +16,8 @@ from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, json_limits, json_text
 from inference.protocols.grpc.calls import Peer
 from inference.protocols.grpc.exchange import encode_reply
-from inference.protocols.grpc.requests import ParsedRequest, decode_tensors, plain
-from inference.protocols.kserve import generate
+from inference.protocols.grpc.requests import ParsedRequest, decode_tensors, parameter_values
+from inference.protocols.kserve.generate import GenerateBody
 from registry.contract.limits import TEXT_BYTES
 from registry.contract.specs import Signature, Spec
 
@@ -44,7 +44,7 @@ async def answer(
     else:
         fields = _fields(request, spec.info.signature)
     write_part = write if bodies.convert(fields.pop("stream", True), bool, "stream") else None
-    body, last = generate.read(fields), True if write else None
+    body, last = GenerateBody.of(fields), True if write else None
 
     def encoded(text: str, final: bool | None) -> bytes:
         return encode_reply(spec, request.message.id, {OUTPUT: strings([text.encode()])}, final)
@@ -83,7 +83,9 @@ def _fields(request: ParsedRequest, signature: Signature) -> dict[str, Any]:
             fields |= json_text.decode(text.encode(), dict)
         except msgspec.DecodeError:
             raise InvalidInput("Input 'sampling_parameters' must hold a JSON object.") from None
-    fields |= {k: v for k, v in plain(message.parameters).items() if k not in _FOR_TRITON}
+    fields |= {
+        k: v for k, v in parameter_values(message.parameters).items() if k not in _FOR_TRITON
+    }
     return fields | {"id": message.id}  # Its length is checked, since every piece repeats it.
 
 

@@ -52,12 +52,9 @@ def join_response(head: bytes, raw: Iterable[Buffer], *, streamed: bool) -> byte
     parts: list[Buffer] = [head]
     for content in raw:
         parts += _prefix(_RAW_OUTPUT, len(content)), content
-    return for_stream(*parts) if streamed else b"".join(parts)
-
-
-def for_stream(*parts: Buffer) -> bytes:
-    """A ModelStreamInferResponse around the parts of a ModelInferResponse."""
-    return b"".join([_prefix(_INFER_RESPONSE, sum(map(len, parts))), *parts])
+    if streamed:  # A ModelStreamInferResponse has the ModelInferResponse as a field.
+        parts.insert(0, _prefix(_INFER_RESPONSE, sum(map(len, parts))))
+    return b"".join(parts)
 
 
 def parse_request(head: Buffer, raw: Sequence[Buffer] | None) -> tuple[Message, Sequence[Buffer]]:

@@ -1,4 +1,4 @@
-"""Triton's classification: an output comes back as its highest values, each with its place."""
+"""Triton's classification: an output comes back as its highest values, each with its index."""
 
 import math
 from collections.abc import Mapping
@@ -48,13 +48,13 @@ def _top(info: ModelInfo, name: str, tensor: Tensor, count: int) -> Tensor:
     if floats := datatype in FLOATS:
         rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
     # `~` reverses the order of any integers, where `-` would overflow. NaN comes last.
-    places = np.argsort(-rows if floats else ~rows, axis=1, kind="stable")[:, :count]
-    values = np.take_along_axis(rows, places, axis=1).ravel().tolist()
+    indices = np.argsort(-rows if floats else ~rows, axis=1, kind="stable")[:, :count]
+    values = np.take_along_axis(rows, indices, axis=1).ravel().tolist()
     form = b"%f:%d" if floats else b"%d:%d"
     labels = _labels(info, output.name if output else name, width)
     classes = [
-        form % (value, place) + _suffix(labels, place)
-        for value, place in zip(values, places.ravel().tolist(), strict=True)
+        form % (value, index) + _suffix(labels, index)
+        for value, index in zip(values, indices.ravel().tolist(), strict=True)
     ]
     return strings(classes).reshape(*batch, count)
 
@@ -76,8 +76,8 @@ def _labels(info: ModelInfo, name: str, width: int) -> tuple[str, ...]:
     return labels if len(labels) == width else ()
 
 
-def _suffix(labels: tuple[str, ...], place: int) -> bytes:
-    return b":" + labels[place].encode() if place < len(labels) and labels[place] else b""
+def _suffix(labels: tuple[str, ...], index: int) -> bytes:
+    return b":" + labels[index].encode() if index < len(labels) and labels[index] else b""
 
 
 def _require_numbers(output: str, datatype: str) -> None:

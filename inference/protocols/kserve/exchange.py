@@ -5,10 +5,8 @@ from inference.protocols.http import Response
 from inference.protocols.http_exchange import HttpExchange
 from inference.protocols.kserve.classification import classify
 from inference.protocols.kserve.requests import KServeRequest, decode_request
-from inference.protocols.kserve.responses import encode_reply
+from inference.protocols.kserve.responses import JSON_LENGTH, encode_reply
 from registry.contract.specs import Signature, Spec
-
-_JSON_LENGTH = b"inference-header-content-length"
 
 
 class InferExchange(HttpExchange):
@@ -17,14 +15,14 @@ class InferExchange(HttpExchange):
     API, METHOD = "KServe", "ModelInfer"
 
     def _mostly_numeric_bytes(self) -> bool:
-        length = self.headers.get(_JSON_LENGTH, b"")
+        length = self.headers.get(JSON_LENGTH, b"")
         if not (length.isdigit() and len(length) < 6):
             return False
         head = self.body[: int(length)]
         return b'"BYTES"' not in head and b"\\u00" not in head  # JSON can spell it in escapes.
 
     def decode(self, signature: Signature) -> KServeRequest:
-        self._decoded = decode_request(self.body, self.headers.get(_JSON_LENGTH), signature)
+        self._decoded = decode_request(self.body, self.headers.get(JSON_LENGTH), signature)
         return self._decoded
 
     def slow_to_encode(self) -> bool:
@@ -36,4 +34,4 @@ class InferExchange(HttpExchange):
             outputs = classify(spec, outputs, decoded.classes)
         for name, tensor in outputs.items():
             entries.append((name, tensor, decoded.outputs.get(name, decoded.binary_output)))
-        return encode_reply(spec, decoded.id, entries, self.reply_encoding())
+        return self.compressed(encode_reply(spec, decoded.id, entries))

@@ -35,15 +35,12 @@ class GenerateBody(SamplingBody, kw_only=True):
     text_input: str
     echo: bool = False
 
+    def __post_init__(self) -> None:
+        if (self.n or 1) > 1:
+            raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
+
     def request(self) -> ChatRequest:
         return ChatRequest([self.text_input], self.options(echo=self.echo))
-
-
-def read(fields: dict[str, Any], ignored: list[str] | None = None) -> GenerateBody:
-    body = GenerateBody.of(fields, ignored)
-    if (body.n or 1) > 1:
-        raise BadRequest("This route gives one answer. For several, call /v1/completions.", "n")
-    return body
 
 
 async def generate(
@@ -60,7 +57,7 @@ async def _answer(
 ) -> Response | Stream:
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
-    body = read(fields | parameters, context.ignored)
+    body = GenerateBody.of(fields | parameters, context.ignored)
     async with plane.borrow(record, context) as servable:
         answer = await start_answer(servable, body.request(), context)
     head = {"model_name": record.name, "model_version": str(record.version)}

@@ -45,3 +45,10 @@ def _check_strings(name: str, count: int, signature: Signature) -> None:
     if not (any(map(takes_bytes, specs)) or (name, count) == (steps.ID, 1)):
         takes = ", ".join(f"'{spec.name}' {spec.datatype}" for spec in signature.inputs)
         raise InvalidInput(f"Input '{name}' has datatype BYTES; the model takes {takes}.")
+
+
+def check_count(name: str, shape: list[int], count: int) -> None:
+    if count != math.prod(shape):
+        raise InvalidInput(
+            f"Input '{name}' has {count} values, but its shape {shape} needs {math.prod(shape)}."
+        )

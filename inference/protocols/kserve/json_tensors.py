@@ -14,6 +14,7 @@ import numpy as np
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols import json_limits
+from inference.protocols.kserve.inputs import check_count
 
 Convert = Callable[[list[Any]], Tensor]
 _DOES_NOT_FIT = (struct.error, OverflowError)
@@ -21,22 +22,22 @@ _DOES_NOT_FIT = (struct.error, OverflowError)
 
 def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
     if type(data) is np.ndarray:  # From `long_arrays`.
-        _check_count(name, shape, data.size)
+        check_count(name, shape, data.size)
         return data.reshape(shape)
     values = data if type(data) is list else [data]
     kinds = set(map(type, values))
     if list in kinds:
         values = flatten(name, shape, values)
         kinds = set(map(type, values))
-    _check_count(name, shape, len(values))
+    check_count(name, shape, len(values))
     accepted, convert = _READERS[datatype]
     if kinds <= accepted:
         try:
             return convert(values).reshape(shape)
         except _DOES_NOT_FIT:
             pass
-    misfit = _first_misfit(values, accepted, convert)
-    shown = "an object" if isinstance(misfit, dict) else json.dumps(misfit)[:60]
+    invalid = _first_invalid(values, accepted, convert)
+    shown = "an object" if isinstance(invalid, dict) else json.dumps(invalid)[:60]
     raise InvalidInput(f"Input '{name}' holds {shown}, which is not a valid {datatype} value.")
 
 
@@ -73,13 +74,6 @@ def flatten(name: str, shape: list[int], data: list[Any]) -> list[Any]:
         if not any(type(value) is list for value in level):
             return level
     raise InvalidInput(f"The nested data of input '{name}' does not have its shape, {shape}.")
-
-
-def _check_count(name: str, shape: list[int], count: int) -> None:
-    if count != math.prod(shape):
-        raise InvalidInput(
-            f"Input '{name}' has {count} values, but its shape {shape} needs {math.prod(shape)}."
-        )
 
 
 def _packed(dtype: np.dtype, values: list[Any]) -> Tensor:
@@ -119,7 +113,7 @@ def _bfloat16(values: list[Any]) -> Tensor:
     return narrow
 
 
-def _first_misfit(values: list[Any], accepted: set[type], convert: Convert) -> Any:
+def _first_invalid(values: list[Any], accepted: set[type], convert: Convert) -> Any:
     while len(values) > 1:
         half = values[: len(values) // 2]
         try:

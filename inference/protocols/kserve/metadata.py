@@ -8,8 +8,7 @@ from inference.dataplane.authorizer import Caller
 from inference.dataplane.plane import DataPlane
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.protocols.kserve.configuration import model_config
-from inference.protocols.kserve.descriptions import model_metadata
+from inference.protocols.kserve.descriptions import model_config, model_metadata
 from inference.protocols.kserve.statistics import model_statistics
 from registry.contract import scopes
 
@@ -34,7 +33,7 @@ class MetadataService:
         self._authorizer.check(caller, scopes.CAN_DESCRIBE)
         return {"name": "vinoteca", "version": self._version, "extensions": EXTENSIONS}
 
-    def metadata(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
+    def model(self, caller: Caller, name: str, selector: VersionSelector) -> dict[str, Any]:
         self._authorizer.check(caller, scopes.CAN_DESCRIBE, name)
         with self._counting("KServe", "ModelMetadata", self._interface, name) as record:
             spec = self._pool.catalogue.describe(name, selector)
@@ -57,33 +56,40 @@ class MetadataService:
             names = [name] if name else sorted(catalogue.snapshot.routes)
             known = (each for each in names if not grant or grant.covers(each))
             keys = [(each, version) for each in known for version in catalogue.versions(each)]
-        read = self._plane.readings
+        read = self._plane.read_metrics
         return {"model_stats": await asyncio.to_thread(lambda: model_statistics(keys, read()))}
 
     def require_ready(self, caller: Caller) -> None:
-        self._require_staying()
+        self._require_not_stopping()
         if not self._pool.ready:
             raise NotReady("The server is loading its models.")
         if self._strict and (silent := self._pool.catalogue.unavailable_models()):
-            named = f": {', '.join(silent[:20])}" if self._may_know(caller) else ""
+            named = f": {', '.join(silent[:20])}" if self._may_describe(caller) else ""
             raise NotReady(f"Not every enabled model is serving{named}.")
 
+    def is_ready(self, caller: Caller) -> bool:
+        try:
+            self.require_ready(caller)
+        except ServingError:
+            return False
+        return True
+
     def require_model_ready(self, caller: Caller, name: str, selector: VersionSelector) -> None:
-        self._require_staying()
+        self._require_not_stopping()
         try:
             with self._counting("KServe", "ModelReady", self._interface, name):
                 self._pool.catalogue.describe(name, selector)
         except ServingError as error:
-            if self._may_know(caller, name):
+            if self._may_describe(caller, name):
                 raise
             kind = ModelNotFound if isinstance(error, ModelNotFound) else NotReady
             raise kind("The model is not ready.") from None
 
-    def _require_staying(self) -> None:
+    def _require_not_stopping(self) -> None:
         if self._plane.stopping.is_set():
             raise NotReady("The server is stopping.")
 
-    def _may_know(self, caller: Caller, name: str = "") -> bool:
+    def _may_describe(self, caller: Caller, name: str = "") -> bool:
         """Probes are open to all, but only those with access learn why one fails."""
         try:
             grant = self._authorizer.check(caller, scopes.CAN_DESCRIBE)

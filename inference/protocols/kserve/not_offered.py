@@ -5,7 +5,7 @@ import re
 from inference.engine.errors import ServingError
 
 _SYSTEM, _CUDA = "system shared memory", "CUDA shared memory"
-_INSTEAD = {
+_ADVICE = {
     _SYSTEM: "Send tensors in the request, as bytes.",
     _CUDA: "Send tensors in the request, as bytes.",
     "trace": "The statistics and /metrics show where the time goes.",
@@ -17,11 +17,11 @@ _PATHS = {
     "trace": r"/v2(/models/.+)?/trace/setting/?",
     "logging": r"/v2/logging/?",
 }
-_ACTS = ("Status", "Register", "Unregister")
+_ACTIONS = ("Status", "Register", "Unregister")
 
 METHODS = {
-    **{f"SystemSharedMemory{act}": _SYSTEM for act in _ACTS},
-    **{f"CudaSharedMemory{act}": _CUDA for act in _ACTS},
+    **{f"SystemSharedMemory{action}": _SYSTEM for action in _ACTIONS},
+    **{f"CudaSharedMemory{action}": _CUDA for action in _ACTIONS},
     "TraceSetting": "trace",
     "LogSettings": "logging",
 }
@@ -32,10 +32,10 @@ class NotOffered(ServingError):
     code = "not_implemented"
 
 
-def refusal(extension: str) -> NotOffered:
-    return NotOffered(f"Triton's {extension} extension is not offered. {_INSTEAD[extension]}")
+def error_for(extension: str) -> NotOffered:
+    return NotOffered(f"Triton's {extension} extension is not offered. {_ADVICE[extension]}")
 
 
-def refusal_of_path(path: str) -> NotOffered | None:
+def error_for_path(path: str) -> NotOffered | None:
     matching = (name for name, pattern in _PATHS.items() if re.fullmatch(pattern, path))
-    return next(map(refusal, matching), None)
+    return next(map(error_for, matching), None)

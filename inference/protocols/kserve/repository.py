@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -20,11 +20,11 @@ from inference.engine.errors import (
     ServingError,
 )
 from inference.engine.lifecycle.catalogue import Catalogue
-from inference.protocols.kserve.index import index_entries
 from inference.protocols.kserve.not_offered import NotOffered
 from inference.protocols.tfs.reload import TIMEOUT_SECONDS
+from inference.protocols.tfs.status import config_status
 from registry.contract import scopes
-from registry.contract.specs import Grant
+from registry.contract.specs import Grant, Route
 
 _POLL_SECONDS = 0.02
 
@@ -39,47 +39,49 @@ class Refused(ServingError):
 class Repository:
     def __init__(self, plane: DataPlane) -> None:
         self._plane, self._pool = plane, plane.pool
-        self._keyed = plane.authorizer.with_access(Access.KEY)
+        self._requiring_key = plane.authorizer.with_access(Access.KEY)
 
     def index(self, caller: Caller, *, only_ready: bool) -> list[dict[str, str]]:
         grant = self._plane.authorizer.check(caller, scopes.CAN_DESCRIBE)
-        entries = index_entries(self._pool.catalogue, grant)
+        entries = _index_entries(self._pool.catalogue, grant)
         return [each for each in entries if each["state"] == "READY" or not only_ready]
 
     def admit(self, caller: Caller, name: str) -> tuple[SetEnabled, Grant]:
         """Loading and unloading need a key even where nothing else does."""
-        if not self._plane.switch:
+        if not self._plane.set_enabled:
             raise NotOffered(
                 "This server has no registry, so it does not load or unload on request. Change "
                 "its config file and reload that."
             )
-        grant = self._keyed.check(caller, scopes.CAN_MANAGE, name)
+        grant = self._requiring_key.check(caller, scopes.CAN_MANAGE, name)
         assert grant
-        return self._plane.switch, grant
+        return self._plane.set_enabled, grant
 
     async def load(self, caller: Caller, name: str, parameters: Iterable[str]) -> None:
         """Returns once this replica answers the requests that name no version."""
-        switch, grant = self.admit(caller, name)
+        set_enabled, grant = self.admit(caller, name)
         for parameter in parameters:
             if parameter == "config" or parameter.startswith("file:"):
                 raise BadRequest(
                     f"The parameter '{parameter[:100]}' is not supported. Send files and settings "
                     "to /api/models/, and then load."
                 )
-        deadline = await self._switch(switch, name, True, grant)
+        deadline = await self._apply(set_enabled, name, True, grant)
         while not await self._serves(name):
-            await _pause(name, deadline)
+            await _sleep_or_time_out(name, deadline)
 
     async def unload(self, caller: Caller, name: str) -> None:
         """Returns once this replica takes no more requests for it. Those under way finish."""
-        switch, grant = self.admit(caller, name)
-        deadline = await self._switch(switch, name, False, grant)
+        set_enabled, grant = self.admit(caller, name)
+        deadline = await self._apply(set_enabled, name, False, grant)
         await _until(lambda: not _is_unloading(self._pool.catalogue, name), name, deadline)
 
-    async def _switch(self, switch: SetEnabled, name: str, on: bool, grant: Grant) -> float:
+    async def _apply(
+        self, set_enabled: SetEnabled, name: str, enabled: bool, grant: Grant
+    ) -> float:
         """Waits until the catalogue has heard of it, and returns the deadline for the rest."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        revision = await _on_own_thread(partial(switch, name, on, grant))
+        revision = await _on_own_thread(partial(set_enabled, name, enabled, grant))
         await _until(lambda: self._pool.catalogue.snapshot.revision >= revision, name, deadline)
         return deadline
 
@@ -130,10 +132,10 @@ def _is_unloading(catalogue: Catalogue, name: str) -> bool:
 
 async def _until(condition: Callable[[], bool], name: str, deadline: float) -> None:
     while not condition():
-        await _pause(name, deadline)
+        await _sleep_or_time_out(name, deadline)
 
 
-async def _pause(name: str, deadline: float) -> None:
+async def _sleep_or_time_out(name: str, deadline: float) -> None:
     if time.monotonic() > deadline:
         raise still_under_way(name)
     await asyncio.sleep(_POLL_SECONDS)
@@ -141,3 +143,21 @@ async def _pause(name: str, deadline: float) -> None:
 
 def still_under_way(name: str) -> NotReady:
     return NotReady(f"The change to '{name}' is still under way. The index shows how it goes.")
+
+
+def _index_entries(catalogue: Catalogue, grant: Grant | None) -> Iterator[dict[str, str]]:
+    """Every version of every model, with its state under Triton's name for that state."""
+    for name, model in config_status(catalogue, grant).items():
+        route = catalogue.snapshot.routes.get(name, Route({}))
+        if not model["model_version_status"]:
+            reason = route.problem or "It has no versions yet."
+            yield {"name": name, "state": "UNAVAILABLE", "reason": reason}
+        for each in model["model_version_status"]:
+            entry = {"name": name, "version": each["version"]}
+            if each["status"]["error_code"] != "OK":
+                yield {**entry, "state": "UNAVAILABLE", "reason": each["status"]["error_message"]}
+            elif each["state"] == "END":
+                reason = route.absent[int(each["version"])].reason
+                yield {**entry, "state": "UNAVAILABLE", "reason": reason}
+            else:  # LOADING and UNLOADING are the same to both.
+                yield {**entry, "state": "READY" if each["state"] == "AVAILABLE" else each["state"]}

@@ -19,7 +19,7 @@ class _IndexBody(msgspec.Struct):
     ready: bool = False
 
 
-class _SwitchBody(msgspec.Struct):
+class _LoadBody(msgspec.Struct):
     parameters: dict[str, msgspec.Raw] | None = None
 
 
@@ -30,9 +30,9 @@ def routes(plane: DataPlane) -> Routes:
         decoded = _parse(await request.body(_MAX_INDEX_BYTES), _IndexBody)
         return http.json_response(repository.index(request, only_ready=decoded.ready))
 
-    async def switch(request: http.Request, name: str, action: str) -> http.Response:
+    async def load_or_unload(request: http.Request, name: str, action: str) -> http.Response:
         repository.admit(request, name)  # Before the body, which may hold whole files.
-        parameters = _parse(await request.body(plane.max_request_bytes), _SwitchBody).parameters
+        parameters = _parse(await request.body(plane.max_request_bytes), _LoadBody).parameters
         if action == "load":
             await http.unless_hung_up(repository.load(request, name, parameters or ()), request)
         else:
@@ -41,7 +41,7 @@ def routes(plane: DataPlane) -> Routes:
 
     return [
         Route(POST, "/v2/repository/index", index),
-        Route(POST, f"{NO_DOTS}/v2/repository/models/(.+)/(load|unload)", switch),
+        Route(POST, f"{NO_DOTS}/v2/repository/models/(.+)/(load|unload)", load_or_unload),
     ]
 
 

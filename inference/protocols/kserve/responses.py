@@ -6,19 +6,17 @@ from typing import Any
 import msgspec
 
 from inference.engine.datatypes import NAMES, Tensor
-from inference.protocols import compression
-from inference.protocols.http import JSON, Response
+from inference.protocols.http import Response
 from inference.protocols.kserve import binary_tensors, json_tensors
 from registry.contract.specs import Spec
+
+JSON_LENGTH = b"inference-header-content-length"
 
 _encode = msgspec.json.Encoder().encode
 
 
 def encode_reply(
-    spec: Spec,
-    request_id: str | None,
-    outputs: Iterable[tuple[str, Tensor, bool]],
-    encoding: bytes | None = None,
+    spec: Spec, request_id: str | None, outputs: Iterable[tuple[str, Tensor, bool]]
 ) -> Response:
     """Each output is a name, a tensor, and whether to send it as bytes."""
     entries, attachments = [], []
@@ -33,14 +31,8 @@ def encode_reply(
         entries.append(entry)
 
     reply = {"model_name": spec.name, "model_version": str(spec.version), "outputs": entries}
-    body, headers = _encode(reply if request_id is None else {"id": request_id, **reply}), JSON
-    if attachments:
-        headers = [
-            (b"content-type", b"application/octet-stream"),
-            (b"inference-header-content-length", b"%d" % len(body)),
-        ]
-        body = b"".join([body, *attachments])
-    if encoding:
-        body = compression.compress(body, encoding)
-        headers = [*headers, (b"content-encoding", encoding)]
-    return Response(body, 200, headers)
+    body = _encode(reply if request_id is None else {"id": request_id, **reply})
+    if not attachments:
+        return Response(body)
+    headers = [(b"content-type", b"application/octet-stream"), (JSON_LENGTH, b"%d" % len(body))]
+    return Response(b"".join([body, *attachments]), 200, headers)

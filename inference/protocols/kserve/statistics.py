@@ -11,15 +11,15 @@ from inference.engine.execution.meter import Batches, Meter
 from inference.engine.lifecycle.reconcile import Key
 
 
-def model_statistics(keys: Iterable[Key], readings: list[ReplicaMetrics]) -> list[dict[str, Any]]:
+def model_statistics(keys: Iterable[Key], replicas: list[ReplicaMetrics]) -> list[dict[str, Any]]:
     """For each model and version, the sums over all replicas, protocols and interfaces."""
     calls: defaultdict[Key, list[CallCounts]] = defaultdict(list)
     meters: defaultdict[Key, list[Meter]] = defaultdict(list)
-    for reading in readings:
-        for (_, method, name, version, _), counts in reading.calls:
+    for replica in replicas:
+        for (_, method, name, version, _), counts in replica.calls:
             if method in INFERENCE_METHODS:
                 calls[name, version].append(counts)
-        for name, version, meter in reading.meters:
+        for name, version, meter in replica.meters:
             meters[name, version].append(meter)
     return [_of_version(key, calls[key], meters[key]) for key in keys]
 

@@ -1,4 +1,4 @@
-"""Turns one replica's reading into samples. Those of the same series are later made one."""
+"""Turns one replica's metrics into samples. Those of the same series are later made one."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -24,52 +24,52 @@ _SIZES = [2**power for power in range(9)]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-def samples(reading: ReplicaMetrics) -> Samples:
-    for call, counts in reading.calls:
+def samples(replica: ReplicaMetrics) -> Samples:
+    for call, counts in replica.calls:
         yield from _of_call(call, counts)
-    for call, texts in reading.texts:
+    for call, texts in replica.texts:
         yield from _of_texts(call, texts)
-    for name, version, meter in reading.meters:
+    for name, version, meter in replica.meters:
         yield from _of_meter(_labels(name=name, version=version), meter)
-    for name, count in reading.open_texts.items():
-        yield _one("ovms_current_graphs", _labels(name=name), count)
-    for presence in reading.loaded:
-        yield from _of_presence(presence)
-    for name, versions in reading.models.items():
-        yield _one("vinoteca_wanted_versions", _labels(name=name), versions.wanted)
-        yield _one("vinoteca_loaded_versions", _labels(name=name), versions.loaded)
-    if reading.health:
-        yield from _of_health(reading.health)
-    yield "vinoteca_replicas", "", int(reading.live)
-    yield "vinoteca_memory_used_bytes", "", reading.memory_used
-    yield "vinoteca_memory_budget_bytes", "", reading.memory_budget
+    for name, count in replica.open_texts.items():
+        yield _sample("ovms_current_graphs", _labels(name=name), count)
+    for servable in replica.loaded:
+        yield from _of_servable(servable)
+    for name, versions in replica.models.items():
+        yield _sample("vinoteca_wanted_versions", _labels(name=name), versions.wanted)
+        yield _sample("vinoteca_loaded_versions", _labels(name=name), versions.loaded)
+    if replica.health:
+        yield from _of_health(replica.health)
+    yield "vinoteca_replicas", "", int(replica.live)
+    yield "vinoteca_memory_used_bytes", "", replica.memory_used
+    yield "vinoteca_memory_budget_bytes", "", replica.memory_budget
 
 
 def _of_health(health: Health) -> Samples:
     for folder, disk in health.disks.items():
-        yield _one("vinoteca_disk_free_bytes", _labels(folder=folder), disk.free)
-        yield _one("vinoteca_disk_size_bytes", _labels(folder=folder), disk.size)
+        yield _sample("vinoteca_disk_free_bytes", _labels(folder=folder), disk.free)
+        yield _sample("vinoteca_disk_size_bytes", _labels(folder=folder), disk.size)
     yield "vinoteca_database_up", "", int(health.counts is not None)
     if counts := health.counts:
         yield "vinoteca_revision_lag", "", counts.revision_lag
         for status, count in counts.workers.items():
-            yield _one("vinoteca_workers", _labels(status=status), count)
+            yield _sample("vinoteca_workers", _labels(status=status), count)
         for state, count in counts.jobs.items():
-            yield _one("vinoteca_jobs", _labels(state=state), count)
+            yield _sample("vinoteca_jobs", _labels(state=state), count)
 
 
-def _of_presence(presence: ServableMetrics) -> Samples:
+def _of_servable(servable: ServableMetrics) -> Samples:
     """A counter has to be seen at zero, or Prometheus's rates would miss its first requests."""
-    name, version = presence.name, presence.version
+    name, version = servable.name, servable.version
     labels = _labels(name=name, version=version)
-    yield _one("vinoteca_model_replicas", f"{labels},{_labels(device=presence.device)}", 1)
-    for family, value in presence.gauges.items():
-        yield _one(family, labels, value)
-    for api, method, interface in presence.methods:
+    yield _sample("vinoteca_model_replicas", f"{labels},{_labels(device=servable.device)}", 1)
+    for family, value in servable.gauges.items():
+        yield _sample(family, labels, value)
+    for api, method, interface in servable.methods:
         yield from _of_call((api, method, name, version, interface), CallCounts())
         if method in TEXT_METHODS:
             yield from _of_texts((api, method, name, version, interface), TextCounts())
-            yield _one("ovms_current_graphs", _labels(name=name), 0)
+            yield _sample("ovms_current_graphs", _labels(name=name), 0)
         if method == "Stream":
             yield from _histogram("vinoteca_time_to_first_token_seconds", labels, _SECONDS, [], 0)
 
@@ -80,8 +80,8 @@ def _of_call(call: Call, counts: CallCounts) -> Samples:
     named = _labels(name=name) if method in UNVERSIONED_METHODS else model
     labels = f"{_labels(api=api, interface=interface, method=method)},{named}"
     totals = list(accumulate(counts.successes))
-    yield _one("ovms_requests_success", labels, totals[-1])
-    yield _one("ovms_requests_fail", labels, counts.failures)
+    yield _sample("ovms_requests_success", labels, totals[-1])
+    yield _sample("ovms_requests_fail", labels, counts.failures)
     if not version or method not in INFERENCE_METHODS:
         return
     times = (_MICROSECONDS, [*totals[:-1:FINENESS], totals[-1]], round(counts.microseconds))
@@ -89,17 +89,17 @@ def _of_call(call: Call, counts: CallCounts) -> Samples:
     if method in TEXT_METHODS:
         graph = _labels(method=method, name=name)
         yield from _histogram("ovms_graph_processing_time_us", graph, *times)
-        yield _one("vinoteca_prompt_tokens_total", model, counts.prompt_tokens)
-        yield _one("vinoteca_generated_tokens_total", model, counts.generated_tokens)
+        yield _sample("vinoteca_prompt_tokens_total", model, counts.prompt_tokens)
+        yield _sample("vinoteca_generated_tokens_total", model, counts.generated_tokens)
 
 
 def _of_texts(call: Call, texts: TextCounts) -> Samples:
     api, method, name, version, interface = call
     labels = _labels(api=api, interface=interface, method=method, name=name)
-    yield _one("ovms_requests_accepted", labels, texts.accepted)
-    yield _one("ovms_requests_rejected", labels, texts.rejected)
-    yield _one("ovms_graph_error", labels, texts.errors)
-    yield _one("ovms_responses", labels, texts.responses)
+    yield _sample("ovms_requests_accepted", labels, texts.accepted)
+    yield _sample("ovms_requests_rejected", labels, texts.rejected)
+    yield _sample("ovms_graph_error", labels, texts.errors)
+    yield _sample("ovms_responses", labels, texts.responses)
     if method == "Stream":
         graph = _labels(method=method, name=name)
         yield from _microseconds("ovms_graph_request_latency_us", graph, texts.events)
@@ -134,7 +134,7 @@ def _histogram(
     yield family, f"_count{{{labels}}}", totals[-1]
 
 
-def _one(family: str, labels: str, value: float) -> tuple[str, str, float]:
+def _sample(family: str, labels: str, value: float) -> tuple[str, str, float]:
     return family, f"{{{labels}}}", value
 
 

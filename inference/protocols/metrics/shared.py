@@ -1,4 +1,4 @@
-"""A folder in which the replicas of one port post their readings."""
+"""A folder in which the replicas of one port share their metrics, as one JSON file each."""
 
 import logging
 import threading
@@ -12,7 +12,7 @@ from inference.dataplane.metrics.replica import ReplicaMetrics
 
 logger = logging.getLogger(__name__)
 
-POST_SECONDS = 0.5
+WRITE_SECONDS = 0.5
 _GONE_SECONDS = 5
 
 
@@ -23,38 +23,38 @@ class SharedMetrics:
         """`place` is the folder and the replica's number."""
         self._own = place.with_suffix(f".{time.monotonic_ns():020}.json")
         self._metrics = metrics
-        self._posting = threading.Lock()
-        threading.Thread(target=self._keep_posting, name="vinoteca-metrics", daemon=True).start()
+        self._writing = threading.Lock()
+        threading.Thread(target=self._keep_writing, name="vinoteca-metrics", daemon=True).start()
 
     def read(self) -> list[ReplicaMetrics]:
-        """It blocks. Ours is first, and as it was posted, or the next scrape might see less."""
+        """It blocks. Ours is first, and as it was written, or the next scrape might see less."""
         try:
-            readings = [msgspec.json.decode(self._post(), type=ReplicaMetrics)]
+            replicas = [msgspec.json.decode(self._write(), type=ReplicaMetrics)]
         except OSError:  # A full disk is when a scrape matters most.
-            readings = [self._metrics.read()]
+            replicas = [self._metrics.read()]
         paths = sorted(self._own.parent.glob("*.json"))
         latest = {path.name.partition(".")[0]: path for path in paths}.values()
         for path in (path for path in paths if path != self._own):
-            reading = msgspec.json.decode(path.read_bytes(), type=ReplicaMetrics)
+            replica = msgspec.json.decode(path.read_bytes(), type=ReplicaMetrics)
             gone = path not in latest or time.time() - path.stat().st_mtime > _GONE_SECONDS
-            readings.append(reading.counters_only() if gone else reading)
-        return readings
+            replicas.append(replica.counters_only() if gone else replica)
+        return replicas
 
-    def _post(self) -> bytes:
-        with self._posting:
+    def _write(self) -> bytes:
+        with self._writing:
             draft = self._own.with_suffix(".draft")
-            draft.write_bytes(posted := msgspec.json.encode(self._metrics.read()))
+            draft.write_bytes(written := msgspec.json.encode(self._metrics.read()))
             draft.replace(self._own)
-        return posted
+        return written
 
-    def _keep_posting(self) -> None:
+    def _keep_writing(self) -> None:
         failing = False
         while True:
             try:
-                self._post()
+                self._write()
                 failing = False
             except OSError as error:
                 if not failing:
                     logger.warning("The other replicas cannot see this one's metrics: %s", error)
                 failing = True
-            time.sleep(POST_SECONDS)
+            time.sleep(WRITE_SECONDS)

@@ -36,7 +36,7 @@ class Choice(Protocol):
     def whole(self, chunks: list[Json]) -> Json: ...
 
 
-async def deliver(
+async def respond(
     body: AnswerBody,
     answer: Answer,
     new_choice: Callable[[int], Choice],

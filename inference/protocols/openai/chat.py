@@ -5,15 +5,14 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.chat.request import ChatRequest, Conversation
 from inference.dataplane.chat.service import start_answer
 from inference.dataplane.context import RequestContext
-from inference.engine.interfaces import Generates, Loaded
+from inference.engine.interfaces import Generates
 from inference.engine.text.types import Json
 from inference.protocols import bodies
 from inference.protocols.http import Response
-from inference.protocols.openai.answers import AnswerBody, deliver
+from inference.protocols.openai.answers import AnswerBody, respond
 from inference.protocols.openai.chat_choice import ChatChoice
 from inference.protocols.openai.chat_constraints import (
     GivenChoice,
@@ -55,20 +54,20 @@ class _ChatBody(AnswerBody, kw_only=True):
     top_logprobs: Annotated[int, Meta(ge=0)] = 0
 
 
-async def answer(servable: Loaded, fields: Json, context: RequestContext) -> Response | Stream:
-    model, body = capabilities.require(servable, Generates), _ChatBody.of(fields, context.ignored)
+async def answer(model: Generates, fields: Json, context: RequestContext) -> Response | Stream:
+    body = _ChatBody.of(fields, context.ignored)
     bodies.convert(body.tools, list[Tool], "tools")  # Only a check: the template gets every field.
     conversation = Conversation(
         tools=body.tools,
         tool_choice=read_choice(body.tool_choice, parallel=body.parallel_tool_calls),
-        schema=body.response_format.wanted(),
+        schema=body.response_format.required_schema(),
         messages=for_template(body.messages),
         reasoning_effort=body.reasoning_effort,
         template_variables=body.chat_template_kwargs,
         top_logprobs=body.top_logprobs,
     )
     request = ChatRequest(conversation, body.options(logprobs=body.logprobs))
-    return await deliver(
+    return await respond(
         body,
         await start_answer(model, request, context),
         lambda index: ChatChoice(index, body.logprobs, bool(body.top_logprobs)),

@@ -45,7 +45,7 @@ class ResponseFormat(msgspec.Struct):
     json_schema: _NamedSchema | None = None
     schema: Json | None = None  # llama.cpp's clients put it here.
 
-    def wanted(self) -> Json | None:
+    def required_schema(self) -> Json | None:
         schema = self.json_schema.schema if self.json_schema else self.schema
         if self.type == "json_schema" and schema is None:
             place = "response_format.json_schema"

@@ -46,10 +46,12 @@ class Message(msgspec.Struct):
 
 
 def for_template(messages: list[Message]) -> list[Json]:
-    return [_plain(message, f"messages[{index}]") for index, message in enumerate(messages)]
+    return [
+        _template_message(message, f"messages[{index}]") for index, message in enumerate(messages)
+    ]
 
 
-def _plain(message: Message, place: str) -> Json:
+def _template_message(message: Message, place: str) -> Json:
     """Templates test for a key's presence, so an empty one is left out."""
     if message.audio:
         raise BadRequest(f"'{place}' holds audio, and only text is supported.", place)

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.context import RequestContext
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.engine.interfaces import Classifies, Loaded
+from inference.engine.interfaces import Classifies
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -26,8 +25,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
-    model = capabilities.require(servable, Classifies)
+async def answer(model: Classifies, fields: dict[str, Any], context: RequestContext) -> Response:
     takes = model.metadata.takes
     # Before anything else, since other servers call the field 'input' or 'inputs'.
     other = "texts" if takes == "images" else "images"

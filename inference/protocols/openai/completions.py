@@ -5,17 +5,16 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.chat.answer import Event
 from inference.dataplane.chat.request import ChatRequest
 from inference.dataplane.chat.service import start_answer
 from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
-from inference.engine.interfaces import Generates, Loaded
+from inference.engine.interfaces import Generates
 from inference.engine.text.types import Json
 from inference.protocols import bodies
 from inference.protocols.http import Response
-from inference.protocols.openai.answers import AnswerBody, deliver
+from inference.protocols.openai.answers import AnswerBody, respond
 from inference.protocols.streams import Stream
 
 
@@ -47,8 +46,7 @@ class _TextChoice:
         return chunks[-1] | {"text": "".join(c["text"] for c in chunks), "logprobs": lists or None}
 
 
-async def answer(servable: Loaded, fields: Json, context: RequestContext) -> Response | Stream:
-    model = capabilities.require(servable, Generates)
+async def answer(model: Generates, fields: Json, context: RequestContext) -> Response | Stream:
     body = _CompletionBody.of(fields, context.ignored)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
@@ -56,7 +54,7 @@ async def answer(servable: Loaded, fields: Json, context: RequestContext) -> Res
             "'logprobs' can be 1 at most: only the chosen token's probability is known.", "logprobs"
         )
     request = ChatRequest(_prompts(body), body.options(logprobs=logprobs, echo=body.echo))
-    return await deliver(
+    return await respond(
         body,
         await start_answer(model, request, context),
         lambda index: _TextChoice(index, logprobs),

@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.context import RequestContext
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest
-from inference.engine.interfaces import Embeds, Loaded
+from inference.engine.interfaces import Embeds
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -24,8 +23,8 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
-    model, body = capabilities.require(servable, Embeds), _EmbeddingBody.of(fields, context.ignored)
+async def answer(model: Embeds, fields: dict[str, Any], context: RequestContext) -> Response:
+    body = _EmbeddingBody.of(fields, context.ignored)
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "

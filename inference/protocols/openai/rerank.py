@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.context import RequestContext
-from inference.engine.interfaces import Loaded, Reranks
+from inference.engine.interfaces import Reranks
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -34,8 +33,8 @@ class _RerankBody(bodies.Body, kw_only=True):
     truncate: bool | None = None
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
-    model, body = capabilities.require(servable, Reranks), _RerankBody.of(fields, context.ignored)
+async def answer(model: Reranks, fields: dict[str, Any], context: RequestContext) -> Response:
+    body = _RerankBody.of(fields, context.ignored)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(

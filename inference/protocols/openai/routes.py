@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from inference.dataplane import capabilities
 from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.records import REST, STREAM, UNARY, RequestRecord
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
-from inference.engine.interfaces import Loaded
+from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks, Tokenizes
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, http
 from inference.protocols.consumer import TextResponse
@@ -18,17 +19,18 @@ from inference.protocols.openai import chat, classify, completions, embeddings, 
 from inference.protocols.routing import GET, POST, Prefix, Route, Routes, Services
 from inference.protocols.streams import Stream
 from registry.contract import scopes
-from registry.contract.specs import Spec
 
-Handler = Callable[[Loaded, dict[str, Any], RequestContext], Awaitable[Response | Stream]]
+# Takes the borrowed model, the fields of the body, and the request's context.
+Handler = Callable[[Any, dict[str, Any], RequestContext], Awaitable[Response | Stream]]
 
-HANDLERS: dict[str, Handler] = {
-    "chat/completions": chat.answer,
-    "classify": classify.answer,
-    "completions": completions.answer,
-    "embeddings": embeddings.answer,
-    "rerank": rerank.answer,
-    "tokenize": tokenize.answer,
+# For each path, the capability that the model needs, and the handler.
+HANDLERS: dict[str, tuple[type[Loaded], Handler]] = {
+    "chat/completions": (Generates, chat.answer),
+    "classify": (Classifies, classify.answer),
+    "completions": (Generates, completions.answer),
+    "embeddings": (Embeds, embeddings.answer),
+    "rerank": (Reranks, rerank.answer),
+    "tokenize": (Tokenizes, tokenize.answer),
 }
 _ROOT = "/(?:v3/v1|v3|v1)"
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -37,10 +39,7 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 def routes(services: Services) -> Routes:
     plane, route = services.plane, partial(Route, render=error_response)
     return [
-        *(
-            route(POST, f"{_ROOT}/{path}", partial(_infer, plane, handler))
-            for path, handler in HANDLERS.items()
-        ),
+        *(route(POST, f"{_ROOT}/{path}", partial(_infer, plane, path)) for path in HANDLERS),
         # TensorFlow Serving's protocol answers /v1/models/NAME, for the clients of both.
         route(GET, "/(?:v3/v1|v3)/models/(.+?)", partial(_describe, plane)),
         route(GET, f"{_ROOT}/models", partial(_list, plane)),
@@ -49,29 +48,32 @@ def routes(services: Services) -> Routes:
     ]
 
 
-async def _infer(plane: DataPlane, handler: Handler, request: Request) -> TextResponse:
+async def _infer(plane: DataPlane, path: str, request: Request) -> TextResponse:
+    capability, handler = HANDLERS[path]
     grant = plane.admit(request)
     fields = await bodies.read_object(request, plane.max_request_bytes)
-    name, selector = _name_and_version(_Named.of({"model": fields.pop("model", None)}).model)
+    name, selector = _name_and_version(_ModelField.of({"model": fields.pop("model", None)}).model)
     method = STREAM if fields.get("stream") is True else UNARY
     record = RequestRecord("V3", method, REST, name, selector, grant)
 
     async def work(context: RequestContext) -> Response | Stream:
         async with plane.borrow(record, context) as servable:
-            return await handler(servable, fields, context)
+            return await handler(capabilities.require(servable, capability), fields, context)
 
     return TextResponse(work, request, error_response)
 
 
 async def _describe(plane: DataPlane, request: Request, name: str) -> Response:
     plane.authorizer.check(request, scopes.CAN_DESCRIBE, name.partition("@")[0])
-    return json_response(_model_object(plane.pool.catalogue.describe(*_name_and_version(name))))
+    spec = plane.pool.catalogue.describe(*_name_and_version(name))
+    return json_response(model_object(spec.name, spec.created))
 
 
 async def _list(plane: DataPlane, request: Request) -> Response:
     grant = plane.authorizer.check(request, scopes.CAN_DESCRIBE)
     specs = (spec for spec in plane.pool.catalogue.specs() if not grant or grant.covers(spec.name))
-    return json_response({"object": "list", "data": [*map(_model_object, specs)]})
+    models = [model_object(spec.name, spec.created) for spec in specs]
+    return json_response({"object": "list", "data": models})
 
 
 def _unknown(path: str) -> ServingError:
@@ -81,7 +83,7 @@ def _unknown(path: str) -> ServingError:
     )
 
 
-class _Named(bodies.Body):
+class _ModelField(bodies.Body):
     model: str
 
 
@@ -93,17 +95,13 @@ def error_response(error: ServingError, headers: http.Headers = ()) -> Response:
         "param": getattr(error, "param", None),
         "code": error.code,
     }
-    return http.refusal({"error": details}, error, headers)
+    return http.json_error({"error": details}, error, headers)
 
 
-def _name_and_version(called: str) -> tuple[str, VersionSelector]:
-    name, marked, version = called.partition("@")
+def _name_and_version(model: str) -> tuple[str, VersionSelector]:
+    name, marked, version = model.partition("@")
     return name, parse_selector(version if marked else None)
 
 
 def model_object(name: str, created: int) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": created, "owned_by": "vinoteca"}
-
-
-def _model_object(spec: Spec) -> dict[str, Any]:
-    return model_object(spec.name, spec.created)

@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from inference.dataplane import capabilities
 from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
-from inference.engine.interfaces import Loaded, Tokenizes
+from inference.engine.interfaces import Tokenizes
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
@@ -23,8 +22,7 @@ class _TokenizeBody(bodies.Body, kw_only=True):
     add_special_tokens: bool = True
 
 
-async def answer(servable: Loaded, fields: dict[str, Any], context: RequestContext) -> Response:
-    model = capabilities.require(servable, Tokenizes)
+async def answer(model: Tokenizes, fields: dict[str, Any], context: RequestContext) -> Response:
     body = _TokenizeBody.of(fields, context.ignored)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:

@@ -5,12 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from inference.engine.errors import Forbidden, NotReady, ServingError
+from inference.engine.errors import NotReady, ServingError
 from inference.engine.lifecycle.pool import Pool
-from inference.protocols import http
-from inference.protocols.routing import Services
-from inference.protocols.tfs.status import config_status
-from registry.contract import scopes
 from registry.errors import Rejected
 from registry.ovms.scan import Unreadable
 
@@ -38,13 +34,13 @@ class Reloader:
     def __init__(self, pool: Pool, apply: Callable[[], Applied]) -> None:
         """`apply` blocks until the file has been read and its models have been checked."""
         self._pool, self._apply = pool, apply
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def __call__(self, seconds: float) -> bool:
         """Returns whether anything changed, once that is loaded. It waits `seconds` at most."""
         deadline = time.monotonic() + seconds
         try:
-            async with self._turn:
+            async with self._lock:
                 applied = await asyncio.to_thread(self._apply)
         except Unreadable as error:
             raise ReloadFailed(f"Config file not found or cannot open. {error}") from None
@@ -60,11 +56,3 @@ class Reloader:
         if faults := [*applied.faults, *(f"'{f.spec.name}': {f.reason}" for f in failures)]:
             raise ReloadFailed(f"Reloading models versions failed. {' '.join(faults[:20])}")
         return applied.changed
-
-
-async def answer(services: Services, request: http.Request) -> http.Response:
-    plane = services.plane
-    if (grant := plane.authorizer.check(request, scopes.CAN_PUBLISH)) and grant.models:
-        raise Forbidden("A reload covers every model, and this API key is limited to some.")
-    status = 201 if await services.reload(TIMEOUT_SECONDS) else 200
-    return http.json_response(config_status(plane.pool.catalogue, grant), status)

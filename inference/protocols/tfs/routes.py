@@ -1,16 +1,15 @@
 """TensorFlow Serving's routes under /v1, with those that OVMS adds for its config file."""
 
 import re
-from collections.abc import Awaitable
 from functools import partial
 
-from inference.dataplane import tensors
-from inference.dataplane.plane import DataPlane
 from inference.dataplane.records import REST
-from inference.dataplane.selectors import parse_selector
-from inference.engine.errors import NotReady, ServingError
+from inference.dataplane.tensors import InferRequest
+from inference.engine.datatypes import Tensor
+from inference.engine.errors import Forbidden, NotReady, ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.protocols.http import HangUpWatch, Request, Response, RouteNotFound, json_response
+from inference.protocols.http import Request, Response, RouteNotFound, json_response
+from inference.protocols.http_exchange import HttpExchange
 from inference.protocols.openai import routes as openai
 from inference.protocols.routing import (
     GET,
@@ -20,35 +19,83 @@ from inference.protocols.routing import (
     Route,
     Routes,
     Services,
+    name_and_selector,
     no_route,
 )
 from inference.protocols.tfs import reload
-from inference.protocols.tfs.exchange import PredictExchange
-from inference.protocols.tfs.responses import model_metadata
+from inference.protocols.tfs.requests import decode_request
+from inference.protocols.tfs.responses import encode_reply, model_metadata
 from inference.protocols.tfs.status import config_status, model_status
 from registry.contract import names, scopes
+from registry.contract.specs import Signature, Spec
 
-_API = PredictExchange.API
+_API = "TensorFlowServing"
 _NAME = rf"{NO_DOTS}/v1/models/({names.PATTERN}|[^/:@]+)"
 _MODEL = rf"{_NAME}(?:(?:@|/versions/|/labels/)([^/:]+))?"
 
 
+class PredictExchange(HttpExchange):
+    __slots__ = ("_by_row",)
+
+    API, METHOD = _API, "Predict"
+
+    def decode(self, signature: Signature) -> InferRequest:
+        decoded = decode_request(self.body, signature)
+        self._by_row = decoded.by_row
+        return decoded
+
+    def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> Response:
+        return self.compressed(Response(encode_reply(outputs, by_row=self._by_row)))
+
+
 def routes(services: Services) -> Routes:
-    handlers = _Handlers(services.plane)
+    plane, model_route = services.plane, partial(Route, arguments=name_and_selector)
+
+    def version_status(request: Request, name: str, selector: VersionSelector) -> dict[str, object]:
+        plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
+        with plane.metrics.counting(_API, "GetModelStatus", REST, name):
+            return model_status(plane.pool.catalogue, name, selector)
+
+    async def metadata(request: Request, name: str, selector: VersionSelector) -> Response:
+        plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
+        with plane.metrics.counting(_API, "GetModelMetadata", REST, name) as record:
+            spec = plane.pool.catalogue.describe(name, selector)
+            record.version = spec.version
+        return json_response(model_metadata(spec))
+
+    async def status(request: Request, name: str, selector: VersionSelector) -> Response:
+        return json_response(version_status(request, name, selector))
+
+    async def model(request: Request, name: str, selector: VersionSelector) -> Response:
+        statuses = version_status(request, name, selector)
+        try:
+            created = plane.pool.catalogue.describe(name, selector).created
+        except ServingError:
+            created = 0  # No version answers, and the statuses say why.
+        return json_response(openai.model_object(name, created) | statuses)
+
+    async def config(request: Request) -> Response:
+        grant = plane.authorizer.check(request, scopes.CAN_DESCRIBE)
+        if plane.pool.catalogue.snapshot.revision < 0:
+            raise NotReady("The server is starting.")
+        return json_response(config_status(plane.pool.catalogue, grant))
+
+    async def reload_config(request: Request) -> Response:
+        if (grant := plane.authorizer.check(request, scopes.CAN_PUBLISH)) and grant.models:
+            raise Forbidden("A reload covers every model, and this API key is limited to some.")
+        code = 201 if await services.reload(reload.TIMEOUT_SECONDS) else 200
+        return json_response(config_status(plane.pool.catalogue, grant), code)
+
     return [
-        Route(POST, f"{_MODEL}:predict", handlers.predict, _model),
-        Route(GET, f"{_MODEL}/metadata", handlers.metadata, _model),
-        Route(GET, f"{_NAME}/(?:versions|labels)/([^/:]+)", handlers.status, _model),
+        model_route(POST, f"{_MODEL}:predict", PredictExchange.handler(plane)),
+        model_route(GET, f"{_MODEL}/metadata", metadata),
+        model_route(GET, f"{_NAME}/(?:versions|labels)/([^/:]+)", status),
         # OpenAI's API has this path too, and only its clients read the fields of an error.
-        Route(GET, f"{_NAME}(?:@([^/:]+))?", handlers.model, _model, openai.error_response),
-        Route(GET, "/v1/config", handlers.config),
-        Route(POST, "/v1/config/reload", partial(reload.answer, services)),
+        model_route(GET, f"{_NAME}(?:@([^/:]+))?", model, render=openai.error_response),
+        Route(GET, "/v1/config", config),
+        Route(POST, "/v1/config/reload", reload_config),
         Prefix("/v1/models/", _unknown),
     ]
-
-
-def _model(name: str, version: str | None) -> tuple[str, VersionSelector]:
-    return name, parse_selector(version)
 
 
 def _unknown(path: str) -> ServingError:
@@ -59,43 +106,3 @@ def _unknown(path: str) -> ServingError:
         "A model's name may be followed by /versions/NUMBER or /labels/ALIAS, and then by "
         "/metadata or :predict.",
     )
-
-
-class _Handlers:
-    def __init__(self, plane: DataPlane) -> None:
-        self._plane, self._hang_ups = plane, HangUpWatch()
-
-    def predict(
-        self, request: Request, name: str, selector: VersionSelector
-    ) -> Awaitable[Response]:
-        return tensors.infer(self._plane, PredictExchange(request, self._hang_ups), name, selector)
-
-    async def metadata(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        self._plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
-        with self._plane.metrics.counting(_API, "GetModelMetadata", REST, name) as record:
-            spec = self._plane.pool.catalogue.describe(name, selector)
-            record.version = spec.version
-        return json_response(model_metadata(spec))
-
-    async def status(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        return json_response(self._status(request, name, selector))
-
-    async def model(self, request: Request, name: str, selector: VersionSelector) -> Response:
-        status = self._status(request, name, selector)
-        try:
-            created = self._plane.pool.catalogue.describe(name, selector).created
-        except ServingError:
-            created = 0  # No version answers, and the statuses say why.
-        return json_response(openai.model_object(name, created) | status)
-
-    async def config(self, request: Request) -> Response:
-        grant = self._plane.authorizer.check(request, scopes.CAN_DESCRIBE)
-        catalogue = self._plane.pool.catalogue
-        if catalogue.snapshot.revision < 0:
-            raise NotReady("The server is starting.")
-        return json_response(config_status(catalogue, grant))
-
-    def _status(self, request: Request, name: str, selector: VersionSelector) -> dict[str, object]:
-        self._plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
-        with self._plane.metrics.counting(_API, "GetModelStatus", REST, name):
-            return model_status(self._plane.pool.catalogue, name, selector)

@@ -34,7 +34,13 @@ def build_plane(
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
     read = SharedMetrics(metrics_place, metrics).read if metrics_place else None
     return DataPlane(
-        follower.pool, authorizer, metrics, limit, text_needs_key, read=read, switch=switch_model
+        follower.pool,
+        authorizer,
+        metrics,
+        limit,
+        text_needs_key,
+        read_shared_metrics=read,
+        set_enabled=switch_model,
     )
 
 
