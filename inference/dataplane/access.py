@@ -1,4 +1,4 @@
-"""Who may call the inference routes. It is decided in memory, from the snapshot's keys."""
+"""Who may call the inference routes. This is decided in memory, from the snapshot's keys."""
 
 import enum
 import ipaddress
@@ -24,7 +24,7 @@ class Access(enum.Enum):
 
     @classmethod
     def of(cls, bind_address: str | None, *, allow_anonymous: bool, require_key: bool) -> "Access":
-        """The address that we listen on decides; a caller's address proves nothing."""
+        """The bind address decides. A caller's own address proves nothing."""
         if allow_anonymous and not require_key:
             return cls.ANYONE
         return cls.LOCAL if is_loopback(bind_address) and not require_key else cls.KEY
@@ -32,14 +32,17 @@ class Access(enum.Enum):
     def check(
         self, headers: Mapping[bytes, bytes], accepted: frozenset[str], snapshot: Snapshot
     ) -> Grant | None:
-        """Where no key is needed, only one that this registry never issued is ignored."""
-        needless = self is Access.ANYONE or (self is Access.LOCAL and is_local(headers))
+        """Returns the key's grant, or None for a request that is allowed without a key.
+
+        Even where no key is needed, a revoked, expired or out-of-scope key is refused.
+        """
+        key_optional = self is Access.ANYONE or (self is Access.LOCAL and is_local(headers))
         authorization = headers.get(b"authorization")
         if not (secret := authorization and scopes.bearer(authorization.decode("latin-1"))):
-            if needless:
+            if key_optional:
                 return None
             why = " that comes through a proxy, or names another Host or Origin,"
-            # In lower case, since gRPC's clients refuse any other.
+            # The header's name is in lower case, since gRPC clients refuse upper case.
             raise Unauthorized(
                 f"A request{why if self is Access.LOCAL else ''} needs an API key. Create one in "
                 "the admin and send it as 'authorization: Bearer KEY'."
@@ -51,7 +54,7 @@ class Access(enum.Enum):
         if grant is None and secret.startswith(tokens.PREFIX):
             grant = tokens.read(snapshot.signing_key, secret)
         if grant is None:
-            if needless:
+            if key_optional:
                 return None
             if snapshot.revision < 0:
                 raise NotReady("The server is starting.")

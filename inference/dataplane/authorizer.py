@@ -1,4 +1,4 @@
-"""Lets a request in: by its key, for its model, and within its key's rate."""
+"""Checks a request's API key: its scopes, the models that it covers, and its rate limit."""
 
 import time
 from collections.abc import Mapping
@@ -16,15 +16,16 @@ class Caller(Protocol):
 
 
 class Authorizer:
-    """Used from the event loop. A grant of None is that of a request which needs no key."""
+    """Use it only on the event loop. A grant of None means that the request needs no key."""
 
     def __init__(self, access: Access, pool: Pool) -> None:
         self._access = access
         self._pool = pool
-        self._buckets: dict[int, tuple[float, float]] = {}  # Requests left, and when that was.
+        # By key: the requests left, and when that was computed.
+        self._buckets: dict[int, tuple[float, float]] = {}
 
     def with_access(self, access: Access) -> "Authorizer":
-        """For another listener of this server. A key's rate covers both."""
+        """A copy with another access rule. Both copies share each key's rate limit."""
         other = Authorizer(access, self._pool)
         other._buckets = self._buckets
         return other
@@ -36,7 +37,7 @@ class Authorizer:
         return grant
 
     def check_rate(self, grant: Grant | None) -> None:
-        """A key may use a minute's requests at once, and then gets them back evenly."""
+        """A token bucket that holds one minute's requests, and refills evenly."""
         if grant and (rate := grant.requests_per_minute):
             now = time.monotonic()
             left, then = self._buckets.get(grant.key_id, (rate, now))

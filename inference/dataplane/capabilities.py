@@ -1,4 +1,4 @@
-"""Each route needs one capability. For a model that lacks it, the error says where to go."""
+"""Checks that a model can do what a route needs. If not, the error names the right route."""
 
 from typing import TypeVar
 

@@ -1,4 +1,4 @@
-"""The lifetime of a text request, which for a stream outlasts the function that handles it."""
+"""The state of a text request. For a stream, it outlives the function that handles the route."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -7,7 +7,7 @@ from inference.dataplane.records import RequestRecord
 
 
 class RequestContext(ExitStack):
-    """Whoever writes the reply closes this stack at the end, with the error if there was one."""
+    """A stack of clean-ups. Whoever writes the response closes it, with the error if any."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -18,5 +18,5 @@ class RequestContext(ExitStack):
         self.count_events: Callable[[int], None] = lambda count: None
 
     def fail(self, error: BaseException) -> None:
-        """For a writer that cannot use `with`."""
+        """Closes the stack with an error, for a caller that cannot use `with`."""
         self.__exit__(type(error), error, None)

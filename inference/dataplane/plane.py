@@ -21,8 +21,8 @@ from registry.contract.specs import Grant
 
 logger = logging.getLogger(__name__)
 
-# Enables or disables the named model for the holder of a key. It blocks until the registry has
-# stored the change, and returns the first revision that contains it.
+# Enables or disables the named model on behalf of a key. It blocks until the registry has stored
+# the change, and returns the first revision that contains the change.
 SetEnabled = Callable[[str, bool, Grant], int]
 
 
@@ -35,9 +35,9 @@ class DataPlane:
     text_needs_key: bool = False  # OVMS's API key guards the text routes even on an open server.
     # Reads the metrics of all replicas that share the port, where there are several. It blocks.
     read_shared_metrics: Callable[[], list[ReplicaMetrics]] | None = None
-    set_enabled: SetEnabled | None = None  # Only a server with a registry has one.
+    set_enabled: SetEnabled | None = None  # None on a server without a registry.
     stopping: threading.Event = field(default_factory=threading.Event)
-    # Append to add one. The copies of a data plane for other listeners share the list.
+    # Append to add an observer. Copies of the data plane for other listeners share this list.
     observers: list[Observer] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class DataPlane:
         return grant
 
     def find_loaded(self, record: RequestRecord) -> Loaded | None:
-        """For a tensor request, which needs no borrowing. If this gives None, await `load`."""
+        """For a tensor request, which needs no borrowing. If this returns None, await `load`."""
         if servable := self.pool.find_loaded(record.name, record.selector, record.draw):
             record.version = servable.spec.version
         return servable
@@ -68,7 +68,10 @@ class DataPlane:
 
     @asynccontextmanager
     async def borrow(self, record: RequestRecord, context: RequestContext) -> AsyncIterator[Loaded]:
-        """For a text request. It finishes when `context` closes, which may be after the block."""
+        """Keeps a text request's model loaded during the block.
+
+        The request is finished when `context` closes, which for a stream is after the block.
+        """
         if self.text_needs_key and not record.grant:
             raise Unauthorized("This route needs an API key, as 'authorization: Bearer KEY'.")
         check_model(record.grant, record.name)
@@ -84,6 +87,8 @@ class DataPlane:
             yield servable
 
     def finish(self, record: RequestRecord, error: BaseException | None = None) -> None:
+        """Tells the observers. They see only requests that got as far as `infer` or `borrow`,
+        and passed the access check."""
         if error is not None:
             record.fail(error)
         for observer in self.observers:

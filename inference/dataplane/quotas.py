@@ -1,4 +1,4 @@
-"""What all of a process's requests may hold at once, whichever model they are for."""
+"""Limits on what all requests of a process may hold at once, whichever model they are for."""
 
 import asyncio
 import threading
@@ -15,7 +15,7 @@ class Quota:
         self._total = 0
 
     def take(self, holder: object, amount: int = 1) -> None:
-        """Returns what gives all of the holder's back. One who is alone is never refused."""
+        """A sole holder is never refused, however much it takes."""
         with self._lock:
             own = self._held.get(holder, 0)
             if self._total > own and self._total + amount > self._limit.value:
@@ -26,7 +26,7 @@ class Quota:
             self._total += amount
 
     def take_for_task(self, amount: int = 1) -> None:
-        """Each request runs in a task of its own, and holds this until that ends."""
+        """Holds the amount until the current task ends. Each request runs in its own task."""
         task = asyncio.current_task()
         assert task
         is_first = task not in self._held
@@ -41,6 +41,8 @@ class Quota:
 
 BODIES = Quota(limits.PENDING_BYTES, "bytes in requests under way")
 STREAMS = Quota(limits.STREAMS, "open streams")
-UNCOUNTED_BYTES = 1 << 14  # The limit on connections bounds bodies as small as this.
-# So much of a declared size counts at once. If all did, two slow callers could shut out the rest.
+# Smaller bodies are not counted; the connection limit bounds their total.
+UNCOUNTED_BYTES = 1 << 14
+# When a request declares its length, up to this much of it counts before the body arrives. If the
+# whole length counted, two slow clients could use up the quota.
 TRUSTED_BYTES = 64 << 20

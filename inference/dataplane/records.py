@@ -12,7 +12,7 @@ from inference.engine.errors import ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
 from registry.contract.specs import Grant
 
-REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # The interfaces.
+REST, GRPC, PYTHON = "REST", "gRPC", "Python"  # Values of the `interface` label.
 
 TEXT_METHODS = UNARY, STREAM = "Unary", "Stream"
 INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
@@ -36,7 +36,7 @@ class RequestRecord(msgspec.Struct, gc=False):
     draw: float = msgspec.field(default_factory=random)  # Picks a version from a traffic split.
 
     version: int = 0  # It stays 0 if the request does not reach a model.
-    status: int = 200  # HTTP's, whatever the protocol.
+    status: int = 200  # An HTTP status, whatever the protocol.
     error: str = ""
     prompt_tokens: int = 0
     generated_tokens: int = 0
@@ -53,5 +53,5 @@ class RequestRecord(msgspec.Struct, gc=False):
             self.error = str(error)
 
 
-# It must not block. It runs on the event loop, or on the thread that called `Server.infer`.
+# An observer must not block. It runs on the event loop, or in the caller of `Server.infer`.
 Observer = Callable[[RequestRecord], None]

@@ -21,37 +21,41 @@ from registry.contract.specs import Signature, Spec
 
 R = TypeVar("R")
 
-_INLINE_OUTPUT_BYTES = 1 << 15  # Encoding so much takes about a millisecond.
+_INLINE_OUTPUT_BYTES = 1 << 15  # Encoding this much takes about a millisecond.
 
 
 class InferRequest(msgspec.Struct):
     """What a request asks of a model."""
 
     tensors: dict[str, Tensor]
-    outputs: Collection[str] = ()  # Empty for all.
+    outputs: Collection[str] = ()  # Empty means all outputs.
     timeout: float | None = None
-    step: Step | None = None  # Where it came in parameters, and not in special inputs.
+    step: Step | None = None  # The sequence id and flags, if they were sent as parameters.
 
 
 class Exchange(ABC, Generic[R]):
-    """One request and its reply, in a protocol's own terms. `decode` and `encode` may run on a
-    thread. The defaults suit a caller that has its request whole, and leaves by cancelling."""
+    """A protocol's adapter for one request: it decodes the request and encodes the reply.
+
+    `decode` and `encode` may run on a thread. The other methods' defaults suit a caller that
+    already has the whole request, and that disconnects by cancelling the task.
+    """
 
     __slots__ = ()
 
-    API: ClassVar[str]  # These three label it in the metrics.
+    API: ClassVar[str]  # These three are the request's labels in the metrics.
     METHOD: ClassVar[str]
     INTERFACE: ClassVar[str] = REST
-    headers: Mapping[bytes, bytes]  # For the key. The names are in lower case.
+    headers: Mapping[bytes, bytes]  # They carry the API key. The names are in lower case.
 
     async def receive(self, limit: int) -> None:
-        """Called only once the caller has been let in."""
+        """Reads the request's body. This is called only after the access check."""
 
     def slow_to_decode(self, signature: Signature) -> bool:
+        """Whether to decode on a thread, so that the event loop is not blocked."""
         return False
 
     def slow_to_encode(self) -> bool:
-        """Even where the outputs are small."""
+        """Whether to encode on a thread even if the outputs are small."""
         return False
 
     @abstractmethod
@@ -61,14 +65,14 @@ class Exchange(ABC, Generic[R]):
     def encode(self, spec: Spec, outputs: dict[str, Tensor]) -> R: ...
 
     async def wait(self, loading: Coroutine[Any, Any, Loaded]) -> Loaded:
-        """May raise `HungUp`."""
+        """Waits for a model to load. Raises `HungUp` if the client disconnects first."""
         return await loading
 
     def watch(self, future: asyncio.Future[Outputs]) -> None:
-        """May end the future with `HungUp`."""
+        """Starts watching for a disconnect, which fails the future with `HungUp`."""
 
     def unwatch(self, future: asyncio.Future[Outputs]) -> None:
-        """The model has answered."""
+        """Stops watching, once the model has answered."""
 
 
 async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector) -> R:
@@ -121,9 +125,10 @@ async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: Ve
 def infer_here(
     plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector
 ) -> R | None:
-    """Runs a plain request on the calling thread, for a caller in this process, who needs no key.
+    """Runs a request on the calling thread, for a caller in this process, who needs no key.
 
-    It returns None if the model is busy or the request is not plain. Call `infer` then.
+    Returns None if the model is busy or not loaded, or the request has a timeout or belongs to a
+    sequence. Call `infer` then.
     """
     record = RequestRecord(exchange.API, exchange.METHOD, exchange.INTERFACE, name, selector, None)
     try:

@@ -19,17 +19,15 @@ Unsupported = Mapping[str, tuple[tuple[object, ...], str]]
 
 
 class Body(msgspec.Struct, kw_only=True):
-    # Fields that do not bear on the answer.
+    # Fields that are accepted silently, since they do not affect the answer.
     HARMLESS: ClassVar[frozenset[str]] = frozenset({"user"})
-    # Fields that cannot be honoured: the values that ask for nothing, and what to do instead.
+    # Fields that are refused, each with the values that have no effect, and advice for the error.
     UNSUPPORTED: ClassVar[Unsupported] = {}
 
     @classmethod
     def of(cls, fields: dict[str, Any], ignored: list[str] | None = None) -> Self:
-        """A null counts as absent. Unknown fields are added to `ignored`.
-
-        A caller that has no way to report them passes no list, and they are refused.
-        """
+        """A null counts as absent. Unknown fields are added to `ignored`, or without that list they
+        are refused."""
         fields = {name: value for name, value in fields.items() if value is not None}
         for name in sorted(fields.keys() - {*cls.__struct_fields__, *cls.HARMLESS}):
             if name in cls.UNSUPPORTED:

@@ -48,7 +48,7 @@ class ReplyConsumer(AsyncConsumer):
         self._work = work
         self._on_error = on_error
         self._written_at = 0.0
-        self._writes = 0  # Those that wait for the client to read.
+        self._writes = 0  # Writes that are waiting for the client to read.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.base_send = send
@@ -64,17 +64,17 @@ class ReplyConsumer(AsyncConsumer):
             replying.result()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
-        """Channels' own waits on Django's one thread, where a slow query would stall streams."""
+        """Channels' `dispatch` waits on Django's one thread, where a slow query stalls streams."""
         if message["type"] == "http.disconnect":
             raise StopConsumer
 
     async def _listen(self, receive: Receive) -> None:
-        """Channels' own looks for a channel layer first, and so needs Django's settings."""
+        """Channels' `__call__` looks for a channel layer first, which needs Django's settings."""
         with suppress(StopConsumer):
             await await_many_dispatch([receive], self.dispatch)
 
     async def _reply(self) -> None:
-        """The stack closes before the last write, since a client may hang up right after that."""
+        """The context closes before the last write, since a client may hang up right after it."""
         reply: Response | Stream | None = None
         last, context = b"", RequestContext()
         try:
@@ -107,9 +107,9 @@ class ReplyConsumer(AsyncConsumer):
                 await self._write(b"".join(map(encode, events)))
 
     async def _watch(self, replying: Any, keep_alive: bytes) -> None:
-        """Fills a long silence, and ends the reply if its client has stopped reading."""
+        """Sends keep-alives, and cancels the reply if the client has stopped reading."""
         while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS.value or (
-            not self._writes  # The silence is the model's.
+            not self._writes  # No write is blocked, so the model is slow, not the client.
         ):
             if quiet < KEEP_ALIVE_SECONDS or self._writes:
                 await asyncio.sleep(max(KEEP_ALIVE_SECONDS - quiet, 0.5))

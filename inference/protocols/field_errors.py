@@ -1,4 +1,4 @@
-"""Words msgspec's validation errors for people who send JSON, and know no Python types."""
+"""Rewords msgspec's validation errors for people who send JSON and know no Python types."""
 
 import re
 
@@ -19,7 +19,7 @@ _BOUNDS = {">=": "at least", "<=": "at most"}
 
 
 def bad_field(error: msgspec.ValidationError, place: str) -> BadRequest:
-    """`place` names the value that was converted, within its request."""
+    """`place` is the path of the converted value within the request, such as `tools`."""
     fault, _, inner = str(error)[:500].partition(" - at `$")
     place = (place + inner.rstrip("`")).lstrip(".")
     if missing := re.fullmatch(r"Object missing required field `(.+)`", fault):

@@ -1,4 +1,4 @@
-"""Just enough HTTP over ASGI for the inference routes. A framework would cost more than a model."""
+"""Minimal HTTP over ASGI. A framework would take longer per request than a small model does."""
 
 import asyncio
 import io
@@ -68,7 +68,7 @@ def json_error(content: object, error: ServingError, headers: Headers) -> Respon
 
 
 def content_length(headers: dict[bytes, bytes]) -> int:
-    """The server has checked the value, but allows more leading zeros than `int` does."""
+    """The HTTP server has validated the value, but allows more leading zeros than `int` does."""
     return int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
 
 
@@ -104,9 +104,9 @@ class Request:
 
 
 class HangUpWatch:
-    """Ends a future with `HungUp` if the client that awaits it disconnects.
+    """Fails a future with `HungUp` if the client that awaits it disconnects.
 
-    Listening takes a task, so only requests that outlast a short wait get one.
+    Listening costs a task, so only requests that outlast a short wait are listened to.
     """
 
     def __init__(self) -> None:
@@ -122,7 +122,7 @@ class HangUpWatch:
         self._recent[future] = request
 
     def discard(self, future: asyncio.Future[Any]) -> None:
-        """Optional, but it frees the request while its memory is still in the CPU's cache."""
+        """Calling this is optional, but frees the request while it is still in the CPU's cache."""
         self._recent.pop(future, None)
 
     def _listen_to_unfinished(self) -> None:
@@ -134,14 +134,14 @@ class HangUpWatch:
                 listener.add_done_callback(self._listeners.discard)
 
     async def _listen(self, future: asyncio.Future[Any], request: Request) -> None:
-        # After the body only a disconnect can come, and servers send one when a reply ends too.
+        # After the body, the only message is a disconnect. It also comes when the response ends.
         await request.receive()
         if not future.done():
             future.set_exception(HungUp())
 
 
 async def unless_hung_up(work: Coroutine[Any, Any, T], request: Request) -> T:
-    """For a long wait, once the request's body has been read."""
+    """Awaits `work`, or cancels it if the client disconnects. The body must have been read."""
     working, listening = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
@@ -153,7 +153,7 @@ async def unless_hung_up(work: Coroutine[Any, Any, T], request: Request) -> T:
     return working.result()
 
 
-Render = Callable[[ServingError, Headers], Response]  # Each protocol words errors in its own way.
+Render = Callable[[ServingError, Headers], Response]  # Each protocol has its own error format.
 
 
 def failure_response(

@@ -15,7 +15,7 @@ from inference.engine.interfaces import Loaded
 from inference.protocols import compression, http, json_limits
 from registry.contract.specs import Signature
 
-_INLINE_JSON_BYTES = 1 << 17  # Decoding so much takes about a millisecond.
+_INLINE_JSON_BYTES = 1 << 17  # Decoding this much takes about a millisecond.
 
 
 class HttpExchange(Exchange[http.Response]):
@@ -49,7 +49,7 @@ class HttpExchange(Exchange[http.Response]):
         return len(self.body) > _INLINE_JSON_BYTES and not self._mostly_numeric_bytes()
 
     def _mostly_numeric_bytes(self) -> bool:
-        """Those are only viewed, whatever their size."""
+        """Binary numeric tensors are not copied, so they decode quickly at any size."""
         return False
 
     async def wait(self, loading: Coroutine[Any, Any, Loaded]) -> Loaded:
@@ -65,9 +65,9 @@ class HttpExchange(Exchange[http.Response]):
 def parse_leniently(text: bytes) -> Any:
     """Python's slower parser also takes NaN, Infinity, a byte-order mark and UTF-16."""
     decoded = text.decode(json.detect_encoding(text))
-    json_limits.check(decoded.encode())  # In UTF-16, half of a letter may look like a quote.
+    json_limits.check(decoded.encode())  # In UTF-16, one byte of a character may look like a quote.
     parsed = json.loads(decoded, parse_float=_finite)
-    msgspec.json.encode(parsed)  # It takes lone surrogates too, which are not text.
+    msgspec.json.encode(parsed)  # `json` accepts lone surrogates; this line refuses them.
     return parsed
 
 

@@ -1,4 +1,4 @@
-"""Measures JSON before it is parsed: as Python's objects, it takes up to thirty times its size."""
+"""Limits JSON before it is parsed, since Python objects take up to thirty times its size."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _PIECE_BYTES = 1 << 18
 
 
 def check(text: bytes) -> None:
-    """What is not JSON may pass, since the parser refuses it next."""
+    """Checks depth and number of values. Invalid JSON may pass; the parser refuses it next."""
     if len(text) <= JSON_VALUES.value and text.count(b"[") + text.count(b"{") <= JSON_DEPTH.value:
         return
     depth = values = in_string = 0

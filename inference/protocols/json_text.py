@@ -12,7 +12,7 @@ _LONE_SURROGATE = re.compile(
     )""",
     re.VERBOSE,
 )
-# Each replacement holds the GIL. A text with more than these is not damaged prose, and is refused.
+# Replacing holds the GIL. A text that needs more replacements than this is refused.
 MAX_REPLACEMENTS = 10_000
 
 

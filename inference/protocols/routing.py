@@ -50,9 +50,9 @@ def no_route(path: str, advice: str = "") -> ServingError:
 
 
 class Prefix(NamedTuple):
-    """Refuses the paths that start so and match no route of any protocol. The longest prefix wins.
+    """The error for paths that begin with `start` and match no route. The longest prefix wins.
 
-    Paths under no prefix go to Django. So a protocol that shares `/api/` with it declares none.
+    Paths under no prefix go to Django, so a protocol that shares `/api/` with Django declares none.
     """
 
     start: str

@@ -25,7 +25,7 @@ class SamplingBody(Body, kw_only=True):
         # Speculative decoding changes only how fast the same answer comes.
         *("num_assistant_tokens", "assistant_confidence_threshold", "max_ngram_size")
     }
-    # Other servers' limits on an answer are here too, since a caller would rely on them.
+    # Other servers' ways to constrain an answer are refused, since a caller would rely on them.
     UNSUPPORTED: ClassVar[Unsupported] = {
         "logit_bias": (({},), ""),
         "allowed_token_ids": ((), ""),

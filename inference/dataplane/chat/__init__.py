@@ -1,1 +1,1 @@
-"""Text generation in no protocol's terms: a `ChatRequest` goes in, and `Event`s come out."""
+"""Protocol-neutral text generation: a `ChatRequest` goes in, and `Event`s come out."""

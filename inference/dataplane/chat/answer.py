@@ -16,14 +16,14 @@ class Event(msgspec.Struct):
 
     choice: int
     text: str  # As the model wrote it, with any tags around reasoning and tool calls.
-    parts: Sequence[Part]  # For a conversation: the same, split into content, reasoning and calls.
+    parts: Sequence[Part]  # For a conversation: `text` split into content, reasoning and calls.
     logprobs: list[Logprob]
     finish_reason: str | None  # In a choice's last event: stop, length or tool_calls.
-    tokens: int  # How many the choice has generated so far.
+    tokens: int  # How many tokens the choice has generated so far.
 
 
 class Answer:
-    """Iterate over it for the events. Each list holds all that came since the list before."""
+    """An async iterator of event lists. Each list holds all events since the previous list."""
 
     def __init__(self, spec: Spec, generation: Generation, parsers: list[ReplyParser]) -> None:
         """There is a parser for each choice of a conversation, and none for plain prompts."""

@@ -18,15 +18,15 @@ from registry.contract.specs import GenerationMetadata
 
 
 async def start_answer(servable: Loaded, request: ChatRequest, context: RequestContext) -> Answer:
-    """Call it inside `DataPlane.borrow`. It returns once the model has accepted the prompt.
+    """Call this inside `DataPlane.borrow`. It returns once the model has accepted the prompt.
 
-    The answer may be read after that block. The model stops when `context` closes.
+    The answer may be read after the `borrow` block. Generation stops when `context` closes.
     """
     model = capabilities.require(servable, Generates)
     if context.record:
         context.record.request = request
     if isinstance(request.input, Conversation):
-        generation, parsers = await _converse(model, request.input, request.sampling)
+        generation, parsers = await _chat(model, request.input, request.sampling)
     else:
         generation, parsers = await _complete(model, [*request.input], request.sampling), []
     context.callback(generation.close)
@@ -51,7 +51,7 @@ async def _complete(
     return await model.generate(prompts, sampling)
 
 
-async def _converse(
+async def _chat(
     model: Generates, conversation: Conversation, options: SamplingOptions
 ) -> tuple[Generation, list[ReplyParser]]:
     sampling, tool_format = resolve(options, model), model.metadata.tool_format
@@ -84,8 +84,8 @@ def _check_combination(sampling: Sampling, top_logprobs: int, *, constrained: bo
         if used and constrained:
             raise BadRequest(f"'{name}' cannot be combined with a schema or a forced call.", name)
     penalties = sampling.frequency_penalty, sampling.presence_penalty, sampling.repetition_penalty
-    likeliest = not (sampling.temperature or constrained or sampling.best_of > 1)
-    if top_logprobs > (likeliest and penalties == (0, 0, 1)):
+    greedy = not (sampling.temperature or constrained or sampling.best_of > 1)
+    if top_logprobs > (greedy and penalties == (0, 0, 1)):
         raise BadRequest(
             "Only the chosen token's probability is known, so 'top_logprobs' can be 1 at most, and "
             "that only at temperature 0, with no penalty or schema.",

@@ -1,4 +1,4 @@
-"""Which tools the model may call, and the constraint that holds it to them and to a schema."""
+"""Which tools the model may call, and the constraint that enforces the tools and a schema."""
 
 from inference.dataplane.chat.request import Conversation
 from inference.engine.errors import BadRequest

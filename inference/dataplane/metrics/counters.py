@@ -1,4 +1,4 @@
-"""What one replica has counted. It is plain numbers, since every request pays for it."""
+"""One replica's counters. They are plain numbers, since every request updates them."""
 
 import time
 from bisect import bisect_left
@@ -28,7 +28,8 @@ class Metrics:
 
     def __init__(self, pool: Pool, health: Callable[[], Health | None] = lambda: None) -> None:
         self._pool, self._health = pool, health
-        self.interfaces = frozenset({REST})  # Those whose series are shown from zero on.
+        # The interfaces that are listening. Their series are exported even at zero.
+        self.interfaces = frozenset({REST})
         self.calls: defaultdict[Call, CallCounts] = defaultdict(CallCounts)
         self.texts: defaultdict[Call, TextCounts] = defaultdict(TextCounts)
         self.open_texts: Counter[str] = Counter()
@@ -44,7 +45,7 @@ class Metrics:
         self.open_texts[record.name] += 1
 
     def tokens(self, record: RequestRecord, prompt: int, generated: int) -> None:
-        """Call it before the tokens are added to the record."""
+        """Call this before the tokens are added to the record."""
         counts = self.calls[call := _call(record)]
         counts.prompt_tokens += prompt
         counts.generated_tokens += generated
@@ -82,7 +83,7 @@ class Metrics:
 
     @contextmanager
     def counting(self, api: str, method: str, interface: str, name: str) -> Iterator[RequestRecord]:
-        """For a request about a model's metadata or status, which observers do not see."""
+        """Counts a request for a model's metadata or status. Observers do not see these."""
         record = RequestRecord(api, method, interface, name, None, None)
         try:
             yield record

@@ -1,4 +1,4 @@
-"""Which series a loaded servable has, and what its gauges show."""
+"""The metrics that are read from the loaded models at each scrape, instead of being counted."""
 
 from collections.abc import Collection
 
@@ -35,7 +35,10 @@ def servable_metrics(servable: Loaded, interfaces: Collection[str]) -> ServableM
 
 
 def version_counts(catalogue: Catalogue) -> dict[str, VersionCounts]:
-    """A copy with older settings does not count as loaded, though it answers."""
+    """How many versions of each model should be loaded, and how many of them are.
+
+    A version that is loaded with outdated settings does not count as loaded, though it answers.
+    """
     loaded = {(each.spec.name, each.spec.version): each.spec for each in catalogue.servables()}
     demanded = {*loaded, *((each.spec.name, each.spec.version) for each in catalogue.failures())}
     models = {}
@@ -48,6 +51,6 @@ def version_counts(catalogue: Catalogue) -> dict[str, VersionCounts]:
 
 
 def _is_broken(route: Route) -> bool:
-    """It should serve, but has no version to load, and none on the way."""
+    """Whether the model should be serving, but has no version to load and none pending."""
     awaited = any(absence.pending for absence in route.absent.values())
     return bool(route.absent or route.problem) and not (route.specs or awaited)

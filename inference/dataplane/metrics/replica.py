@@ -1,4 +1,4 @@
-"""What one replica knows of itself at one moment. Replicas pass these to each other as JSON."""
+"""One replica's metrics at one moment. Replicas that share a port exchange them as JSON."""
 
 import msgspec
 
@@ -6,7 +6,7 @@ from inference.engine.execution.meter import Durations, Meter
 from registry.contract.latency import BOUNDS
 from registry.contract.specs import Monitoring
 
-# The API, the method, the model, its version or else 0, and the interface.
+# A request's labels: API, method, model, version (0 if none was reached) and interface.
 Call = tuple[str, str, str, int, str]
 
 
@@ -14,7 +14,7 @@ class CallCounts(msgspec.Struct):
     successes: list[int] = msgspec.field(default_factory=lambda: [0] * (len(BOUNDS) + 1))
     microseconds: float = 0.0
     failures: int = 0
-    hang_ups: int = 0  # Among the failures.
+    hang_ups: int = 0  # Disconnects. They are included in `failures`.
     prompt_tokens: int = 0
     generated_tokens: int = 0
 
@@ -24,7 +24,7 @@ class TextCounts(msgspec.Struct):
 
     accepted: int = 0
     rejected: int = 0
-    errors: int = 0  # Among the accepted.
+    errors: int = 0  # Accepted requests that then failed.
     responses: int = 0
     events: Durations = msgspec.field(default_factory=Durations)
     first_tokens: Durations = msgspec.field(default_factory=Durations)
@@ -37,14 +37,14 @@ class ServableMetrics(msgspec.Struct):
     version: int
     device: str
     methods: list[tuple[str, str, str]]  # Each API, method and interface that it answers.
-    gauges: dict[str, int]  # By family.
+    gauges: dict[str, int]  # By the metric's name.
 
 
 class VersionCounts(msgspec.Struct):
     """Counts of one model's versions."""
 
     wanted: int
-    loaded: int  # Among the wanted.
+    loaded: int  # How many of the wanted versions are loaded.
 
 
 class RegistryCounts(msgspec.Struct):
@@ -74,11 +74,11 @@ class ReplicaMetrics(msgspec.Struct, kw_only=True):
     loaded: list[ServableMetrics] = []
     open_texts: dict[str, int] = {}  # Accepted requests that have not ended, by model.
     models: dict[str, VersionCounts] = {}
-    health: Health | None = None  # Only a replica with a registry has them.
+    health: Health | None = None  # None on a server without a registry.
     memory_used: int = 0
     memory_budget: int = 0
     monitoring: Monitoring = Monitoring()
 
     def counters_only(self) -> "ReplicaMetrics":
-        """What still counts once the replica has died."""
+        """The part that is kept after the replica has died: its counters, but not its gauges."""
         return ReplicaMetrics(calls=self.calls, texts=self.texts, meters=self.meters)

@@ -11,13 +11,14 @@ from inference.engine.errors import QueueFull, RateLimited, ServingError, TooLar
 
 logger = logging.getLogger(__name__)
 
-Context = Any  # grpc.aio's, for one call.
+Context = Any  # A grpc.aio.ServicerContext.
 Message = Any  # Generated classes have no types.
 
 ERROR_CODE = "vinoteca-error-code"
-# Of a call that holds no tensors. It is parsed on the event loop, before its caller is known.
+# The limit for calls without tensors. They are parsed on the event loop, before the access check.
 MAX_METADATA_BYTES = 1 << 16
-# A message travels in a header, at up to three times its size, and clients refuse 8 KiB of those.
+# An error's text is sent in a header, escaped to up to three times its size, and clients refuse
+# headers beyond 8 KiB.
 _MAX_DETAIL_BYTES = 2000
 _STATUSES = {
     204: StatusCode.ABORTED,
@@ -36,7 +37,7 @@ _STATUSES = {
 
 
 class Peer:
-    """A caller, as the gate sees it."""
+    """A call's metadata, as the headers that the `Authorizer` reads."""
 
     __slots__ = ("headers",)
 
@@ -62,7 +63,7 @@ def as_serving_error(error: Exception) -> ServingError:
 
 
 def fail(context: Context, cause: Exception) -> bytes:
-    """Sets the call's status. The handler returns the result, which clients pass over."""
+    """Sets the call's error status. Returns an empty message for the handler to return."""
     error = as_serving_error(cause)
     trailers = [(ERROR_CODE, error.code)]
     if request_id := request_ids.current.get():

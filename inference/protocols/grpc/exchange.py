@@ -1,4 +1,4 @@
-"""A ModelInfer call, as the shared tensor path sees it."""
+"""Adapts a ModelInfer call to `dataplane.tensors.infer`."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -42,7 +42,7 @@ class GrpcExchange(Exchange[bytes]):
 def encode_reply(
     spec: Spec, request_id: str, outputs: dict[str, Tensor], final: bool | None = None
 ) -> bytes:
-    """`final` is for a stream, where it says whether the request has more replies to come."""
+    """`final` is None for a unary call. On a stream, it marks a request's last reply."""
     reply = service_pb2.ModelInferResponse(
         model_name=spec.name, model_version=str(spec.version), id=request_id
     )

@@ -19,7 +19,7 @@ from inference.protocols.kserve.parameters import read_parameters, unsupported
 from registry.contract.shapes import MAX_RANK
 from registry.contract.specs import Signature
 
-INLINE_BYTES = 1 << 17  # Of typed values or strings. Reading so much takes under a millisecond.
+INLINE_BYTES = 1 << 17  # Decoding this much of typed values or strings takes under a millisecond.
 _MAX_NAME = 1000
 
 # For each datatype, its field of typed contents and that field's own type.
@@ -39,8 +39,8 @@ class ParsedRequest(msgspec.Struct):
     message: Message
     raw: Sequence[wire.Buffer]
     size: int
-    parsed_bytes: int  # All but raw contents that are only viewed.
-    classes: dict[str, int] | None = None  # Set by `decode_order`: outputs wanted as top classes.
+    parsed_bytes: int  # The size without the raw contents, which are not copied.
+    classes: dict[str, int] | None = None  # Set by `decode_request`: outputs wanted as top classes.
 
     @property
     def slow_to_decode(self) -> bool:

@@ -21,7 +21,8 @@ from inference.protocols.kserve.metadata import MetadataService
 from registry.contract import limits
 
 _MAX_MESSAGE_BYTES = 2**31 - 1
-# gRPC refuses a message past its own limit without asking us, and so without our error code.
+# gRPC refuses a message over its own limit without our error code, so its limit is set this much
+# higher than ours.
 _LIMIT_MARGIN = 16 << 20
 
 
@@ -35,7 +36,7 @@ class Listener:
     async def stop(self, grace: float | None) -> None:
         """Takes no more calls, and cancels those that have not ended after `grace` seconds."""
         if not self._stopping.done():
-            self._stopping.set_result(None)  # Or an idle stream would last through the grace.
+            self._stopping.set_result(None)  # Otherwise idle streams would use up the grace period.
         if self._server:
             await self._new_calls.hold()
             await asyncio.gather(self._server.stop(grace), self._new_calls.refuse())
@@ -65,7 +66,8 @@ async def start(
     limit = min(plane.max_request_bytes + _LIMIT_MARGIN, _MAX_MESSAGE_BYTES)
     chosen = {
         "grpc.max_receive_message_length": limit,
-        "grpc.http2.max_ping_strikes": 0,  # Or it hangs up on clients that keep a channel alive.
+        # Otherwise gRPC disconnects clients that send keep-alive pings.
+        "grpc.http2.max_ping_strikes": 0,
         "grpc.max_connection_idle_ms": limits.IDLE_SECONDS.value * 1000,
         **(options or {}),
         "grpc.so_reuseport": int(shared),
@@ -99,7 +101,8 @@ def _add_services(
     stopping: asyncio.Future[None],
 ) -> None:
     calls = {
-        # On the wire this is a unary call. So declared, its message is read only when we ask.
+        # On the wire this is a unary call. Declaring it a stream lets us check the key before gRPC
+        # reads the message.
         "ModelInfer": grpc.stream_unary_rpc_method_handler(partial(unary.infer, plane)),
         "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(
             partial(stream.infer, plane, stopping)
@@ -116,7 +119,7 @@ def _add_services(
 
 
 def _probe(address: str, port: int, shared: bool) -> str:
-    """Resolves the address. If it cannot be bound, gRPC would only log the reason."""
+    """Resolves the address and tries to bind it. gRPC would only log why a bind failed."""
     with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)

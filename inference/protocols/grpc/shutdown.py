@@ -17,7 +17,7 @@ _MOST_ROUNDS = 10  # A client that never waits for its answers would otherwise k
 
 
 class NewCallHolder(grpc.GenericRpcHandler):
-    """gRPC asks this handler first. Until `hold` is called, it takes no call."""
+    """gRPC asks this handler first. It takes no calls until `hold` is called."""
 
     def __init__(self) -> None:
         self._handler: grpc.RpcMethodHandler | None = None
@@ -37,7 +37,7 @@ class NewCallHolder(grpc.GenericRpcHandler):
                 return
 
     async def refuse(self) -> None:
-        """Run it beside the shutdown. It waits, so that a client's retry goes elsewhere."""
+        """Run this during the shutdown. It first waits, so that clients retry on another server."""
         if self._held:
             await asyncio.sleep(_QUIET_SECONDS)
         self._released.set()

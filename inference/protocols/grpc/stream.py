@@ -20,7 +20,7 @@ from registry.contract import scopes
 from registry.contract.limits import STALL_SECONDS
 from registry.contract.specs import Spec
 
-# With so much unanswered, we stop reading, and HTTP/2 makes the client wait.
+# With this much unanswered, we stop reading, and HTTP/2 flow control makes the client wait.
 MAX_REQUESTS = 128
 MAX_BYTES = 64 << 20
 
@@ -46,7 +46,7 @@ async def infer(
 
 
 class _Stream:
-    """Tensor replies and errors keep their requests' order, as in Triton. Text waits for none."""
+    """Tensor replies and errors keep their requests' order, as in Triton. Text is sent at once."""
 
     def __init__(self, plane: DataPlane, peer: Peer, context: Context) -> None:
         self._plane, self._peer, self._context = plane, peer, context
@@ -55,7 +55,8 @@ class _Stream:
         self._has_room = asyncio.Event()
         self._writing = asyncio.Lock()
         self._last_reply: Task | None = None
-        self._last_steps: dict[Hashable, Task] = {}  # Each sequence's latest, while it runs.
+        # Each sequence's latest request, while it runs.
+        self._last_steps: dict[Hashable, Task] = {}
 
     async def run(self, stopping: asyncio.Future[None]) -> None:
         try:
@@ -144,7 +145,8 @@ class _Stream:
         await self._write(reply)
 
     async def _write_partial(self, reply: bytes) -> None:
-        async with asyncio.timeout(STALL_SECONDS.value):  # Or it could keep a model loaded.
+        # Otherwise a client that stops reading would keep the model loaded.
+        async with asyncio.timeout(STALL_SECONDS.value):
             await self._write(reply)
 
     async def _write(self, reply: bytes, after: Task | None = None) -> None:
@@ -155,7 +157,8 @@ class _Stream:
 
 
 def _sequence_key(request: requests.ParsedRequest) -> Hashable:
-    """Requests with one key run one after the other. Those that name theirs in inputs share one."""
+    """Requests with the same key run in order. A model's requests that give their sequence id as an
+    input, not as a parameter, all share one key."""
     message = request.message
     if message.parameters and (
         identity := requests.parameter_values(message.parameters).get(steps.ID)

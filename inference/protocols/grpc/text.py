@@ -35,7 +35,7 @@ async def answer(
     selector: VersionSelector,
     write: Write | None,
 ) -> bytes:
-    """Returns the last reply. On a stream, those before it go to `write`."""
+    """Returns the last reply. On a stream, the earlier replies go to `write`."""
     grant = plane.admit(peer, spec.name)
     if request.size > TEXT_BYTES.value:
         raise TooLarge(f"A text request may have at most {TEXT_BYTES} bytes.")
@@ -67,8 +67,8 @@ async def answer(
 
 
 def _fields(request: ParsedRequest, signature: Signature) -> dict[str, Any]:
-    """What the generate route would find in its body. Triton's backends take the parameters as
-    inputs of their own, as JSON in one input, or as the request's."""
+    """Converts the request to the fields of a `generate` body. Triton's backends take sampling
+    options as separate inputs, as JSON in one input, or as request parameters."""
     message = request.message
     for output in message.outputs:
         if output.name != OUTPUT:
@@ -86,7 +86,8 @@ def _fields(request: ParsedRequest, signature: Signature) -> dict[str, Any]:
     fields |= {
         k: v for k, v in parameter_values(message.parameters).items() if k not in _FOR_TRITON
     }
-    return fields | {"id": message.id}  # Its length is checked, since every piece repeats it.
+    # `GenerateBody` limits the id, since every reply repeats it.
+    return fields | {"id": message.id}
 
 
 def _value(name: str, tensor: Tensor) -> Any:

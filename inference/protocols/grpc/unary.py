@@ -1,4 +1,4 @@
-"""ModelInfer, and what it shares with ModelStreamInfer: the way to each kind of model."""
+"""The unary ModelInfer call. It hands a request to the tensor path or to the text path."""
 
 import grpc
 
@@ -39,5 +39,5 @@ def language_model(plane: DataPlane, name: str, selector: VersionSelector) -> Sp
     try:
         spec = plane.pool.catalogue.describe(name, selector)
     except ServingError:
-        return None  # The tensor path checks the caller's key, and then says why.
+        return None  # The tensor path checks the caller's key, and then raises this error again.
     return spec if spec.info.generation else None

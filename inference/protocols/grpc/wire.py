@@ -1,4 +1,4 @@
-"""Protobuf's wire format, where its library would copy a tensor twice in each direction."""
+"""Reads and writes raw tensors in protobuf's wire format. Its library would copy each twice."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +11,7 @@ from inference.protocols.grpc.calls import Message
 Buffer = bytes | memoryview
 
 _RAW_INPUT, _RAW_OUTPUT, _INFER_RESPONSE = (number << 3 | 2 for number in (7, 6, 2))  # Tags.
-_COPY_BYTES = 1 << 15  # Copying so much is quicker than a walk in Python.
+_COPY_BYTES = 1 << 15  # Up to this size, copying is quicker than walking the fields in Python.
 _MAX_FIELDS = 1000
 
 
@@ -23,7 +23,8 @@ def parse(kind: Message, data: Buffer) -> Message:
 
 
 def split_request(data: bytes) -> tuple[Buffer, list[memoryview] | None]:
-    """A ModelInferRequest without its raw inputs, and views of those. With None, it is whole."""
+    """Splits a ModelInferRequest into its other fields and views of its raw inputs. The views are
+    None if the message was left whole."""
     if len(data) <= _COPY_BYTES:
         return data, None
     view, end = memoryview(data), 0
@@ -44,7 +45,7 @@ def split_request(data: bytes) -> tuple[Buffer, list[memoryview] | None]:
                 return (b"".join(others), raw) if raw else (data, None)
     except IndexError:
         pass
-    return data, None  # The library reads what is unusual, and refuses what is broken.
+    return data, None  # protobuf parses an unusual message, and refuses a broken one.
 
 
 def join_response(head: bytes, raw: Iterable[Buffer], *, streamed: bool) -> bytes:

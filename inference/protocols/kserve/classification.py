@@ -1,4 +1,4 @@
-"""Triton's classification: an output comes back as its highest values, each with its index."""
+"""Triton's classification extension: an output is returned as its top values and their indices."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from inference.engine.errors import BadRequest, TooLarge
 from registry.contract.specs import ModelInfo, Signature, Spec, TensorSpec
 
 PARAMETER = "classification"
-MAX_RESULTS = 1_000_000  # For one output. Each is a Python object, many times its number's size.
+MAX_RESULTS = 1_000_000  # Per output. Each result is a Python object, far larger than its number.
 
 
 def class_count(output: str, given: object, signature: Signature) -> int:
@@ -60,14 +60,14 @@ def _top(info: ModelInfo, name: str, tensor: Tensor, count: int) -> Tensor:
 
 
 def _is_batch(output: TensorSpec | None, tensor: Tensor) -> bool:
-    """A first axis that is fixed at 1 is none to Triton, whose clients then expect a flat list."""
+    """Triton does not treat a first axis fixed at 1 as a batch, so clients expect a flat list."""
     shape = output.shape if output else None
     return tensor.ndim > 1 and not (shape and shape[0] == (1, 1))
 
 
 def _labels(info: ModelInfo, name: str, width: int) -> tuple[str, ...]:
-    """Unless config.pbtxt gives them to this output, there must be one for each value: shifted
-    labels are worse than none."""
+    """Labels that config.pbtxt gives to this output are used as they are. Any others must match the
+    number of values, since shifted labels are worse than none."""
     if info.output_labels:
         return info.output_labels.get(name, ())
     labels = info.labels

@@ -35,7 +35,7 @@ def model_config(spec: Spec) -> dict[str, Any]:
         ],
         "output": [_tensor_config(each, largest) for each in signature.outputs],
     }
-    # Clients take the presence of these keys for the way in which to call the model.
+    # Clients decide how to call the model by which of these keys are present.
     if settings.stateful:
         config["sequence_batching"] = {}
     elif info.max_rows(settings) > 1:

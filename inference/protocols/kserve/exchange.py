@@ -1,4 +1,4 @@
-"""A KServe inference request, as the shared tensor path sees it."""
+"""Adapts a KServe REST inference request to `dataplane.tensors.infer`."""
 
 from inference.engine.datatypes import Tensor
 from inference.protocols.http import Response
@@ -19,7 +19,7 @@ class InferExchange(HttpExchange):
         if not (length.isdigit() and len(length) < 6):
             return False
         head = self.body[: int(length)]
-        return b'"BYTES"' not in head and b"\\u00" not in head  # JSON can spell it in escapes.
+        return b'"BYTES"' not in head and b"\\u00" not in head  # JSON can spell BYTES with escapes.
 
     def decode(self, signature: Signature) -> KServeRequest:
         self._decoded = decode_request(self.body, self.headers.get(JSON_LENGTH), signature)

@@ -1,4 +1,4 @@
-"""Triton's generate extension: one prompt, as it is, and its continuation."""
+"""Triton's generate extension: continues one prompt, with no chat template."""
 
 from collections.abc import AsyncIterator
 from functools import partial
@@ -22,7 +22,7 @@ from inference.protocols.streams import SSE, Stream
 
 
 class GenerateBody(SamplingBody, kw_only=True):
-    HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides.
+    HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides whether to stream.
     UNSUPPORTED = {
         **SamplingBody.UNSUPPORTED,
         "exclude_input_in_output": ((True,), "Use echo."),

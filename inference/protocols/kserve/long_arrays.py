@@ -1,7 +1,7 @@
 """Reads a request's long, flat arrays without making a Python object of each number.
 
-They are cut out of the JSON, and only what is left goes through the general parser. Whatever is
-unusual about one also goes that way, so that results and errors are the same.
+The arrays are cut out of the JSON, and the general parser reads the rest. An array with anything
+unusual in it is left to the general parser too, so that results and errors are the same.
 """
 
 import re
@@ -16,22 +16,22 @@ from inference.engine.datatypes import DTYPES, INTEGERS, Tensor
 from inference.engine.errors import TooLarge
 from registry.contract.limits import TENSOR_ELEMENTS
 
-if sys.version_info < (3, 14):  # It has no wheels for later versions.
+if sys.version_info < (3, 14):  # simdjson has no wheels for later versions.
     import simdjson
 
-MIN_BYTES = 2000  # Below that, the general parser is as quick.
+MIN_BYTES = 2000  # Below this size, the general parser is as quick.
 _MAX_ARRAYS = 64
 # The parser takes many times a text's size in memory, and holds the GIL while it works.
 _PIECE_BYTES = 1 << 17
 # The quote after `data` is not escaped, and a colon follows, so this is never inside a string.
 _DATA = re.compile(rb'"data"\s{0,8}:\s{0,8}\[')
-_MARK = secrets.token_hex(8)  # No client can send it.
+_MARK = secrets.token_hex(8)  # A placeholder that no client can guess.
 _INTEGERS = {name: np.iinfo(DTYPES[name]) for name in INTEGERS}
 _FLOATS = ("FP16", "FP32", "FP64")
 
 
 def cut_out(body: bytes, length: int) -> tuple[bytes, dict[str, slice]]:
-    """The JSON in the first `length` bytes, with a string for each array, and where those lie."""
+    """Returns the first `length` bytes with a placeholder for each array, and the arrays' spans."""
     view, position = memoryview(body), 0
     parts: list[bytes | memoryview] = []
     arrays: dict[str, slice] = {}
@@ -76,7 +76,7 @@ def _pieces(body: bytes, span: slice) -> Iterator[bytes]:
 def _narrowed(buffer: bytes, datatype: str) -> Tensor:
     bounds = _INTEGERS.get(datatype)
     values = np.frombuffer(buffer, np.int64 if bounds else np.float64)
-    # An empty piece is an empty array, or hides a comma too many.
+    # An empty piece means an empty array, or a stray comma.
     if not values.size or (bounds and not bounds.min <= values.min() <= values.max() <= bounds.max):
         raise ValueError
     with np.errstate(over="raise", under="ignore"):

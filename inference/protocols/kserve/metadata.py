@@ -1,4 +1,4 @@
-"""KServe's questions about the server and its models, whatever carried them."""
+"""KServe's metadata, statistics and readiness calls, shared by REST and gRPC."""
 
 import asyncio
 from importlib.metadata import version as package_version
@@ -47,11 +47,12 @@ class MetadataService:
     async def statistics(
         self, caller: Caller, name: str, selector: VersionSelector
     ) -> dict[str, Any]:
-        """With no name, of all models that the caller may know; with no choice, of all versions."""
+        """No name means every model that the key covers. No selector means every version."""
         grant = self._authorizer.check(caller, scopes.CAN_BROWSE, name)
         catalogue = self._pool.catalogue
         if name and (selector or not catalogue.versions(name)):
-            keys = [(name, catalogue.describe(name, selector).version)]  # Or it says why not.
+            # `describe` raises the reason if there is no such version.
+            keys = [(name, catalogue.describe(name, selector).version)]
         else:
             names = [name] if name else sorted(catalogue.snapshot.routes)
             known = (each for each in names if not grant or grant.covers(each))
@@ -90,7 +91,7 @@ class MetadataService:
             raise NotReady("The server is stopping.")
 
     def _may_describe(self, caller: Caller, name: str = "") -> bool:
-        """Probes are open to all, but only those with access learn why one fails."""
+        """Anyone may probe, but only a caller with access is told why a probe fails."""
         try:
             grant = self._authorizer.check(caller, scopes.CAN_DESCRIBE)
         except ServingError:

@@ -1,4 +1,4 @@
-"""Triton's calls that this server does not have. Each is refused by name, with what to use."""
+"""Triton's extensions that this server lacks. Each error names the extension and an alternative."""
 
 import re
 

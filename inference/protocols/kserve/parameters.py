@@ -1,4 +1,4 @@
-"""The parameters of an inference request, whatever carried them."""
+"""The parameters of an inference request, shared by REST, gRPC and the library."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -12,7 +12,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class Parameters(msgspec.Struct):
-    """Others are ignored, since clients add their own, such as `priority`."""
+    """Unknown parameters are ignored, since clients add their own, such as `priority`."""
 
     binary_data_output: bool = False
     timeout: Count = 0  # Microseconds, as Triton has it.
@@ -30,7 +30,7 @@ class Parameters(msgspec.Struct):
 
 
 def read_parameters(given: Mapping[str, object]) -> tuple[float | None, Step | None]:
-    """An order's timeout, in seconds, and its step."""
+    """Returns the request's timeout in seconds, and its step in a sequence."""
     try:
         parameters = msgspec.convert(given, Parameters)
         return parameters.timeout / 1e6 or None, parameters.step()

@@ -1,4 +1,4 @@
-"""Triton's model repository calls, whatever carried them."""
+"""Triton's model repository calls, shared by REST and gRPC."""
 
 import asyncio
 import threading
@@ -71,7 +71,7 @@ class Repository:
             await _sleep_or_time_out(name, deadline)
 
     async def unload(self, caller: Caller, name: str) -> None:
-        """Returns once this replica takes no more requests for it. Those under way finish."""
+        """Returns once this replica refuses new requests for the model. Running ones finish."""
         set_enabled, grant = self.admit(caller, name)
         deadline = await self._apply(set_enabled, name, False, grant)
         await _until(lambda: not _is_unloading(self._pool.catalogue, name), name, deadline)
@@ -79,17 +79,17 @@ class Repository:
     async def _apply(
         self, set_enabled: SetEnabled, name: str, enabled: bool, grant: Grant
     ) -> float:
-        """Waits until the catalogue has heard of it, and returns the deadline for the rest."""
+        """Waits until the catalogue has the change, and returns the deadline for what follows."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         revision = await _on_own_thread(partial(set_enabled, name, enabled, grant))
         await _until(lambda: self._pool.catalogue.snapshot.revision >= revision, name, deadline)
         return deadline
 
     async def _serves(self, name: str) -> bool:
-        """False while it still may."""
+        """False while the model may still load. Raises if the model never will."""
         try:
             with suppress(DeadlineExceeded):  # A request's deadline, which is shorter than ours.
-                await self._pool.obtain(name)  # It loads a model that waits for demand.
+                await self._pool.obtain(name)  # This also loads an on-demand model.
                 self._pool.catalogue.describe(name)  # A pipeline needs its models too.
                 return True
         except (ModelNotFound, NotReady) as error:
@@ -99,8 +99,8 @@ class Repository:
 
 
 def _on_own_thread(work: Callable[[], int]) -> asyncio.Future[int]:
-    """It may block for minutes. That must neither take a thread away from decoding requests nor
-    hold up the process's exit, as an executor's thread would."""
+    """`work` may block for minutes. On an executor it would take a thread away from decoding
+    requests, and hold up the process's exit."""
     future: Future[int] = Future()
 
     def run() -> None:

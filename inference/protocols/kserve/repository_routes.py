@@ -12,7 +12,7 @@ from inference.protocols.routing import NO_DOTS, POST, Route, Routes
 
 T = TypeVar("T")
 
-_MAX_INDEX_BYTES = 1 << 12  # It is read before the caller is known.
+_MAX_INDEX_BYTES = 1 << 12  # This body is read before the access check, so it must be small.
 
 
 class _IndexBody(msgspec.Struct):

@@ -55,7 +55,7 @@ class Envelope(msgspec.Struct):
 class KServeRequest(InferRequest):
     outputs: dict[str, bool] = {}  # Each requested name, and whether to send it as bytes.
     id: str | None = None
-    binary_output: bool = False  # For when no output is named.
+    binary_output: bool = False  # Applies when the request names no outputs.
     classes: dict[str, int] | None = None  # For the outputs that are wanted as their top classes.
 
 
@@ -114,7 +114,7 @@ def _parse(text: bytes) -> Envelope:
 def _parse_long(body: bytes, length: int) -> Envelope:
     text, arrays = long_arrays.cut_out(body, length)
     if arrays:
-        with suppress(BadRequest):  # Its message would speak of a text that nobody sent.
+        with suppress(BadRequest):  # The error would describe the cut JSON, not what was sent.
             envelope = _parse(text)
             cut = [
                 each for each in envelope.inputs if type(each.data) is str and each.data in arrays

@@ -1,4 +1,4 @@
-"""Triton's statistics, worked out from what the metrics count anyway."""
+"""Triton's statistics extension, computed from the metrics."""
 
 import time
 from collections import defaultdict
@@ -63,7 +63,7 @@ def _by_size(meters: list[Meter]) -> dict[int, Batches]:
 
 
 def _computing(count: int, seconds: float) -> dict[str, dict[str, int]]:
-    """A run is timed as a whole, with its copies in and out."""
+    """A run is timed as a whole, so copying inputs and outputs counts as `compute_infer`."""
     return {
         "compute_input": _duration(count),
         "compute_infer": _duration(count, seconds),

@@ -39,7 +39,7 @@ _GAUGES = {
     "vinoteca_database_up": "1 if every replica on this port can read the database.",
     "vinoteca_revision_lag": "Changes to the registry that the slowest replica has not read.",
     "vinoteca_workers": "Workers whose heartbeat is live, or was lost in the last five minutes.",
-    "vinoteca_jobs": "Jobs under way, and failed ones that nothing has taken the place of.",
+    "vinoteca_jobs": "Jobs under way, and failed jobs that no later job has replaced.",
     "vinoteca_disk_free_bytes": "What can still be written to a folder's disk.",
     "vinoteca_disk_size_bytes": "The size of a folder's disk.",
 }
@@ -48,7 +48,8 @@ FAMILIES = {
     for kind, texts in {"counter": _COUNTERS, "histogram": _HISTOGRAMS, "gauge": _GAUGES}.items()
     for name, text in texts.items()
 }
-# Replicas' values are added up. But these are views of one thing, so one view is picked.
+# Most metrics are summed over the replicas. These describe something that the replicas share, so
+# one replica's value is picked.
 SHARED: dict[str, Callable[[list[float]], float]] = {
     "vinoteca_database_up": min,
     "vinoteca_revision_lag": max,

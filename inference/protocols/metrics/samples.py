@@ -1,4 +1,4 @@
-"""Turns one replica's metrics into samples. Those of the same series are later made one."""
+"""Turns one replica's metrics into Prometheus samples. `render` merges those of all replicas."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -126,7 +126,7 @@ def _microseconds(family: str, labels: str, durations: Durations) -> Samples:
 def _histogram(
     family: str, labels: str, bounds: Sequence[float], totals: list[int], amount: float
 ) -> Samples:
-    """`totals` are cumulative, with one more than there are bounds; or none, for all zeros."""
+    """`totals` are cumulative counts, one for each bound and one for +Inf. Empty means zeros."""
     totals = totals or [0] * (len(bounds) + 1)
     for bound, total in zip([*bounds, "+Inf"], totals, strict=True):
         yield family, f'_bucket{{{labels},le="{bound}"}}', total

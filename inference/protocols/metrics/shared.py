@@ -20,14 +20,18 @@ class SharedMetrics:
     """A dead replica's file stays, so that the sum of a counter never falls."""
 
     def __init__(self, place: Path, metrics: Metrics) -> None:
-        """`place` is the folder and the replica's number."""
+        """`place` is the shared folder joined with the replica's number."""
         self._own = place.with_suffix(f".{time.monotonic_ns():020}.json")
         self._metrics = metrics
         self._writing = threading.Lock()
         threading.Thread(target=self._keep_writing, name="vinoteca-metrics", daemon=True).start()
 
     def read(self) -> list[ReplicaMetrics]:
-        """It blocks. Ours is first, and as it was written, or the next scrape might see less."""
+        """Every replica's metrics, with this replica's first. It blocks.
+
+        This replica reports exactly what it wrote to its file. Otherwise the next scrape, which
+        another replica may answer, could show lower counters.
+        """
         try:
             replicas = [msgspec.json.decode(self._write(), type=ReplicaMetrics)]
         except OSError:  # A full disk is when a scrape matters most.

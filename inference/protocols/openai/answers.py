@@ -29,7 +29,7 @@ class AnswerBody(SamplingBody, kw_only=True):
 
 
 class Choice(Protocol):
-    """A whole choice is made of the same chunks that would be streamed, so the two agree."""
+    """A non-streamed choice is assembled from the streamed chunks, so the two always agree."""
 
     def opening(self) -> list[Json]: ...
     def chunks(self, event: Event) -> list[Json]: ...
@@ -44,7 +44,7 @@ async def respond(
     prefix: str,
     objects: tuple[str, str],
 ) -> Response | Stream:
-    """`objects` names the whole reply and a chunk."""
+    """`prefix` starts the id. `objects` holds the `object` field of a response and of a chunk."""
     choices = [new_choice(index) for index in range(answer.choices)]
     head = {
         "id": f"{prefix}-{uuid.uuid4().hex}",

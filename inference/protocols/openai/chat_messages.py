@@ -52,7 +52,7 @@ def for_template(messages: list[Message]) -> list[Json]:
 
 
 def _template_message(message: Message, place: str) -> Json:
-    """Templates test for a key's presence, so an empty one is left out."""
+    """Templates test whether a key is present, so keys with empty values are left out."""
     if message.audio:
         raise BadRequest(f"'{place}' holds audio, and only text is supported.", place)
     if message.content is None and message.role not in ("assistant", "function"):
@@ -99,7 +99,8 @@ def _call(call: _Call, place: str) -> Json:
     else:
         raise BadRequest(f"'{place}' has a call with no function.", place)
     if isinstance(arguments, str):
-        # Templates write it out as JSON again. If it is none, the model is shown its mistake.
+        # Templates encode the arguments as JSON again. Invalid JSON stays a string, so that the
+        # model sees its mistake.
         with suppress(msgspec.DecodeError, RecursionError):
             arguments = msgspec.json.decode(arguments)
     function = {"name": name, "arguments": arguments}

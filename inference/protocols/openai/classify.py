@@ -27,7 +27,7 @@ class _ClassifyBody(bodies.Body, kw_only=True):
 
 async def answer(model: Classifies, fields: dict[str, Any], context: RequestContext) -> Response:
     takes = model.metadata.takes
-    # Before anything else, since other servers call the field 'input' or 'inputs'.
+    # Check this first, since clients of other servers call the field 'input' or 'inputs'.
     other = "texts" if takes == "images" else "images"
     if fields.get(takes) is None or fields.get(other) is not None:
         raise BadRequest(
@@ -58,7 +58,7 @@ async def answer(model: Classifies, fields: dict[str, Any], context: RequestCont
 
 
 def _reply(model: Classifies, probabilities: Tensor, top_k: int, usage: dict[str, int]) -> Response:
-    # Row by row, so that the GIL is let go in between.
+    # Encode row by row, so that the GIL is released in between.
     data = []
     for index, row in enumerate(probabilities):
         best = [

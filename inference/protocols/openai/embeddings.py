@@ -41,7 +41,7 @@ async def answer(model: Embeds, fields: dict[str, Any], context: RequestContext)
 
 
 def _reply(name: str, vectors: Tensor, tokens: int, base64: bool) -> Response:
-    # Row by row, so that the GIL is let go in between. msgspec writes bytes as base64.
+    # Encode row by row, so that the GIL is released in between. msgspec writes bytes as base64.
     data = [
         {
             "object": "embedding",

@@ -10,7 +10,7 @@ from inference.engine.interfaces import Tokenizes
 from inference.protocols import bodies
 from inference.protocols.http import Response, json_response
 
-# Of characters that come in, and of tokens that go out. A language model's streams wait meanwhile.
+# Limits the characters in and the tokens out, since tokenizing pauses a language model's streams.
 MAX_SIZE = 1_000_000
 
 

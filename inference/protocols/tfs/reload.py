@@ -1,4 +1,4 @@
-"""POST /v1/config/reload."""
+"""Applies the config file again, and waits until its models have loaded."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ class ReloadFailed(ServingError):
 
 class Applied(NamedTuple):
     changed: bool
-    revision: int  # The first snapshot to have all of it.
+    revision: int  # The first snapshot that has all of the changes.
     names: list[str]  # The file's models.
     faults: list[str]
 
@@ -37,7 +37,7 @@ class Reloader:
         self._lock = asyncio.Lock()
 
     async def __call__(self, seconds: float) -> bool:
-        """Returns whether anything changed, once that is loaded. It waits `seconds` at most."""
+        """Waits up to `seconds` for the changes to load, and returns whether there were any."""
         deadline = time.monotonic() + seconds
         try:
             async with self._lock:

@@ -85,8 +85,8 @@ def _only_input(specs: dict[str, TensorSpec]) -> str:
 
 
 def _require_whole_instances(spec: TensorSpec, rows: Tensor) -> None:
-    """Rows that lack an axis pass for one item sent without its batch axis. Where an item may have
-    any length, that would silently give one prediction for several instances."""
+    """Instances that lack an axis look like one item sent without its batch axis. If an item may
+    have any length, that would silently give one prediction for several instances."""
     shape = spec.shape or ()
     one_short = len(shape) == rows.ndim + 1 and not rows.dtype.hasobject
     if one_short and len(rows) > 1 and not shape[1].fixed:

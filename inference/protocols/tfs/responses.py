@@ -13,7 +13,7 @@ from inference.engine.errors import BadRequest
 from inference.protocols import json_limits
 from registry.contract.specs import Spec, TensorSpec
 
-# The others are KServe's names after DT_.
+# The other datatypes have KServe's name, after `DT_`.
 _DTYPES = {"FP16": "HALF", "BF16": "BFLOAT16", "FP32": "FLOAT", "FP64": "DOUBLE", "BYTES": "STRING"}
 
 
@@ -30,7 +30,7 @@ def encode_reply(outputs: dict[str, Tensor], *, by_row: bool) -> bytes:
     reply = {"predictions" if by_row else "outputs": content}
     body = msgspec.json.encode(reply)
     if b"null" in body and not all(map(_is_finite, outputs.values())):
-        return json.dumps(reply).encode()  # Unlike msgspec, it writes NaN and Infinity.
+        return json.dumps(reply).encode()  # Unlike msgspec, `json` writes NaN and Infinity.
     return body
 
 

@@ -26,7 +26,7 @@ def config_status(catalogue: Catalogue, grant: Grant | None) -> dict[str, Any]:
 def model_status(
     catalogue: Catalogue, name: str, selector: VersionSelector = None
 ) -> dict[str, Any]:
-    """Of all versions, of the one that is named, or of those that an alias stands for."""
+    """The status of all versions, of the selected version, or of an alias's versions."""
     states, route = _States(catalogue), catalogue.snapshot.routes.get(name)
     numbers = states.numbers(name)
     if not (route or numbers):
@@ -67,20 +67,20 @@ class _States:
                 code = "FAILED_PRECONDITION" if _is_pipeline(route, number) else "UNKNOWN"
                 status = {"error_code": code, "error_message": failure}
             statuses.append({"version": str(number), "state": state, "status": status})
-        # Not as "error", which clients take to mean that their question has failed.
+        # The key is not "error", which clients take to mean that their request failed.
         problem = {"problem": route.problem} if route.problem else {}
         return {"model_version_status": statuses, **problem}
 
     def _state(self, name: str, route: Route, number: int) -> tuple[str, str]:
-        """Also the reason, if it has failed. There is no state for that: it stays LOADING."""
+        """The state, and any failure. OVMS has no failed state, so a failure stays LOADING."""
         if spec := route.specs.get(number):
             try:
                 self._catalogue.describe(name, number)
             except ServingError:
                 return "LOADING", self._failures.get(spec.version_id, "")
-            # Requests also wait for a version whose old copy has had to go first.
-            here = route.on_demand or number in self.loaded.get(name, ())
-            return "AVAILABLE" if here else "LOADING", ""
+            # `describe` also succeeds while a version is unloaded to make room for its reload.
+            available = route.on_demand or number in self.loaded.get(name, ())
+            return "AVAILABLE" if available else "LOADING", ""
         if number in self.loaded.get(name, ()):
             return "UNLOADING", ""
         absence = route.absent[number]
