@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.engine.datatypes import DTYPES, FLOATS
+from inference.protocols.kserve.exchange import encode_reply
 from inference.protocols.kserve.requests import decode_request
-from inference.protocols.kserve.responses import encode_reply
 from registry.contract.specs import Signature, Spec, TensorSpec
 from tests.tensors import as_bytes, as_json, tensors
 

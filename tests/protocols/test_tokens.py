@@ -45,7 +45,7 @@ def test_a_key_gets_its_requests_back_evenly(monkeypatch):
     def let_in():
         for count in range(100):
             try:
-                authorizer.spend(grant)
+                authorizer.check_rate(grant)
             except RateLimited as refusal:
                 return count, refusal.seconds
         return None

@@ -9,7 +9,8 @@ from inference.engine.text.types import Json, Sampling
 from registry.contract.serving import Settings
 
 MAX_CHOICES = 128
-MAX_BEAMS = 20  # Options that beam search cannot use, each with the values that have no effect.
+MAX_BEAMS = 20  # For a model that sets no best_of_limit.
+# Options that beam search cannot use, each with the values that have no effect.
 _NOT_IN_BEAM_SEARCH = {
     **{"temperature": (0, 1), "top_p": (1,), "top_k": (0, -1), "min_p": (0,)},
     **{"repetition_penalty": (1,), "frequency_penalty": (0,), "presence_penalty": (0,)},

@@ -5,29 +5,20 @@ from functools import partial
 from inference.dataplane.records import REST, STREAM, UNARY
 from inference.engine.errors import ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
+from inference.protocols import routing
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve import not_offered, repository_routes
 from inference.protocols.kserve.exchange import InferExchange
 from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.metadata import MetadataService
-from inference.protocols.routing import (
-    GET,
-    NO_DOTS,
-    POST,
-    Prefix,
-    Route,
-    Routes,
-    Services,
-    name_and_selector,
-    no_route,
-)
+from inference.protocols.routing import GET, NO_DOTS, POST, Prefix, Route, Routes, Services
 from registry.contract import names
 
 _MODEL = rf"{NO_DOTS}/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?"
 
 
 def routes(services: Services) -> Routes:
-    plane, model_route = services.plane, partial(Route, arguments=name_and_selector)
+    plane, model_route = services.plane, partial(Route, arguments=routing.name_and_selector)
     service = MetadataService(plane, REST, strict_readiness=services.strict_readiness)
 
     async def model_ready(request: Request, name: str, selector: VersionSelector) -> Response:
@@ -73,5 +64,5 @@ def routes(services: Services) -> Routes:
 
 
 def _unknown(path: str) -> ServingError:
-    error = no_route(path)
+    error = routing.no_route(path)
     return (error.status == 404 and not_offered.error_for_path(path)) or error

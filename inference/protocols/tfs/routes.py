@@ -8,20 +8,11 @@ from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import Forbidden, NotReady, ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
+from inference.protocols import routing
 from inference.protocols.http import Request, Response, RouteNotFound, json_response
 from inference.protocols.http_exchange import HttpExchange
 from inference.protocols.openai import routes as openai
-from inference.protocols.routing import (
-    GET,
-    NO_DOTS,
-    POST,
-    Prefix,
-    Route,
-    Routes,
-    Services,
-    name_and_selector,
-    no_route,
-)
+from inference.protocols.routing import GET, NO_DOTS, POST, Prefix, Route, Routes, Services
 from inference.protocols.tfs import reload
 from inference.protocols.tfs.requests import decode_request
 from inference.protocols.tfs.responses import encode_reply, model_metadata
@@ -49,7 +40,7 @@ class PredictExchange(HttpExchange):
 
 
 def routes(services: Services) -> Routes:
-    plane, model_route = services.plane, partial(Route, arguments=name_and_selector)
+    plane, model_route = services.plane, partial(Route, arguments=routing.name_and_selector)
 
     def version_status(request: Request, name: str, selector: VersionSelector) -> dict[str, object]:
         plane.authorizer.check(request, scopes.CAN_DESCRIBE, name)
@@ -101,7 +92,7 @@ def routes(services: Services) -> Routes:
 def _unknown(path: str) -> ServingError:
     if match := re.fullmatch(f"{_MODEL}:(classify|regress)/?", path):
         return RouteNotFound(f"There is no :{match[3]} route. Send tensors to :predict.")
-    return no_route(
+    return routing.no_route(
         path,
         "A model's name may be followed by /versions/NUMBER or /labels/ALIAS, and then by "
         "/metadata or :predict.",
