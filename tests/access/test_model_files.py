@@ -1,6 +1,6 @@
 """A model's files cannot make the server read outside their folder.
 
-Links in archives are in tests/registry/test_importers.py, and templates in tests/engine.
+Links in archives are in tests/registry/importers/test_importers.py, and templates in tests/engine.
 """
 
 import json

@@ -5,7 +5,7 @@ import yaml
 
 from vinoteca.cli import main
 
-FOLDER = Path(__file__).parents[1] / "deploy/kubernetes"
+FOLDER = Path(__file__).parents[2] / "deploy/kubernetes"
 
 
 def pod(name):

@@ -13,7 +13,7 @@ from tests import models
 from tests.cluster.compose import program
 from tests.server import wait_for
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FILE = ROOT / "deploy/prometheus/alerts.yml"
 RULES = {
     rule["alert"]: rule
