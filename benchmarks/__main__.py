@@ -6,14 +6,15 @@ from typing import Protocol
 
 import click
 
-from benchmarks import BenchmarkError, in_process, overload, report, scaling
+from benchmarks import BenchmarkError, in_process, overload, scaling
 from benchmarks.comparison import Comparison
 from benchmarks.counting import comparison as counting
 from benchmarks.embeddings import comparison as embeddings
 from benchmarks.generation import comparison as generation
 from benchmarks.generation import prompt_lookup
 from benchmarks.loading import suite as loading
-from benchmarks.table import Progress, Table
+from benchmarks.results import report
+from benchmarks.results.table import Progress, Table
 from benchmarks.workloads import WORKLOADS
 
 

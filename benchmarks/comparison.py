@@ -6,21 +6,17 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from benchmarks import (
+from benchmarks import h2load, models, sample, vinoteca_server, wrk
+from benchmarks.peers import (
     benchmark_app,
-    h2load,
     idle_grpc,
     mlserver_server,
-    models,
-    sample,
     triton_install,
     triton_server,
-    vinoteca_server,
-    wrk,
 )
-from benchmarks.measurement import Measurement
 from benchmarks.processes import Server
-from benchmarks.table import Progress, Ratio, Table, figure, median_and_range
+from benchmarks.results.measurement import Measurement
+from benchmarks.results.table import Progress, Ratio, Table, figure, median_and_range
 from benchmarks.workloads import Workload
 
 VINOTECA, DAPHNE = "Vinoteca", "Vinoteca on daphne"

@@ -11,9 +11,9 @@ import numpy as np
 from tritonclient.grpc import service_pb2
 
 from benchmarks import BenchmarkError, processes
-from benchmarks.measurement import Measurement
 from benchmarks.models import INPUT
 from benchmarks.processes import HOST, Server
+from benchmarks.results.measurement import Measurement
 from benchmarks.sample import Sample
 
 _METHOD = "/inference.GRPCInferenceService/ModelInfer"

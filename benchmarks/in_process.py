@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 
 from benchmarks import BenchmarkError, models
-from benchmarks.table import Progress, Table
+from benchmarks.results.table import Progress, Table
 from benchmarks.workloads import WORKLOADS
 from vinoteca import Server
 

@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks import models, sample, vinoteca_server, wrk
 from benchmarks.processes import Server
-from benchmarks.table import Progress, Table, figure
+from benchmarks.results.table import Progress, Table, figure
 from benchmarks.workloads import WORKLOADS
 
 _WORK = WORKLOADS["resnet"]

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks import CACHE, models, sample, vinoteca_server, wrk
-from benchmarks.measurement import Measurement
 from benchmarks.processes import Server
-from benchmarks.table import Progress, Table, figure
+from benchmarks.results.measurement import Measurement
+from benchmarks.results.table import Progress, Table, figure
 from benchmarks.workloads import WORKLOADS, Workload
 
 Row = tuple[str, str, float, float]  # What grows, what is measured, and that before and after.

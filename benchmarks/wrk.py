@@ -7,8 +7,8 @@ from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 from benchmarks import BenchmarkError, processes
-from benchmarks.measurement import Measurement
 from benchmarks.processes import Server
+from benchmarks.results.measurement import Measurement
 from benchmarks.sample import Sample
 
 SCRIPT = Path(__file__).with_suffix(".lua")

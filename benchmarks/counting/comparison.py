@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks import BenchmarkError, models, sample, vinoteca_server, wrk
 from benchmarks.processes import Server
-from benchmarks.table import Progress, Table
+from benchmarks.results.table import Progress, Table
 from benchmarks.workloads import WORKLOADS
 
 _TINY = WORKLOADS["tiny"]

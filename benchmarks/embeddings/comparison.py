@@ -12,12 +12,13 @@ import numpy as np
 import openvino as ov
 from huggingface_hub import snapshot_download
 
-from benchmarks import library_peer, pulled, wrk
+from benchmarks import pulled, wrk
 from benchmarks.embeddings.work import CLIENTS, REPOSITORY, texts
-from benchmarks.library_peer import LibraryPeer
-from benchmarks.measurement import Measurement
+from benchmarks.peers import library_peer
+from benchmarks.peers.library_peer import LibraryPeer
 from benchmarks.processes import Server
-from benchmarks.table import Progress, Ratio, Table, figure, median_and_range
+from benchmarks.results.measurement import Measurement
+from benchmarks.results.table import Progress, Ratio, Table, figure, median_and_range
 
 VINOTECA, PEER = "Vinoteca", "sentence-transformers"
 _TITLE, _TARGET = f"all-MiniLM-L6-v2, mixed lengths, {CLIENTS} clients", 2

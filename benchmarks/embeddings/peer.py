@@ -9,7 +9,7 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.embeddings.work import texts
-from benchmarks.library_peer import answer_with
+from benchmarks.peers.library_peer import answer_with
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import sys
 import time
 
 from benchmarks.generation.work import PLUGIN_CONFIG, TOKENS, Turn
-from benchmarks.library_peer import answer_with
+from benchmarks.peers.library_peer import answer_with
 from inference.engine.runtime import genai
 
 

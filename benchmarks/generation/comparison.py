@@ -9,7 +9,7 @@ from benchmarks import BenchmarkError
 from benchmarks.generation import llama_install, sides
 from benchmarks.generation.sides import Side
 from benchmarks.generation.work import questions
-from benchmarks.table import Progress, Ratio, Table, figure
+from benchmarks.results.table import Progress, Ratio, Table, figure
 
 VINOTECA, BARE, LLAMA = "Vinoteca", "bare GenAI loop", "llama-server"
 _HEADINGS = ("Side", *sides.HEADINGS, "Peak MB", "Ready s", "Health p99 ms", "Ratio")

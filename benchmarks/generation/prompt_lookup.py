@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.generation import sides
-from benchmarks.table import Progress, Table
+from benchmarks.results.table import Progress, Table
 
 _HEADINGS = ("Task", "Lookup", *sides.HEADINGS, "Tokens a chunk", "Same answers", "Ratio")
 _TURNS_IN_A_ROUND = 2

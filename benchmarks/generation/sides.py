@@ -11,13 +11,14 @@ from statistics import median
 import numpy as np
 import uvloop
 
-from benchmarks import BenchmarkError, library_peer, processes, pulled
+from benchmarks import BenchmarkError, processes, pulled
 from benchmarks.generation import llama_install
 from benchmarks.generation.client import stream_all
 from benchmarks.generation.work import PLUGIN_CONFIG, REPOSITORY, TOKENS, Turn
-from benchmarks.library_peer import LibraryPeer
+from benchmarks.peers import library_peer
+from benchmarks.peers.library_peer import LibraryPeer
 from benchmarks.processes import Server
-from benchmarks.table import Progress, figure, median_and_range
+from benchmarks.results.table import Progress, figure, median_and_range
 
 HEADINGS = ("Tokens/s", "Range", "First token p50 ms", "p99 ms")
 _CONTEXT = 512  # For each of llama-server's slots.

@@ -2,7 +2,7 @@
 
 from benchmarks import models
 from benchmarks.loading import crowd, first_request
-from benchmarks.table import Progress, Table
+from benchmarks.results.table import Progress, Table
 
 
 def prepare() -> None:

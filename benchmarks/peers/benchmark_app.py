@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import BenchmarkError, processes
-from benchmarks.measurement import Measurement
+from benchmarks.results.measurement import Measurement
 
 # Its console script, with our package imported first to keep telemetry off.
 LAUNCHER = "import benchmarks; from openvino.tools.benchmark.main import main; main()"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from benchmarks.table import Ratio
+from benchmarks.results.table import Ratio
 
 _LABELS, _BARS, _MARGIN, _ROW, _TOP = 370, 380, 60, 38, 44
 _MET, _MISSED, _INK, _FAINT = "#8c1d45", "#cfa3b3", "#1f2328", "#656d76"

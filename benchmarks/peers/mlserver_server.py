@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import CACHE, ROOT, peer_venv, processes
+from benchmarks import CACHE, ROOT, processes
+from benchmarks.peers import peer_venv
 from benchmarks.processes import Server
 from benchmarks.workloads import MLServerSettings
 

@@ -4,7 +4,8 @@ import shutil
 import sys
 import sysconfig
 
-from benchmarks import CACHE, BenchmarkError, peer_venv
+from benchmarks import CACHE, BenchmarkError
+from benchmarks.peers import peer_venv
 
 WHEEL = "nvidia-pytriton==0.7.0"  # It holds Triton 2.51.
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"

@@ -8,8 +8,9 @@ from importlib.metadata import version
 import msgspec
 import openvino as ov
 
-from benchmarks import CACHE, chart
-from benchmarks.table import Table
+from benchmarks import CACHE
+from benchmarks.results import chart
+from benchmarks.results.table import Table
 
 
 class Record:

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 import openvino as ov
 
-from benchmarks import CACHE, processes, triton_install
+from benchmarks import CACHE, processes
 from benchmarks.models import INPUT, OUTPUT
+from benchmarks.peers import triton_install
 from benchmarks.processes import Server
 from benchmarks.workloads import TritonSettings
 

@@ -1,0 +1,1 @@
+"""Installs and starts what Vinoteca is compared with."""

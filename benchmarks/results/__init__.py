@@ -1,0 +1,1 @@
+"""A run's figures, and their tables and chart."""
