@@ -9,13 +9,14 @@ from inference.dataplane.records import HungUp
 from inference.engine.errors import ServingError
 from inference.protocols import http
 from inference.protocols.http import Application, Receive, Request, Response, Scope, Send
+from inference.protocols.kserve import generate
 from inference.protocols.kserve import routes as kserve
 from inference.protocols.metrics import routes as metrics
 from inference.protocols.openai import routes as openai
 from inference.protocols.routing import Prefix, Route, Routes, Sendable, Services
 from inference.protocols.tfs import routes as tfs
 
-PROTOCOLS = (kserve.routes, tfs.routes, openai.routes, metrics.routes)
+PROTOCOLS = (generate.routes, kserve.routes, tfs.routes, openai.routes, metrics.routes)
 
 # Clients choose the paths, so the cache has bounds.
 _CACHED_PATHS = 4096
@@ -59,11 +60,17 @@ class Router:
                 self._cache[path] = application
         return application(scope, receive, request_ids.with_request_id(scope, send))
 
+    def match(self, path: str) -> tuple[Route, tuple[Any, ...]] | None:
+        """The first route that matches, and its handler's arguments."""
+        for pattern, route in self._routes:
+            if match := pattern.fullmatch(path):
+                return route, route.arguments(*match.groups())
+        return None
+
     def _resolve(self, path: str) -> Application:
         try:
-            for pattern, route in self._routes:
-                if match := pattern.fullmatch(path):
-                    return self._wrap(_endpoint(route, route.arguments(*match.groups())))
+            if match := self.match(path):
+                return self._wrap(_endpoint(*match))
         except ServingError as error:  # An argument is not valid.
             response = http.error_response(error)
             return self._wrap(lambda scope, receive, send: response.send(send))

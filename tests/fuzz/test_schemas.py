@@ -5,7 +5,7 @@ import re
 
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from inference.kinds.generation.grammar.constraint import Constraint
+from inference.engine.text.constraint import Constraint
 
 from inference.engine.errors import BadRequest
 from inference.kinds.generation.grammar import keywords

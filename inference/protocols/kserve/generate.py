@@ -11,12 +11,14 @@ from inference.dataplane.chat.request import ChatRequest
 from inference.dataplane.chat.service import start_answer
 from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import REST, STREAM, RequestRecord
+from inference.dataplane.records import REST, STREAM, UNARY, RequestRecord
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies
 from inference.protocols.consumer import TextResponse
 from inference.protocols.http import Request, Response, json_response
+from inference.protocols.kserve.routes import MODEL_PATH
+from inference.protocols.routing import POST, Route, Routes, Services, name_and_selector
 from inference.protocols.sampling import SamplingBody
 from inference.protocols.streams import SSE, Stream
 
@@ -43,7 +45,14 @@ class GenerateBody(SamplingBody, kw_only=True):
         return ChatRequest([self.text_input], self.options(echo=self.echo))
 
 
-async def generate(
+def routes(services: Services) -> Routes:
+    return [
+        Route(POST, MODEL_PATH + end, partial(_generate, services.plane, method), name_and_selector)
+        for end, method in (("/generate", UNARY), ("/generate_stream", STREAM))
+    ]
+
+
+async def _generate(
     plane: DataPlane, method: str, request: Request, name: str, selector: VersionSelector
 ) -> TextResponse:
     grant = plane.admit(request, name)

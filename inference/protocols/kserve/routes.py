@@ -2,19 +2,18 @@
 
 from functools import partial
 
-from inference.dataplane.records import REST, STREAM, UNARY
+from inference.dataplane.records import REST
 from inference.engine.errors import ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import routing
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.kserve import not_offered, repository_routes
 from inference.protocols.kserve.exchange import InferExchange
-from inference.protocols.kserve.generate import generate
 from inference.protocols.kserve.metadata import MetadataService
 from inference.protocols.routing import GET, NO_DOTS, POST, Prefix, Route, Routes, Services
 from registry.contract import names
 
-_MODEL = rf"{NO_DOTS}/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?"
+MODEL_PATH = rf"{NO_DOTS}/v2/models/({names.PATTERN}|[^/]+)(?:/versions/([^/]+))?"
 
 
 def routes(services: Services) -> Routes:
@@ -48,13 +47,11 @@ def routes(services: Services) -> Routes:
         return json_response({"ready": True})
 
     return [
-        model_route(POST, f"{_MODEL}/infer", InferExchange.handler(plane)),
-        model_route(POST, f"{_MODEL}/generate", partial(generate, plane, UNARY)),
-        model_route(POST, f"{_MODEL}/generate_stream", partial(generate, plane, STREAM)),
-        model_route(GET, f"{_MODEL}/ready", model_ready),
-        model_route(GET, f"{_MODEL}/config", config),
-        model_route(GET, f"{_MODEL}/stats", statistics),
-        model_route(GET, _MODEL, metadata),
+        model_route(POST, f"{MODEL_PATH}/infer", InferExchange.handler(plane)),
+        model_route(GET, f"{MODEL_PATH}/ready", model_ready),
+        model_route(GET, f"{MODEL_PATH}/config", config),
+        model_route(GET, f"{MODEL_PATH}/stats", statistics),
+        model_route(GET, MODEL_PATH, metadata),
         Route(GET, "/v2", server),
         Route(GET, "/v2/health/live", live),
         Route(GET, "/v2/health/ready", ready),
