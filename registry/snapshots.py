@@ -6,16 +6,16 @@ from django.conf import settings as site
 from msgspec.structs import replace
 
 from registry import policy
+from registry.consistent_reads import consistent_read
 from registry.contract.serving import Settings
 from registry.contract.specs import FILE_KEY, Absence, Route, Snapshot, Source, Spec
 from registry.models import ApiKey, ConfigFile, Model, Revision, RevokedKey, Version
-from registry.moments import one_moment
 from registry.ovms.remote import is_url
 from registry.storage import store
 
 
 # Without one consistent read, a concurrent restore could pair a model with another's versions.
-@one_moment()
+@consistent_read()
 def build_snapshot() -> Snapshot:
     revision, file = Revision.current(), ConfigFile.objects.first()
     keys = {key.digest: key.grant for key in ApiKey.objects.all()}

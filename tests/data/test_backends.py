@@ -19,9 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from vinoteca import bootstrap
 bootstrap.setup(migrate=True)
 from registry.models import Model
-from registry.moments import one_moment
+from registry.consistent_reads import consistent_read
 from registry.services.models import create_model
-with one_moment(), ThreadPoolExecutor() as writer:
+with consistent_read(), ThreadPoolExecutor() as writer:
     before = Model.objects.count()
     writer.submit(create_model, name="meanwhile", by="test").result()
     assert Model.objects.count() == before

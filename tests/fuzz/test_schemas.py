@@ -5,9 +5,9 @@ import re
 
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from inference.engine.text.constraint import Constraint
 
 from inference.engine.errors import BadRequest
+from inference.engine.text.constraint import Constraint
 from inference.kinds.generation.grammar import keywords
 from inference.kinds.generation.grammar.translation import translate
 from tests.fuzz.strategies import damaged, examples, mutated

@@ -7,9 +7,9 @@ from uuid import UUID
 
 from django.conf import settings
 
+from registry.consistent_reads import consistent_read
 from registry.errors import Rejected, StorageFailed
 from registry.models import Version
-from registry.moments import one_moment
 from registry.storage import checksums, store
 from vinoteca import data_dir
 from vinoteca.backups import archive, contents, rows, schema
@@ -42,7 +42,7 @@ def save(path: Path, report: contents.Report) -> contents.Summary:
 
 
 def _save_rows() -> None:
-    with one_moment():
+    with consistent_read():
         if schema.is_older(schema.LIVE) or schema.is_newer(schema.LIVE):
             raise Rejected(
                 "The database holds no registry of this release. Make the backup with the "

@@ -12,7 +12,7 @@ _BEGIN = {
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
+def consistent_read() -> Iterator[None]:
     """All queries in the block read one snapshot of the database, without blocking writers."""
     if connection.in_atomic_block:  # Inside `change()`, no other change can commit.
         yield
