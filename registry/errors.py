@@ -12,9 +12,9 @@ class Unreachable(Rejected):
 
 
 class StorageFailed(Rejected):
-    def __init__(self, message: str, *, passing: bool) -> None:
+    def __init__(self, message: str, *, transient: bool) -> None:
         super().__init__(message)
-        self.passing = passing  # True for a temporary outage, not a missing file or permission.
+        self.transient = transient  # True for a temporary outage, not a missing file or permission.
 
 
 class Breakage(NamedTuple):

@@ -25,7 +25,7 @@ def fetch(source: Source, lease: Lease) -> None:
     try:
         _with_lease(lease, "Fetching the files", lambda: copies.fetch(source))
     except StorageFailed as error:
-        if not error.passing:
+        if not error.transient:
             raise
         logger.warning("Job %d waits. %s", lease.job.pk, error)
         raise Interrupted from None
@@ -45,7 +45,7 @@ def keep(source: Path, lease: Lease) -> uuid.UUID:
         try:
             return _with_lease(lease, "Storing the files", lambda: store.keep(source))
         except StorageFailed as error:
-            if not error.passing:
+            if not error.transient:
                 raise
             logger.warning("Job %d waits. %s", lease.job.pk, error)
             _with_lease(lease, "Waiting for the model storage", lambda: time.sleep(_RETRY_SECONDS))

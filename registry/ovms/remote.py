@@ -110,7 +110,7 @@ def _opened(url: str) -> Iterator[tuple[Any, str]]:
     except Exception as error:  # Each cloud's library raises types of its own.
         line = without_credentials(error).partition("\n")[0]
         reason = " ".join(line.split()) or type(error).__name__
-        raise StorageFailed(f"Cannot read {url}: {reason[:500]}", passing=True) from None
+        raise StorageFailed(f"Cannot read {url}: {reason[:500]}", transient=True) from None
 
 
 def _settings(scheme: str, root: str) -> tuple[str, dict[str, Any], str]:

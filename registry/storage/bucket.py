@@ -66,16 +66,16 @@ def _storage() -> Iterator[Any]:
     try:
         yield _connect(settings.STORAGE)
     except (NoConnection, HTTPClientError, RetriesExceededError) as error:
-        raise StorageFailed(f"{failed}: {without_credentials(error)}", passing=True) from None
+        raise StorageFailed(f"{failed}: {without_credentials(error)}", transient=True) from None
     except ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         if status == 404 and error.operation_name == "HeadObject":
             raise StorageFailed(
                 f"{failed}: a file of this version is not there. Every server, worker and command "
                 "needs the same VINOTECA_STORAGE.",
-                passing=False,
+                transient=False,
             ) from None
         reason = without_credentials(error)
-        raise StorageFailed(f"{failed}: {reason}", passing=status >= 500) from None
+        raise StorageFailed(f"{failed}: {reason}", transient=status >= 500) from None
     except (BotoCoreError, ValueError) as error:  # A malformed endpoint is a ValueError.
-        raise StorageFailed(f"{failed}: {without_credentials(error)}", passing=False) from None
+        raise StorageFailed(f"{failed}: {without_credentials(error)}", transient=False) from None

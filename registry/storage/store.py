@@ -96,7 +96,7 @@ def keep(source: Path) -> uuid.UUID:
         try:
             bucket.put(folder.hex, source)
         except StorageFailed as error:
-            if not error.passing:
+            if not error.transient:
                 discard(folder)
             raise
     target = source.rename(files_dir(folder))
@@ -119,7 +119,7 @@ def discard(folder: uuid.UUID) -> None:
             bucket.remove(compiled_prefix(folder))
         except StorageFailed as error:
             logger.warning("The folder %s is unused, but stays. %s", folder.hex, error)
-            if error.passing:
+            if error.transient:
                 return  # The mark stays, so that a sweep tries again.
     doubt_mark(folder).unlink(missing_ok=True)
 

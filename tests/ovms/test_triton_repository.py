@@ -90,7 +90,7 @@ def test_an_outage_of_the_bucket_is_not_taken_for_missing_labels():
     def read(name):
         if name == triton_config.FILE:
             return b'output [{name: "y" label_filename: "labels.txt"}]'
-        raise StorageFailed("Cannot read the bucket.", passing=True)
+        raise StorageFailed("Cannot read the bucket.", transient=True)
 
     with pytest.raises(StorageFailed):
         triton_config.read_config(read)

@@ -65,7 +65,7 @@ def _save_files(version: Version, draft: archive.Draft) -> bool:
     except FileNotFoundError as error:
         reason = f"{error.filename} is missing."
     except StorageFailed as error:
-        if error.passing:
+        if error.transient:
             raise
         reason = str(error)
     finally:
