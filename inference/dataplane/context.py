@@ -11,7 +11,7 @@ class RequestContext(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.ignored: list[str] = []  # The request's unknown fields.
+        self.unknown_fields: list[str] = []  # The request's unknown fields.
         # `DataPlane.borrow` sets these three.
         self.record: RequestRecord | None = None
         self.count_tokens: Callable[[int, int], None] = lambda prompt, generated: None

@@ -56,7 +56,8 @@ class DataPlane:
         return grant
 
     def find_loaded(self, record: RequestRecord) -> Loaded | None:
-        """For a tensor request, which needs no borrowing. If this returns None, await `load`."""
+        """Returns None if `load` must be awaited. A tensor servable stays usable for as long as
+        the caller refers to it, so it need not be borrowed."""
         if servable := self.pool.find_loaded(record.name, record.selector, record.draw):
             record.version = servable.spec.version
         return servable

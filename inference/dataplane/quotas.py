@@ -45,4 +45,4 @@ STREAMS = Quota(limits.STREAMS, "open streams")
 UNCOUNTED_BYTES = 1 << 14
 # When a request declares its length, up to this much of it counts before the body arrives. If the
 # whole length counted, two slow clients could use up the quota.
-TRUSTED_BYTES = 64 << 20
+MAX_RESERVED_BYTES = 64 << 20

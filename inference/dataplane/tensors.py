@@ -122,7 +122,7 @@ async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: Ve
     return reply
 
 
-def infer_here(
+def infer_on_caller_thread(
     plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector
 ) -> R | None:
     """Runs a request on the calling thread, for a caller in this process, who needs no key.

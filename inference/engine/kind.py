@@ -43,7 +43,7 @@ class Kind(KindDescription):
 
     def panel(self, title: str, script: str, function: str, **options: Any) -> Panel:
         """`script` is a file in the folder's `static/`."""
-        folder = type(self).__module__.rpartition(".")[2]
+        folder = type(self).__module__.split(".")[2]
         return Panel(title, f"kinds/{folder}/{script}", function, options)
 
     def recognizes(self, candidate: Candidate) -> bool:

@@ -20,7 +20,7 @@ Unsupported = Mapping[str, tuple[tuple[object, ...], str]]
 
 class Body(msgspec.Struct, kw_only=True):
     # Fields that are accepted silently, since they do not affect the answer.
-    HARMLESS: ClassVar[frozenset[str]] = frozenset({"user"})
+    SILENTLY_IGNORED: ClassVar[frozenset[str]] = frozenset({"user"})
     # Fields that are refused, each with the values that have no effect, and advice for the error.
     UNSUPPORTED: ClassVar[Unsupported] = {}
 
@@ -29,7 +29,7 @@ class Body(msgspec.Struct, kw_only=True):
         """A null counts as absent. Unknown fields are added to `ignored`, or without that list they
         are refused."""
         fields = {name: value for name, value in fields.items() if value is not None}
-        for name in sorted(fields.keys() - {*cls.__struct_fields__, *cls.HARMLESS}):
+        for name in sorted(fields.keys() - {*cls.__struct_fields__, *cls.SILENTLY_IGNORED}):
             if name in cls.UNSUPPORTED:
                 neutral, advice = cls.UNSUPPORTED[name]
                 if fields[name] not in neutral:

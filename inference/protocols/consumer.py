@@ -48,7 +48,7 @@ class ReplyConsumer(AsyncConsumer):
         self._work = work
         self._on_error = on_error
         self._written_at = 0.0
-        self._writes = 0  # Writes that are waiting for the client to read.
+        self._blocked_writes = 0  # Writes that are waiting for the client to read.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.base_send = send
@@ -64,7 +64,8 @@ class ReplyConsumer(AsyncConsumer):
             replying.result()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
-        """Channels' `dispatch` waits on Django's one thread, where a slow query stalls streams."""
+        """Channels' `dispatch` closes database connections on Django's single thread for
+        synchronous code, so a slow query there would stall every stream."""
         if message["type"] == "http.disconnect":
             raise StopConsumer
 
@@ -89,14 +90,18 @@ class ReplyConsumer(AsyncConsumer):
             else:
                 reply = self._on_error(error)
         if isinstance(reply, Response):
-            reply.headers = [*reply.headers, *_ignored_header(context.ignored)]
+            reply.headers = [*reply.headers, *_ignored_header(context.unknown_fields)]
             await reply.send(self.send)
         else:
             await self._write(last, more=False)
 
     async def _stream(self, stream: Stream, context: RequestContext) -> None:
         content_type, encode, keep_alive = stream.format
-        headers = [(b"content-type", content_type), *_HEADERS, *_ignored_header(context.ignored)]
+        headers = [
+            (b"content-type", content_type),
+            *_HEADERS,
+            *_ignored_header(context.unknown_fields),
+        ]
         await self.send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._write(b"")  # daphne keeps the headers back until there is a body.
         watchdog = asyncio.create_task(self._watch(asyncio.current_task(), keep_alive))
@@ -109,9 +114,9 @@ class ReplyConsumer(AsyncConsumer):
     async def _watch(self, replying: Any, keep_alive: bytes) -> None:
         """Sends keep-alives, and cancels the reply if the client has stopped reading."""
         while (quiet := time.monotonic() - self._written_at) < STALL_SECONDS.value or (
-            not self._writes  # No write is blocked, so the model is slow, not the client.
+            not self._blocked_writes  # No write is blocked, so the model is slow, not the client.
         ):
-            if quiet < KEEP_ALIVE_SECONDS or self._writes:
+            if quiet < KEEP_ALIVE_SECONDS or self._blocked_writes:
                 await asyncio.sleep(max(KEEP_ALIVE_SECONDS - quiet, 0.5))
                 continue
             with suppress(TimeoutError):
@@ -119,9 +124,9 @@ class ReplyConsumer(AsyncConsumer):
         replying.cancel()
 
     async def _write(self, data: bytes, more: bool = True) -> None:
-        self._writes += 1
+        self._blocked_writes += 1
         await self.send({"type": "http.response.body", "body": data, "more_body": more})
-        self._writes -= 1
+        self._blocked_writes -= 1
         self._written_at = time.monotonic()
 
 

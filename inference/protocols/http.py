@@ -83,7 +83,7 @@ class Request:
 
     async def body(self, limit: int) -> bytes:
         declared, counted, gathered = content_length(self.headers), quotas.UNCOUNTED_BYTES, None
-        size = min(declared, quotas.TRUSTED_BYTES)
+        size = min(declared, quotas.MAX_RESERVED_BYTES)
         while declared <= limit and size <= limit:
             if size > counted:
                 quotas.BODIES.take_for_task(size - counted)
@@ -106,7 +106,7 @@ class Request:
 class HangUpWatch:
     """Fails a future with `HungUp` if the client that awaits it disconnects.
 
-    Listening costs a task, so only requests that outlast a short wait are listened to.
+    Waiting for a disconnect needs an asyncio task, so only requests that run for 50 ms get one.
     """
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ Stop = Annotated[str, Meta(max_length=1000)]
 
 
 class SamplingBody(Body, kw_only=True):
-    HARMLESS = Body.HARMLESS | {
+    SILENTLY_IGNORED = Body.SILENTLY_IGNORED | {
         # Speculative decoding changes only how fast the same answer comes.
         *("num_assistant_tokens", "assistant_confidence_threshold", "max_ngram_size")
     }

@@ -50,7 +50,7 @@ def order(number, prompt="[hello]", grammar=None, **sampling):
 
 
 def run(scheduler, *orders):
-    events = [event for each in orders for event in scheduler.take(each)]
+    events = [event for each in orders for event in scheduler.handle_command(each)]
     while scheduler.busy:
         events += scheduler.step()
     return [event for event in events if isinstance(event, Delta | Failed)]

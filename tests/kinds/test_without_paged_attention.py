@@ -113,7 +113,7 @@ def test_pipeline_type_lm_takes_the_plain_pipeline_and_repeats_a_seed(babbler, t
         return answer([piece for piece in run(scheduler, *before, asked) if piece.id == 2])
 
     first = sample(seed=1)
-    scheduler.take(order(1, "other", ignore_eos=True))
+    scheduler.handle_command(order(1, "other", ignore_eos=True))
     while not scheduler.step():
         pass
     assert first == sample(Cancel(1), seed=1) == sample(seed=1) != sample(seed=2)

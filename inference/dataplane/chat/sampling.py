@@ -42,7 +42,7 @@ def _check_beam_search(given: Json, sampling: Sampling, settings: Settings) -> N
         message = f"'best_of' may be at most {beams}. Lower it, or raise best_of_limit."
         raise BadRequest(message, "best_of")
     if sampling.best_of > (tokens_in_a_step := settings.max_num_batched_tokens):
-        message = f"'best_of' may be {tokens_in_a_step}, the model's max_num_batched_tokens."
+        message = f"'best_of' may be at most {tokens_in_a_step}, the max_num_batched_tokens."
         raise BadRequest(message, "best_of")
     if sampling.n > sampling.best_of:
         raise BadRequest("'best_of' must be at least n.", "best_of")

@@ -85,7 +85,8 @@ def _check_combination(sampling: Sampling, top_logprobs: int, *, constrained: bo
             raise BadRequest(f"'{name}' cannot be combined with a schema or a forced call.", name)
     penalties = sampling.frequency_penalty, sampling.presence_penalty, sampling.repetition_penalty
     greedy = not (sampling.temperature or constrained or sampling.best_of > 1)
-    if top_logprobs > (greedy and penalties == (0, 0, 1)):
+    allowed = 1 if greedy and penalties == (0, 0, 1) else 0
+    if top_logprobs > allowed:
         raise BadRequest(
             "Only the chosen token's probability is known, so 'top_logprobs' can be 1 at most, and "
             "that only at temperature 0, with no penalty or schema.",
@@ -97,7 +98,7 @@ def _check_combination(sampling: Sampling, top_logprobs: int, *, constrained: bo
 
 def _variables(conversation: Conversation, metadata: GenerationMetadata) -> Json:
     if taken := conversation.template_variables.keys() & {"messages", "tools"}:
-        message = f"'chat_template_kwargs' cannot set {min(taken)}; the request's own is used."
+        message = f"'chat_template_kwargs' cannot set {min(taken)}; use the top-level field."
         raise BadRequest(message, "chat_template_kwargs")
     effort, known = conversation.reasoning_effort, metadata.template_variables
     variables: Json = {}

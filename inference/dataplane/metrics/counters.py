@@ -24,7 +24,7 @@ class KeyUse(msgspec.Struct):
 
 
 class Metrics:
-    """Only the event loop counts. Any thread may read."""
+    """The event loop counts, and so does a blocking call of the library. Any thread may read."""
 
     def __init__(self, pool: Pool, health: Callable[[], Health | None] = lambda: None) -> None:
         self._pool, self._health = pool, health

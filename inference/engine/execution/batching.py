@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import msgspec
 
 from inference.engine.execution.slot import Inputs, Outputs
-from inference.engine.execution.zero_copy import OrderedInputs
+from inference.engine.execution.zero_copy import ZeroCopyInputList
 
 
-class Waiter(msgspec.Struct, eq=False):
+class QueuedRequest(msgspec.Struct, eq=False):
     inputs: Inputs
     future: asyncio.Future[Outputs]
     arrived: float
@@ -25,40 +25,40 @@ class BatchQueue:
     def __init__(self, max_rows: int) -> None:
         self._max_rows = max_rows
         # An ordered set, so that a cancelled request is removed in constant time.
-        self._waiters: dict[Waiter, None] = {}
+        self._requests: dict[QueuedRequest, None] = {}
 
     def __len__(self) -> int:
-        return len(self._waiters)
+        return len(self._requests)
 
-    def __iter__(self) -> Iterator[Waiter]:
-        return iter(self._waiters)
+    def __iter__(self) -> Iterator[QueuedRequest]:
+        return iter(self._requests)
 
-    def add(self, waiter: Waiter) -> None:
-        self._waiters[waiter] = None
-        if isinstance(waiter.inputs, OrderedInputs) and waiter.inputs.unbatchable:
+    def add(self, request: QueuedRequest) -> None:
+        self._requests[request] = None
+        if isinstance(request.inputs, ZeroCopyInputList) and request.inputs.unbatchable:
             return
-        if self._max_rows > 1 and 0 < (rows := len(waiter.inputs[0])) < self._max_rows:
+        if self._max_rows > 1 and 0 < (rows := len(request.inputs[0])) < self._max_rows:
             batch_key = []
-            for tensor in waiter.inputs:
+            for tensor in request.inputs:
                 if len(tensor) != rows:
                     return  # Its inputs rely on broadcasting, which batching would break.
                 batch_key.append(tensor.shape[1:])
-            waiter.rows, waiter.batch_key = rows, batch_key
+            request.rows, request.batch_key = rows, batch_key
 
-    def discard(self, waiter: Waiter) -> None:
-        self._waiters.pop(waiter, None)
+    def discard(self, request: QueuedRequest) -> None:
+        self._requests.pop(request, None)
 
-    def peek(self) -> tuple[list[Waiter], bool]:
+    def peek(self) -> tuple[list[QueuedRequest], bool]:
         """The next batch, and whether more requests could still join it."""
-        waiters = iter(self._waiters)
-        oldest = next(waiters)
+        requests = iter(self._requests)
+        oldest = next(requests)
         batch, room = [oldest], self._max_rows - oldest.rows
         if oldest.batch_key is None:
             return batch, False
-        for waiter in waiters:
-            if waiter.batch_key == oldest.batch_key and waiter.rows <= room:
-                batch.append(waiter)
-                room -= waiter.rows
+        for request in requests:
+            if request.batch_key == oldest.batch_key and request.rows <= room:
+                batch.append(request)
+                room -= request.rows
                 if not room:
                     break
         return batch, room > 0

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from inference.engine.execution.batching import Waiter
+from inference.engine.execution.batching import QueuedRequest
 from registry.contract.latency import BOUNDS, FINENESS
 
 _BOUNDS = [bound / 1e6 for bound in BOUNDS[::FINENESS]]
@@ -43,7 +43,7 @@ class Meter(msgspec.Struct):
         """The number of batches of each size."""
         return {size: each.count for size, each in self.by_size.copy().items()}
 
-    def ran(self, batch: Sequence[Waiter], started: float) -> None:
+    def ran(self, batch: Sequence[QueuedRequest], started: float) -> None:
         """Records a batch. This is on the request path, so totals are computed when read."""
         seconds, size, waits = time.monotonic() - started, len(batch), self.waits
         self.run_counts[bisect_left(_BOUNDS, seconds)] += size
@@ -54,7 +54,7 @@ class Meter(msgspec.Struct):
             batches = self.by_size[size] = Batches()
         batches.count += 1
         batches.seconds += seconds
-        for waiter in batch:
-            waited = started - waiter.arrived
+        for request in batch:
+            waited = started - request.arrived
             waits.counts[bisect_left(_BOUNDS, waited)] += 1
             waits.seconds += waited

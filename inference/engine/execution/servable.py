@@ -13,14 +13,14 @@ from typing import Any
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull, ServingError
-from inference.engine.execution.batching import BatchQueue, Waiter
+from inference.engine.execution.batching import BatchQueue, QueuedRequest
 from inference.engine.execution.executors import RestartableExecutor
 from inference.engine.execution.futures import as_future
 from inference.engine.execution.meter import Meter
 from inference.engine.execution.runner import Runner
 from inference.engine.execution.slot import Inputs, Outputs
 from inference.engine.execution.validation import conform
-from inference.engine.execution.zero_copy import OrderedInputs, ZeroCopyInputs
+from inference.engine.execution.zero_copy import ZeroCopyInputList, ZeroCopyInputs
 from inference.engine.interfaces import TakesTensors
 from inference.engine.media.encoded import adapt, needs_adapting
 from inference.engine.runtime import as_load_error, explain
@@ -57,15 +57,15 @@ class Servable(TakesTensors):
         self._free_slots = list(range(self._runner.slot_count))
         # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
         self._threads = [RestartableExecutor(1, "slot") for _ in self._free_slots]
-        self._running: dict[int, list[Waiter]] = {}
+        self._running: dict[int, list[QueuedRequest]] = {}
         # Unfinished requests that also wait outside the queue, for example to decode images.
-        self._multi_step_count = 0
+        self._preparing_count = 0
         # These are flags and not the loop's timer handles. A handle refers back to this servable,
         # and that cycle would delay freeing it.
         self._dispatching = self._sweeping = False
         # When the oldest request stops waiting for its batch to fill, by `time.monotonic`.
         self._timer_set_for = self._timer_fired_for = 0.0
-        # The last batch was a single request that ran inline, so batching is unlikely to help.
+        # The last batch was one request, run on the event loop, so batching is unlikely to help.
         self._dispatch_at_once = False
         self._loop: asyncio.AbstractEventLoop | None = None
         with as_load_error("The warm-up failed"):
@@ -74,7 +74,7 @@ class Servable(TakesTensors):
 
     @property
     def idle(self) -> bool:
-        return not (self._queue or self._running or self._multi_step_count)
+        return not (self._queue or self._running or self._preparing_count)
 
     @property
     def waiting(self) -> int:
@@ -98,10 +98,10 @@ class Servable(TakesTensors):
             # Encoded images and texts are looked for only now, so plain tensors pay nothing.
             if not needs_adapting(self.signature, tensors):
                 raise
-            self._check_multi_step_capacity()
-            return self._run_multi_step(self._adapt_and_run(tensors, max_seconds), max_seconds)
+            self._check_preparing_limit()
+            return self._prepare_and_run(self._adapt_and_run(tensors, max_seconds), max_seconds)
         if isinstance(tensors, ZeroCopyInputs):
-            inputs = OrderedInputs(inputs, tensors, caller_waits=False)
+            inputs = ZeroCopyInputList(inputs, tensors, caller_waits=False)
         return self._enqueue(inputs, max_seconds)
 
     def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
@@ -114,10 +114,10 @@ class Servable(TakesTensors):
             return None
         try:
             if isinstance(tensors, ZeroCopyInputs):
-                inputs = OrderedInputs(inputs, tensors, caller_waits=True)
+                inputs = ZeroCopyInputList(inputs, tensors, caller_waits=True)
             started = time.monotonic()
             result = self._runner.run_alone(slot, inputs)
-            self.meter.ran([Waiter(inputs, _NO_FUTURE, started, 0)], started)
+            self.meter.ran([QueuedRequest(inputs, _NO_FUTURE, started, 0)], started)
         finally:
             self._free_slots.append(slot)
             if self._queue and self._loop:
@@ -133,13 +133,13 @@ class Servable(TakesTensors):
         adapted = await adapt(self.signature, tensors)
         return await self._enqueue(conform(self.signature, adapted), max_seconds)
 
-    def _check_multi_step_capacity(self) -> None:
+    def _check_preparing_limit(self) -> None:
         """Applies the queue's limit to requests that wait outside the queue at first."""
         running = len(self._threads) * self._runner.max_rows
-        if self._multi_step_count >= self._settings.max_queue_size + running:
+        if self._preparing_count >= self._settings.max_queue_size + running:
             raise self.queue_full_error()
 
-    def _run_multi_step(
+    def _prepare_and_run(
         self, work: Coroutine[Any, Any, Outputs], max_seconds: float | None
     ) -> asyncio.Future[Outputs]:
         """Runs `work`, which prepares a request and then queues it, under a single deadline."""
@@ -151,10 +151,10 @@ class Servable(TakesTensors):
                 future.set_exception(self._deadline_error(seconds))
 
         def end(_: object) -> None:
-            self._multi_step_count -= 1
+            self._preparing_count -= 1
             timer.cancel()
 
-        self._multi_step_count += 1
+        self._preparing_count += 1
         timer = future.get_loop().call_later(seconds, expire)
         future.add_done_callback(end)
         return future
@@ -177,8 +177,8 @@ class Servable(TakesTensors):
         seconds = (
             min(max_seconds, settings.timeout_seconds) if max_seconds else settings.timeout_seconds
         )
-        waiter = Waiter(inputs, loop.create_future(), time.monotonic(), seconds)
-        self._queue.add(waiter)
+        request = QueuedRequest(inputs, loop.create_future(), time.monotonic(), seconds)
+        self._queue.add(request)
         if self._free_slots and not self._dispatching:
             if self._dispatch_at_once:
                 self._dispatch(loop)
@@ -188,25 +188,25 @@ class Servable(TakesTensors):
         if not self._sweeping:
             self._sweeping = True
             loop.call_later(SWEEP_SECONDS, self._sweep, loop)
-        return waiter.future
+        return request.future
 
     def _sweep(self, loop: asyncio.AbstractEventLoop) -> None:
         """Expires late requests and drops cancelled ones. A single timer for all requests is
         cheaper than a timer for each."""
         now = time.monotonic()
-        for waiter in [*self._queue, *chain.from_iterable(self._running.values())]:
-            if not self._still_wanted(waiter, now):
-                self._queue.discard(waiter)
+        for request in [*self._queue, *chain.from_iterable(self._running.values())]:
+            if not self._still_wanted(request, now):
+                self._queue.discard(request)
         self._sweeping = not self.idle
         if self._sweeping:
             loop.call_later(SWEEP_SECONDS, self._sweep, loop)
 
-    def _still_wanted(self, waiter: Waiter, now: float) -> bool:
-        if waiter.future.done():
+    def _still_wanted(self, request: QueuedRequest, now: float) -> bool:
+        if request.future.done():
             return False
-        if now - waiter.arrived < waiter.timeout_seconds:
+        if now - request.arrived < request.timeout_seconds:
             return True
-        waiter.future.set_exception(self._deadline_error(waiter.timeout_seconds))
+        request.future.set_exception(self._deadline_error(request.timeout_seconds))
         return False
 
     def _dispatch(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -224,9 +224,9 @@ class Servable(TakesTensors):
                 slot = self._free_slots.pop()
             except IndexError:
                 return  # `run_on_caller_thread` took the slot, and dispatches when it is done.
-            for waiter in batch:
-                self._queue.discard(waiter)
-            if batch := [waiter for waiter in batch if self._still_wanted(waiter, now)]:
+            for request in batch:
+                self._queue.discard(request)
+            if batch := [request for request in batch if self._still_wanted(request, now)]:
                 self._start(loop, slot, batch, now)
             else:
                 self._free_slots.append(slot)
@@ -236,9 +236,9 @@ class Servable(TakesTensors):
         self._dispatch(loop)
 
     def _start(
-        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], now: float
+        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[QueuedRequest], now: float
     ) -> None:
-        inputs = [waiter.inputs for waiter in batch]
+        inputs = [request.inputs for request in batch]
         results = self._runner.run_inline(slot, inputs)
         self._dispatch_at_once = results is not None and len(batch) == 1
         if results:
@@ -250,11 +250,11 @@ class Servable(TakesTensors):
             self._threads[slot].submit(self._run, loop, slot, batch, now)
 
     def _run(
-        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[Waiter], started: float
+        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[QueuedRequest], started: float
     ) -> None:
         """Runs on the slot's thread."""
         try:
-            inputs = [waiter.inputs for waiter in batch]
+            inputs = [request.inputs for request in batch]
             results = self._runner.run(slot, inputs, lambda index: not batch[index].future.done())
         except Exception as error:
             logger.exception("Model '%s' failed", self.spec.name)
@@ -271,11 +271,11 @@ class Servable(TakesTensors):
         _deliver(batch, results)
 
 
-def _deliver(batch: list[Waiter], results: Results) -> None:
-    for waiter, result in zip(batch, results, strict=True):
-        if waiter.future.done():
+def _deliver(batch: list[QueuedRequest], results: Results) -> None:
+    for request, result in zip(batch, results, strict=True):
+        if request.future.done():
             continue
         if isinstance(result, ServingError):
-            waiter.future.set_exception(result)
+            request.future.set_exception(result)
         else:
-            waiter.future.set_result(result)
+            request.future.set_result(result)

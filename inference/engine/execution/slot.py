@@ -6,7 +6,7 @@ import numpy as np
 
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.execution.zero_copy import (
-    OrderedInputs,
+    ZeroCopyInputList,
     ZeroCopyRequest,
     require_on_host,
     supports_zero_copy,
@@ -41,7 +41,7 @@ class Slot:
         self._buffers: list[Tensor | None] = [None] * len(signature.inputs)
         self._variables = self._request.query_state()
         # The blocking call also converts every output, which for strings is slow and warns.
-        self._block = _reports_errors_when_blocking(compiled) and not any(
+        self._use_sync_infer = _reports_errors_when_blocking(compiled) and not any(
             dtype.hasobject for dtype in self._output_dtypes
         )
 
@@ -51,7 +51,7 @@ class Slot:
 
     def run(self, batch: Sequence[Inputs]) -> Outputs:
         """Joins the requests along axis 0, straight into OpenVINO's own buffers."""
-        if isinstance(batch[0], OrderedInputs) and len(batch) == 1:
+        if isinstance(batch[0], ZeroCopyInputList) and len(batch) == 1:
             if self._supports_zero_copy:
                 if self._zero_copy is None:
                     self._zero_copy = ZeroCopyRequest(self._compiled, self._signature)
@@ -104,7 +104,7 @@ class Slot:
         return buffer
 
     def _infer(self, request: ov.InferRequest) -> None:
-        if self._block:
+        if self._use_sync_infer:
             request.infer(share_outputs=True)
         else:
             request.start_async()

@@ -31,7 +31,7 @@ class ZeroCopyInputs(dict[str, Tensor]):
         self.native_outputs: dict[str, Native] = {}
 
 
-class OrderedInputs(list[Tensor]):
+class ZeroCopyInputList(list[Tensor]):
     """Zero-copy inputs, in the model's order."""
 
     __slots__ = ("buffers", "outputs", "unbatchable")
@@ -57,7 +57,9 @@ class ZeroCopyRequest:
         self._states = self._request.query_state()
         self._fixed = [_fixed_shape(spec) for spec in signature.outputs]
 
-    def run(self, ordered: OrderedInputs, infer: Callable[[ov.InferRequest], None]) -> list[Tensor]:
+    def run(
+        self, ordered: ZeroCopyInputList, infer: Callable[[ov.InferRequest], None]
+    ) -> list[Tensor]:
         request, buffers = self._request, ordered.buffers
         held = []  # The request keeps only their addresses.
         for index, spec in enumerate(self._signature.inputs):
@@ -81,7 +83,7 @@ class ZeroCopyRequest:
                 outputs[index] = array.copy() if passed_through else array
         return outputs  # type: ignore[return-value]
 
-    def _bind_output(self, index: int, ordered: OrderedInputs) -> Tensor | None:
+    def _bind_output(self, index: int, ordered: ZeroCopyInputList) -> Tensor | None:
         """Gives an output the caller's buffer or a new one. Returns the array that will hold the
         result, or None if that is known only after the inference."""
         spec, shape = self._signature.outputs[index], self._fixed[index]
@@ -149,7 +151,7 @@ def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
 
 
 def _can_hold_output(
-    array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: OrderedInputs
+    array: Tensor, spec: TensorSpec, shape: tuple[int, ...], inputs: ZeroCopyInputList
 ) -> bool:
     others = (*inputs, *(each for name, each in inputs.outputs.items() if name != spec.name))
     return (

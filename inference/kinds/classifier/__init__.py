@@ -50,10 +50,10 @@ class ClassifierKind(Kind):
 
         return Classifier(spec)
 
-    def text_length(self, signature: Signature, source: Source) -> int:
+    def text_length(self, signature: Signature, source: Source) -> int | None:
         from inference.kinds.classifier.metadata import padded_length
 
-        return padded_length(signature, source)
+        return padded_length(signature, source) or None
 
 
 def _takes_texts(info: ModelInfo) -> bool:

@@ -25,7 +25,7 @@ def _serve(channel: Channel) -> None:
 
     while True:
         for command in channel.receive(Command, timeout=0 if scheduler.busy else None):
-            if events := scheduler.take(command):
+            if events := scheduler.handle_command(command):
                 channel.send(events)
         if scheduler.busy:
             # Sent even if there are no events, since the server kills a child that stays silent.

@@ -15,13 +15,13 @@ from inference.engine.text.generation import Generation
 from inference.engine.text.types import Json, Prompt, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
-from inference.kinds.generation.messages import Events, Started
+from inference.kinds.generation.messages import Started, Updates
 from inference.process.children import Child, ChildEnded
 from registry.contract.specs import Spec
 
 LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has requests is killed if it finishes no step for this long.
-_REFUSALS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
+_CLIENT_ERRORS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
 _grammars = GrammarCompiler()  # Shared, since a grammar does not depend on the model.
 
 
@@ -39,7 +39,8 @@ class Generator(Generates):
 
         source = spec.source
         try:
-            # The cache folder's name identifies this version, which the model's folder may not.
+            # Only one process on a machine may load a version. The lock is named after the cache
+            # folder, which is unique to the version.
             name = Path(source.cache_dir).name if source.root else source.path
             # A config file's model takes no lock: two config files may give two models the same
             # name.
@@ -127,7 +128,7 @@ class Generator(Generates):
         if not self._requests:
             self._last_message_at = time.monotonic()
         if not self._listener:
-            self._listener = self._child.listen(Events, self._dispatch)
+            self._listener = self._child.listen(Updates, self._dispatch)
             self._listener.add_done_callback(self._fail_requests)
             self._kill_if_stalled()
         try:
@@ -150,7 +151,7 @@ class Generator(Generates):
             text = f"The process of model '{self.spec.name}' died. It restarts by itself."
             request.fail(NotReady(text))
 
-    def _dispatch(self, events: Events) -> None:
+    def _dispatch(self, events: Updates) -> None:
         self._last_message_at = time.monotonic()
         for event in events:
             if isinstance(event, messages.Usage):
@@ -159,9 +160,9 @@ class Generator(Generates):
             if not (request := self._requests.get(event.id)):
                 continue  # The request has been cancelled.
             if isinstance(event, messages.Failed):
-                refusal = _REFUSALS.get(event.code)
-                late = errors.DeadlineExceeded(event.message)
-                request.fail(refusal(event.message, event.param) if refusal else late)
+                refusal = _CLIENT_ERRORS.get(event.code)
+                timeout_error = errors.DeadlineExceeded(event.message)
+                request.fail(refusal(event.message, event.param) if refusal else timeout_error)
             else:
                 request.deliver(event)
             if isinstance(event, messages.Failed) or not request.unfinished:

@@ -70,5 +70,5 @@ class Compiled(msgspec.Struct, frozen=True):
 
 
 Command = Generate | Tokenize | Cancel
-Event = Accepted | Delta | Tokens | Failed
-Events = list[Event | Usage]  # The child sends this after every step.
+Update = Accepted | Delta | Tokens | Failed
+Updates = list[Update | Usage]  # The child sends this after every step.

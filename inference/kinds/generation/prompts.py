@@ -9,8 +9,8 @@ from inference.kinds.generation import templates
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.specs import GenerationMetadata
 
-# Past this many characters, a prompt is first tested on its beginning. Tokenizing megabytes only
-# to refuse them would hold up the running streams.
+# Of a longer prompt, we tokenize this much first, and refuse it if that is too long already.
+# Tokenizing megabytes only to refuse them would hold up the running streams.
 _COUNTED_CHARACTERS = 200_000
 
 

@@ -46,7 +46,7 @@ class Stateful(Servable, KeepsSequences):
         if step and len(model_inputs) < len(tensors):
             raise InvalidInput("Give the sequence either in parameters or in inputs, not in both.")
         current = step or Step.of(tensors)
-        self._check_multi_step_capacity()
+        self._check_preparing_limit()
         sequence, finished = self.sequences.admit(current), False
 
         async def run() -> Outputs:
@@ -67,6 +67,6 @@ class Stateful(Servable, KeepsSequences):
             if not finished:
                 self.sequences.finish(sequence, current, None)
 
-        future = self._run_multi_step(run(), max_seconds)
+        future = self._prepare_and_run(run(), max_seconds)
         future.add_done_callback(finish_if_failed)
         return future

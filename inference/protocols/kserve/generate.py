@@ -24,7 +24,9 @@ from inference.protocols.streams import SSE, Stream
 
 
 class GenerateBody(SamplingBody, kw_only=True):
-    HARMLESS = SamplingBody.HARMLESS | {"stream"}  # The route decides whether to stream.
+    SILENTLY_IGNORED = SamplingBody.SILENTLY_IGNORED | {
+        "stream"
+    }  # The route decides whether to stream.
     UNSUPPORTED = {
         **SamplingBody.UNSUPPORTED,
         "exclude_input_in_output": ((True,), "Use echo."),
@@ -66,7 +68,7 @@ async def _answer(
 ) -> Response | Stream:
     # Triton's clients put the parameters at either level.
     parameters = bodies.convert(fields.pop("parameters", None) or {}, dict, "parameters")
-    body = GenerateBody.of(fields | parameters, context.ignored)
+    body = GenerateBody.of(fields | parameters, context.unknown_fields)
     async with plane.borrow(record, context) as servable:
         answer = await start_answer(servable, body.request(), context)
     head = {"model_name": record.name, "model_version": str(record.version)}

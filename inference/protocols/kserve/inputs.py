@@ -10,7 +10,7 @@ from inference.engine.media.encoded import takes_bytes
 from registry.contract.limits import JSON_VALUES, TENSOR_ELEMENTS, Limit
 from registry.contract.specs import Signature
 
-# An empty tensor is free to send however large its other dimensions are, but a model may allocate
+# An empty tensor has no bytes, however large its other dimensions are, but a model may allocate
 # memory by those dimensions.
 MAX_EMPTY_EXTENT = 1 << 20
 

@@ -114,7 +114,8 @@ def _parse(text: bytes) -> Envelope:
 def _parse_long(body: bytes, length: int) -> Envelope:
     text, arrays = long_arrays.cut_out(body, length)
     if arrays:
-        with suppress(BadRequest):  # The error would describe the cut JSON, not what was sent.
+        # An error would describe the JSON with placeholders, and not what was sent.
+        with suppress(BadRequest):
             envelope = _parse(text)
             cut = [
                 each for each in envelope.inputs if type(each.data) is str and each.data in arrays

@@ -31,9 +31,9 @@ class AnswerBody(SamplingBody, kw_only=True):
 class Choice(Protocol):
     """A non-streamed choice is assembled from the streamed chunks, so the two always agree."""
 
-    def opening(self) -> list[Json]: ...
+    def first_chunks(self) -> list[Json]: ...
     def chunks(self, event: Event) -> list[Json]: ...
-    def whole(self, chunks: list[Json]) -> Json: ...
+    def join_chunks(self, chunks: list[Json]) -> Json: ...
 
 
 async def respond(
@@ -59,8 +59,8 @@ async def respond(
     async for events in answer:
         for event in events:
             gathered[event.choice] += choices[event.choice].chunks(event)
-    wholes = [choice.whole(own) for choice, own in zip(choices, gathered, strict=True)]
-    return json_response(head | {"choices": wholes, "usage": _usage(answer)})
+    joined = [choice.join_chunks(own) for choice, own in zip(choices, gathered, strict=True)]
+    return json_response(head | {"choices": joined, "usage": _usage(answer)})
 
 
 async def _chunks(
@@ -68,7 +68,7 @@ async def _chunks(
 ) -> AsyncIterator[list[Json]]:
     if with_usage:
         head["usage"] = None
-    yield [head | {"choices": [chunk]} for choice in choices for chunk in choice.opening()]
+    yield [head | {"choices": [chunk]} for choice in choices for chunk in choice.first_chunks()]
     async for events in answer:
         yield [
             head | {"choices": [chunk]}

@@ -25,7 +25,7 @@ from inference.protocols.streams import Stream
 
 
 class _ChatBody(AnswerBody, kw_only=True):
-    HARMLESS = AnswerBody.HARMLESS | {
+    SILENTLY_IGNORED = AnswerBody.SILENTLY_IGNORED | {
         *("metadata", "prediction", "prompt_cache_key", "prompt_cache_retention"),
         *("prompt_cache_options", "safety_identifier", "service_tier", "store"),
     }
@@ -55,7 +55,7 @@ class _ChatBody(AnswerBody, kw_only=True):
 
 
 async def answer(model: Generates, fields: Json, context: RequestContext) -> Response | Stream:
-    body = _ChatBody.of(fields, context.ignored)
+    body = _ChatBody.of(fields, context.unknown_fields)
     bodies.convert(body.tools, list[Tool], "tools")  # Only a check: the template gets every field.
     conversation = Conversation(
         tools=body.tools,

@@ -10,12 +10,12 @@ _FIELDS = {"content": "content", "reasoning": "reasoning_content"}
 
 
 class ChatChoice:
-    def __init__(self, index: int, logprobs: bool, top: bool) -> None:
+    def __init__(self, index: int, logprobs: bool, top_logprobs: bool) -> None:
         self._index = index
-        self._logprobs, self._top = logprobs, top
+        self._logprobs, self._top_logprobs = logprobs, top_logprobs
         self._calls = 0
 
-    def opening(self) -> list[Json]:
+    def first_chunks(self) -> list[Json]:
         return [self._chunk({"role": "assistant", "content": ""})]
 
     def chunks(self, event: Event) -> list[Json]:
@@ -27,7 +27,7 @@ class ChatChoice:
             chunks.append(self._chunk({}, event.finish_reason))
         return chunks
 
-    def whole(self, chunks: list[Json]) -> Json:
+    def join_chunks(self, chunks: list[Json]) -> Json:
         deltas = [chunk["delta"] for chunk in chunks]
         calls: list[Json] = []
         for call in (call for delta in deltas for call in delta.get("tool_calls", ())):
@@ -64,5 +64,5 @@ class ChatChoice:
 
     def _entry(self, entry: Logprob) -> Json:
         token = entry.token.decode(errors="replace")
-        own = {"token": token, "logprob": entry.logprob, "bytes": list(entry.token)}
-        return own | {"top_logprobs": [own] if self._top else []}
+        chosen = {"token": token, "logprob": entry.logprob, "bytes": list(entry.token)}
+        return chosen | {"top_logprobs": [chosen] if self._top_logprobs else []}

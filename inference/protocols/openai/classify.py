@@ -34,7 +34,7 @@ async def answer(model: Classifies, fields: dict[str, Any], context: RequestCont
             f"Model '{model.spec.name}' classifies {takes}. Send '{takes}', and no other input.",
             takes,
         )
-    body = _ClassifyBody.of(fields, context.ignored)
+    body = _ClassifyBody.of(fields, context.unknown_fields)
     given = getattr(body, takes)
     items = [given] if isinstance(given, str) else given
     top_k = min(body.top_k, len(model.metadata.labels))

@@ -31,14 +31,14 @@ class _TextChoice:
         self._index = index
         self._logprobs = logprobs
 
-    def opening(self) -> list[Json]:
+    def first_chunks(self) -> list[Json]:
         return []
 
     def chunks(self, event: Event) -> list[Json]:
         chunk = {"index": self._index, "text": event.text, "finish_reason": event.finish_reason}
         return [chunk | {"logprobs": _logprobs(event) if self._logprobs else None}]
 
-    def whole(self, chunks: list[Json]) -> Json:
+    def join_chunks(self, chunks: list[Json]) -> Json:
         lists = {
             key: [value for chunk in chunks for value in chunk["logprobs"][key]]
             for key in chunks[0]["logprobs"] or ()
@@ -47,7 +47,7 @@ class _TextChoice:
 
 
 async def answer(model: Generates, fields: Json, context: RequestContext) -> Response | Stream:
-    body = _CompletionBody.of(fields, context.ignored)
+    body = _CompletionBody.of(fields, context.unknown_fields)
     logprobs = body.logprobs is not False
     if body.logprobs > 1:
         raise BadRequest(

@@ -24,7 +24,7 @@ class _EmbeddingBody(bodies.Body, kw_only=True):
 
 
 async def answer(model: Embeds, fields: dict[str, Any], context: RequestContext) -> Response:
-    body = _EmbeddingBody.of(fields, context.ignored)
+    body = _EmbeddingBody.of(fields, context.unknown_fields)
     if isinstance(body.input, list) and isinstance(body.input[0], int | list):
         raise BadRequest(
             "'input' holds token numbers, which may be another tokenizer's. Send text. With "

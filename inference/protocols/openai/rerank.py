@@ -19,7 +19,7 @@ class _Document(msgspec.Struct):
 
 
 class _RerankBody(bodies.Body, kw_only=True):
-    HARMLESS = bodies.Body.HARMLESS | {"priority"}
+    SILENTLY_IGNORED = bodies.Body.SILENTLY_IGNORED | {"priority"}
     UNSUPPORTED = {
         "rank_fields": ((["text"],), "Put what is to be ranked into each document's text."),
         "max_chunks_per_doc": ((), "Use max_tokens_per_doc."),
@@ -34,7 +34,7 @@ class _RerankBody(bodies.Body, kw_only=True):
 
 
 async def answer(model: Reranks, fields: dict[str, Any], context: RequestContext) -> Response:
-    body = _RerankBody.of(fields, context.ignored)
+    body = _RerankBody.of(fields, context.unknown_fields)
     model.check_documents(len(body.documents))
     texts = [item if isinstance(item, str) else item.text for item in body.documents]
     scores, tokens = await model.rerank(

@@ -54,6 +54,7 @@ async def _infer(plane: DataPlane, path: str, request: Request) -> TextResponse:
     fields = await bodies.read_object(request, plane.max_request_bytes)
     name, selector = _name_and_version(_ModelField.of({"model": fields.pop("model", None)}).model)
     method = STREAM if fields.get("stream") is True else UNARY
+    # "V3" is OpenVINO Model Server's label for these routes in the metrics.
     record = RequestRecord("V3", method, REST, name, selector, grant)
 
     async def work(context: RequestContext) -> Response | Stream:

@@ -23,7 +23,7 @@ class _TokenizeBody(bodies.Body, kw_only=True):
 
 
 async def answer(model: Tokenizes, fields: dict[str, Any], context: RequestContext) -> Response:
-    body = _TokenizeBody.of(fields, context.ignored)
+    body = _TokenizeBody.of(fields, context.unknown_fields)
     texts = bodies.texts(body.text, "text")
     if sum(map(len, texts)) > MAX_SIZE:
         raise BadRequest(f"'text' may have {MAX_SIZE:,} characters in all.", "text")

@@ -177,7 +177,7 @@ class Server:
     ) -> Result:
         """`outputs` lists the outputs to return, or maps each name to a buffer or to None."""
         call = CallExchange(self._open(), model, _selector(version), inputs, outputs, parameters)
-        result = tensors.infer_here(call.plane, call, model, call.selector)
+        result = tensors.infer_on_caller_thread(call.plane, call, model, call.selector)
         return self._parts.loop.run(_request(call)) if result is None else result
 
     async def infer_async(

@@ -23,16 +23,16 @@ from vinoteca.web.proxying import at_public_url, without_public_path
 
 
 def build_plane(
-    follower: Follower, bind_address: str | None, metrics_place: Path | None = None
+    follower: Follower, bind_address: str | None, metrics_path: Path | None = None
 ) -> DataPlane:
     """An unknown bind address is treated as public.
 
-    `metrics_place` is for a replica that shares its port; see `SharedMetrics`.
+    `metrics_path` is for a replica that shares its port; see `SharedMetrics`.
     """
     authorizer = Authorizer(configure_access(bind_address), follower.pool)
     metrics = follower.metrics
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
-    read = SharedMetrics(metrics_place, metrics).read if metrics_place else None
+    read = SharedMetrics(metrics_path, metrics).read if metrics_path else None
     return DataPlane(
         follower.pool,
         authorizer,

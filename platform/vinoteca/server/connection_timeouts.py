@@ -25,14 +25,14 @@ class Wait(enum.Enum):
     FOR_THE_SERVER = enum.auto()
     FOR_A_REQUEST = enum.auto()
     FOR_REST_OF_REQUEST = enum.auto()
-    FOR_A_READER = enum.auto()
+    FOR_CLIENT_TO_READ = enum.auto()
 
 
 class Watched:
     transport: asyncio.Transport
     received = 0
 
-    def wait(self) -> Wait:
+    def waiting_for(self) -> Wait:
         raise NotImplementedError
 
 
@@ -54,7 +54,7 @@ class ConnectionTimeouts:
             if not isinstance(connection, Watched):
                 continue  # A WebSocket times out through its own pings.
             unsent = connection.transport.get_write_buffer_size()
-            wait = Wait.FOR_A_READER if unsent else connection.wait()
+            wait = Wait.FOR_CLIENT_TO_READ if unsent else connection.waiting_for()
             idle = wait is Wait.FOR_A_REQUEST
             least, limit = (1, IDLE_SECONDS) if idle else (_MIN_PROGRESS_BYTES, STALL_SECONDS)
             last, position = earlier.get(connection), connection.received - unsent
@@ -66,7 +66,7 @@ class ConnectionTimeouts:
 
 
 def _drop(transport: asyncio.Transport, wait: Wait) -> None:
-    if wait is Wait.FOR_A_READER:
+    if wait is Wait.FOR_CLIENT_TO_READ:
         transport.abort()
         return
     if wait is Wait.FOR_REST_OF_REQUEST:
@@ -78,7 +78,10 @@ def _drop(transport: asyncio.Transport, wait: Wait) -> None:
 def abort_idle(connections: Iterable[object]) -> None:
     """A clean TLS close waits for the client's reply, which an idle client never sends."""
     for connection in list(connections):
-        if not isinstance(connection, Watched) or connection.wait() is not Wait.FOR_A_REQUEST:
+        if (
+            not isinstance(connection, Watched)
+            or connection.waiting_for() is not Wait.FOR_A_REQUEST
+        ):
             continue
         if (raw := connection.transport.get_extra_info("socket")) and raw.fileno() >= 0:
             (poll := select.poll()).register(raw, select.POLLOUT)
@@ -108,7 +111,7 @@ class WatchedHttpTools(HttpToolsProtocol, Watched):
     _in_request = False
     _header_bytes = 0  # Bytes of headers or trailers so far. The parser sets no limit on them.
 
-    def wait(self) -> Wait:
+    def waiting_for(self) -> Wait:
         if self._in_request and not self.flow.read_paused:
             return Wait.FOR_REST_OF_REQUEST
         busy = self.cycle and not self.cycle.response_complete
@@ -143,7 +146,7 @@ class WatchedHttpTools(HttpToolsProtocol, Watched):
 class WatchedH11(H11Protocol, Watched):
     """h11 limits the size of headers by itself."""
 
-    def wait(self) -> Wait:
+    def waiting_for(self) -> Wait:
         theirs = self.conn.their_state
         if theirs is h11.IDLE:
             return Wait.FOR_REST_OF_REQUEST if self.conn.trailing_data[0] else Wait.FOR_A_REQUEST

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 import httptools
 
-from inference.dataplane.quotas import TRUSTED_BYTES
+from inference.dataplane.quotas import MAX_RESERVED_BYTES
 from inference.protocols.http import content_length
 from registry.contract.limits import CONNECTIONS
 from vinoteca.server.connection_timeouts import (
@@ -27,8 +27,8 @@ from vinoteca.server.connection_timeouts import (
     reject_connection,
 )
 
-# A body over its connection's share of this, or over 1 MiB, is read only once the application asks
-# for it. This bounds the memory that unauthenticated clients can make us hold.
+# A body over 1 MiB, or over this limit divided by the open connections, is read only when the
+# application asks for it. This bounds the memory that unauthenticated clients can make us hold.
 _READ_AHEAD_BYTES = 256 << 20
 _PLAIN_HEAD_BYTES = 16 << 10
 _CACHED_HEAD_BYTES = 1 << 10
@@ -48,7 +48,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         self._scope: dict[str, Any] = {}
         self._body: io.BytesIO | None = None  # None discards the rest of a refused body.
         self._missing = 0  # Bytes of body still to come.
-        self._exchange: _Exchange | None = None
+        self._cycle: _RequestCycle | None = None
         self._closing = self._writing_paused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -60,9 +60,9 @@ class FastPathProtocol(asyncio.Protocol, Watched):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._state.connections.discard(self)
-        if self._exchange:
-            self._exchange.end()
-        self._exchange = self._body = None  # A cycle would keep an abandoned body in memory.
+        if self._cycle:
+            self._cycle.end()
+        self._cycle = self._body = None  # Or an abandoned body would stay in memory.
 
     def pause_writing(self) -> None:
         self._writing_paused = True
@@ -73,13 +73,13 @@ class FastPathProtocol(asyncio.Protocol, Watched):
     def shutdown(self) -> None:
         """uvicorn calls this as it stops. A request under way is answered first."""
         self._closing = True
-        if not self._exchange and self._body is None:
+        if not self._cycle and self._body is None:
             self.transport.close()
 
-    def wait(self) -> Wait:
+    def waiting_for(self) -> Wait:
         if self._missing and self.transport.is_reading():
             return Wait.FOR_REST_OF_REQUEST
-        if self._exchange:
+        if self._cycle:
             return Wait.FOR_THE_SERVER
         return Wait.FOR_REST_OF_REQUEST if self._unread else Wait.FOR_A_REQUEST
 
@@ -87,8 +87,8 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         self.received += len(data)
         if self._missing:
             self._take_body(memoryview(data))
-        elif self._exchange:
-            self._hold(data)
+        elif self._cycle:
+            self._buffer_pipelined(data)
         else:
             self._take_head(self._unread + data)
 
@@ -106,7 +106,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
             self._body = io.BytesIO()
             if self._missing * max(len(self._state.connections), 256) > _READ_AHEAD_BYTES:
                 self.transport.pause_reading()
-                self._call()
+                self._start_application()
             self._take_body(memoryview(data)[end:])
 
     def _take_body(self, data: memoryview) -> None:
@@ -115,18 +115,18 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         if self._body is not None:
             self._body.write(part)  # Copy now, while the data is in the CPU's cache.
             if not self._missing:
-                (self._exchange or self._call()).deliver(self._body.getvalue())
+                (self._cycle or self._start_application()).deliver(self._body.getvalue())
                 self._body = None
         if len(data) > len(part):
             self.data_received(bytes(data[len(part) :]))
 
-    def _call(self) -> "_Exchange":
-        self._exchange = exchange = _Exchange(self)
-        call = self._application(self._scope.copy(), exchange.receive, exchange.send)
+    def _start_application(self) -> "_RequestCycle":
+        self._cycle = cycle = _RequestCycle(self)
+        call = self._application(self._scope.copy(), cycle.receive, cycle.send)
         self._task = self._loop.create_task(call)
-        return exchange
+        return cycle
 
-    def _hold(self, data: bytes) -> None:
+    def _buffer_pipelined(self, data: bytes) -> None:
         """Keeps a pipelined request, which goes to uvicorn once the current one is answered."""
         self._unread += data
         self.transport.pause_reading()
@@ -136,7 +136,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
             self.transport.resume_reading()
 
     def reply(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
-        self._exchange = self._body = None
+        self._cycle = self._body = None
         if self.transport.is_closing():
             return
         lines = [b"%b: %b\r\n" % header for header in self._state.default_headers + headers]
@@ -145,7 +145,8 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         if self._closing:
             self.transport.close()
         elif self._missing:
-            self.transport.resume_reading()  # Many clients look for an answer only after sending.
+            # Discard the rest of the body: many clients read the reply only after sending it all.
+            self.transport.resume_reading()
         elif self._unread:
             self.transport.resume_reading()
             self._hand_over()
@@ -186,7 +187,8 @@ def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
     if not (
         (url.endswith(b"/infer") if method == b"POST" else method == b"GET")
         and url.startswith(b"/v2/")
-        and length <= TRUSTED_BYTES  # The body is delivered whole, so is counted in advance.
+        # The body arrives in one piece, so the quota must cover its whole length first.
+        and length <= MAX_RESERVED_BYTES
         and url.isascii()
         and b"?" not in url
         and _NOT_PLAIN.isdisjoint(headers)
@@ -202,7 +204,7 @@ def _read_head(head: bytes) -> tuple[dict[str, Any], int] | None:
 _read_head_cached = lru_cache(maxsize=256)(_read_head)  # Clients repeat the same few heads.
 
 
-class _Exchange:
+class _RequestCycle:
     """ASGI's `receive` and `send` for one request. Its reply is one piece, with a length."""
 
     __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")

@@ -20,15 +20,15 @@ class Detokenizer:
         self._sampling = sampling
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._drop_space = chat and vocabulary.spaces_words
-        self._held = ""
+        self._unsent = ""
         self._logprobs: list[Logprob] = []
-        self._released = 0
+        self._sent_length = 0
         self.stopped = False
 
     def echo(self, text: str, tokens: Iterable[tuple[int, float | None]]) -> list[Logprob]:
         """Counts the prompt as text that has been sent, and returns its tokens' log
         probabilities."""
-        self._released = len(text)
+        self._sent_length = len(text)
         entries, offset = [], 0
         for token, logprob in tokens:
             piece = self._vocabulary.pieces.get(token, b"")
@@ -43,7 +43,7 @@ class Detokenizer:
         piece = self._vocabulary.pieces.get(token, b"")
         sampling = self._sampling
         if sampling.logprobs:
-            offset = self._released + len(self._held)
+            offset = self._sent_length + len(self._unsent)
             self._logprobs.append(Logprob(piece, max(logprob, _LEAST_LOGPROB), offset))
         special = token in self._vocabulary.special and piece not in _MARKERS
         if special and sampling.skip_special_tokens:
@@ -51,20 +51,20 @@ class Detokenizer:
             return
         if self._drop_space:
             piece, self._drop_space = piece.removeprefix(b" "), False
-        self._held += self._decode(piece)
-        if found := [(self._held.find(s), len(s)) for s in sampling.stop if s in self._held]:
+        self._unsent += self._decode(piece)
+        if found := [(self._unsent.find(s), len(s)) for s in sampling.stop if s in self._unsent]:
             start, length = min(found)
-            self._held = self._held[: start + length * sampling.include_stop_str_in_output]
+            self._unsent = self._unsent[: start + length * sampling.include_stop_str_in_output]
             self.stopped = True
 
     def take(self, *, last: bool) -> tuple[str, list[Logprob]]:
         if last and not self.stopped:
-            self._held += self._decode(b"", True)
-        end = len(self._held) if last else safe_length(self._held, self._sampling.stop)
-        text, self._held = self._held[:end], self._held[end:]
-        self._released += end
+            self._unsent += self._decode(b"", True)
+        end = len(self._unsent) if last else safe_length(self._unsent, self._sampling.stop)
+        text, self._unsent = self._unsent[:end], self._unsent[end:]
+        self._sent_length += end
         # A token's log probability is released with its text, or it could reveal a stop string.
         everything = last and not self.stopped
-        entries = [e for e in self._logprobs if everything or e.offset < self._released]
+        entries = [e for e in self._logprobs if everything or e.offset < self._sent_length]
         del self._logprobs[: len(entries)]
         return text, entries

@@ -1,4 +1,4 @@
-"""One model's requests: those that wait for a slot, and those that the pipeline is running."""
+"""One model's requests: those that wait for a slot, and those that GenAI's pipeline runs."""
 
 import itertools
 import random
@@ -16,7 +16,7 @@ from inference.kinds.generation.decoding import pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
 from inference.kinds.generation.grammar import tags
-from inference.kinds.generation.messages import Command, Event, Generate
+from inference.kinds.generation.messages import Command, Generate, Update
 from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.serving import Settings
@@ -37,11 +37,11 @@ class Scheduler:
         self._settings = source.settings
         self._vocabulary = vocabulary
         self._pipeline, self.device, self.metadata = pipeline.open_pipeline(source, metadata)
-        # Decided here, because the check may have used another device.
-        self._plain = bool(self.metadata.unbatched)
+        # Read from the opened pipeline, since the check may have run on another device.
+        self._uses_plain_pipeline = bool(self.metadata.unbatched)
         # With prompt lookup, each step also verifies draft tokens, copied from the text so far.
-        self._lookup = self._settings.prompt_lookup and not self._plain
-        self.slots = 1 if self._plain else _slot_count(self._settings)
+        self._lookup = self._settings.prompt_lookup and not self._uses_plain_pipeline
+        self.slots = 1 if self._uses_plain_pipeline else _slot_count(self._settings)
         self._waiting: deque[Task] = deque()
         self._running: list[Task] = []
         self._ids = itertools.count()
@@ -51,7 +51,7 @@ class Scheduler:
         # A cancelled request leaves the pipeline, and frees its cache, only at the next step.
         return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
 
-    def take(self, command: Command) -> list[Event]:
+    def handle_command(self, command: Command) -> list[Update]:
         if isinstance(command, Generate):
             try:
                 return [self._accept(command)]
@@ -65,7 +65,7 @@ class Scheduler:
         self._drop(command.id)
         return []
 
-    def step(self) -> list[Event]:
+    def step(self) -> list[Update]:
         """An exception leaves the pipeline unusable, so it is allowed to end the process."""
         events = self._admit()
         if self._pipeline.has_non_finished_requests():
@@ -79,7 +79,7 @@ class Scheduler:
         return events
 
     def usage(self) -> messages.Usage:
-        if self._plain:  # The plain pipeline reports nothing about its cache.
+        if self._uses_plain_pipeline:  # The plain pipeline reports nothing about its cache.
             return messages.Usage(len(self._running))
         metrics = self._pipeline.get_metrics()
         size = metrics.cache_size_in_bytes
@@ -90,7 +90,7 @@ class Scheduler:
 
     def warm_up(self) -> None:
         sampling = Sampling(max_tokens=2, temperature=0)
-        events = self.take(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
+        events = self.handle_command(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
         with as_load_error("The model loads, but cannot generate"):
             while self.busy:
                 events += self.step()
@@ -100,7 +100,7 @@ class Scheduler:
 
     def _accept(self, command: Generate) -> messages.Accepted:
         metadata, sampling = self.metadata, command.sampling
-        if self._plain:
+        if self._uses_plain_pipeline:
             plain.check_sampling(sampling, metadata.unbatched)
         if self._lookup and sampling.best_of > 1:
             raise BadRequest(f"{_LOOKUP_RULES_OUT} beam search.", "best_of")
@@ -135,8 +135,8 @@ class Scheduler:
             self._waiting.append(Task(command, choice, prompt, config, new_detokenizer))
         return messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
 
-    def _admit(self) -> list[Event]:
-        events: list[Event] = []
+    def _admit(self) -> list[Update]:
+        events: list[Update] = []
         used = sum(task.slots for task in self._running)
         while self._waiting:
             task = self._waiting[0]
@@ -152,11 +152,11 @@ class Scheduler:
             else:
                 self._running.append(self._waiting.popleft())
                 used += task.slots
-        # Only a request's first choice has a deadline, since the others may be waiting behind it.
+        # Later choices may wait for the request's own first choice, so only that has a deadline.
         now, seconds = time.monotonic(), self._settings.timeout_seconds
         for task in [t for t in self._waiting if not t.choice and now - t.arrived > seconds]:
-            late = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
-            events.append(self._fail(task.command.id, late))
+            timeout_error = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
+            events.append(self._fail(task.command.id, timeout_error))
         return events
 
     def _fail(self, request_id: int, error: ServingError) -> messages.Failed:

@@ -1,4 +1,4 @@
-"""One request in the pipeline: a single choice or, for beam search, all of a prompt's choices."""
+"""One request in OpenVINO GenAI's pipeline: a choice or, for beam search, a prompt's choices."""
 
 import time
 from collections.abc import Callable, Iterator
