@@ -128,7 +128,9 @@ class ModelBoard(Board):
     def _playground(self) -> dict[str, Any]:
         """The versions and aliases that can be tried. `like` names the version with the panels."""
         actual = self.actual
-        serving = {e.version.number: e.version.info for e in actual.versions if e.serving}
+        loaded = [entry.version for entry in actual.versions if entry.serving]
+        # A pipeline that has just failed its check has no info, though a replica still holds it.
+        serving = {version.number: info for version in loaded if (info := version.info)}
         named = {name: to for name, to in actual.plan.aliases.items() if name != releases.DEFAULT}
         targets = [
             {"choice": name, "label": f"{name or 'default'}: {releases.describe(to)}", "like": like}
@@ -140,7 +142,7 @@ class ModelBoard(Board):
             "model": self.model.name,
             "settled": actual.settled,
             "targets": targets,
-            "panels": {n: kinds.of(info).panels(info) for n, info in serving.items() if info},
+            "panels": {n: kinds.of(info).panels(info) for n, info in serving.items()},
         }
 
     def _job(self) -> Job | None:

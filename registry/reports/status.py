@@ -102,7 +102,9 @@ class Fleet:
         self._has_worker = Worker.objects.live().exists()
         self._busy = {job.version_id: job for job in Job.objects.unfinished().defer("log")}
         # Read after the jobs: the caller may have read its versions before a job ended.
-        self._passed = dict(Version.objects.ready().values_list("pk", "passed_job"))
+        ready = list(Version.objects.ready().values_list("pk", "passed_job", "error"))
+        self._passed = {pk: job for pk, job, _ in ready}
+        self._errors = {pk: error for pk, _, error in ready}
         self._reports: dict[int, list[ServableReport]] = defaultdict(list)
         self._members: dict[str, ModelStatus | None] = {}
         for replica in replicas:
@@ -235,6 +237,8 @@ class Fleet:
             return status(LOADING)
         if version.pk in self._busy or set(jobs) != {self._passed.get(version.pk)}:
             return status(RELOADING)
+        if version.error != self._errors[version.pk]:
+            return status(RELOADING)  # Its job has just failed, and the next reading says why.
         if version.error:
             kept = "definition" if version.stored_blueprint else "settings"
             kept = "files and settings" if version.place else kept

@@ -140,6 +140,7 @@ def test_a_canary_that_does_not_fit_names_the_pipeline_which_goes_on_answering(a
     assert answers() == {1}
     expect(page.locator("#callers")).to_contain_text("since version 2 does not fit")
 
+    expect(page.locator("#live")).to_have_text("v2")
     admin.click("Roll back to v1")  # Version 2 has clients of its own by now.
     expect(page.locator("#breaks")).to_contain_text("Version 1 will break clients of the model")
     admin.click(SURE)

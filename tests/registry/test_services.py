@@ -5,14 +5,15 @@ from django.utils import timezone
 
 from registry.errors import BadSetting, Rejected
 from registry.importers import Incoming
-from registry.models import AuditEntry, Job, Model, Replica, Revision
+from registry.models import AuditEntry, Job, Model, Replica, Revision, Version
 from registry.reports.status import Fleet
 from registry.services import jobs
 from registry.services.models import delete_model, reload_model, update_model
+from registry.services.queueing import queue_check
 from registry.services.versions import add_version, delete_version
 from registry.snapshots import build_snapshot
 from registry.storage import store
-from tests.registry.conftest import INFO, pass_job
+from tests.registry.conftest import INFO, pass_job, report
 
 
 def wanted(name="m"):
@@ -179,3 +180,13 @@ def test_a_slow_old_job_cannot_undo_a_newer_one(upload):
     pass_job(Job.objects.get(state="queued"))
     jobs.succeed(slow, settings=old_settings, info=INFO)
     assert wanted()[1].source.settings.nireq == 5
+
+
+def test_a_check_that_fails_while_a_status_is_read_is_not_taken_for_a_success(upload):
+    version = upload(passes=True).version
+    report("replica", version, state="serving", device="CPU")
+    job = queue_check(version, by="test")
+    read_before = Version.objects.get(pk=version.pk)
+    jobs.fail(jobs.claim(job.pk, worker="test"), error="It does not fit.")
+    assert not Fleet().version_status(read_before).settled
+    assert "It does not fit." in Fleet().version_status(Version.objects.get(pk=version.pk)).detail

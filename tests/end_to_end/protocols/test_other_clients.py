@@ -12,7 +12,7 @@ from tests.server import environment
 pytestmark = pytest.mark.full
 
 HERE = Path(__file__).parent
-CLIENTS = HERE.parents[1] / ".cache/clients"
+CLIENTS = HERE.parents[2] / ".cache/clients"
 
 
 def run(program, *arguments, **variables):
