@@ -93,7 +93,7 @@ def test_requests_and_choices_run_one_after_another(npu):
 
 
 def test_a_cancelled_request_gives_way_to_the_next(npu):
-    npu.take(order(1, ignore_eos=True))
+    npu.handle_command(order(1, ignore_eos=True))
     while not npu.step():
         pass
     assert answer(run(npu, Cancel(1), order(2))) == ("Hello, world!", "stop", 6)
