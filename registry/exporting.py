@@ -18,6 +18,9 @@ from registry.ovms.values import default_of
 from registry.pipelines.definition import Library
 from registry.storage import copies
 
+# We read `isolation` from a config file, but OVMS refuses a file with a key that it does not know.
+_OVMS_KEYS = [key for key in SETTINGS if key != "isolation"]
+
 
 def export_to(folder: Path) -> list[str]:
     """Writes everything or nothing. Returns notes on what a config file cannot express."""
@@ -74,11 +77,11 @@ def _config_keys(model: Model, default: Version) -> dict[str, Any]:
     if default.number != max(plan.chosen, default=0):  # In a file, the highest version answers.
         numbers = sorted(number for number in plan.wanted if number <= default.number)
         values["model_version_policy"] = {"specific": {"versions": numbers}}
-    return {key: values[key] for key in SETTINGS if values[key] != default_of(key)}
+    return {key: values[key] for key in _OVMS_KEYS if values[key] != default_of(key)}
 
 
 def _not_exportable(model: Model, default: Version) -> list[str]:
-    own = [field for field in FIELDS if field not in SETTINGS]
+    own = [field for field in FIELDS if field not in _OVMS_KEYS]
     lost = [field for field in own if getattr(default.settings, field) != default_of(field)]
     lost += [field for field in ("load_on_demand", "require_promotion") if getattr(model, field)]
     return lost + [f"the alias {alias}" for alias in model.aliases]

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from inference.dataplane import quotas
 from inference.dataplane.authorizer import Authorizer, Caller, check_model
 from inference.dataplane.context import RequestContext
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.replica import ReplicaMetrics
 from inference.dataplane.records import REST, STREAM, Observer, RequestRecord
+from inference.engine import quotas
 from inference.engine.errors import Unauthorized
 from inference.engine.interfaces import Loaded
 from inference.engine.lifecycle.pool import Pool

@@ -10,6 +10,7 @@ import msgspec
 from inference.dataplane import capabilities
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.records import REST, RequestRecord
+from inference.engine import quotas
 from inference.engine.datatypes import Tensor
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.steps import Step
@@ -22,6 +23,7 @@ from registry.contract.specs import Signature, Spec
 R = TypeVar("R")
 
 _INLINE_OUTPUT_BYTES = 1 << 15  # Encoding this much takes about a millisecond.
+_COUNTED_OUTPUT_BYTES = 1 << 18  # Smaller outputs are not worth wasting a finished inference for.
 
 
 class InferRequest(msgspec.Struct):
@@ -113,6 +115,9 @@ async def infer(plane: DataPlane, exchange: Exchange[R], name: str, selector: Ve
         if size <= _INLINE_OUTPUT_BYTES and not exchange.slow_to_encode():
             reply = exchange.encode(spec, outputs)
         else:
+            # A sequence's step has already changed its state, so its answer cannot be refused.
+            if size > _COUNTED_OUTPUT_BYTES and not isinstance(servable, KeepsSequences):
+                quotas.count(size)
             reply = await asyncio.to_thread(exchange.encode, spec, outputs)
     except (Exception, asyncio.CancelledError) as error:
         plane.finish(record, error)

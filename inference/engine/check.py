@@ -12,6 +12,7 @@ from inference.engine.graph.signatures import signature_of
 from inference.engine.kind import all_kinds
 from inference.engine.runtime import ov
 from inference.engine.side_files import graph_source, sibling_graphs
+from registry.contract import isolation
 from registry.contract.kinds import TENSOR
 from registry.contract.specs import ModelInfo, Signature, Source, Spec
 
@@ -56,5 +57,12 @@ def check_model_files(source: Source, report: Callable[[str], None]) -> ModelInf
     candidate = Candidate(source, report)
     for kind in all_kinds():
         if kind.recognizes(candidate):
-            return kind.check(candidate)
+            return _with_process_memory(kind.check(candidate), source)
     raise LoadError(f"This release cannot check models of kind {candidate.chosen_kind}.")
+
+
+def _with_process_memory(info: ModelInfo, source: Source) -> ModelInfo:
+    """A process of the model's own counts towards the memory budget."""
+    if info.safety and isolation.placement(info.safety, source.settings).isolation == isolation.OWN:
+        return replace(info, memory=info.memory + isolation.PROCESS_BYTES)
+    return info

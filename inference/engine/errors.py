@@ -69,6 +69,14 @@ class TooLarge(ServingError):
     code = "too_large"
 
 
+class OutOfMemory(TooLarge):
+    code = "out_of_memory"
+
+
+class ModelCrashed(ServingError):
+    code = "model_crashed"
+
+
 class QueueFull(ServingError):
     status = 429
     code = "queue_full"

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from inference.engine import memory
 from inference.engine.check import Candidate
-from inference.engine.errors import LoadError
+from inference.engine.errors import InvalidInput, LoadError
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Slot
 from inference.engine.graph import cache, hazards, loading, warmup
 from inference.engine.graph.inlining import can_run_inline
 from inference.engine.graph.onnx_files import outline, text_operations
+from inference.engine.graph.safety.assessment import assess
 from inference.engine.graph.triton_labels import with_labels
 from inference.engine.labels import read_labels
 from inference.engine.media.processors import FILE
@@ -75,20 +76,22 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
         report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
         try:
             slot.run([warmup.invent_inputs(signature, shapes)])
-        except RuntimeError as error:
+        except (RuntimeError, InvalidInput) as error:
             reason = reason or explain(error)
             continue
         report("Testing whether rows are independent")
         info = ModelInfo(signature=signature, warmup_shapes=shapes)
-        with suppress(RuntimeError):  # If a probe fails, its feature stays off.
+        with suppress(RuntimeError, InvalidInput):  # If a probe fails, its feature stays off.
             info = probe(slot, info)
+        info = assess(model, info)
+        with suppress(RuntimeError, InvalidInput):
             info = replace(info, quick=can_run_inline(model, slot, source, info))
         return info
-    return ModelInfo(
-        signature=signature,
-        warning="The model compiles, but did not run on invented input, so it is served "
-        f"unbatched and its first request may be slow. OpenVINO said: {reason}",
+    warning = (
+        "The model compiles, but did not run on invented input, so it is served unbatched and its "
+        f"first request may be slow. OpenVINO said: {reason}"
     )
+    return assess(model, ModelInfo(signature=signature, warning=warning))
 
 
 def _stated_shapes(source: Source, signature: Signature) -> Iterator[warmup.Shapes]:

@@ -17,6 +17,7 @@ from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
 from inference.engine.text.types import Json, Prompt, Sampling
 from registry.contract.classifier_metadata import ClassifierMetadata
+from registry.contract.isolation import Placement
 from registry.contract.specs import GenerationMetadata, Signature, Spec
 
 
@@ -35,6 +36,10 @@ class Loaded:
     def idle(self) -> bool:
         """No request is waiting or running, so it may be closed."""
         raise NotImplementedError
+
+    @property
+    def placement(self) -> Placement:
+        return Placement()
 
     @property
     def waiting(self) -> int:

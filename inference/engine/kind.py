@@ -15,6 +15,7 @@ from registry.contract.kinds import KindDescription, Panel
 if TYPE_CHECKING:
     from inference.engine.check import Candidate
     from inference.engine.interfaces import Loaded
+    from inference.engine.isolation.supervisor import Supervisor
     from inference.engine.workload import Workload
     from registry.contract.specs import ModelInfo, Signature, Source, Spec
     from registry.tuning.records import TuningOptions
@@ -31,6 +32,12 @@ class Host(NamedTuple):
     on_fault: Callable[[], None] = lambda: None
     obtain: Obtain | None = None  # Finds or loads another model of the pool.
     sequence_scan_seconds: float = 0
+    supervisor: Supervisor | None = None  # Without one, every graph runs in this process.
+    # Whether `isolation: auto` may use a model process. The library's default is not to.
+    isolates: bool = False
+
+
+NO_HOST = Host()
 
 
 class Kind(KindDescription):
@@ -63,7 +70,7 @@ class Kind(KindDescription):
         """The model, loaded, with the requests that a tuning sends to it."""
         from inference.engine.workload import TensorWorkload
 
-        return TensorWorkload(self.load(spec, Host()), options)
+        return TensorWorkload(self.load(spec, NO_HOST), options)
 
     def text_length(self, signature: Signature, source: Source) -> int | None:
         """The length to which texts are padded on a device that needs static shapes.

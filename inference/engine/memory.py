@@ -13,12 +13,18 @@ from registry.contract.specs import Source
 # The rest is for Python itself, for requests, and for batches larger than the warm-up's.
 _SHARE_FOR_MODELS = 0.75
 _LEAST_BYTES = 1 << 20  # Below this a measurement is noise, and threads and queues count too.
+LEAST_SPARE_BYTES = 256 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def default_budget(replicas: int = 1) -> int:
     limit = min([psutil.virtual_memory().total, *cgroup_limits()])
     return int(limit * _SHARE_FOR_MODELS / replicas)
+
+
+def spare(budget: int, used: int) -> int:
+    """What inferences in one process may take: the budget's free part, but at least a quarter."""
+    return max(budget - used, budget // 4, LEAST_SPARE_BYTES)
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -36,18 +36,20 @@ class Child:
     What it prints goes to `log`, or else to our standard error.
     """
 
-    def __init__(self, module: str, log: IO[bytes] | None = None) -> None:
+    def __init__(
+        self, module: str, log: IO[bytes] | None = None, arguments: Sequence[str] = ()
+    ) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                module_command(module, str(theirs.fileno())),
+                module_command(module, str(theirs.fileno()), *arguments),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,  # Never written to. The child exits when it closes.
                 stdout=log,
                 stderr=log,
                 start_new_session=True,  # Ctrl-C is for the parent, which may let work finish.
             )
-        self._channel = Channel(ours)
+        self._channel, self.pid = Channel(ours), self._process.pid
         self._listener: asyncio.Task[None] | None = None
         self._writer: asyncio.StreamWriter | None = None
         self._loop_ended = False
@@ -74,6 +76,14 @@ class Child:
         """From now on, call `send` only on the running loop. The task and child end together."""
         self._listener = asyncio.create_task(self._listen(kind, on_message))
         return self._listener
+
+    def connect(self, descriptor: int) -> socket.socket:
+        """Opens a further connection, for a child that calls `accept`. The child also gets the
+        file `descriptor`. If the child has ended, the connection reads as closed."""
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):
+            socket.send_fds(self._channel.socket, [b"c"], [theirs.fileno(), descriptor])
+        return ours
 
     def watch(self, on_death: Callable[[ChildEnded], None]) -> threading.Thread:
         """Calls `on_death` on another thread, unless the child ended because its loop did."""

@@ -38,6 +38,10 @@ def thread_limit() -> int | None:
     return max(1, math.ceil(cpus) // _replicas)
 
 
+def replicas() -> int:
+    return _replicas
+
+
 def usable() -> int:
     return thread_limit() or _visible()
 

@@ -22,3 +22,11 @@ def serve_parent(work: Callable[[Channel], None]) -> None:
         work(Channel(connection))
     except Disconnected:
         os._exit(0)
+
+
+def accept(channel: Channel) -> tuple[Channel, int]:
+    """Waits for the parent's next `Child.connect`, and returns the connection and its file."""
+    _, descriptors, _, _ = socket.recv_fds(channel.socket, 1, 2)
+    if len(descriptors) < 2:
+        raise Disconnected
+    return Channel(socket.socket(fileno=descriptors[0])), descriptors[1]

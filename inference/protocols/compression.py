@@ -5,7 +5,7 @@ import io
 import zlib
 from functools import lru_cache
 
-from inference.dataplane import quotas
+from inference.engine import quotas
 from inference.engine.errors import BadRequest, TooLarge
 
 # zlib's window bits, which choose the wrapper.
@@ -42,7 +42,7 @@ async def decompress(body: bytes, encoding: bytes, limit: int) -> bytes:
         if plain.tell() > limit:
             raise TooLarge(f"The request body unpacks to more than the limit of {limit:,} bytes.")
         if plain.tell() > quotas.UNCOUNTED_BYTES:
-            quotas.BODIES.take_for_task(size)
+            quotas.reserve(size)
     if decoder.unused_data or packed.read(1):
         raise BadRequest(f"The body goes on after its {name} stream ends; send a single stream.")
     return plain.getvalue()

@@ -15,6 +15,7 @@ from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
 from inference.dataplane.context import RequestContext
+from inference.engine import quotas
 from inference.protocols import http
 from inference.protocols.http import Headers, Receive, Response, Scope, Send
 from inference.protocols.streams import Stream
@@ -84,6 +85,8 @@ class ReplyConsumer(AsyncConsumer):
                 if isinstance(reply, Stream):
                     await self._stream(reply, context)
                     last = reply.ending
+                elif len(reply.body) > http.CHUNK_BYTES:  # A smaller reply is not held for long.
+                    quotas.count(len(reply.body))
         except Exception as error:
             if isinstance(reply, Stream):
                 last = reply.format.encode(msgspec.Raw(self._on_error(error).body))

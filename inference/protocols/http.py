@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from inference.dataplane import quotas
 from inference.dataplane.records import HungUp
+from inference.engine import quotas
 from inference.engine.errors import NoResult, RateLimited, ServingError, TooLarge
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ Headers = Sequence[tuple[bytes, bytes]]
 
 JSON: Headers = ((b"content-type", b"application/json"),)
 _WATCH_AFTER_SECONDS = 0.05
+CHUNK_BYTES = 1 << 20
 
 
 class RouteNotFound(ServingError):
@@ -39,7 +40,15 @@ class Response(msgspec.Struct):
     async def send(self, send: Send) -> None:
         headers = [*self.headers, (b"content-length", b"%d" % len(self.body))]
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
-        await send({"type": "http.response.body", "body": self.body})
+        if len(body := self.body) <= CHUNK_BYTES:
+            await send({"type": "http.response.body", "body": body})
+            return
+        # Each chunk waits for the client to read, so the reply counts for as long as we hold it.
+        quotas.hold(len(body))
+        for start in range(0, len(body), CHUNK_BYTES):
+            end = start + CHUNK_BYTES
+            chunk, more = body[start:end], end < len(body)
+            await send({"type": "http.response.body", "body": chunk, "more_body": more})
 
 
 class _NoContent(Response):
@@ -86,7 +95,7 @@ class Request:
         size = min(declared, quotas.MAX_RESERVED_BYTES)
         while declared <= limit and size <= limit:
             if size > counted:
-                quotas.BODIES.take_for_task(size - counted)
+                quotas.reserve(size - counted)
                 counted = size
             message = await self.receive()
             if message["type"] == "http.disconnect":

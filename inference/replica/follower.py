@@ -24,7 +24,7 @@ from registry.contract.serving import DEFAULTS
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
 from registry.services import processes
-from registry.snapshots import build_snapshot
+from registry.snapshots import RouteCache, build_snapshot
 from registry.storage import copies, leftovers
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class Follower:
         """A replica that keeps its `name` across restarts replaces its own old report."""
         self._name = name or f"{socket.gethostname()}:pid-{os.getpid()}"
         self._stopping = threading.Event()
+        self._routes = RouteCache()
         self._reported: object = None
         self._reported_at = 0.0
         self._logged_machine = False
@@ -47,6 +48,7 @@ class Follower:
             memory_budget=budget,
             replicas=replicas,
             sequence_scan_seconds=settings.SEQUENCE_CLEANER_POLL_WAIT_MINUTES * 60,
+            isolates=True,
             fetch=copies.fetch_for_loading,
         )
         self.pool = Pool(options)
@@ -76,10 +78,11 @@ class Follower:
 
     def _follow(self) -> None:
         if Revision.current() != self.pool.snapshot.revision:
-            self.pool.apply(build_snapshot())
+            self.pool.apply(build_snapshot(self._routes))
 
     def _report(self) -> None:
-        state = revision, reports = self.pool.snapshot.revision, self.pool.catalogue.reports()
+        pool = self.pool
+        state = revision, reports = pool.snapshot.revision, pool.catalogue.reports(pool.faults)
         now = time.monotonic()
         if state == self._reported and now - self._reported_at < HEARTBEAT.total_seconds():
             return

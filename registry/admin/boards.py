@@ -61,7 +61,12 @@ class Dashboard(Board):
         recent = traffic.recent()
         models: list[Any] = list(Model.objects.prefetch_related("versions"))
         annotate_status(models, recent)
-        models.sort(key=lambda model: (not model.actual.problem, -model.traffic.requests))
+        models.sort(
+            key=lambda model: (
+                not (model.actual.problem or model.actual.faulty),
+                -model.traffic.requests,
+            )
+        )
         file = ConfigFile.objects.first()
         counts = {
             "models": len(models),

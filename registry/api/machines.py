@@ -29,6 +29,16 @@ class ServableSerializer(serializers.Serializer):
     memory = serializers.IntegerField()
     load_seconds = serializers.FloatField()
     from_cache = serializers.BooleanField(help_text="Always false for a language model.")
+    isolation = serializers.CharField(
+        help_text="Its process: none (the server's), shared or own. Empty for a language model or "
+        "a pipeline."
+    )
+    isolation_reason = serializers.CharField()
+    faults = serializers.DictField(
+        source="faults.counts",
+        child=serializers.IntegerField(),
+        help_text="How often its model process has ended, by cause: crash, timeout or memory.",
+    )
 
 
 class ReplicaSerializer(WorkerSerializer):

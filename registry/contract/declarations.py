@@ -34,8 +34,8 @@ class Setting:
     bounds: tuple[float, float] | None = None  # The lowest and the highest number allowed.
     max_length: int = 0  # Every text setting needs this, since PostgreSQL enforces column sizes.
     multiline: bool = False
-    choices: Callable[[], Sequence[str]] | None = None  # An empty text is allowed too.
-    empty_label: str = ""  # What the empty choice means.
+    choices: Callable[[], Sequence[str]] | None = None
+    empty_label: str = ""  # If set, an empty text is a choice too, and means this.
     rule: Callable[[Any], object] | None = None  # Raises `ValueError` for a wrong value.
 
     # Set this on every new setting, so that the previous release can still insert rows during a
@@ -51,7 +51,8 @@ class Setting:
             raise ValueError(f"Give at most {self.max_length:,} characters.")
         if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
             raise ValueError(f"Give a number from {self.bounds[0]} to {self.bounds[1]}.")
-        if self.choices and value and value not in self.choices():
-            raise ValueError(f"Give one of {', '.join(self.choices())}, or leave it empty.")
+        if self.choices and (value or not self.empty_label) and value not in self.choices():
+            empty = ", or leave it empty" if self.empty_label else ""
+            raise ValueError(f"Give one of {', '.join(self.choices())}{empty}.")
         if self.rule:
             self.rule(value)

@@ -50,7 +50,7 @@ TEXT_BYTES = Limit(
     "max_text_request_bytes", "64M", "The largest request to a route that takes text."
 )
 PENDING_BYTES = Limit(
-    "max_pending_bytes", "2G", "The total size of the requests in progress on a replica."
+    "max_pending_bytes", "2G", "The bodies, tensors and unread replies that a replica may hold."
 )
 # Python's own parsers fail at about twice the highest depth allowed here.
 JSON_DEPTH = Limit("max_json_depth", "200", "How deeply a request's JSON may nest.", most=500)

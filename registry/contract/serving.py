@@ -180,6 +180,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         'OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.',
         file_type=dict[str, str | int | float | bool],
     )
+    isolation: str = setting(
+        "auto", Section.DEVICE,
+        "auto runs the model in a separate process if a request could crash it, hang it or exhaust "
+        "memory. own always gives it a process of its own, and none keeps it in the server's.",
+        kinds=_GRAPHS, choices=lambda: ("auto", "own", "none"), file_type=str, max_length=10,
+        db_default=True,
+    )
     allow_cache: bool = setting(
         True, Section.DEVICE,
         "Keep the compiled model on disk, so that it loads sooner (allow_cache).",

@@ -94,6 +94,15 @@ class Compiled(msgspec.Struct, frozen=True):
     checksum: str
 
 
+class Safety(msgspec.Struct, frozen=True, kw_only=True):
+    """What one request could do through a graph. The texts are clauses that follow "because"."""
+
+    risk: str = ""  # Why it should not run in the server's process.
+    writes_by_index: bool = False  # A stray write could corrupt another model in its process.
+    mixing: str = ""  # Why its requests are not batched, though a trial batch gave right answers.
+    bytes_per_value: float = 0.0  # If there is no risk, its memory for each value of its inputs.
+
+
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     """What a check learned about a version. Stored as JSON, so new fields need defaults."""
 
@@ -103,6 +112,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     quick: bool = False  # A full batch takes microseconds, whatever its values.
     # For each input, the outputs that are undefined if that input is empty and they are not.
     stale_when_empty: tuple[tuple[int, ...], ...] = ()
+    safety: Safety | None = None  # Older checks stored none, so a replica works it out.
     warning: str = ""
     kind: str = TENSOR
     generation: GenerationMetadata | None = None
@@ -253,6 +263,18 @@ class Snapshot(msgspec.Struct, frozen=True):
     revoked: frozenset[str] = frozenset()  # The digests of keys that have been revoked.
 
 
+class Faults(msgspec.Struct, frozen=True):
+    """How often a version's model process has ended unexpectedly on one replica."""
+
+    counts: dict[str, int] = {}  # By cause: crash, timeout or memory.
+    last: str = ""
+    last_at: int = 0  # In Unix time.
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
 class ServableReport(msgspec.Struct, frozen=True):
     """What a replica has really done with a spec."""
 
@@ -265,3 +287,6 @@ class ServableReport(msgspec.Struct, frozen=True):
     memory: int = 0
     load_seconds: float = 0.0
     from_cache: bool = False
+    isolation: str = ""  # These two are a `Placement`.
+    isolation_reason: str = ""
+    faults: Faults = Faults()

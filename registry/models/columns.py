@@ -36,7 +36,8 @@ def choices_of(name: str) -> list[tuple[str, str]]:
     """Migrations name this function instead of its result, so a new choice needs no migration."""
     setting = DECLARATIONS[name]
     assert setting.choices
-    return [("", setting.empty_label), *((word, word) for word in setting.choices())]
+    empty = [("", setting.empty_label)] if setting.empty_label else []
+    return [*empty, *((word, word) for word in setting.choices())]
 
 
 def _column(name: str, annotation: Any) -> models.Field:

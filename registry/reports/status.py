@@ -1,7 +1,8 @@
 """Derives the status of models and versions from the registry and the replicas' reports."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from django.utils import timezone
 
 from registry import snapshots
 from registry.contract import releases
-from registry.contract.specs import Route, ServableReport
+from registry.contract.isolation import OWN, Placement
+from registry.contract.specs import Faults, Route, ServableReport
 from registry.models import Job, Model, Replica, Version, Worker
 from registry.reports import callers
 
@@ -31,6 +33,8 @@ class VersionStatus:
     progress: float | None = None  # Of the current import step, which `detail` names.
     devices: tuple[str, ...] = ()  # The devices that it runs on now.
     crowded: bool = False  # Its problem would end if its old copy were unloaded first.
+    placement: Placement = field(default_factory=Placement)  # Which process it runs in now.
+    faults: Faults = field(default_factory=Faults)  # Over all live replicas.
 
     @property
     def settled(self) -> bool:
@@ -62,10 +66,27 @@ class ModelStatus:
     def devices(self) -> list[str]:
         return sorted({device for version in self.versions for device in version.devices})
 
+    @property
+    def faulty(self) -> list[VersionStatus]:
+        """The versions whose model process has ended unexpectedly in the last day."""
+        return [each for each in self.versions if each.faults.last_at > time.time() - 86_400]
+
 
 class _Outage(NamedTuple):
     status: str
     reason: str = ""
+
+
+def _placement(reports: list[ServableReport]) -> Placement:
+    """If replicas differ, one of them has moved the model to a process of its own."""
+    placements = [Placement(each.isolation, each.isolation_reason) for each in reports]
+    return max(placements, key=lambda p: (p.isolation == OWN, p.isolation), default=Placement())
+
+
+def _faults(reports: list[ServableReport]) -> Faults:
+    counts = sum((Counter(each.faults.counts) for each in reports), Counter[str]())
+    latest = max((each.faults for each in reports), key=lambda f: f.last_at, default=Faults())
+    return Faults(dict(counts), latest.last, latest.last_at)
 
 
 def _needed_versions(version: Version) -> set[tuple[str, int]]:
@@ -207,7 +228,8 @@ class Fleet:
         loaded_status = SERVING if devices else STANDBY
 
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
-            return VersionStatus(version, word, serving, detail, problem, devices=devices)
+            known = VersionStatus(version, word, serving, detail, problem, devices=devices)
+            return replace(known, placement=_placement(reports), faults=_faults(reports))
 
         if version.state == Version.State.PENDING and version.pending_import:
             job = self._busy.get(version.pk)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from django import template
 from django.conf import settings
 from django.forms import BaseForm, BoundField
@@ -16,6 +18,11 @@ def figure(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if value >= 100 else f"{round(value, 3):.3g}"
+
+
+@register.filter
+def moment(unix_time: int) -> datetime:
+    return datetime.fromtimestamp(unix_time, UTC)
 
 
 @register.filter

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import psutil
 import pytest
 
 from inference.engine.errors import NotReady
@@ -120,3 +121,22 @@ def test_the_pool_is_ready_even_if_a_model_failed(pool, version):
     wait_for(lambda: pool.ready)
     with pytest.raises(NotReady, match="failed to load"):
         pool.catalogue.find("model")
+
+
+@pytest.mark.full
+def test_a_thousand_models_load_in_few_rounds_and_hold_no_threads(pool, tmp_path, monkeypatch):
+    rounds, real = [], manager.next_steps
+    monkeypatch.setattr(manager, "next_steps", lambda state: (rounds.append(1), real(state))[1])
+    spec = models.spec(models.adder(1), tmp_path, quick=True)
+    before, names = psutil.Process().num_threads(), [f"m{n}" for n in range(1000)]
+    routes = {name: Route({1: msgspec.structs.replace(spec, name=name)}) for name in names}
+    pool.apply(Snapshot(1, routes))
+    wait_for(lambda: pool.ready, seconds=300)
+    assert len(rounds) < 500
+
+    async def use_their_threads():
+        rows = {"x": np.zeros((100, 4), np.float32)}  # Too many to run on the event loop.
+        await asyncio.gather(*(pool.catalogue.find(name).submit(rows) for name in names))
+        await asyncio.to_thread(wait_for, lambda: psutil.Process().num_threads() < before + 50)
+
+    asyncio.run(use_their_threads())

@@ -12,12 +12,16 @@ from inference.engine.lifecycle.reconcile import (
     State,
     Unload,
     Wait,
-    next_step,
+    next_steps,
 )
 from registry.contract.serving import Settings
 from registry.contract.specs import ModelInfo, Route, Signature, Source, Spec
 
 MIB = 1 << 20
+
+
+def next_step(state):
+    return next(next_steps(state), None)
 
 
 def spec(name, version=1, job=1, mib=10):
@@ -188,3 +192,23 @@ def test_in_any_order_of_events_the_budget_holds_and_every_request_ends(sizes, r
             break
         now = replace(now, **random.choice(options))
     assert (step, now.requested, coming) == (None, [], [])
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.booleans(), st.booleans()), max_size=8))
+def test_steps_that_are_taken_together_are_those_that_would_be_taken_one_by_one(models):
+    specs = [spec("abcdefgh"[n], mib=mib) for n, (mib, _, _) in enumerate(models)]
+    lazy = "".join(
+        each.name for each, (_, is_lazy, _) in zip(specs, models, strict=True) if is_lazy
+    )
+    loaded = [
+        each
+        for each, (mib, _, is_loaded) in zip(specs, models, strict=True)
+        if is_loaded and mib < 6
+    ]
+    now = state(specs, loaded, requested=specs[::3], lazy=lazy, mib=25)
+    for step in list(next_steps(now)):
+        assert step == next_step(now)
+        if isinstance(step, Load):
+            now = replace(now, loading=[*now.loading, step.spec])
+        elif isinstance(step, Refuse):
+            now = replace(now, failed={**now.failed, key(step.spec): step.spec})

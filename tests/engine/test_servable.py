@@ -3,6 +3,7 @@ import threading
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull
 from inference.engine.execution.servable import Servable
@@ -37,8 +38,11 @@ def load(tmp_path, monkeypatch):
         assert runs.gate.wait(30)
         return real(slot, batch)
 
-    def make(model, **settings):
-        servable = Servable(models.spec(model, tmp_path, **settings))
+    def make(model, force_batching=False, **settings):
+        spec = models.spec(model, tmp_path, **settings)
+        if force_batching:
+            spec = replace(spec, info=replace(spec.info, batchable=True))
+        servable = Servable(spec)
         monkeypatch.setattr(Slot, "run", run)
         return servable, runs
 
@@ -133,7 +137,7 @@ def test_one_bad_request_does_not_fail_its_batch(load):
         large = ops.greater(ops.reduce_max(x, np.int64([0, 1]), False), np.float32(100))
         return ops.reshape(x, ops.select(large, np.int64([-1, 5]), np.int64([-1, 4])), False)
 
-    servable, runs = load(models.unary(fails_on_large_values))
+    servable, runs = load(models.unary(fails_on_large_values), force_batching=True)
     good, bad, also_good = together(servable, [x(1, value=1), x(1, value=999), x(1, value=2)])
     assert len(runs.shapes[0]) == 3
     assert (good[0].tolist(), also_good[0].tolist()) == ([[1] * 4], [[2] * 4])

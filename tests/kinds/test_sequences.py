@@ -6,7 +6,8 @@ import pytest
 from inference.engine import errors
 from inference.engine.datatypes import strings
 from inference.engine.execution.steps import Step
-from inference.engine.lifecycle.reconcile import Load, Refuse, State, next_step
+from inference.engine.kind import Host
+from inference.engine.lifecycle.reconcile import Load, Refuse, State, next_steps
 from inference.engine.runtime import ops, ov
 from inference.kinds.stateful.stateful import Stateful
 from registry.contract.serving import Settings, check_settings
@@ -19,10 +20,11 @@ from tests import models
 def load(tmp_path):
     def load(model=None, scan_seconds=0, check=False, **settings):
         model, settings["stateful"] = model or models.accumulator(), True
+        host = Host(sequence_scan_seconds=scan_seconds)
         if check:
-            return Stateful(models.spec(model, tmp_path, **settings), scan_seconds)
+            return Stateful(models.spec(model, tmp_path, **settings), host)
         spec = models.unchecked(models.save(model, tmp_path)[0], **settings)
-        return Stateful(spec, scan_seconds)
+        return Stateful(spec, host)
 
     return load
 
@@ -213,8 +215,8 @@ def test_a_tensor_cannot_have_a_special_inputs_name(load):
 
 def test_replicas_that_share_a_port_refuse_it(load):
     routes = {"model": Route({1: load().spec})}
-    assert isinstance(next_step(State(routes=routes)), Load)
-    assert isinstance(refusal := next_step(State(routes=routes, replicas=2)), Refuse)
+    assert isinstance(next(next_steps(State(routes=routes))), Load)
+    assert isinstance(refusal := next(next_steps(State(routes=routes, replicas=2))), Refuse)
     assert "--replicas 1" in refusal.reason
 
 

@@ -237,7 +237,9 @@ def test_graphs_and_the_example_pipeline_are_served(tmp_path):
 
 def test_an_exported_registry_serves_the_same(tmp_path):
     with Server(tmp_path / "data") as server:
-        server.serve("m", models.save(models.adder(1), tmp_path), batch_size="1:2")
+        server.serve(
+            "m", models.save(models.adder(1), tmp_path), batch_size="1:2", isolation="none"
+        )
         server.add("m", models.save(models.adder(5), tmp_path))
         server.serve("m/1", [models.linear_onnx(tmp_path / "linear.onnx")], max_batch_size=3)
         server.api.post("models/m/rollback/").raise_for_status()
@@ -246,6 +248,8 @@ def test_an_exported_registry_serves_the_same(tmp_path):
         answers(server, "twice", 2)
         exported = run("export", tmp_path / "out", "--data_dir", server.data_dir)
     assert "the alias default" in exported.stderr and "max_batch_size" in exported.stderr
+    assert "isolation" in exported.stderr
+    assert "isolation" not in (tmp_path / "out/config.json").read_text("utf-8")
     assert "not empty" in run("export", tmp_path / "out", "--data_dir", server.data_dir).stderr
     with Server(tmp_path / "new", "--config_path", tmp_path / "out/config.json") as server:
         assert server.predict("twice", ZERO) == [2] * 4

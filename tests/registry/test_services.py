@@ -11,7 +11,7 @@ from registry.services import jobs
 from registry.services.models import delete_model, reload_model, update_model
 from registry.services.queueing import queue_check
 from registry.services.versions import add_version, delete_version
-from registry.snapshots import build_snapshot
+from registry.snapshots import RouteCache, build_snapshot
 from registry.storage import store
 from tests.registry.conftest import INFO, pass_job, report
 
@@ -190,3 +190,17 @@ def test_a_check_that_fails_while_a_status_is_read_is_not_taken_for_a_success(up
     jobs.fail(jobs.claim(job.pk, worker="test"), error="It does not fit.")
     assert not Fleet().version_status(read_before).settled
     assert "It does not fit." in Fleet().version_status(Version.objects.get(pk=version.pk)).detail
+
+
+def test_a_snapshot_builds_again_only_the_models_that_changed(upload):
+    for name in ("changed", "deleted", "renamed", "same"):
+        upload(name=name, passes=True)
+    cache = RouteCache()
+    before = build_snapshot(cache).routes
+    upload(2, name="changed", passes=True)
+    upload(name="new")
+    Model.objects.filter(name="renamed").update(name="other")
+    Model.objects.filter(name="deleted").delete()
+    after = build_snapshot(cache).routes
+    assert after == build_snapshot().routes
+    assert [name for name in after if after[name] is before.get(name)] == ["same"]

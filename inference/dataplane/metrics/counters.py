@@ -100,6 +100,7 @@ class Metrics:
             calls=list(self.calls.copy().items()),
             texts=list(self.texts.copy().items()),
             meters=[(*key, meter) for key, meter in self._pool.meters.items()],
+            faults=[(*key, faults) for key, faults in self._pool.faults.items()],
             live=True,
             loaded=[servable_metrics(each, self.interfaces) for each in servables],
             open_texts=dict(self.open_texts),

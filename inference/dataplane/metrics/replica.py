@@ -4,7 +4,7 @@ import msgspec
 
 from inference.engine.execution.meter import Durations, Meter
 from registry.contract.latency import BOUNDS
-from registry.contract.specs import Monitoring
+from registry.contract.specs import Faults, Monitoring
 
 # A request's labels: API, method, model, version (0 if none was reached) and interface.
 Call = tuple[str, str, str, int, str]
@@ -69,6 +69,7 @@ class ReplicaMetrics(msgspec.Struct, kw_only=True):
     calls: list[tuple[Call, CallCounts]] = []
     texts: list[tuple[Call, TextCounts]] = []
     meters: list[tuple[str, int, Meter]] = []
+    faults: list[tuple[str, int, Faults]] = []
 
     live: bool = False
     loaded: list[ServableMetrics] = []
@@ -81,4 +82,6 @@ class ReplicaMetrics(msgspec.Struct, kw_only=True):
 
     def counters_only(self) -> "ReplicaMetrics":
         """The part that is kept after the replica has died: its counters, but not its gauges."""
-        return ReplicaMetrics(calls=self.calls, texts=self.texts, meters=self.meters)
+        return ReplicaMetrics(
+            calls=self.calls, texts=self.texts, meters=self.meters, faults=self.faults
+        )

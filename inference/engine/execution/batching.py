@@ -14,6 +14,8 @@ class QueuedRequest(msgspec.Struct, eq=False):
     future: asyncio.Future[Outputs]
     arrived: float
     timeout_seconds: float  # Counted from its arrival.
+    id: bytes = b""  # For the log.
+    reruns: int = 0
     rows: int = 0
     # Requests with equal keys can share a batch. A request with no key runs alone.
     batch_key: list[tuple[int, ...]] | None = None
@@ -23,7 +25,7 @@ class BatchQueue:
     """First in, first out, except that later requests may join the oldest request's batch."""
 
     def __init__(self, max_rows: int) -> None:
-        self._max_rows = max_rows
+        self.max_rows = max_rows
         # An ordered set, so that a cancelled request is removed in constant time.
         self._requests: dict[QueuedRequest, None] = {}
 
@@ -37,13 +39,18 @@ class BatchQueue:
         self._requests[request] = None
         if isinstance(request.inputs, ZeroCopyInputList) and request.inputs.unbatchable:
             return
-        if self._max_rows > 1 and 0 < (rows := len(request.inputs[0])) < self._max_rows:
+        if self.max_rows > 1 and 0 < (rows := len(request.inputs[0])) < self.max_rows:
             batch_key = []
             for tensor in request.inputs:
                 if len(tensor) != rows:
                     return  # Its inputs rely on broadcasting, which batching would break.
                 batch_key.append(tensor.shape[1:])
             request.rows, request.batch_key = rows, batch_key
+
+    def put_back(self, requests: list[QueuedRequest]) -> None:
+        for request in requests:
+            request.reruns += 1
+        self._requests = dict.fromkeys(requests) | self._requests
 
     def discard(self, request: QueuedRequest) -> None:
         self._requests.pop(request, None)
@@ -52,8 +59,8 @@ class BatchQueue:
         """The next batch, and whether more requests could still join it."""
         requests = iter(self._requests)
         oldest = next(requests)
-        batch, room = [oldest], self._max_rows - oldest.rows
-        if oldest.batch_key is None:
+        batch, room = [oldest], self.max_rows - oldest.rows
+        if oldest.batch_key is None or room <= 0:
             return batch, False
         for request in requests:
             if request.batch_key == oldest.batch_key and request.rows <= room:

@@ -5,11 +5,15 @@ good requests fail too. A new infer request does not cure that, but compiling ag
 """
 
 import threading
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
+from inference.engine import memory
 from inference.engine.errors import LoadError
+from inference.engine.execution.shrinking import Shrinker
 from inference.engine.execution.slot import Inputs, Outputs, Slot
 from inference.engine.graph import loading
 from inference.engine.graph.signatures import signature_of
@@ -30,16 +34,23 @@ class Compilation:
         self.slots = [
             Slot(compiled, self.signature) for _ in range(spec.source.settings.nireq or advised)
         ]
-        self.needs_recompile = False
+        self.needs_recompile, self.dynamic, self._compiled = False, model.is_dynamic(), compiled
+
+    def shrink(self) -> None:
+        """Frees the buffers that inferences have grown. No slot may be running."""
+        self.slots = [Slot(self._compiled, self.signature) for _ in self.slots]
+        self._compiled.release_memory()
 
 
 class RecompilingModel:
-    """Any thread may call it, but each slot number is for one thread at a time."""
+    """Any thread may call it."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._replacing = threading.Lock()
         self.current = Compilation(spec)
+        self.slot_locks = [threading.Lock() for _ in self.current.slots]
+        self._shrinker = Shrinker(self._shrink)
 
     def infer(self, slot: int, batch: Sequence[Inputs]) -> Outputs:
         """Recompiles first if an earlier inference failed. That can raise `LoadError`."""
@@ -48,12 +59,16 @@ class RecompilingModel:
                 with self._replacing:
                     if self.current.needs_recompile:
                         self.current = Compilation(self._spec)
-            compiled = self.current
-            try:
-                outputs = compiled.slots[slot].run(batch)
-            except RuntimeError:
-                compiled.needs_recompile = True
-                raise
+            with self.slot_locks[slot]:
+                compiled, started = self.current, time.monotonic()
+                try:
+                    outputs = compiled.slots[slot].run(batch)
+                except RuntimeError:
+                    compiled.needs_recompile = True
+                    raise
+                finally:
+                    if compiled.dynamic:
+                        self._shrinker.ran(time.monotonic() - started)
             # If another slot failed meanwhile, these outputs may be wrong, so run again.
             if not compiled.needs_recompile:
                 return outputs
@@ -64,6 +79,16 @@ class RecompilingModel:
         outputs = copy.slots[slot].run([inputs])
         self.current = copy
         return outputs
+
+    def _shrink(self) -> bool:
+        with ExitStack() as held, suppress(RuntimeError):  # Not every device can free its buffers.
+            for lock in self.slot_locks:
+                if not lock.acquire(timeout=0.05):  # Waiting longer would hold up the other slots.
+                    return False
+                held.callback(lock.release)
+            self.current.shrink()
+        memory.release_to_os()
+        return True
 
 
 def read_unchanged(spec: Spec) -> ov.Model:

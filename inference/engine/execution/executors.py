@@ -45,10 +45,10 @@ class RestartableExecutor(Executor):
         with self._lock:
             return self._executor.submit(fn, *args, **kwargs)
 
-    def end(self) -> None:
+    def end(self, *, wait: bool = True) -> None:
         with self._lock:
             old, self._executor = self._executor, ExitSafeExecutor(*self._arguments)
-        old.shutdown()
+        old.shutdown(wait)
 
 
 class DaemonExecutor(Executor):

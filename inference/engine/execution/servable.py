@@ -1,38 +1,39 @@
 """A loaded tensor model: a bounded queue in front of a few infer slots.
 
-A slot is one OpenVINO infer request with a thread of its own, and runs one batch at a time.
+A slot is one OpenVINO infer request, and runs one batch at a time. The backend says where.
 """
 
 import asyncio
-import logging
 import time
-from collections.abc import Coroutine, Mapping, Sequence
+import weakref
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
+from inference import request_ids
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull, ServingError
+from inference.engine.execution.backend import Results
 from inference.engine.execution.batching import BatchQueue, QueuedRequest
-from inference.engine.execution.executors import RestartableExecutor
 from inference.engine.execution.futures import as_future
 from inference.engine.execution.meter import Meter
-from inference.engine.execution.runner import Runner
 from inference.engine.execution.slot import Inputs, Outputs
 from inference.engine.execution.validation import conform
-from inference.engine.execution.zero_copy import ZeroCopyInputList, ZeroCopyInputs
+from inference.engine.execution.zero_copy import ZeroCopyInputList, ZeroCopyInputs, require_on_host
 from inference.engine.interfaces import TakesTensors
+from inference.engine.isolation.placing import open_backend
+from inference.engine.kind import NO_HOST, Host
 from inference.engine.media.encoded import adapt, needs_adapting
-from inference.engine.runtime import as_load_error, explain
+from registry.contract.isolation import Placement
 from registry.contract.specs import Spec
 
-logger = logging.getLogger(__name__)
-
 SWEEP_SECONDS = 0.01
-
-Results = Sequence[Outputs | ServingError]
+_RESTART_SECONDS = 10
 
 _NO_FUTURE: Any = None
+_request_id = request_ids.current.get
 
 
 class Servable(TakesTensors):
@@ -41,22 +42,21 @@ class Servable(TakesTensors):
     `run_on_caller_thread` is the one method for other threads. It needs no lock, because a thread
     owns a slot once it has popped the slot's number from `_free_slots`.
 
-    A servable works for as long as anything refers to it, and its threads end when it is freed.
+    A servable works for as long as anything refers to it, and frees its backend when it is freed.
     """
 
     meter: Meter
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         self.spec = spec
         self.meter = Meter()
         self._settings = spec.source.settings
-        self._runner = Runner(spec)
-        self.signature = self._runner.signature
-        self.device, self.from_cache = self._runner.device, self._runner.from_cache
-        self._queue = BatchQueue(self._runner.max_rows)
-        self._free_slots = list(range(self._runner.slot_count))
-        # A thread for each slot, because OpenVINO ties a stream to the thread that calls it.
-        self._threads = [RestartableExecutor(1, "slot") for _ in self._free_slots]
+        self._backend = backend = open_backend(spec, host, partial(_fail, weakref.ref(self), host))
+        self._runner, description = backend.runner, backend.description
+        self.signature = description.signature
+        self.device, self.from_cache = description.device, description.from_cache
+        self._queue = BatchQueue(backend.max_rows)
+        self._free_slots = list(range(backend.slot_count))
         self._running: dict[int, list[QueuedRequest]] = {}
         # Unfinished requests that also wait outside the queue, for example to decode images.
         self._preparing_count = 0
@@ -68,9 +68,10 @@ class Servable(TakesTensors):
         # The last batch was one request, run on the event loop, so batching is unlikely to help.
         self._dispatch_at_once = False
         self._loop: asyncio.AbstractEventLoop | None = None
-        with as_load_error("The warm-up failed"):
-            for slot, thread in enumerate(self._threads):
-                thread.submit(self._runner.warm_up, slot).result()
+
+    @property
+    def placement(self) -> Placement:
+        return self._backend.placement
 
     @property
     def idle(self) -> bool:
@@ -84,8 +85,8 @@ class Servable(TakesTensors):
         batches = self._running.copy().values()
         return {
             "ovms_current_requests": sum(map(len, batches)) + self.waiting,
-            "ovms_streams": self._runner.streams,
-            "ovms_infer_req_queue_size": len(self._threads),
+            "ovms_streams": self._backend.description.streams,
+            "ovms_infer_req_queue_size": self._backend.slot_count,
             "ovms_infer_req_active": len(batches),
         }
 
@@ -101,11 +102,14 @@ class Servable(TakesTensors):
             self._check_preparing_limit()
             return self._prepare_and_run(self._adapt_and_run(tensors, max_seconds), max_seconds)
         if isinstance(tensors, ZeroCopyInputs):
-            inputs = ZeroCopyInputList(inputs, tensors, caller_waits=False)
+            if self._runner:
+                inputs = ZeroCopyInputList(inputs, tensors, caller_waits=False)
+            else:
+                require_on_host(tensors, "a model that runs in a model process")
         return self._enqueue(inputs, max_seconds)
 
     def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> Outputs | None:
-        if self._queue or self._settings.batch_wait_ms:
+        if self._queue or self._settings.batch_wait_ms or not self._runner:
             return None
         try:
             inputs = conform(self.signature, tensors)
@@ -135,7 +139,7 @@ class Servable(TakesTensors):
 
     def _check_preparing_limit(self) -> None:
         """Applies the queue's limit to requests that wait outside the queue at first."""
-        running = len(self._threads) * self._runner.max_rows
+        running = self._backend.slot_count * self._backend.max_rows
         if self._preparing_count >= self._settings.max_queue_size + running:
             raise self.queue_full_error()
 
@@ -144,10 +148,15 @@ class Servable(TakesTensors):
     ) -> asyncio.Future[Outputs]:
         """Runs `work`, which prepares a request and then queues it, under a single deadline."""
         future, limit = as_future(work), self._settings.timeout_seconds
-        seconds = min(max_seconds or limit, limit)
+        arrived, seconds = time.monotonic(), min(max_seconds or limit, limit)
+
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
-            if not future.done():
+            nonlocal timer
+            if self._is_excused(arrived, seconds, time.monotonic()):
+                timer = future.get_loop().call_later(SWEEP_SECONDS, expire)
+            elif not future.done():
                 future.set_exception(self._deadline_error(seconds))
 
         def end(_: object) -> None:
@@ -177,7 +186,9 @@ class Servable(TakesTensors):
         seconds = (
             min(max_seconds, settings.timeout_seconds) if max_seconds else settings.timeout_seconds
         )
-        request = QueuedRequest(inputs, loop.create_future(), time.monotonic(), seconds)
+        request = QueuedRequest(
+            inputs, loop.create_future(), time.monotonic(), seconds, _request_id()
+        )
         self._queue.add(request)
         if self._free_slots and not self._dispatching:
             if self._dispatch_at_once:
@@ -204,10 +215,20 @@ class Servable(TakesTensors):
     def _still_wanted(self, request: QueuedRequest, now: float) -> bool:
         if request.future.done():
             return False
-        if now - request.arrived < request.timeout_seconds:
+        seconds = request.timeout_seconds
+        if now - request.arrived < seconds or self._is_excused(request.arrived, seconds, now):
             return True
-        request.future.set_exception(self._deadline_error(request.timeout_seconds))
+        request.future.set_exception(self._deadline_error(seconds))
         return False
+
+    def _is_excused(self, arrived: float, seconds: float, now: float) -> bool:
+        """Whether a request may outlast its timeout. A caller's own, shorter one always holds."""
+        if (
+            seconds < self._settings.timeout_seconds
+            or now - arrived > 3 * seconds + _RESTART_SECONDS
+        ):
+            return False
+        return self._backend.excuses_delay(now)
 
     def _dispatch(self, loop: asyncio.AbstractEventLoop) -> None:
         self._dispatching = False
@@ -239,7 +260,7 @@ class Servable(TakesTensors):
         self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[QueuedRequest], now: float
     ) -> None:
         inputs = [request.inputs for request in batch]
-        results = self._runner.run_inline(slot, inputs)
+        results = self._runner.run_inline(slot, inputs) if self._runner else None
         self._dispatch_at_once = results is not None and len(batch) == 1
         if results:
             self._free_slots.append(slot)
@@ -247,33 +268,34 @@ class Servable(TakesTensors):
             _deliver(batch, results)
         else:
             self._running[slot] = batch
-            self._threads[slot].submit(self._run, loop, slot, batch, now)
-
-    def _run(
-        self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[QueuedRequest], started: float
-    ) -> None:
-        """Runs on the slot's thread."""
-        try:
-            inputs = [request.inputs for request in batch]
-            results = self._runner.run(slot, inputs, lambda index: not batch[index].future.done())
-        except Exception as error:
-            logger.exception("Model '%s' failed", self.spec.name)
-            results = [ServingError(f"Inference failed: {explain(error)}") for _ in batch]
-        loop.call_soon_threadsafe(self._finish, loop, slot, results, started)
+            self._backend.start(loop, slot, batch, partial(self._finish, loop, slot, now))
 
     def _finish(
-        self, loop: asyncio.AbstractEventLoop, slot: int, results: Results, started: float
+        self, loop: asyncio.AbstractEventLoop, slot: int, started: float, results: Results
     ) -> None:
         batch = self._running.pop(slot)
         self.meter.ran(batch, started)
         self._free_slots.append(slot)
+        if not self._runner:  # After a fault, a model process's backend changes its limits.
+            backend = self._backend
+            free = [n for n in range(backend.slot_count) if n not in self._running]
+            self._free_slots = free[: max(0, backend.slot_count - len(self._running))]
+            self._queue.max_rows = backend.max_rows
+            if again := [each for each, got in zip(batch, results, strict=True) if got is None]:
+                self._queue.put_back(again)
         self._dispatch(loop)
         _deliver(batch, results)
 
 
+def _fail(reference: "weakref.ref[Servable]", host: Host, reason: str) -> None:
+    if servable := reference():
+        servable.fault = reason
+        host.on_fault()
+
+
 def _deliver(batch: list[QueuedRequest], results: Results) -> None:
     for request, result in zip(batch, results, strict=True):
-        if request.future.done():
+        if result is None or request.future.done():
             continue
         if isinstance(result, ServingError):
             request.future.set_exception(result)

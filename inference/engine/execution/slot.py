@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from inference.engine.datatypes import DTYPES, Tensor, strings
+from inference.engine.datatypes import DTYPES, FROM_OPENVINO, NAMES, Tensor, strings
+from inference.engine.errors import InvalidInput
 from inference.engine.execution.zero_copy import (
+    OPENVINO_TYPES,
     ZeroCopyInputList,
     ZeroCopyRequest,
     require_on_host,
@@ -17,7 +19,7 @@ from registry.contract.specs import Signature
 Inputs = Sequence[Tensor]  # In the signature's order, as are the outputs.
 Outputs = list[Tensor]
 # A stateful model's variables, by name. Empty means their initial values.
-SequenceState = dict[str, ov.Tensor]
+SequenceState = dict[str, Tensor]
 
 
 class WithState(list[Tensor]):
@@ -39,6 +41,7 @@ class Slot:
         self._input_dtypes = [DTYPES[spec.datatype] for spec in signature.inputs]
         self._output_dtypes = [DTYPES[spec.datatype] for spec in signature.outputs]
         self._buffers: list[Tensor | None] = [None] * len(signature.inputs)
+        self._has_flag = len(compiled.outputs) > len(signature.outputs)  # See `index_guards`.
         self._variables = self._request.query_state()
         # The blocking call also converts every output, which for strings is slow and warns.
         self._use_sync_infer = _reports_errors_when_blocking(compiled) and not any(
@@ -75,9 +78,7 @@ class Slot:
         state = batch[0].state if isinstance(batch[0], WithState) else None
         for variable in self._variables:
             if state:
-                variable.state = _copy(
-                    state[variable.name]
-                )  # A device may write to what it is given.
+                variable.state = _copy_in(state[variable.name])
             else:
                 variable.reset()  # One client's request must not affect another's.
         self._infer(self._request)
@@ -87,9 +88,7 @@ class Slot:
         ]
         if state is None:
             return outputs
-        return WithState(
-            outputs, {variable.name: _copy(variable.state) for variable in self._variables}
-        )
+        return WithState(outputs, {each.name: _read_state(each.state) for each in self._variables})
 
     def _resized(self, index: int, shape: tuple[int, ...]) -> Tensor:
         self._buffers[index] = None
@@ -109,6 +108,11 @@ class Slot:
         else:
             request.start_async()
             request.wait()
+        if self._has_flag and request.get_output_tensor(len(self._output_dtypes)).data:
+            raise InvalidInput(
+                "The request holds an index that is out of range. The model would have written "
+                "outside one of its tensors."
+            )
 
 
 def _reports_errors_when_blocking(compiled: ov.CompiledModel) -> bool:
@@ -127,11 +131,18 @@ def _string_tensor(parts: list[Tensor], shape: tuple[int, ...]) -> ov.Tensor:
     return tensor
 
 
-def _copy(tensor: ov.Tensor) -> ov.Tensor:
-    copy = ov.Tensor(tensor.element_type, tensor.shape)
-    if tensor.size:
-        tensor.copy_to(copy)
-    return copy
+def _copy_in(array: Tensor) -> ov.Tensor:
+    """A copy, since a device may write to what it is given."""
+    if array.dtype.hasobject:
+        return _string_tensor([array], array.shape)
+    tensor = ov.Tensor(OPENVINO_TYPES[NAMES[array.dtype]], ov.Shape(array.shape))
+    if array.size:
+        tensor.data.view(array.dtype)[...] = array
+    return tensor
+
+
+def _read_state(state: ov.Tensor) -> Tensor:
+    return _copy_out(state, DTYPES[FROM_OPENVINO[state.element_type.get_type_name()]])
 
 
 def _copy_out(tensor: ov.Tensor, dtype: np.dtype) -> Tensor:

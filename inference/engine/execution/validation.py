@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, INTEGERS, NAMES, Tensor
 from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.execution.steps import SPECIAL_INPUTS
@@ -116,6 +117,7 @@ def _converted(spec: TensorSpec, tensor: Tensor) -> Tensor:
                 f"Input '{spec.name}' holds {value}, which does not fit the model's "
                 f"{spec.datatype}."
             )
+    quotas.count(tensor.size * dtype.itemsize)
     return tensor.astype(dtype)
 
 

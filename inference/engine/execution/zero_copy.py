@@ -12,7 +12,7 @@ from registry.contract.specs import Signature, TensorSpec
 
 Native: TypeAlias = ov.Tensor | ov.RemoteTensor
 
-_TYPES = {datatype: getattr(ov.Type, name) for name, datatype in FROM_OPENVINO.items()}
+OPENVINO_TYPES = {datatype: getattr(ov.Type, name) for name, datatype in FROM_OPENVINO.items()}
 
 
 class ZeroCopyInputs(dict[str, Tensor]):
@@ -91,7 +91,7 @@ class ZeroCopyRequest:
             self._set_native(self._compiled.output(index), spec, native)
             return None
         if shape is None:  # The output's size is known only after the inference.
-            empty = ov.Tensor(_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
+            empty = ov.Tensor(OPENVINO_TYPES[spec.datatype], ov.Shape(_least_shape(spec)))
             self._request.set_output_tensor(index, empty)
             return None
         array = ordered.outputs.get(spec.name)
@@ -144,10 +144,12 @@ def array_of(tensor: Native, datatype: str) -> Tensor:
 
 def _wrapped(array: Tensor, spec: TensorSpec) -> ov.Tensor:
     if not array.size:
-        return ov.Tensor(_TYPES[spec.datatype], ov.Shape(array.shape))
+        return ov.Tensor(OPENVINO_TYPES[spec.datatype], ov.Shape(array.shape))
     if array.ndim and spec.datatype != "BF16":  # This constructor takes neither scalars nor BF16.
         return ov.Tensor(array, shared_memory=True)
-    return ov.Tensor(array.reshape(-1).view(np.uint8), ov.Shape(array.shape), _TYPES[spec.datatype])
+    return ov.Tensor(
+        array.reshape(-1).view(np.uint8), ov.Shape(array.shape), OPENVINO_TYPES[spec.datatype]
+    )
 
 
 def _can_hold_output(

@@ -1,27 +1,11 @@
 """Guards for inputs that OpenVINO's CPU plugin neither handles nor refuses."""
 
-import numpy as np
-
+from inference.engine.graph.safety.dataflow import consumers, downstream
+from inference.engine.graph.safety.index_guards import own_outputs
 from inference.engine.runtime import ops, ov
 
 # These give a defined answer for an empty input, as when a key-value cache starts out.
 _TAKE_EMPTY = frozenset({"Concat", "ShapeOf", "ReduceSum"})
-
-
-def clamp_indices(model: ov.Model) -> None:
-    """GatherND does not check its indices, so a request could read any memory, or crash us."""
-    for node in model.get_ops():
-        if node.get_type_name() != "GatherND":
-            continue
-        data, indices = node.input_values()
-        depth = indices.get_partial_shape()
-        if depth.rank.is_dynamic or (depth := list(depth)[-1]).is_dynamic:
-            continue
-        axes = np.arange(depth.get_length()) + node.get_attributes()["batch_dims"]
-        sizes = ops.convert_like(ops.gather(ops.shape_of(data), axes, np.int64(0)), indices)
-        last = ops.subtract(sizes, ops.convert_like(ops.constant(np.int64(1)), indices))
-        clamped = ops.minimum(ops.maximum(indices, ops.negative(sizes)), last)
-        node.input(1).replace_source_output(clamped.output(0))
 
 
 def copy_into_states(model: ov.Model) -> None:
@@ -30,7 +14,7 @@ def copy_into_states(model: ov.Model) -> None:
     we add one that is not. States made from states, such as key-value caches, are safe."""
     if not (assigns := [sink for sink in model.get_sinks() if sink.get_type_name() == "Assign"]):
         return
-    from_states = _downstream([n for n in model.get_ops() if n.get_type_name() == "ReadValue"])
+    from_states = downstream([n for n in model.get_ops() if n.get_type_name() == "ReadValue"])
     for assign in assigns:
         if (value := assign.input_value(0)).get_node().get_name() not in from_states:
             same = ops.logical_or if value.get_element_type() == ov.Type.boolean else ops.maximum
@@ -50,25 +34,10 @@ def stale_when_empty(model: ov.Model) -> tuple[tuple[int, ...], ...]:
     The plugin skips an operation whose input is empty, which leaves the previous request's
     values in its result.
     """
-    results = [result.get_name() for result in model.get_results()]
+    results = [output.get_node().get_name() for output in own_outputs(model)]
     found = []
     for parameter in model.get_parameters():
-        first = [n for n in _consumers(parameter) if n.get_type_name() not in _TAKE_EMPTY]
-        reached = _downstream(first)
+        first = [n for n in consumers(parameter) if n.get_type_name() not in _TAKE_EMPTY]
+        reached = downstream(first)
         found.append(tuple(index for index, name in enumerate(results) if name in reached))
     return tuple(found)
-
-
-def _downstream(nodes: list[ov.Node]) -> set[str]:
-    """The names of these nodes, and of every node that is computed from them."""
-    reached, waiting = set(), list(nodes)
-    while waiting:
-        node = waiting.pop()
-        if node.get_name() not in reached:
-            reached.add(node.get_name())
-            waiting += _consumers(node)
-    return reached
-
-
-def _consumers(node: ov.Node) -> list[ov.Node]:
-    return [port.get_node() for output in node.outputs() for port in output.get_target_inputs()]

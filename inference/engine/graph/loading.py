@@ -10,6 +10,7 @@ from inference.engine.graph import cache, hazards
 from inference.engine.graph.mapping import read_mapping
 from inference.engine.graph.reading import core_that_read, read_graph
 from inference.engine.graph.reshaping import apply_settings
+from inference.engine.graph.safety.index_guards import guard_indices
 from inference.engine.graph.signatures import signature_of
 from inference.engine.graph.static_shapes import shape_for_npu
 from inference.engine.graph.warmup import likely_shapes
@@ -23,7 +24,7 @@ from registry.contract.specs import Source
 def read_model(source: Source) -> ov.Model:
     model = apply_settings(read_graph(source), source.settings, read_mapping(source))
     shape_for_npu(model, source)
-    hazards.clamp_indices(model)
+    guard_indices(model)
     hazards.copy_into_states(model)
     return model
 

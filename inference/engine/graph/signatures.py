@@ -8,6 +8,7 @@ import msgspec
 
 from inference.engine.datatypes import FROM_OPENVINO
 from inference.engine.errors import LoadError
+from inference.engine.graph.safety.index_guards import own_outputs
 from inference.engine.runtime import ov
 from registry.contract.shapes import Dimension, Shape
 from registry.contract.specs import Signature, TensorSpec
@@ -44,14 +45,15 @@ class Corrections(msgspec.Struct, frozen=True):
 
 def signature_of(model: ov.Model) -> Signature:
     has_info = model.has_rt_info("model_info")
-    inputs, outputs = _tensor_specs(model.inputs, "in"), _tensor_specs(model.outputs, "out")
+    results = own_outputs(model)
+    inputs, outputs = _tensor_specs(model.inputs, "in"), _tensor_specs(results, "out")
     corrections = Corrections.of(model)
     taken = {spec.name for spec in inputs}
     return Signature(
         inputs=inputs,
         outputs=outputs,
         input_aliases=_aliases(inputs, [corrections.names(port) for port in model.inputs]),
-        output_aliases=_aliases(outputs, [port.get_names() for port in model.outputs]),
+        output_aliases=_aliases(outputs, [port.get_names() for port in results]),
         optional_inputs=tuple(spec for spec in corrections.dropped if spec.name not in taken),
         model_info=_as_text(model.get_rt_info("model_info").value) if has_info else {},
     )

@@ -24,6 +24,30 @@ class Split(NamedTuple):
         return self.versions[bisect(self.bounds, draw)]
 
 
+class Aliases(NamedTuple):
+    """Where one model's aliases point, and what that was worked out from."""
+
+    splits: dict[str, Split]
+    awaited: list[int]  # Versions that an alias will move to once they are loaded.
+    route: Route
+    loaded: list[int]
+    pending_reloads: list[int]
+
+
+def resolve_aliases(
+    route: Route, before: Aliases | None, loaded: list[int], pending_reloads: list[int]
+) -> Aliases:
+    if before and before.route is route and before[-2:] == (loaded, pending_reloads):
+        return before  # Most changes concern other models.
+    splits, awaited = {}, []
+    for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
+        earlier, weights = before.splits.get(alias) if before else None, route.weights(alias)
+        splits[alias] = resolve_alias(route, alias, earlier, loaded, pending_reloads)
+        if splits[alias] != Split.of(weights):
+            awaited += [number for number in weights if number in route.specs]
+    return Aliases(splits, awaited, route, loaded, pending_reloads)
+
+
 def resolve_alias(
     route: Route,
     alias: str,

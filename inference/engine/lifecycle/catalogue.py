@@ -4,16 +4,19 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
 from inference.engine.interfaces import Loaded
-from inference.engine.lifecycle.aliases import Split, resolve_alias
+from inference.engine.lifecycle.aliases import Aliases, resolve_aliases
 from inference.engine.lifecycle.reconcile import Key
 from registry.contract.releases import DEFAULT
-from registry.contract.specs import ServableReport, Snapshot, Spec
+from registry.contract.specs import Faults, ServableReport, Snapshot, Spec
 
 VersionSelector = int | str | None  # What a request names: a version, an alias, or neither.
+
+_NO_FAULTS = Faults()
 
 
 class Failure(NamedTuple):
@@ -46,27 +49,29 @@ class Catalogue:
         self._failures = dict(failures)
         self._pending_reloads = frozenset(pending_reloads)
         self._numbers = _by_model(self._loaded)
-        self._splits: dict[tuple[str, str], Split] = {}
-        # Versions that must load before an alias can move to them.
-        self.alias_targets: list[Key] = []
-        earlier, awaited = before._splits if before else {}, _by_model(pending_reloads)
+        self._aliases: dict[str, Aliases] = {}
+        earlier, awaited = before._aliases if before else {}, _by_model(pending_reloads)
         for name, route in snapshot.routes.items():
-            here = self._numbers.get(name, ()), awaited.get(name, ())
-            for alias in {*route.aliases, *([DEFAULT] if route.default else ())}:
-                split = resolve_alias(route, alias, earlier.get((name, alias)), *here)
-                self._splits[name, alias], weights = split, route.weights(alias)
-                if split != Split.of(weights):
-                    self.alias_targets += [
-                        (name, number) for number in weights if number in route.specs
-                    ]
+            here = self._numbers.get(name, []), awaited.get(name, [])
+            self._aliases[name] = resolve_aliases(route, earlier.get(name), *here)
+        # Versions that must load before an alias can move to them.
+        self.alias_targets = [
+            (name, n) for name, each in self._aliases.items() for n in each.awaited
+        ]
+
+    @cached_property
+    def memory(self) -> int:
+        return sum(each.spec.info.memory for each in self._loaded.values())
 
     def choose(self, name: str, selector: VersionSelector, draw: float = 0.0) -> int:
         """The version for a request, or 0 if there is none. `draw` is a random number from 0 to 1,
         which picks a version when an alias splits its traffic."""
         if isinstance(selector, int):
             return selector
-        split = self._splits.get((name, selector or DEFAULT))
-        return split.pick(draw) if split else 0
+        try:
+            return self._aliases[name].splits[selector or DEFAULT].pick(draw)
+        except KeyError:
+            return 0
 
     def fallback(self, pipeline: Spec, name: str, draw: float = 0.0) -> int | None:
         """The version that a pipeline calls in place of a model's default, if that does not fit.
@@ -132,7 +137,7 @@ class Catalogue:
     def failures(self) -> list[Failure]:
         return list(self._failures.values())
 
-    def reports(self) -> list[ServableReport]:
+    def reports(self, faults: Mapping[Key, Faults] = {}) -> list[ServableReport]:
         reports = [
             ServableReport(
                 *(each.spec.version_id, each.spec.job, "serving"),
@@ -140,6 +145,9 @@ class Catalogue:
                 memory=each.spec.info.memory,
                 load_seconds=each.load_seconds,
                 from_cache=each.from_cache,
+                isolation=each.placement.isolation,
+                isolation_reason=each.placement.reason,
+                faults=faults.get((each.spec.name, each.spec.version), _NO_FAULTS),
             )
             for each in self.servables()
         ]

@@ -14,7 +14,7 @@ from inference.engine.lifecycle.catalogue import Catalogue, Unloaded, VersionSel
 from inference.engine.lifecycle.manager import ModelManager, Options
 from inference.engine.lifecycle.reconcile import Key
 from inference.engine.lifecycle.references import References
-from registry.contract.specs import Snapshot, Spec
+from registry.contract.specs import Faults, Snapshot, Spec
 
 
 class Pool:
@@ -41,6 +41,10 @@ class Pool:
     def meters(self) -> dict[Key, Meter]:
         """Includes versions that have been unloaded since, so that no counter ever falls."""
         return self._manager.meters.copy()
+
+    @property
+    def faults(self) -> dict[Key, Faults]:
+        return self._manager.faults.read()
 
     def apply(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot

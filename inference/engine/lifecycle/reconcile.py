@@ -1,6 +1,6 @@
-"""Decides the next thing to load or unload, and whether it fits. It changes nothing itself."""
+"""Decides what to load or unload, and whether it fits. It changes nothing itself."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -54,23 +54,30 @@ class Wait(NamedTuple):
     """There is more to load, but not before a load or a request that is under way has ended."""
 
 
-Step = Load | Unload | Refuse | Wait | None
+Step = Load | Unload | Refuse | Wait
 
 
-def next_step(state: State) -> Step:
-    """A replaced version is unloaded only once every wanted version of its model is loaded."""
+def next_steps(state: State) -> Iterator[Step]:
+    """The steps that can be taken now, in order. There are none once all is as it should be.
+
+    A replaced version is unloaded only once every wanted version of its model is loaded.
+    """
     wanted = _wanted(state)
     alive = {key: each for key, each in state.loaded.items() if each.alive}
     incomplete = {name for name, version in wanted if (name, version) not in alive}
+    unloads = []
     for key, each in state.loaded.items():
         if key not in wanted and key[0] not in incomplete:
-            return Unload(key)
-        if _has_idled(each, state) and key not in state.requested:
-            return Unload(key, "as it was idle")
+            unloads.append(Unload(key))
+        elif _has_idled(each, state) and key not in state.requested:
+            unloads.append(Unload(key, "as it was idle"))
+    if unloads:
+        yield from unloads
+        return
 
     serving, busy = {name for name, _ in alive}, {spec.name for spec in state.loading}
     used = _memory([*(each.spec for each in alive.values()), *state.loading])
-    reserved, waiting = 0, bool(busy)
+    reserved, waiting, started = 0, bool(busy), False
     for key, spec in wanted.items():
         if (
             (key in alive and alive[key].spec == spec)
@@ -82,16 +89,26 @@ def next_step(state: State) -> Step:
         ):
             continue
         if state.replicas > 1 and (reason := kind_of(spec).single_replica):
-            return Refuse(spec, reason.format(state.replicas))
+            yield Refuse(spec, reason.format(state.replicas))
+            continue
         need = spec.info.memory
         if (excess := used + reserved + need - state.budget) > 0:
+            if started:
+                return  # Making room needs a state that includes the new loads.
             if step := _make_room(spec, excess, alive, state):
-                return step
+                yield step
+                if isinstance(step, Unload):
+                    return
+                continue
         elif used + state.draining + need <= state.budget:
-            return Load(spec)
+            yield Load(spec)
+            used, started = used + need, True
+            busy.add(key[0])
+            continue
         # Later versions may not take the memory that this version waits for.
         reserved, waiting = reserved + need, True
-    return Wait() if waiting else None
+    if waiting:
+        yield Wait()
 
 
 def _wanted(state: State) -> dict[Key, Spec]:
@@ -100,10 +117,14 @@ def _wanted(state: State) -> dict[Key, Spec]:
     keys = [(name, n) for name, route in routes.items() if not route.on_demand for n in route.specs]
     keys += [(name, n) for name, n in state.loaded if name in routes and n in routes[name].specs]
     keys += state.alias_targets
-    ordered = [
-        *state.requested,
-        *sorted(keys, key=lambda key: (routes[key[0]].rank(key[1]), -key[1])),
-    ]
+
+    def priority(key: Key) -> tuple[int, int]:
+        route, loaded = routes[key[0]], state.loaded.get(key)
+        if loaded and loaded.alive and loaded.spec is route.specs[key[1]]:
+            return 0, 0  # It needs no load, and ranking every version would slow each change.
+        return route.rank(key[1]), -key[1]
+
+    ordered = [*state.requested, *sorted(keys, key=priority)]
     return {(name, version): routes[name].specs[version] for name, version in ordered}
 
 
@@ -122,7 +143,9 @@ def _replaces(new: Spec, old: Spec, state: State) -> bool:
     return retired or (old.name, old.version) == (new.name, new.version)
 
 
-def _make_room(spec: Spec, excess: int, alive: Mapping[Key, LoadedVersion], state: State) -> Step:
+def _make_room(
+    spec: Spec, excess: int, alive: Mapping[Key, LoadedVersion], state: State
+) -> Step | None:
     """Unloads a version or refuses `spec`. None means that there will be room once other loads have
     ended and served their requests."""
     outgoing = [key for key, each in alive.items() if _replaces(spec, each.spec, state)]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -68,11 +68,11 @@ class References:
         with self._lock:
             return [pending[:3] for pending in self._pending_loads.values()]
 
-    def notify_waiters(self, name: str | None = None) -> None:
-        """Wakes the requests that wait for the model `name`, or all of them if it is None."""
+    def notify_waiters(self, names: Container[str | None]) -> None:
+        """Wakes the requests that wait for these models, or all requests if None is among them."""
         with self._lock:
             pending_loads = list(self._pending_loads.items())
         for changed, pending in pending_loads:
-            if name in (None, pending.name):
+            if None in names or pending.name in names:
                 with suppress(RuntimeError):  # Its loop has closed.
                     pending.loop.call_soon_threadsafe(changed.set)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.execution.validation import MAX_PADDED_STRING_BYTES, resolve_aliases
@@ -84,4 +85,5 @@ def _padded(spec: TensorSpec, texts: Tensor) -> Tensor:
             f"Input '{spec.name}' has {texts.size:,} strings, padded to {width:,} bytes; their "
             f"product may be {MAX_PADDED_STRING_BYTES:,} at most. Send the long ones separately."
         )
+    quotas.count(width * texts.size)
     return texts.ravel().astype(f"S{width}").view(np.uint8).reshape(texts.size, width)

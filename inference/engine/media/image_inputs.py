@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.errors import BadRequest, InvalidInput, TooLarge
 from inference.engine.media import pictures
@@ -90,6 +91,7 @@ def _empty(spec: TensorSpec, shape: list[int]) -> Tensor:
             f"The images of input '{spec.name}' would make a tensor of {shape}, which is more "
             f"than {MAX_TENSOR_BYTES:,} bytes. Send fewer, or smaller ones."
         )
+    quotas.count(math.prod(shape) * dtype.itemsize)
     return np.empty(shape, dtype)
 
 

@@ -48,7 +48,7 @@ class ClassifierKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.kinds.classifier.classifier import Classifier
 
-        return Classifier(spec)
+        return Classifier(spec, host)
 
     def text_length(self, signature: Signature, source: Source) -> int | None:
         from inference.kinds.classifier.metadata import padded_length

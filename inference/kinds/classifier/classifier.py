@@ -8,6 +8,7 @@ from inference.engine.datatypes import Tensor
 from inference.engine.errors import ServingError
 from inference.engine.execution.servable import Servable
 from inference.engine.interfaces import Classified, Classifies
+from inference.engine.kind import NO_HOST, Host
 from inference.engine.side_files import SideFiles
 from inference.engine.text.batches import TokenBatches
 from inference.engine.text.texts import Texts
@@ -17,7 +18,7 @@ _INLINE_VALUES = 1 << 14
 
 
 class Classifier(Servable, Classifies):
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         assert spec.info.classifier
         self.metadata = metadata = spec.info.classifier
         if metadata.recipe:
@@ -30,7 +31,7 @@ class Classifier(Servable, Classifies):
             # A decoder that knows no padding token reads its answer off the last position.
             pad_id = files.json("config.json").get("pad_token_id")
             self._tokens = TokenBatches(spec, metadata.output, metadata.context_length, pad_id)
-        super().__init__(spec)
+        super().__init__(spec, host)
 
     async def classify_images(self, images: list[str]) -> Classified:
         return await self._classified(await self._images.run(self, images))

@@ -1,5 +1,6 @@
 """Finds the outputs that a graph has turned into probabilities itself."""
 
+from inference.engine.graph.safety.index_guards import own_outputs
 from inference.engine.graph.signatures import port_names
 from inference.engine.runtime import ov
 
@@ -11,7 +12,8 @@ _KEEP_VALUES = frozenset(
 
 
 def probability_outputs(model: ov.Model) -> frozenset[str]:
-    ports = zip(port_names(model.outputs, "out"), model.outputs, strict=True)
+    outputs = own_outputs(model)
+    ports = zip(port_names(outputs, "out"), outputs, strict=True)
     return frozenset(name for name, port in ports if _gives_probabilities(port.get_node()))
 
 

@@ -1,10 +1,12 @@
 """Decodes a request's images on threads, a few at a time, and runs them in batches."""
 
 import asyncio
+import math
 from typing import TypeVar
 
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.errors import DeadlineExceeded
 from inference.engine.execution.servable import Servable
@@ -39,6 +41,8 @@ class ImageBatches:
         loop, dtype = asyncio.get_running_loop(), DTYPES[self._input.datatype]
         admitting = loop.run_in_executor(pictures.THREADS, pictures.admit, images)
         (admitted,) = await self._wait([admitting])
+        held = min(len(images), self._batch_size * _BATCHES_AT_ONCE)
+        quotas.count(held * math.prod(self._recipe.size) * len(self._recipe.scale) * dtype.itemsize)
 
         def decode(picture: pictures.Picture) -> asyncio.Future[Tensor]:
             threads = picture.threads

@@ -55,7 +55,7 @@ class EncoderKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.kinds.encoder.encoder import load_encoder
 
-        return load_encoder(spec)
+        return load_encoder(spec, host)
 
     def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         from inference.kinds.encoder.workload import TextWorkload

@@ -7,6 +7,7 @@ import numpy as np
 from inference.engine.errors import BadRequest
 from inference.engine.execution.servable import Servable
 from inference.engine.interfaces import Embeds, Encoded, Reranks, Tokenizes
+from inference.engine.kind import NO_HOST, Host
 from inference.engine.side_files import SideFiles
 from inference.engine.text.batches import Head, TokenBatches
 from inference.engine.text.texts import Row, Texts
@@ -21,13 +22,13 @@ MAX_PASSAGES = 10_000  # For a model that sets no max_allowed_chunks.
 class Encoder(Servable, Tokenizes):
     _head: Head
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         assert spec.info.encoder
         self.metadata = metadata = spec.info.encoder
         files = SideFiles(spec.source)
         self._texts = Texts(files.tokenizer(), metadata.context_length, metadata.lower_case)
         self._pad_id = files.json("config.json").get("pad_token_id") or 0
-        super().__init__(spec)
+        super().__init__(spec, host)
         self._batches = TokenBatches(spec, metadata.output, metadata.context_length, self._pad_id)
 
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
@@ -42,10 +43,10 @@ class Encoder(Servable, Tokenizes):
 
 
 class Embedder(Encoder, Embeds):
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         assert spec.info.encoder
         self._head = heads.EmbeddingHead(spec.info.encoder, SideFiles(spec.source))
-        super().__init__(spec)
+        super().__init__(spec, host)
 
     async def embed(
         self, texts: list[str], *, truncate: bool | None = None, dimensions: int | None = None
@@ -63,10 +64,10 @@ class Embedder(Encoder, Embeds):
 
 
 class Reranker(Encoder, Reranks):
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         self._head = heads.relevance
         self._max_passages = spec.source.settings.max_allowed_chunks or MAX_PASSAGES
-        super().__init__(spec)
+        super().__init__(spec, host)
 
     def check_documents(self, count: int) -> None:
         """Each document makes at least one passage, so too many are refused before tokenizing."""
@@ -101,5 +102,5 @@ class Reranker(Encoder, Reranks):
         return Encoded(scores, tokens)
 
 
-def load_encoder(spec: Spec) -> Embedder | Reranker:
-    return Reranker(spec) if spec.info.kind == RERANK else Embedder(spec)
+def load_encoder(spec: Spec, host: Host = NO_HOST) -> Embedder | Reranker:
+    return Reranker(spec, host) if spec.info.kind == RERANK else Embedder(spec, host)

@@ -34,7 +34,7 @@ class StatefulKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.kinds.stateful.stateful import Stateful
 
-        return Stateful(spec, host.sequence_scan_seconds)
+        return Stateful(spec, host)
 
     def text_length(self, signature: Signature, source: Source) -> int | None:
         return 0 if source.settings.stateful else None  # Padding would end up in the state.

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from inference.engine import quotas
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import InvalidInput
 from inference.engine.execution.servable import Servable
@@ -15,6 +16,7 @@ from inference.engine.execution.slot import Outputs, WithState
 from inference.engine.execution.steps import ID, SPECIAL_INPUTS, Step
 from inference.engine.execution.validation import conform
 from inference.engine.interfaces import KeepsSequences
+from inference.engine.kind import Host
 from inference.engine.media.encoded import adapt
 from inference.kinds.stateful.sequences import Sequences
 from registry.contract.shapes import Dimension
@@ -24,11 +26,11 @@ _ID_OUTPUT = TensorSpec(ID, SPECIAL_INPUTS[ID], (Dimension(1, 1),))
 
 
 class Stateful(Servable, KeepsSequences):
-    def __init__(self, spec: Spec, scan_seconds: float) -> None:
-        super().__init__(spec)
+    def __init__(self, spec: Spec, host: Host) -> None:
+        super().__init__(spec, host)
         settings = spec.source.settings
         self.signature = replace(self.signature, outputs=(*self.signature.outputs, _ID_OUTPUT))
-        scan_seconds = scan_seconds if settings.idle_sequence_cleanup else 0
+        scan_seconds = host.sequence_scan_seconds if settings.idle_sequence_cleanup else 0
         self.sequences = Sequences(spec.name, settings.max_sequence_number, scan_seconds)
 
     def run_on_caller_thread(self, tensors: Mapping[str, Tensor]) -> None:
@@ -47,6 +49,7 @@ class Stateful(Servable, KeepsSequences):
             raise InvalidInput("Give the sequence either in parameters or in inputs, not in both.")
         current = step or Step.of(tensors)
         self._check_preparing_limit()
+        quotas.refuse_if_full()  # Once the step has run, its answer has to be sent.
         sequence, finished = self.sequences.admit(current), False
 
         async def run() -> Outputs:

@@ -27,7 +27,7 @@ class TensorKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.engine.execution.servable import Servable
 
-        return Servable(spec)
+        return Servable(spec, host)
 
 
 KIND = TensorKind()

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from inference.dataplane.tensors import InferRequest
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols.grpc import wire
@@ -120,6 +121,7 @@ def _typed(name: str, datatype: str, shape: list[int], contents: Message) -> Ten
         raise InvalidInput(f"Input '{name}' is {datatype}, which goes in {field}, not {stray[0]}.")
     values = getattr(contents, field)
     check_count(name, shape, len(values))
+    quotas.count(len(values) * DTYPES[datatype].itemsize)
     if datatype == "BYTES":
         return strings(list(values)).reshape(shape)
     given: Tensor = np.asarray(values, wide)

@@ -7,8 +7,9 @@ from functools import partial
 import grpc
 from tritonclient.grpc import service_pb2
 
-from inference.dataplane import quotas, tensors
+from inference.dataplane import tensors
 from inference.dataplane.plane import DataPlane
+from inference.engine import quotas
 from inference.engine.errors import NotReady, ServingError
 from inference.engine.execution import steps
 from inference.engine.lifecycle.catalogue import VersionSelector
@@ -39,7 +40,9 @@ async def infer(
 ) -> None:
     try:
         plane.authorizer.check(peer := Peer(context), scopes.CAN_INFER)
-        quotas.STREAMS.take_for_task()
+        task = asyncio.current_task()
+        assert task
+        quotas.STREAMS.take_for_task(task)
         await _Stream(plane, peer, context).run(stopping)
     except Exception as error:
         fail(context, error)
@@ -74,15 +77,17 @@ class _Stream:
     async def _read(self) -> None:
         while (data := await self._context.read()) is not grpc.aio.EOF:
             task = await self._begin(data, holder := object())
+            # The body's charge moves to the task, which is charged for the tensors and the reply.
+            quotas.MEMORY.take_for_task(task, quotas.MEMORY.held_by(holder), force=True)
+            quotas.MEMORY.give_back(holder)
             self._requests += 1
             self._bytes += len(data)
-            task.add_done_callback(partial(self._release, holder, len(data)))
+            task.add_done_callback(partial(self._release, len(data)))
             while self._requests >= MAX_REQUESTS or self._bytes >= MAX_BYTES:
                 self._has_room.clear()
                 await self._has_room.wait()
 
-    def _release(self, holder: object, size: int, _: Task) -> None:
-        quotas.BODIES.give_back(holder)
+    def _release(self, size: int, _: Task) -> None:
         self._requests -= 1
         self._bytes -= size
         self._has_room.set()
@@ -94,7 +99,7 @@ class _Stream:
             request_id = request.message.id
             name, selector = target(request.message)
             if len(data) > quotas.UNCOUNTED_BYTES:
-                quotas.BODIES.take(holder, len(data))
+                quotas.MEMORY.take(holder, len(data))
         except ServingError as error:
             self._last_reply = start(self._write(_error_reply(request_id, error), self._last_reply))
             return self._last_reply

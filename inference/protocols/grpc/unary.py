@@ -2,9 +2,10 @@
 
 import grpc
 
-from inference.dataplane import quotas, tensors
+from inference.dataplane import tensors
 from inference.dataplane.plane import DataPlane
 from inference.dataplane.selectors import parse_selector
+from inference.engine import quotas
 from inference.engine.errors import BadRequest, ServingError
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.grpc import requests, text
@@ -20,7 +21,7 @@ async def infer(plane: DataPlane, _: object, context: Context) -> bytes:
         if (data := await context.read()) is grpc.aio.EOF:
             raise BadRequest("The call has no request message.")
         if len(data) > quotas.UNCOUNTED_BYTES:
-            quotas.BODIES.take_for_task(len(data))
+            quotas.reserve(len(data))
         request = await requests.receive(data, plane.max_request_bytes)
         name, selector = target(request.message)
         if spec := language_model(plane, name, selector):

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, FLOATS, INTEGERS, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols import json_limits
@@ -30,6 +31,7 @@ def decode(name: str, datatype: str, shape: list[int], data: Any) -> Tensor:
         values = flatten(name, shape, values)
         kinds = set(map(type, values))
     check_count(name, shape, len(values))
+    quotas.count(len(values) * DTYPES[datatype].itemsize)
     accepted, convert = _READERS[datatype]
     if kinds <= accepted:
         try:

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, INTEGERS, Tensor
 from inference.engine.errors import TooLarge
 from registry.contract.limits import TENSOR_ELEMENTS
@@ -58,6 +59,7 @@ def read(body: bytes, span: slice, datatype: str) -> Tensor | None:
             # Not `as_list`, which writes past its memory from 2**24 values on.
             buffer = parser.parse(text).as_buffer(of_type="d" if datatype in _FLOATS else "i")  # type: ignore[union-attr]
             parts.append(_narrowed(buffer, datatype))
+            quotas.count(parts[-1].nbytes)
             if (count := count + parts[-1].size) > TENSOR_ELEMENTS.value:
                 raise TooLarge(f"An input has more elements than the limit of {TENSOR_ELEMENTS}.")
         return np.concatenate(parts) if len(parts) > 1 else parts[0]

@@ -11,6 +11,7 @@ _COUNTERS = {
     "ovms_responses": "Whole replies to text requests, and events of streamed ones.",
     "vinoteca_prompt_tokens_total": "Tokens read.",
     "vinoteca_generated_tokens_total": "Tokens generated.",
+    "vinoteca_model_process_faults_total": "Crashes, hangs and memory overruns of model processes.",
 }
 _HISTOGRAMS = {
     "ovms_request_time_us": "From an inference request's arrival to the end of its answer.",

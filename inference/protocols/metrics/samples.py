@@ -31,6 +31,10 @@ def samples(replica: ReplicaMetrics) -> Samples:
         yield from _of_texts(call, texts)
     for name, version, meter in replica.meters:
         yield from _of_meter(_labels(name=name, version=version), meter)
+    for name, version, faults in replica.faults:
+        for cause, count in faults.counts.items():
+            labels = _labels(name=name, version=version, cause=cause)
+            yield _sample("vinoteca_model_process_faults_total", labels, count)
     for name, count in replica.open_texts.items():
         yield _sample("ovms_current_graphs", _labels(name=name), count)
     for servable in replica.loaded:

@@ -88,7 +88,11 @@ def _shared_threads() -> Iterator[None]:
             if not _open_servers:
                 executors.end_all()
                 for thread in threading.enumerate():  # These threads are already exiting.
-                    if thread.name.startswith(("vinoteca-slot", "vinoteca-child")):
+                    if isinstance(thread, threading.Timer) and thread.name == "vinoteca-shrink":
+                        thread.cancel()
+                    if thread.name.startswith(
+                        ("vinoteca-slot", "vinoteca-child", "vinoteca-shrink")
+                    ):
                         thread.join()
                     elif thread.name == "vinoteca-node":
                         thread.join(1)  # With a timeout, since a custom node may hang.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from weakref import WeakSet
 
 import vinoteca
@@ -67,8 +67,14 @@ class Server:
         api_key: str | None = None,
         allow_anonymous: bool = False,
         max_request_bytes: int | str = limits.REQUEST_BYTES.default,
+        isolation: Literal["none", "auto"] = "none",
     ) -> None:
-        """The arguments are named as `vinoteca serve`'s flags. A port of 0 picks a free one."""
+        """The arguments are named as `vinoteca serve`'s flags. A port of 0 picks a free one.
+
+        `isolation` is for the models whose own setting is auto.
+        """
+        if isolation not in ("none", "auto"):
+            raise ValueError("isolation is 'none' or 'auto'. Set 'own' in a model's settings.")
         origin = arguments.origin_of(config_path, model_path, model_name, settings)
         if min(file_system_poll_wait_seconds, sequence_cleaner_poll_wait_minutes) < 0:
             raise ValueError("A time between two looks cannot be negative. 0 is never.")
@@ -84,7 +90,10 @@ class Server:
         self._rest_port = self._port = None
         with ExitStack() as stack:
             stack.enter_context(arguments.logging_to(log_path, log_level))
-            options = Options(sequence_scan_seconds=sequence_cleaner_poll_wait_minutes * 60)
+            options = Options(
+                sequence_scan_seconds=sequence_cleaner_poll_wait_minutes * 60,
+                isolates=isolation == "auto",
+            )
             self._parts = parts = Parts(stack, options, parse_size(str(max_request_bytes)))
             parts.follow(
                 origin,

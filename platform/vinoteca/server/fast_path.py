@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 import httptools
 
-from inference.dataplane.quotas import MAX_RESERVED_BYTES
+from inference.engine.quotas import MAX_RESERVED_BYTES
 from inference.protocols.http import content_length
 from registry.contract.limits import CONNECTIONS
 from vinoteca.server.connection_timeouts import (
@@ -49,7 +49,9 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         self._body: io.BytesIO | None = None  # None discards the rest of a refused body.
         self._missing = 0  # Bytes of body still to come.
         self._cycle: _RequestCycle | None = None
-        self._closing = self._writing_paused = False
+        self._closing = False
+        self.writable = asyncio.Event()  # It is clear while the client has much left to read.
+        self.writable.set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -60,15 +62,16 @@ class FastPathProtocol(asyncio.Protocol, Watched):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._state.connections.discard(self)
+        self.writable.set()
         if self._cycle:
             self._cycle.end()
         self._cycle = self._body = None  # Or an abandoned body would stay in memory.
 
     def pause_writing(self) -> None:
-        self._writing_paused = True
+        self.writable.clear()
 
     def resume_writing(self) -> None:
-        self._writing_paused = False
+        self.writable.set()
 
     def shutdown(self) -> None:
         """uvicorn calls this as it stops. A request under way is answered first."""
@@ -98,7 +101,7 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         if end < 4 and len(data) < _PLAIN_HEAD_BYTES and _UNFINISHED_HEAD.fullmatch(data):
             return  # The rest is on its way.
         read = _read_head_cached if end <= _CACHED_HEAD_BYTES else _read_head
-        if end < 4 or self._writing_paused or not (plain := read(data[:end])):
+        if end < 4 or not self.writable.is_set() or not (plain := read(data[:end])):
             self._hand_over()
         else:
             self._unread = b""
@@ -135,13 +138,16 @@ class FastPathProtocol(asyncio.Protocol, Watched):
         if self._missing:
             self.transport.resume_reading()
 
-    def reply(self, status: int, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+    def head(self, status: int, headers: list[tuple[bytes, bytes]]) -> bytes:
+        lines = [b"%b: %b\r\n" % header for header in self._state.default_headers + headers]
+        last = b"connection: close\r\n\r\n" if self._closing else b"\r\n"
+        return b"".join([_STATUS_LINES[status], *lines, last])
+
+    def end_reply(self, head: bytes, body: bytes) -> None:
         self._cycle = self._body = None
         if self.transport.is_closing():
             return
-        lines = [b"%b: %b\r\n" % header for header in self._state.default_headers + headers]
-        last = b"connection: close\r\n\r\n" if self._closing else b"\r\n"
-        self.transport.writelines((b"".join([_STATUS_LINES[status], *lines, last]), body))
+        self.transport.writelines((head, body))
         if self._closing:
             self.transport.close()
         elif self._missing:
@@ -152,13 +158,14 @@ class FastPathProtocol(asyncio.Protocol, Watched):
             self._hand_over()
 
     def _hand_over(self) -> None:
+        writing_paused = not self.writable.is_set()
         self.connection_lost(None)
         # Java's client offers an upgrade to HTTP/2, and the httptools protocol then drops its body.
         offers_upgrade = b"\r\nupgrade: h2c" in self._unread[:_PLAIN_HEAD_BYTES].lower()
         protocol = (WatchedH11 if offers_upgrade else WatchedHttpTools)(**self._uvicorn)
         self.transport.set_protocol(protocol)
         protocol.connection_made(self.transport)
-        if self._writing_paused:
+        if writing_paused:
             protocol.pause_writing()
         protocol.data_received(self._unread)
 
@@ -205,9 +212,9 @@ _read_head_cached = lru_cache(maxsize=256)(_read_head)  # Clients repeat the sam
 
 
 class _RequestCycle:
-    """ASGI's `receive` and `send` for one request. Its reply is one piece, with a length."""
+    """ASGI's `receive` and `send` for one request. Its reply has a Content-Length."""
 
-    __slots__ = ("_body", "_ended", "_listener", "_protocol", "_start")
+    __slots__ = ("_body", "_ended", "_head", "_listener", "_protocol")
 
     def __init__(self, protocol: FastPathProtocol) -> None:
         self._protocol = protocol
@@ -230,10 +237,15 @@ class _RequestCycle:
 
     async def send(self, message: dict[str, Any]) -> None:
         if message["type"] == "http.response.start":
-            self._start = message
-        else:
+            self._head = self._protocol.head(message["status"], message["headers"])
+        elif not message.get("more_body"):
             self.end()
-            self._protocol.reply(self._start["status"], self._start["headers"], message["body"])
+            self._protocol.end_reply(self._head, message["body"])
+        elif not (transport := self._protocol.transport).is_closing():
+            transport.writelines((self._head, message["body"]))
+            self._head = b""
+            await asyncio.sleep(0)  # uvloop writes, and may pause, only at the end of its turn.
+            await self._protocol.writable.wait()
 
     def end(self) -> None:
         self._ended = True

@@ -1,9 +1,11 @@
 """Runs a replica in this process: HTTP and gRPC on one event loop, until SIGINT or SIGTERM."""
 
 import gc
+import logging
 import os
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -24,6 +26,10 @@ from vinoteca.server import uvicorn_server
 from vinoteca.server.application import build_application, build_plane
 from vinoteca.server.ports import Port, Ports, access_on, replica_name, tls
 from vinoteca.server.running import Service, Stop
+
+logger = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 5  # After the grace period, to stop the worker and report to the registry.
 
 
 def run_alone(
@@ -60,7 +66,7 @@ def _run(
         application,
         listeners,
         start_grpc=partial(_start_grpc, plane, ports.grpc, shared=shared),
-        on_signal=plane.stopping.set,
+        on_signal=partial(_begin_stopping, plane),
         drain_seconds=settings.DRAIN_SECONDS,
         grace_seconds=settings.GRACE_SECONDS,
         tls=tls(),
@@ -75,6 +81,21 @@ def _run(
         from vinoteca.server import daphne_server  # Importing it installs Twisted's reactor.
 
         daphne_server.serve(service)
+
+
+def _begin_stopping(plane: DataPlane) -> None:
+    """Nothing can interrupt an inference or a compilation in this process, so a timer ends it."""
+
+    def exit_now() -> None:
+        logger.error("Work is still running after the grace period, so the server exits now")
+        os._exit(1)
+
+    plane.stopping.set()
+    timer = threading.Timer(
+        settings.DRAIN_SECONDS + settings.GRACE_SECONDS + _TIDY_SECONDS, exit_now
+    )
+    timer.daemon = True
+    timer.start()
 
 
 async def _start_grpc(plane: DataPlane, port: Port | None, *, shared: bool) -> Stop:

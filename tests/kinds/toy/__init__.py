@@ -22,7 +22,7 @@ class ToyKind(Kind):
     def load(self, spec, host):
         from inference.kinds.toy.chain import Chain
 
-        return Chain(spec)
+        return Chain(spec, host)
 
 
 KIND = ToyKind()

@@ -7,6 +7,7 @@ from inference.engine import memory
 from inference.engine.execution.servable import Servable
 from inference.engine.graph_check import check_graph
 from inference.engine.interfaces import TakesTensors
+from inference.engine.kind import NO_HOST
 from inference.engine.side_files import graph_source
 from registry.contract.specs import ModelInfo
 
@@ -21,11 +22,11 @@ def check(candidate):
 
 
 class Chain(TakesTensors):
-    def __init__(self, spec):
+    def __init__(self, spec, host=NO_HOST):
         info = msgspec.convert(spec.info.metadata["second"], ModelInfo)
-        self._first = Servable(spec)
+        self._first = Servable(spec, host)
         self._second = Servable(
-            replace(spec, source=graph_source(spec.source, "second"), info=info)
+            replace(spec, source=graph_source(spec.source, "second"), info=info), host
         )
         self.spec, self.signature, self.device = spec, spec.info.signature, self._first.device
         self.from_cache = self._first.from_cache and self._second.from_cache

@@ -1,0 +1,149 @@
+"""A request that ends a model process fails alone."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from inference.engine.errors import DeadlineExceeded, ModelCrashed, NotReady, OutOfMemory
+from inference.engine.isolation import backend
+from tests import hazards, models
+from tests.engine.isolation.conftest import model_processes
+from tests.server import wait_for
+
+pytestmark = pytest.mark.full
+
+X = np.ones((1, 4), np.float32)
+
+
+def roll(servable, axis):
+    return servable.submit({"axis": np.int32([axis])})
+
+
+def repeat(servable, times, seconds=None):
+    return servable.submit({"x": X, "n": np.int64([times])}, seconds)
+
+
+async def until(condition):
+    await asyncio.to_thread(wait_for, condition)
+
+
+def test_a_crash_beside_another_models_work_is_traced_and_the_model_moves_out(replica):
+    roller, slow = replica.load(
+        replica.spec("roller", hazards.roller()), replica.spec("slow", hazards.repeater())
+    )
+    assert len(model_processes()) == 1
+
+    async def run():
+        innocent = repeat(slow, 300_000)
+        requests = [roll(roller, axis) for axis in (0, 2_000_000_000, 1)]
+        return await innocent, await asyncio.gather(*requests, return_exceptions=True)
+
+    innocent, (first, hostile, third) = asyncio.run(run())
+    assert isinstance(hostile, ModelCrashed) and "crashed (Segmentation fault)" in str(hostile)
+    assert (first[0].tolist(), third[0].tolist()) == ([[3, 4], [1, 2]], [[2, 1], [4, 3]])
+    assert 0 < innocent[0][0, 0] < 0.01
+    assert (roller.placement.isolation, slow.placement.isolation) == ("own", "shared")
+
+    spec = replica.spec("roller", hazards.roller())
+    replica.drop("roller")
+    (again,) = replica.load(replace(spec, version_id=roller.spec.version_id))
+    assert again.placement.isolation == "own"
+
+
+def test_requests_behind_a_hang_outlast_their_timeout_and_repeats_are_refused(replica):
+    servable = replica.serve("loop", hazards.repeater(), timeout_seconds=2)
+
+    async def run():
+        hostile, *good = [repeat(servable, times) for times in (-1, 1, 1)]
+        with pytest.raises(DeadlineExceeded, match=r"within 0\.1 s"):
+            await repeat(servable, 1, seconds=0.1)
+        with pytest.raises(DeadlineExceeded, match="ran past the model's timeout_seconds"):
+            await hostile
+        for (output,) in await asyncio.gather(*good):
+            np.testing.assert_allclose(output, np.tanh(X), rtol=1e-2)
+        for _ in range(5):
+            with pytest.raises(DeadlineExceeded, match="On the same inputs"):
+                await repeat(servable, -1)
+        assert replica.faults() == {"loop": {"timeout": 1}}
+
+        varied = repeat(servable, 2_000_000_000)
+        for _ in range(20):
+            await repeat(servable, 1)
+        assert not varied.done()
+        with pytest.raises(DeadlineExceeded):
+            await varied
+
+    asyncio.run(run())
+
+
+def test_a_callers_short_timeout_ends_no_process(replica):
+    servable = replica.serve("loop", hazards.repeater())
+    before = model_processes()
+
+    async def run():
+        with pytest.raises(DeadlineExceeded):
+            await repeat(servable, 1_000_000, seconds=0.001)
+        await repeat(servable, 1)
+
+    asyncio.run(run())
+    assert (model_processes(), replica.faults()) == (before, {})
+
+
+def test_only_the_request_that_takes_the_memory_fails_and_batching_resumes(replica, monkeypatch):
+    monkeypatch.setattr(backend, "QUARANTINE_SECONDS", 3)
+    servable = replica.serve("attention", hazards.attention())
+
+    async def run():
+        sizes = (20_000, 4, 4)
+        requests = [servable.submit({"ids": np.ones((1, n), np.int64)}) for n in sizes]
+        hostile, *good = await asyncio.gather(*requests, return_exceptions=True)
+        assert isinstance(hostile, OutOfMemory) and "more memory than" in str(hostile)
+        assert [each[0].shape for each in good] == [(1, 8)] * 2
+
+        async with asyncio.timeout(60):  # The quarantine ends, and batching resumes.
+            while 8 not in servable.meter.batches:
+                await asyncio.gather(*(servable.submit({"ids": np.int64([[1]])}) for _ in range(8)))
+                await asyncio.sleep(0.1)
+        await until(lambda: len(model_processes()) == 1)
+
+    asyncio.run(run())
+
+
+def test_requests_survive_a_process_that_is_killed_from_outside(replica):
+    servable = replica.serve("loop", hazards.repeater())
+
+    async def run():
+        request = repeat(servable, 1_000_000)
+        await asyncio.sleep(0.05)
+        model_processes()[0].kill()
+        return await request
+
+    assert asyncio.run(run())[0].shape == (1, 4)
+    assert replica.faults() == {"loop": {"crash": 1}}
+
+
+def test_a_stalled_event_loop_is_not_blamed_on_the_model(replica):
+    servable = replica.serve("loop", hazards.repeater(), timeout_seconds=0.5)
+
+    async def run():
+        request = repeat(servable, 20_000)
+        await asyncio.sleep(0.002)
+        time.sleep(2.5)  # noqa: ASYNC251
+        await asyncio.gather(request, return_exceptions=True)
+        await repeat(servable, 1)
+
+    asyncio.run(run())
+    assert replica.faults() == {}
+
+
+def test_a_model_that_cannot_come_back_is_not_ready(replica):
+    servable = replica.serve("m", models.adder(1), isolation="own")
+    Path(servable.spec.source.path).unlink()
+    model_processes()[0].kill()
+    wait_for(lambda: replica.pool.catalogue.unavailable_models() == ["m"])
+    with pytest.raises(NotReady, match="could not read"):
+        replica.pool.catalogue.find("m")
