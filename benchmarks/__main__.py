@@ -6,7 +6,7 @@ from typing import Protocol
 
 import click
 
-from benchmarks import BenchmarkError, in_process, overload, scaling
+from benchmarks import BenchmarkError, in_process, isolation, overload, scaling
 from benchmarks.comparison import Comparison
 from benchmarks.counting import comparison as counting
 from benchmarks.embeddings import comparison as embeddings
@@ -30,6 +30,7 @@ SUITES: dict[str, Suite] = {
     "embeddings": embeddings,
     "generation": generation,
     "prompt-lookup": prompt_lookup,
+    "isolation": isolation,
     "scaling": scaling,
     "overload": overload,
     "loading": loading,

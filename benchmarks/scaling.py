@@ -1,15 +1,17 @@
 """What ten times the tensor, the clients or the models cost, and what an idle replica takes."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks import CACHE, models, sample, vinoteca_server, wrk
+from benchmarks import CACHE, models, processes, sample, vinoteca_server, wrk
 from benchmarks.processes import Server
 from benchmarks.results.measurement import Measurement
 from benchmarks.results.table import Progress, Table, figure
@@ -17,7 +19,7 @@ from benchmarks.workloads import WORKLOADS, Workload
 
 Row = tuple[str, str, float, float]  # What grows, what is measured, and that before and after.
 
-_FEW, _MANY = 10, 100
+_FEW, _MANY = 100, 1000
 
 
 def prepare() -> None:
@@ -76,7 +78,7 @@ def _models(rounds: int) -> list[Row]:
     xml, work = models.prepare("tiny"), replace(WORKLOADS["tiny"], model="m0")
     with _serving(_FEW, xml) as few, _serving(_MANY, xml) as many:
         loads = _alternate([(few, work), (many, work)], xml, rounds)
-        grown = f"{_FEW} models, to {_MANY}"
+        grown = f"{_FEW} models, to {_MANY:,}"
         return [
             (
                 grown,
@@ -86,7 +88,32 @@ def _models(rounds: int) -> list[Row]:
             ),
             (grown, "Ready s", few.ready_seconds, many.ready_seconds),
             (grown, "MB", few.memory() / 1e6, many.memory() / 1e6),
+            (grown, "Threads", _threads(few), _threads(many)),
+            (grown, "ms until a revoked key stops", _revocation(few), _revocation(many)),
         ]
+
+
+def _threads(server: Server) -> float:
+    return float(psutil.Process(server.process.pid).num_threads())
+
+
+def _revocation(server: Server) -> float:
+    """The median of five, from the call that revokes a key to the key's first refusal."""
+    times = []
+    with server.awake(), vinoteca_server.logged_in(server) as admin:
+        for number in range(5):
+            fields = {"name": str(number), "scopes": ["infer"]}
+            key = admin.post("/api/keys/", json=fields).raise_for_status().json()
+            headers = {"Authorization": f"Bearer {key['key']}"}
+            time.sleep(1 + number * 0.04)  # So that the revocations fall at all points of a poll.
+            started = time.monotonic()
+            admin.delete(f"/api/keys/{key['id']}/").raise_for_status()
+            while server.client.get("/v2/models/m0", headers=headers).status_code == 200:
+                if time.monotonic() - started > 60:
+                    raise server.error("still takes a revoked key")
+                time.sleep(0.005)
+            times.append(1000 * (time.monotonic() - started))
+    return median(times)
 
 
 @contextmanager
@@ -94,10 +121,10 @@ def _serving(count: int, xml: Path) -> Iterator[Server]:
     """A replica with no worker, started on models that have been checked."""
     with TemporaryDirectory(dir=CACHE) as data_dir:
         with vinoteca_server.start(Path(data_dir)) as server:
-            for number in range(count):
-                vinoteca_server.upload(server, f"m{number}", xml, {})
-            for number in range(count):
-                vinoteca_server.await_serving(server, f"m{number}")
+            vinoteca_server.upload(server, "m0", xml, {})
+            vinoteca_server.await_serving(server, "m0")
+        command = [sys.executable, "-m", "benchmarks.loading.copies", data_dir, str(count)]
+        processes.run(command, what="Copying the model", timeout=600)
         with vinoteca_server.start(Path(data_dir), "--no_worker") as server:
             server.suspend()
             yield server

@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
+
 from benchmarks import CACHE, processes
 from benchmarks.processes import Server
 
@@ -39,7 +41,8 @@ def start(data_dir: Path, *flags: str, module: str = "vinoteca") -> Iterator[Ser
     port = processes.free_port()
     command = [sys.executable, "-m", module, "serve", *flags]
     command += ["--data_dir", str(data_dir), "--rest_port", str(port)]
-    with processes.start("Vinoteca", command, port=port, env={"VINOTECA_API_KEY": _KEY}) as server:
+    seeds = {"VINOTECA_API_KEY": _KEY, "VINOTECA_ADMIN_PASSWORD": _KEY}
+    with processes.start("Vinoteca", command, port=port, env=seeds) as server:
         yield server
 
 
@@ -49,6 +52,17 @@ def api(server: Server, method: str, route: str, **content: Any) -> Any:
     if not reply.is_success:
         raise server.error(f"answered {reply.status_code} to {route}: {reply.text[:500]}")
     return reply.json()
+
+
+@contextmanager
+def logged_in(server: Server) -> Iterator[httpx.Client]:
+    """A client for the routes that take no API key, such as those of the keys themselves."""
+    with httpx.Client(base_url=server.client.base_url, trust_env=False) as client:
+        token = client.get("/admin/login/").cookies["vinoteca_csrf"]
+        form = {"username": "admin", "password": _KEY, "csrfmiddlewaretoken": token}
+        client.post("/admin/login/", data=form)
+        client.headers["X-CSRFToken"] = client.cookies["vinoteca_csrf"]
+        yield client
 
 
 def upload(server: Server, name: str, xml: Path, settings: Mapping[str, object]) -> None:

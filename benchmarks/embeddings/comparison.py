@@ -24,18 +24,18 @@ VINOTECA, PEER = "Vinoteca", "sentence-transformers"
 _TITLE, _TARGET = f"all-MiniLM-L6-v2, mixed lengths, {CLIENTS} clients", 2
 _HEADINGS = ("Side", "Texts/s", "Range", "p50 ms", "p99 ms", "MB", "Ready s", "Ratio")
 _ROUTE = "/v1/embeddings"
-_SCRIPT = Path(__file__).with_name("cycle.lua")
+SCRIPT = Path(__file__).with_name("cycle.lua")
 _LONGER = 3  # wrk does not count what is in flight at the end, which is a lot in a short round.
 _LEAST_COSINE = 0.999
 
 
 def prepare() -> None:
     wrk.require()
-    _ours()
+    model()
     _theirs()
 
 
-def _ours() -> Path:
+def model() -> Path:
     return pulled.pull("embeddings", REPOSITORY)
 
 
@@ -44,19 +44,22 @@ def _theirs() -> str:
     return str(snapshot_download(REPOSITORY, allow_patterns=files))
 
 
-def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:
+def request() -> wrk.Request:
     bodies = "\n".join(json.dumps({"model": pulled.NAME, "input": text}) for text in texts())
-    request = wrk.Request(_ROUTE, {"Content-Type": "application/json"}, bodies.encode())
+    return wrk.Request(_ROUTE, {"Content-Type": "application/json"}, bodies.encode())
+
+
+def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:
     with ExitStack() as stack:
         start = partial(library_peer.start, "benchmarks.embeddings.peer", _theirs())
         peers = {f"{PEER}, {dtype}": stack.enter_context(start(dtype)) for dtype in _dtypes()}
-        server = stack.enter_context(pulled.serve(_ours(), {}))
+        server = stack.enter_context(pulled.serve(model(), {}))
         _check_vectors(server, next(iter(peers.values())))
 
         def ours(seconds: int) -> Measurement:
             with server.awake():
-                measurement = wrk.load(server, request, CLIENTS, seconds, _SCRIPT)
-                _embed(server, texts()[:CLIENTS])  # These queue behind what wrk left in flight.
+                measurement = wrk.load(server, request(), CLIENTS, seconds, SCRIPT)
+                embed_each(server, texts()[:CLIENTS])  # These queue behind what wrk left in flight.
             return measurement
 
         def theirs(peer: LibraryPeer, seconds: int) -> Measurement:
@@ -81,7 +84,7 @@ def _dtypes() -> list[str]:
     return ["float32", "bfloat16"] if halved else ["float32"]
 
 
-def _embed(server: Server, some: list[str]) -> list[list[float]]:
+def embed_each(server: Server, some: list[str]) -> list[list[float]]:
     """One text a request, from as many clients as in a measurement, so that they are batched."""
 
     def embed(text: str) -> list[float]:
@@ -96,7 +99,7 @@ def _embed(server: Server, some: list[str]) -> list[list[float]]:
 
 def _check_vectors(server: Server, peer: LibraryPeer) -> None:
     some = texts()[: 4 * CLIENTS]
-    ours, theirs = np.array(_embed(server, some)), np.array(peer.ask(some))
+    ours, theirs = np.array(embed_each(server, some)), np.array(peer.ask(some))
     # Both are normalized, so this also fails a vector that is not.
     distance = np.linalg.norm(ours - theirs, axis=1).max()
     if not 1 - distance**2 / 2 >= _LEAST_COSINE:
