@@ -47,7 +47,8 @@ def attention():
     return build([ids], y=ops.reduce_mean(ops.add(mixed, largest), np.int64([1])))
 
 
-def roller():
-    """It rotates a table along the axis that the request names. A wild axis is a SIGSEGV."""
-    axis = parameter("axis", [1], "INT32")
-    return build([axis], y=ops.roll(np.float32([[1, 2], [3, 4]]), np.int32([1]), axis))
+def stepper():
+    """It counts to 6 in the steps that the request names. A step of 0 is a SIGFPE."""
+    step = parameter("step", [1], "INT32")
+    scalar = ops.squeeze(step, np.int64([0]))
+    return build([step], y=ops.range(np.int32(0), np.int32(6), scalar, "i32"))

@@ -5,12 +5,14 @@ import re
 import resource
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections import deque
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -56,6 +58,21 @@ def run(*arguments, cwd=None, seconds=120, **variables):
     )
 
 
+@cache
+def _migrated_database():
+    with tempfile.TemporaryDirectory() as folder:
+        run("manage", "migrate", VINOTECA_DATA_DIR=folder).check_returncode()
+        with closing(sqlite3.connect(Path(folder, "registry.sqlite3"))) as database:
+            return database.serialize()
+
+
+def _skip_migrations(data_dir):
+    """Migrating takes a third of a first start, so a new folder gets a migrated database."""
+    if not (data_dir.exists() and any(data_dir.iterdir())):
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (data_dir / "registry.sqlite3").write_bytes(_migrated_database())
+
+
 def free_port():
     """Never one of the last few, whose servers may not be listening yet."""
     while True:
@@ -91,6 +108,8 @@ class Server:
         self, data_dir, *flags, seed=True, grpc=False, program=VINOTECA, cwd=None, **variables
     ):
         self.data_dir, self.flags = data_dir, flags
+        if seed and program is VINOTECA and not variables:
+            _skip_migrations(Path(data_dir))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         if grpc:

@@ -7,7 +7,7 @@ import pytest
 from tests import models
 from tests.server import KEY, VINOTECA, environment
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.release
 
 
 def test_two_gigabytes_add_under_100_mb_of_memory(default_server, tmp_path):

@@ -76,20 +76,22 @@ def test_a_wild_index_fails_and_changes_no_other_answer(bounded, serve, name):
 
 
 def test_a_crash_is_logged_counted_and_shown(bounded, serve, name):
-    serve(hazards.roller())
+    serve(hazards.stepper())
 
-    def send(axis, **headers):
-        return bounded.infer(name, tensor("axis", [axis], "INT32"), headers=headers)
+    def send(step, **headers):
+        return bounded.infer(name, tensor("step", [step], "INT32"), headers=headers)
 
-    with good_traffic(lambda: send(0)):
-        reply = send(2_000_000_000, **{"X-Request-Id": "the-bad-one"})
+    with good_traffic(lambda: send(2)):
+        reply = send(0, **{"X-Request-Id": "the-bad-one"})
     assert (reply.status_code, reply.json()["code"]) == (500, "model_crashed")
-    assert "(Segmentation fault), on request the-bad-one" in bounded.log
-    assert bounded.metric("vinoteca_model_process_faults", name=name, cause="crash") == 2
-    wait_for(lambda: bounded.servables(name)[0]["faults"] == {"crash": 2})
+    assert "(Floating point exception), on request the-bad-one" in bounded.log
+    # It is blamed once it has crashed a new process, and another request may get there first.
+    crashes = int(bounded.metric("vinoteca_model_process_faults", name=name, cause="crash"))
+    assert crashes in (2, 3)
+    wait_for(lambda: bounded.servables(name)[0]["faults"] == {"crash": crashes})
     browser = bounded.log_in()
     dashboard = browser.get("/admin/").text
-    assert "crashed (Segmentation fault)" in dashboard and "Faults so far: 2" in dashboard
+    assert "(Floating point exception)" in dashboard and f"Faults so far: {crashes}" in dashboard
     link = dashboard.partition(f'">{name}</a>')[0].rpartition('href="')[2]
     assert "runs in a model process of its own, because it was" in browser.get(link).text
 
@@ -211,6 +213,7 @@ OPERATIONS = {
     "one-hot": lambda at: ops.one_hot(at, I(6), np.float32(1), np.float32(0), -1),
     "embedding-bag": lambda at: ops.embedding_bag_packed_sum(ops.constant(TABLE), at),
     "range": lambda at: ops.reduce_sum(ops.range(I(0), scalar(at), I(1), "f32"), I([0]), True),
+    "range-step": lambda at: ops.range(I(0), I(6), scalar(at), "i32"),
     "tile": lambda at: ops.reduce_sum(ops.tile(TABLE, first(at)), I([1])),
     "broadcast": lambda at: ops.reduce_sum(ops.broadcast(np.float32(1), first(at)), I([0]), True),
     "pad": lambda at: ops.reduce_max(ops.pad(TABLE[0], I([0]), first(at), "edge"), I([0]), True),

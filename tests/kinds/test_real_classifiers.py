@@ -19,7 +19,7 @@ from tests import models
 from tests.classifiers import encoded, noise
 from tests.server import Server, run
 
-pytestmark = [pytest.mark.full, pytest.mark.xdist_group("real classifiers")]
+pytestmark = pytest.mark.release
 
 RESNET = "microsoft/resnet-50"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

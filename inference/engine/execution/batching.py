@@ -15,7 +15,6 @@ class QueuedRequest(msgspec.Struct, eq=False):
     arrived: float
     timeout_seconds: float  # Counted from its arrival.
     id: bytes = b""  # For the log.
-    reruns: int = 0
     rows: int = 0
     # Requests with equal keys can share a batch. A request with no key runs alone.
     batch_key: list[tuple[int, ...]] | None = None
@@ -48,8 +47,6 @@ class BatchQueue:
             request.rows, request.batch_key = rows, batch_key
 
     def put_back(self, requests: list[QueuedRequest]) -> None:
-        for request in requests:
-            request.reruns += 1
         self._requests = dict.fromkeys(requests) | self._requests
 
     def discard(self, request: QueuedRequest) -> None:

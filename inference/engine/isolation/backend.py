@@ -30,7 +30,7 @@ from registry.contract.specs import Spec
 logger = logging.getLogger(__name__)
 
 QUARANTINE_SECONDS = 60.0
-_RERUNS = 2  # Of a request whose process someone else has killed, such as the kernel.
+_ATTEMPTS = 3  # Of a request whose process someone else keeps killing, such as the kernel.
 
 _ERRORS = {CRASH: ModelCrashed, TIMEOUT: DeadlineExceeded, MEMORY: OutOfMemory}
 
@@ -117,17 +117,27 @@ class IsolatedBackend(Backend):
             digest = await _digest(request.inputs) if self._refused else b""
             if refusal := self._refusal(digest):
                 return [refusal]
-            results = await instance.run(0, [request.inputs])
-            self._refused.pop(digest, None)
-            return results
-        except ModelAtFault as fault:
-            self._quarantine()
-            instance.load_soon()
-            if fault.death.from_outside and batch[0].reruns < _RERUNS:
-                return [None]
-            return [await self._blame(request, fault.death)]
+            return await self._run_until_certain(instance, request, digest)
         finally:
             self._occupied.remove(instance)
+
+    async def _run_until_certain(
+        self, instance: Instance, request: QueuedRequest, digest: bytes
+    ) -> Results:
+        """An earlier request may have corrupted a process, so only a death in a new one counts."""
+        for _ in range(_ATTEMPTS):
+            try:
+                results = await instance.run(0, [request.inputs])
+            except ModelAtFault as fault:
+                death = fault.death
+                self._quarantine()
+                instance.load_soon()
+                if fault.overdue or (fault.first and not death.from_outside):
+                    break
+            else:
+                self._refused.pop(digest, None)
+                return results
+        return [await self._blame(request, death)]
 
     def _refusal(self, digest: bytes) -> ServingError | None:
         """Once its time is up, one such request is tried again, in case it was blamed wrongly."""

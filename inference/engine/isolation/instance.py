@@ -29,9 +29,10 @@ _keys = itertools.count(1)
 class ModelAtFault(Exception):
     """The process ended, and no other model's work can have caused that."""
 
-    def __init__(self, death: Death, *, overdue: bool) -> None:
+    def __init__(self, death: Death, *, overdue: bool, first: bool) -> None:
         self.death = death
         self.overdue = overdue  # It was this very batch that ran past its deadline.
+        self.first = first  # No earlier batch can have damaged the process.
 
 
 class Instance:
@@ -84,6 +85,7 @@ class Instance:
             if not self._supervisor.watching_closely:
                 self._supervisor.watch_closely()
             self.running_since[connection] = now
+            first, process.has_run = not process.has_run, True
             try:
                 results = await connection.run(self._key, slot, batch, self._run_seconds)
             except Disconnected:
@@ -99,7 +101,8 @@ class Instance:
             finally:
                 del self.running_since[connection]
             if _suspected_keys(death) == [self._key]:
-                raise ModelAtFault(death, overdue=death.cause == TIMEOUT and work in death.suspects)
+                overdue = death.cause == TIMEOUT and work in death.suspects
+                raise ModelAtFault(death, overdue=overdue, first=first)
         raise NotReady(f"The process of model '{self._spec.name}' keeps ending. Try again shortly.")
 
     def _reload(self) -> None:

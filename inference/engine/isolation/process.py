@@ -43,7 +43,7 @@ class ModelProcess:
     def __init__(self, group: Hashable, on_death: Callable[["ModelProcess"], None]) -> None:
         self.group = group  # Only models of the same group share a process.
         self.models: dict[int, Spec] = {}
-        self.used_at = time.monotonic()
+        self.used_at, self.has_run = time.monotonic(), False
         self.death: Future[Death] = Future()
         self.death.set_running_or_notify_cancel()  # Now no waiter can cancel it.
         self._child = Child(f"{__package__}.child", arguments=[str(cores.replicas())])

@@ -1,6 +1,7 @@
 """A request that ends a model process fails alone."""
 
 import asyncio
+import signal
 import time
 from pathlib import Path
 
@@ -19,8 +20,8 @@ pytestmark = pytest.mark.full
 X = np.ones((1, 4), np.float32)
 
 
-def roll(servable, axis):
-    return servable.submit({"axis": np.int32([axis])})
+def count(servable, step):
+    return servable.submit({"step": np.int32([step])})
 
 
 def repeat(servable, times, seconds=None):
@@ -32,25 +33,27 @@ async def until(condition):
 
 
 def test_a_crash_beside_another_models_work_is_traced_and_the_model_moves_out(replica):
-    roller, slow = replica.load(
-        replica.spec("roller", hazards.roller()), replica.spec("slow", hazards.repeater())
+    stepper, slow = replica.load(
+        replica.spec("stepper", hazards.stepper()), replica.spec("slow", hazards.repeater())
     )
     assert len(model_processes()) == 1
 
     async def run():
         innocent = repeat(slow, 300_000)
-        requests = [roll(roller, axis) for axis in (0, 2_000_000_000, 1)]
+        requests = [count(stepper, step) for step in (2, 0, 3)]
         return await innocent, await asyncio.gather(*requests, return_exceptions=True)
 
     innocent, (first, hostile, third) = asyncio.run(run())
-    assert isinstance(hostile, ModelCrashed) and "crashed (Segmentation fault)" in str(hostile)
-    assert (first[0].tolist(), third[0].tolist()) == ([[3, 4], [1, 2]], [[2, 1], [4, 3]])
+    assert isinstance(hostile, ModelCrashed) and "crashed (Floating point exception)" in str(
+        hostile
+    )
+    assert (first[0].tolist(), third[0].tolist()) == ([0, 2, 4], [0, 3])
     assert 0 < innocent[0][0, 0] < 0.01
-    assert (roller.placement.isolation, slow.placement.isolation) == ("own", "shared")
+    assert (stepper.placement.isolation, slow.placement.isolation) == ("own", "shared")
 
-    spec = replica.spec("roller", hazards.roller())
-    replica.drop("roller")
-    (again,) = replica.load(replace(spec, version_id=roller.spec.version_id))
+    spec = replica.spec("stepper", hazards.stepper())
+    replica.drop("stepper")
+    (again,) = replica.load(replace(spec, version_id=stepper.spec.version_id))
     assert again.placement.isolation == "own"
 
 
@@ -124,6 +127,21 @@ def test_requests_survive_a_process_that_is_killed_from_outside(replica):
 
     assert asyncio.run(run())[0].shape == (1, 4)
     assert replica.faults() == {"loop": {"crash": 1}}
+
+
+def test_a_request_is_not_blamed_for_a_process_that_an_earlier_one_damaged(replica):
+    servable = replica.serve("loop", hazards.repeater())
+
+    async def run():
+        for _ in range(2):  # The second time, the model is in quarantine.
+            await asyncio.gather(repeat(servable, 1), repeat(servable, 1))
+            request = repeat(servable, 300_000)
+            await asyncio.sleep(0.02)
+            for process in model_processes():
+                process.send_signal(signal.SIGABRT)
+            assert (await request)[0].shape == (1, 4)
+
+    asyncio.run(run())
 
 
 def test_a_stalled_event_loop_is_not_blamed_on_the_model(replica):

@@ -135,7 +135,7 @@ def integer_division():
             "no request",
         ),
         (hazards.attention, "shared", "its Gather"),
-        (hazards.roller, "shared", "its Roll"),
+        (hazards.stepper, "shared", "its Range"),
         (hazards.repeater, "shared", "its Loop"),
         (integer_division, "shared", "divide an integer by zero"),
         (hazards.word_counts, "own", "ScatterElementsUpdate operation writes"),

@@ -55,6 +55,20 @@ def load(tmp_path):
             [[0, 0, 0], [1, 1, 1]],
             [[2], [-3]],
         ),
+        (
+            lambda at: ops.roll(np.float32([[1, 2], [3, 4]]), I([1]), at),
+            [1],
+            [-1],
+            [[2, 1], [4, 3]],
+            [[2], [-7], [2_000_000_000]],
+        ),
+        (
+            lambda at: ops.dft(np.float32([[1, 0], [1, 0]]), at),
+            [1],
+            [0],
+            [[2, 0], [0, 0]],
+            [[1], [-2], [2_000_000_000]],
+        ),
     ],
 )
 def test_a_write_outside_its_tensor_fails_the_request(load, function, shape, good, gives, bad):

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from inference.engine.graph.safety import dataflow
-from inference.engine.graph.safety.operations import SCATTERING
+from inference.engine.graph.safety.operations import LISTING_AXES, SCATTERING
 from inference.engine.runtime import ops, ov
 
 _READING = ("GatherElements", "GatherND")
@@ -35,29 +35,38 @@ def own_outputs(model: ov.Model) -> list[ov.Output]:
 
 def _guard_graph(graph: ov.Model) -> list[ov.Node]:
     """Returns scalars that are true if a write would have left its tensor."""
-    indexing = [n for n in graph.get_ops() if n.get_type_name() in (*_READING, *SCATTERING)]
-    variable, flags = dataflow.from_request(graph) if indexing else set(), []
-    for node in indexing:
-        fixed = node.get_input_partial_shape(0).is_static
-        if (fixed and 1 not in dataflow.ports_from(node, variable)) or (
-            sizes := _sizes(node)
-        ) is None:
+    guarded = (*_READING, *SCATTERING, *LISTING_AXES)
+    nodes = [node for node in graph.get_ops() if node.get_type_name() in guarded]
+    variable, flags = dataflow.from_request(graph) if nodes else set(), []
+    for node in nodes:
+        name, varying = node.get_type_name(), dataflow.ports_from(node, variable)
+        if name in LISTING_AXES:
+            port, excluded = LISTING_AXES[name]
+            if port in varying:
+                rank = ops.squeeze(ops.shape_of(ops.shape_of(node.input_value(0))), np.int64(0))
+                flags.append(_clamp(node, port, ops.subtract(rank, np.int64(excluded))))
             continue
-        if node.get_type_name() == "ScatterElementsUpdate":
-            flags += _crop_to_data(node)
-        indices = node.input_value(1)
-        if indices.get_element_type() not in (ov.Type.i32, ov.Type.i64):  # Sizes may not fit it.
-            indices = ops.convert(indices, np.int64).output(0)
-        sizes = ops.convert_like(sizes, indices)
-        last = ops.subtract(sizes, ops.convert_like(ops.constant(np.int64(1)), indices))
-        # All but ScatterUpdate count a negative index from the end.
-        from_end = node.get_type_name() != "ScatterUpdate"
-        lowest = ops.negative(sizes) if from_end else ops.subtract(sizes, sizes)
-        clamped = ops.minimum(ops.maximum(indices, lowest), last)
-        node.input(1).replace_source_output(clamped.output(0))
-        if node.get_type_name() in SCATTERING:
-            flags.append(_any(ops.not_equal(clamped, indices)))
+        can_stray = 1 in varying or node.get_input_partial_shape(0).is_dynamic
+        if can_stray and (sizes := _sizes(node)) is not None:
+            flags += _crop_to_data(node) if name == "ScatterElementsUpdate" else []
+            strayed = _clamp(node, 1, sizes)
+            flags += [strayed] if name in SCATTERING else []
     return flags
+
+
+def _clamp(node: ov.Node, port: int, sizes: ov.Node) -> ov.Node:
+    """Clamps the indices at a port. Returns a scalar that is true if that changed any."""
+    indices = node.input_value(port)
+    if indices.get_element_type() not in (ov.Type.i32, ov.Type.i64):  # Sizes may not fit it.
+        indices = ops.convert(indices, np.int64).output(0)
+    sizes = ops.convert_like(sizes, indices)
+    last = ops.subtract(sizes, ops.convert_like(ops.constant(np.int64(1)), indices))
+    # All but ScatterUpdate count a negative index from the end.
+    from_end = node.get_type_name() != "ScatterUpdate"
+    lowest = ops.negative(sizes) if from_end else ops.subtract(sizes, sizes)
+    clamped = ops.minimum(ops.maximum(indices, lowest), last)
+    node.input(port).replace_source_output(clamped.output(0))
+    return _any(ops.not_equal(clamped, indices))
 
 
 def _sizes(node: ov.Node) -> ov.Node | None:

@@ -89,9 +89,16 @@ VALUE_INDEPENDENT = (
     | _table((), "Range")
 )
 
+# These keep a table with an entry for each axis, and write to it unchecked. Each has the port that
+# lists its axes, and how many of the data's last axes cannot be listed.
+LISTING_AXES = {"Roll": (2, 0), "Slice": (4, 0), "RDFT": (1, 0)} | dict.fromkeys(
+    ("DFT", "IDFT", "IRDFT"), (1, 1)
+)
+
 # For each operation that writes where it is told to, the ports that tell it.
 WRITING_BY_INDEX = (
     dict.fromkeys(SCATTERING, frozenset({1}))
+    | {name: frozenset({port}) for name, (port, _) in LISTING_AXES.items()}
     | {"EmbeddingSegmentsSum": frozenset({2}), "SegmentMax": frozenset({1})}
     | {"SliceScatter": frozenset({2, 3, 4}), "SparseFillEmptyRows": frozenset({2})}
 )
