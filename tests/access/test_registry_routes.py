@@ -105,6 +105,7 @@ def lets_in(client, method, path, headers):
     return reply.status_code not in (401, 403, 404, 405) and not sent_away
 
 
+@pytest.mark.full
 def test_every_route_of_the_admin_and_the_api_lets_in_just_whom_the_table_says(
     client, ids, callers
 ):

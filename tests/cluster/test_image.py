@@ -1,12 +1,12 @@
 """Builds the Dockerfile with buildah, on a Debian base made here, and calls a model in it."""
 
 import json
-import os
 import re
-import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests import checkouts
@@ -68,6 +68,10 @@ def test_the_image_serves_the_example_as_a_user_other_than_root(buildah, base, t
         _, check = compose.read()["services"]["server"]["healthcheck"]["test"]
         assert call(*inside, "sh", "-c", check) == '{"ready":true}'
     finally:
-        os.killpg(server.pid, signal.SIGTERM)
+        # buildah gives the container a session of its own, and passes no signal on.
+        for process in psutil.Process(server.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        server.terminate()
         server.wait(30)
         print(log.read_text("utf-8"))

@@ -30,6 +30,7 @@ def test_a_releases_data_folder_is_served_and_its_queued_job_runs(release, tmp_p
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.full
 def test_a_releases_backup_replaces_a_serving_registry_with_no_request_dropped(release, tmp_path):
     metadata, data, done = thaw(release, tmp_path), tmp_path / "live", threading.Event()
 

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 ZEROS = [[0, 0, 0, 0]]
 
 
+@pytest.mark.full
 def test_a_first_start_prints_what_works_and_ctrl_c_ends_everything(asgi_server, tmp_path):
     flags = ["--server", asgi_server, "--example"]
     with Server(tmp_path, *flags, seed=False) as server:

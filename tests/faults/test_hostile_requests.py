@@ -213,7 +213,7 @@ OPERATIONS = {
     "one-hot": lambda at: ops.one_hot(at, I(6), np.float32(1), np.float32(0), -1),
     "embedding-bag": lambda at: ops.embedding_bag_packed_sum(ops.constant(TABLE), at),
     "range": lambda at: ops.reduce_sum(ops.range(I(0), scalar(at), I(1), "f32"), I([0]), True),
-    "range-step": lambda at: ops.range(I(0), I(6), scalar(at), "i32"),
+    "range-step": lambda at: ops.range(I(0), I(6), ops.add(scalar(at), I(1)), "i32"),
     "tile": lambda at: ops.reduce_sum(ops.tile(TABLE, first(at)), I([1])),
     "broadcast": lambda at: ops.reduce_sum(ops.broadcast(np.float32(1), first(at)), I([0]), True),
     "pad": lambda at: ops.reduce_max(ops.pad(TABLE[0], I([0]), first(at), "edge"), I([0]), True),

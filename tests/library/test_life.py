@@ -90,6 +90,7 @@ def added(server, **options):
 
 
 @pytest.mark.xdist_group("library")
+@pytest.mark.full
 def test_closing_leaves_nothing_and_a_new_server_starts(config):
     python(TWO_LIVES, config, config.parent / "add")
 
