@@ -14,7 +14,7 @@ import pytest
 from tests.chats import WEATHER, ask, both_ways, user
 from tests.server import Server, run
 
-pytestmark = [pytest.mark.full, pytest.mark.xdist_group("real text")]
+pytestmark = pytest.mark.release
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMBEDDER, EMBEDDER_ONNX = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
