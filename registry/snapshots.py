@@ -19,7 +19,7 @@ from registry.storage import store
 class RouteCache:
     """Builds a route again only if its model's rows differ from those that it was built from.
 
-    Reading the raw rows costs a hundredth of building routes, and cannot miss a change.
+    Reading the raw rows is much cheaper than building routes, and cannot miss a change.
     """
 
     def __init__(self) -> None:

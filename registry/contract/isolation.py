@@ -7,7 +7,7 @@ from registry.contract.specs import Safety
 
 NONE, SHARED, OWN = "none", "shared", "own"
 
-PROCESS_BYTES = 120 << 20  # What a model process takes before it has loaded anything.
+PROCESS_BYTES = 120 << 20  # What we allow a model process, besides its models.
 
 _PLACES = {
     NONE: "in the server's process",

@@ -95,9 +95,8 @@ class IsolatedBackend(Backend):
     async def _run(self, slot: int, batch: list[QueuedRequest]) -> Results:
         instance = self._instances[0]
         if len(instance.running_since) >= self.slot_count:
-            return [None] * len(
-                batch
-            )  # It was started with the slots of a quarantine that is over.
+            # It was started with the slots of a quarantine that is over.
+            return [None] * len(batch)
         try:
             return await instance.run(slot, [request.inputs for request in batch])
         except ModelAtFault as fault:

@@ -15,8 +15,9 @@ from inference.engine.execution.slot import Inputs
 from inference.engine.isolation import messages
 from inference.engine.isolation.connection import Connection, Results
 from inference.engine.isolation.process import STOPPED, TIMEOUT, Death, ModelProcess, Work
-from inference.engine.isolation.supervisor import SHARED, Supervisor
+from inference.engine.isolation.supervisor import Supervisor
 from inference.process.channel import Disconnected
+from registry.contract.isolation import SHARED
 from registry.contract.specs import Spec
 
 LEAST_RUN_SECONDS = 1.0  # However short the timeout, a slow moment is not worth a restart.

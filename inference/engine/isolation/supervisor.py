@@ -14,11 +14,10 @@ from inference.engine.isolation import messages
 from inference.engine.isolation.process import STOPPED, Death, ModelProcess, Work
 from inference.engine.lifecycle.faults import FaultLog
 from inference.process.channel import Disconnected
+from registry.contract.isolation import SHARED
 from registry.contract.specs import Spec
 
 logger = logging.getLogger(__name__)
-
-SHARED = "shared"  # The group of every model that may share a process and is under no suspicion.
 
 # A shared process holds only so much, since all of it must load again after a crash.
 MAX_SHARING, _MAX_SHARED_BYTES = 64, 1 << 30

@@ -10,7 +10,6 @@ from registry.contract.specs import ModelInfo, Safety, Signature
 
 # A graph whose sizes are bounded, but so loosely that one row may take this, counts as unbounded.
 _MAX_ROW_BYTES = 256 << 20
-_UNCHECKED_READS = ("GatherElements", "GatherND")
 
 
 def assess(model: ov.Model, info: ModelInfo) -> ModelInfo:
@@ -27,9 +26,8 @@ def assess(model: ov.Model, info: ModelInfo) -> ModelInfo:
         found = (rows.find_mixing(model, info.example_shapes, count) for count in sorted(counts))
         mixing = next(filter(None, found), "")
         if mixing and writer:
-            mixing = (
-                writer  # Otherwise the message would name the guard that we added to the write.
-            )
+            # Otherwise the message would name the guard that we added to the write.
+            mixing = writer
     safety = Safety(risk=risk, writes_by_index=bool(writer), mixing=mixing, bytes_per_value=growth)
     # `quick` was measured for a batch of limited size, and an unbatched request has no such limit.
     info = replace(info, batchable=False, quick=False) if mixing else info
@@ -57,7 +55,7 @@ def _risky_operation(model: ov.Model) -> str:
         if (ports := operations.VALUE_INDEPENDENT.get(name)) is None:
             return f"its {name} operation may take time or memory that depends on a request"
         steered = any(port not in ports for port in dataflow.ports_from(node, from_values))
-        if steered or (name in _UNCHECKED_READS and 1 in varying):
+        if steered or (name in operations.UNCHECKED_READS and 1 in varying):
             return f"a request can decide which memory its {name} operation uses"
         if name in operations.DIVIDING and 1 in varying and not node.get_element_type().is_real():
             return f"a request can make its {name} operation divide an integer by zero"
@@ -111,8 +109,7 @@ def _sizes(graph: ov.Model, names: set[str]) -> dict[str, int]:
 
 def _bytes_of(node: ov.Node) -> int:
     size: int = sum(math.prod(each.shape) * each.get_element_type().size for each in node.outputs())
-    if (
-        node.get_type_name() == "ScaledDotProductAttention"
-    ):  # It scores each query against each key.
+    if node.get_type_name() == "ScaledDotProductAttention":
+        # It scores each query against each key.
         size += 4 * math.prod(list(node.shape)[:-1]) * list(node.get_input_shape(1))[-2]
     return size

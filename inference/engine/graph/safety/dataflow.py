@@ -24,7 +24,7 @@ def from_request(model: ov.Model) -> set[str]:
 def ports_from(node: ov.Node, names: set[str]) -> set[int]:
     """The node's input ports that are fed by one of the named nodes."""
     feeders = enumerate(value.get_node().get_name() for value in node.input_values())
-    return {port for port, name in feeders if name in names and _reads(node, port)}
+    return {port for port, name in feeders if name in names and reads(node, port)}
 
 
 def downstream(
@@ -42,10 +42,10 @@ def downstream(
 
 def consumers(node: ov.Node) -> list[ov.Node]:
     ports = [port for output in node.outputs() for port in output.get_target_inputs()]
-    return [port.get_node() for port in ports if _reads(port.get_node(), port.get_index())]
+    return [port.get_node() for port in ports if reads(port.get_node(), port.get_index())]
 
 
-def _reads(node: ov.Node, port: int) -> bool:
+def reads(node: ov.Node, port: int) -> bool:
     """ConvertLike uses only the type of its second input."""
     return not (port == 1 and node.get_type_name() == "ConvertLike")
 

@@ -9,10 +9,9 @@ from functools import reduce
 import numpy as np
 
 from inference.engine.graph.safety import dataflow
-from inference.engine.graph.safety.operations import LISTING_AXES, SCATTERING
+from inference.engine.graph.safety.operations import LISTING_AXES, SCATTERING, UNCHECKED_READS
 from inference.engine.runtime import ops, ov
 
-_READING = ("GatherElements", "GatherND")
 _HAS_FLAG = "vinoteca_index_flag"  # In a model's runtime info.
 
 
@@ -35,7 +34,7 @@ def own_outputs(model: ov.Model) -> list[ov.Output]:
 
 def _guard_graph(graph: ov.Model) -> list[ov.Node]:
     """Returns scalars that are true if a write would have left its tensor."""
-    guarded = (*_READING, *SCATTERING, *LISTING_AXES)
+    guarded = (*UNCHECKED_READS, *SCATTERING, *LISTING_AXES)
     nodes = [node for node in graph.get_ops() if node.get_type_name() in guarded]
     variable, flags = dataflow.from_request(graph) if nodes else set(), []
     for node in nodes:

@@ -47,6 +47,9 @@ MOVING = (
     )
 )
 
+# Port 1 holds indices into port 0, which the CPU plugin does not check.
+UNCHECKED_READS = frozenset({"GatherElements", "GatherND"})
+
 # Port 1 holds indices into port 0, and port 2 holds the values to write there.
 SCATTERING = _table({0, 2}, "ScatterElementsUpdate ScatterNDUpdate ScatterUpdate")
 
@@ -89,8 +92,8 @@ VALUE_INDEPENDENT = (
     | _table((), "Range")
 )
 
-# These keep a table with an entry for each axis, and write to it unchecked. Each has the port that
-# lists its axes, and how many of the data's last axes cannot be listed.
+# An axis out of range can make these crash or corrupt memory. Each has the port that lists its
+# axes, and how many of the data's last axes cannot be listed.
 LISTING_AXES = {"Roll": (2, 0), "Slice": (4, 0), "RDFT": (1, 0)} | dict.fromkeys(
     ("DFT", "IDFT", "IRDFT"), (1, 1)
 )

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inference.engine.graph.safety import operations
+from inference.engine.graph.safety.dataflow import reads
 from inference.engine.runtime import core, ops, ov
 
 Mask = NDArray[np.uint8]
@@ -63,9 +64,9 @@ def _follow(node: ov.Node, known: dict[tuple[str, int], Mask]) -> list[Mask]:
         node.output(0).replace(ops.constant(shape).output(0))
         return []
     keys = [(value.get_node().get_name(), value.get_index()) for value in node.input_values()]
-    masks = {port: known[key] for port, key in enumerate(keys) if key in known}
-    if node.get_type_name() == "ConvertLike":
-        masks.pop(1, None)  # Only its type is used.
+    masks = {
+        port: known[key] for port, key in enumerate(keys) if key in known and reads(node, port)
+    }
     if not masks:
         return []
     shapes = [tuple(output.shape) for output in node.outputs()]  # It raises if one is dynamic.
