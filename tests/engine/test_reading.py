@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -114,11 +116,24 @@ def lower_caser(folder):
     )
 
 
+PLAIN_CORE_LACKS_THEM = """
+import sys, pytest
+from inference.engine.execution.runner import Runner
+from inference.engine.runtime import core
+from tests import models
+
+Runner(models.unchecked(sys.argv[1]))
+with pytest.raises(RuntimeError, match="CaseFold"):
+    core().read_model(sys.argv[1])
+"""
+
+
 def test_tokenizer_operations_load_and_other_models_go_without_them(tmp_path):
     path = lower_caser(tmp_path)[0]
     assert run(Runner(checked(path)), strings([b"WiNe"])).tolist() == [b"wine"]
-    with pytest.raises(RuntimeError, match="CaseFold"):
-        core().read_model(path)
+    # In a new process, since importing openvino_tokenizers here would extend the core.
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", PLAIN_CORE_LACKS_THEM, path], cwd=root, check=True)
 
 
 def test_an_extension_is_added_once_and_a_bad_one_is_explained(tmp_path):
