@@ -18,8 +18,8 @@ from registry.ovms.values import default_of
 from registry.pipelines.definition import Library
 from registry.storage import copies
 
-# We read `isolation` from a config file, but OVMS refuses a file with a key that it does not know.
-_OVMS_KEYS = [key for key in SETTINGS if key != "isolation"]
+# We read these two from a config file, but OVMS refuses a file with a key that it does not know.
+_OVMS_KEYS = [key for key in SETTINGS if key not in ("isolation", "runtime")]
 
 
 def export_to(folder: Path) -> list[str]:

@@ -15,3 +15,11 @@ def write(folder, graph):
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(onnx.parser.parse_model(f"{_HEAD} graph {graph}"), path := folder / "model.onnx")
     return path
+
+
+# As skl2onnx writes a classifier. Each class's score is one of the two inputs.
+WINES = """(float[N,2] x) => (string[N] label, seq(map(string, float)) probability) {
+    label, scores = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 0.0, 0.0, 1.0],
+        intercepts = [0.0, 0.0], classlabels_strings = ["red", "rosé"], multi_class = 1,
+        post_transform = "SOFTMAX">(x)
+    probability = ai.onnx.ml.ZipMap<classlabels_strings = ["red", "rosé"]>(scores) }"""

@@ -109,3 +109,7 @@ class LoadError(ServingError):
     """A model cannot be read or compiled as its settings ask."""
 
     code = "load_failed"
+
+
+class Unsupported(LoadError):
+    """OpenVINO cannot run the file, whatever the settings. Another runtime may."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from inference.engine import memory
 from inference.engine.check import Candidate
-from inference.engine.errors import InvalidInput, LoadError
+from inference.engine.errors import InvalidInput, LoadError, Unsupported
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Slot
 from inference.engine.graph import cache, hazards, loading, warmup
@@ -34,14 +33,15 @@ def _probe_batching(slot: Slot, info: ModelInfo) -> ModelInfo:
 
 def check_graph(candidate: Candidate, probe: Probe = _probe_batching) -> ModelInfo:
     """Compiles the graph into the cache, loads it back and runs it. Then it releases the graph."""
-    source, model = candidate.source, candidate.graph
-    info = _compile_and_run(candidate, probe)
-    cache.drop_others(source)
-    info = replace(info, stale_when_empty=hazards.stale_when_empty(model))
-    if outline.is_onnx(Path(source.path)) and (caveat := text_operations.warning(model)):
-        info = replace(info, warning=f"{info.warning} {caveat}".strip())
+    if candidate.runtime_reason:
+        from inference.engine.onnx_runtime.check import run_and_assess
+
+        info = run_and_assess(candidate.session, candidate.source, _guesses(candidate))
+        info = replace(info, runtime_reason=candidate.runtime_reason)
+    else:
+        info = _check_on_openvino(candidate, probe)
     candidate.release_graph()
-    return with_labels(info, source)
+    return with_labels(info, candidate.source)
 
 
 def finish_as_tensor_model(candidate: Candidate, info: ModelInfo) -> ModelInfo:
@@ -54,22 +54,41 @@ def finish_as_tensor_model(candidate: Candidate, info: ModelInfo) -> ModelInfo:
     return replace(info, memory=memory.taken_since(before, candidate.source, servable.device))
 
 
+def _check_on_openvino(candidate: Candidate, probe: Probe) -> ModelInfo:
+    source, model = candidate.source, candidate.graph
+    info = _compile_and_run(candidate, probe)
+    cache.drop_others(source)
+    info = replace(info, stale_when_empty=hazards.stale_when_empty(model))
+    if not outline.is_onnx(Path(source.path)):
+        return info
+    from inference.engine.onnx_runtime.comparison import disagreement
+
+    candidate.report("Comparing its answers with ONNX Runtime's")
+    slot = Slot(loading.compile_model(model, source), info.signature)
+    warnings = info.warning, text_operations.warning(model), disagreement(slot, source, info)
+    return replace(info, warning=" ".join(filter(None, warnings)))
+
+
 def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
     source, report = candidate.source, candidate.report
     model, signature = candidate.graph, candidate.signature
     for spec in signature.inputs:
         if spec.shape is None:
-            raise LoadError(
-                f"Input '{spec.name}' has no rank, so it cannot be compiled. Set the model's "
-                f'shape, as in {{"{spec.name}": "(-1,224,224,3)"}}.'
+            raise Unsupported(
+                f"Input '{spec.name}' has no rank, so OpenVINO cannot compile it unless the "
+                f'model\'s shape is set, as in {{"{spec.name}": "(-1,224,224,3)"}}.'
             )
 
     report(f"Compiling for {source.settings.target_device}")
     cache.clear(source)  # A damaged entry can give wrong results; this makes Reload the cure.
-    loading.compile_model(model, source)
+    try:
+        loading.compile_model(model, source)
+    except LoadError as error:
+        is_plain = source.settings.target_device == "CPU" and not source.settings.plugin_config
+        raise (Unsupported(str(error)) if is_plain else error) from None
 
     reason = ""
-    for shapes in chain(warmup.likely_shapes(signature), _stated_shapes(source, signature)):
+    for shapes in _guesses(candidate):
         # Compiled again for each guess, because a failed run corrupts the compiled graph.
         report("Loading from the compile cache")
         slot = Slot(loading.compile_model(model, source), signature)
@@ -92,6 +111,11 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
         f"first request may be slow. OpenVINO said: {reason}"
     )
     return assess(model, ModelInfo(signature=signature, warning=warning))
+
+
+def _guesses(candidate: Candidate) -> Iterator[warmup.Shapes]:
+    yield from warmup.likely_shapes(candidate.signature)
+    yield from _stated_shapes(candidate.source, candidate.signature)
 
 
 def _stated_shapes(source: Source, signature: Signature) -> Iterator[warmup.Shapes]:

@@ -200,6 +200,12 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
         source="info.context_length", default=None, allow_null=True
     )
     warning = serializers.CharField(source="info.warning", default="")
+    runtime = serializers.CharField(
+        source="info.runtime", default="", help_text="openvino or onnxruntime."
+    )
+    runtime_reason = serializers.CharField(
+        source="info.runtime_reason", default="", help_text="Why it does not run on OpenVINO."
+    )
     batchable = serializers.BooleanField(source="info.batchable", default=False)
     signature = SignatureSerializer(source="info.signature", allow_null=True)
     breaks = serializers.SerializerMethodField(
@@ -218,7 +224,7 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            "import_options",
+            *("import_options", "runtime", "runtime_reason"),
             *("breaks", "devices", "memory", "created_by", "created_at", "place", "pipeline"),
         ]
 

@@ -48,6 +48,9 @@ def _text_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
 
 
 def _label_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
+    for output, labels in old.output_labels.items():
+        if (now := new.output_labels.get(output)) and now[: len(labels)] != labels:
+            yield f"The columns of output '{output}' stand for other labels."
     if not (was := old.classifier):
         return
     if not new.classifier or new.classifier.takes != was.takes:

@@ -180,6 +180,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         'OpenVINO properties, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.',
         file_type=dict[str, str | int | float | bool],
     )
+    runtime: str = setting(
+        "auto", Section.DEVICE,
+        "What runs an ONNX file. auto uses OpenVINO, and ONNX Runtime on the CPU for a file that "
+        "OpenVINO cannot run.",
+        kinds=_GRAPHS, choices=lambda: ("auto", "openvino", "onnxruntime"), file_type=str,
+        max_length=20, db_default=True,
+    )
     isolation: str = setting(
         "auto", Section.DEVICE,
         "auto runs the model in a separate process if a request could crash it, hang it or exhaust "

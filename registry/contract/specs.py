@@ -8,6 +8,7 @@ import msgspec
 from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.kinds import TENSOR
 from registry.contract.releases import DEFAULT, Weights
+from registry.contract.runtimes import OPENVINO
 from registry.contract.scopes import INFER, PUBLISH
 from registry.contract.serving import Settings
 from registry.contract.shapes import Shape, format_shape
@@ -115,12 +116,14 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     safety: Safety | None = None  # Older checks stored none, so a replica works it out.
     warning: str = ""
     kind: str = TENSOR
+    runtime: str = OPENVINO
+    runtime_reason: str = ""  # Why it does not run on OpenVINO, in whole sentences.
     generation: GenerationMetadata | None = None
     encoder: EncoderMetadata | None = None
     classifier: ClassifierMetadata | None = None  # Set for a tensor model that has labels.
     pipeline: Blueprint | None = None
     labels: tuple[str, ...] = ()  # The labels of a tensor model that is not a classifier.
-    output_labels: dict[str, tuple[str, ...]] = {}  # From Triton's config.pbtxt, by output.
+    output_labels: dict[str, tuple[str, ...]] = {}  # From a ZipMap or Triton's config.pbtxt.
     memory: int = 0  # The bytes of memory that the model took after loading and warm-up.
     compiled: Compiled | None = None
     # A kind keeps its own data here, through `msgspec.to_builtins`, and so needs no new field.

@@ -25,7 +25,7 @@ REFUSED = {
     "a tokenizer": (
         """(string[N] x) => (string[N,M] y) {
         y = com.microsoft.Tokenizer<tokenexp = "[a-z]+", mark = 0, mincharnum = 1>(x) }""",
-        "It has a Tokenizer.*have the client send the words",
+        "It has a Tokenizer, whose translation damages memory",
     ),
     "weighted counts": (
         f"""(string[1,N] x) => (float[1,2] y) {{
@@ -34,31 +34,31 @@ REFUSED = {
     ),
     "counts of a flat list": (
         f'(string[N] x) => (float[2] y) {{ y = TfIdfVectorizer<mode = "TF", {WORDS}>(x) }}',
-        "would give wrong results.*with a batch axis",
+        "would give wrong results.*along the wrong axis",
     ),
     "a linear model": (
         """(float[N,2] x) => (int64[N] label, float[N,2] p) {
         label, s = ai.onnx.ml.LinearClassifier<coefficients = [1.0, 2.0], classlabels_ints = [0]>(x)
         p = ai.onnx.ml.Normalizer<norm = "L1">(s) }""",
-        r"It has ai.onnx.ml.LinearClassifier, and .* scikit-learn.*ONNX Runtime\.$",
+        r"classical machine learning: ai.onnx.ml.LinearClassifier\. To try ONNX Runtime",
     ),
     "a forest": (
         """(float[N,2] x) => (int64[N] label, seq(map(int64, float)) p) {
         label, s = ai.onnx.ml.TreeEnsembleClassifier<classlabels_int64s = [0, 1]>(x)
         p = ai.onnx.ml.ZipMap<classlabels_int64s = [0, 1]>(s) }""",
-        "It has ai.onnx.ml.TreeEnsembleClassifier, ai.onnx.ml.ZipMap, and",
+        "learning: ai.onnx.ml.TreeEnsembleClassifier, ai.onnx.ml.ZipMap. ",
     ),
     "a sequence": (
         "(float[4] x) => (seq(float[1]) y) { y = SplitToSequence(x) }",
-        "Output 'y' is a sequence. Export it with plain tensors.*cannot run: SplitToSequence. ",
+        "Output 'y' is a sequence. It has operations .*: SplitToSequence. ",
     ),
     "an optional": (
         "(optional(float[2]) x) => (float[2] y) { y = OptionalGetElement(x) }",
-        "Input 'x' is optional. .*cannot run: OptionalGetElement. ",
+        "Input 'x' is optional. .*OpenVINO lacks.*: OptionalGetElement. ",
     ),
     "a map": (
         "(map(int64, float) x) => (map(int64, float) y) { y = Identity(x) }",
-        "Input 'x' is a map; output 'y' is a map. Export",
+        "Input 'x' is a map; output 'y' is a map. ",
     ),
     "a complex number": (
         "(complex64[2] x) => (complex64[2] y) { y = Identity(x) }",
@@ -66,21 +66,21 @@ REFUSED = {
     ),
     "unknown operations": (
         "(float[2,2] x) => (float y) { z = my.Ferment(x)  y = Det(z) }",
-        "cannot run: Det, my.Ferment. Export it without them.*--cpu_extension",
+        "--cpu_extension adds them: Det, my.Ferment. ",
     ),
     "an unknown option": (
         """(float[2] x) => (float[4] y) <int64[2] pads = {1, 1}> {
         y = Pad<mode = "wrap">(x, pads) }""",
-        r"It uses Pad in a way that.*Unsupported padding mode: \[wrap\]$",
+        r"It uses Pad in a way that.*Unsupported padding mode: \[wrap\]\. ",
     ),
 }
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_a_refusal_names_the_operation_or_type_and_what_to_do(tmp_path, case):
+def test_a_refusal_names_the_operation_or_type(tmp_path, case):
     graph, words = REFUSED[case]
     with pytest.raises(LoadError, match=words):
-        models.inspect(onnx_models.write(tmp_path, graph))
+        models.inspect(onnx_models.write(tmp_path, graph), runtime="openvino")
 
 
 def test_a_file_that_is_cut_off_is_not_blamed_on_its_operations(tmp_path):

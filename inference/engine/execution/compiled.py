@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,7 +19,11 @@ from inference.engine.execution.slot import Inputs, Outputs, Slot
 from inference.engine.graph import loading
 from inference.engine.graph.signatures import signature_of
 from inference.engine.runtime import ov
+from registry.contract.runtimes import ONNX_RUNTIME
 from registry.contract.specs import Signature, Spec
+
+if TYPE_CHECKING:
+    from inference.engine.onnx_runtime.session import Session
 
 
 class Compilation:
@@ -48,7 +53,7 @@ class RecompilingModel:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._replacing = threading.Lock()
-        self.current = Compilation(spec)
+        self.current = _load(spec)
         self.slot_locks = [threading.Lock() for _ in self.current.slots]
         self._shrinker = Shrinker(self._shrink)
 
@@ -91,16 +96,32 @@ class RecompilingModel:
         return True
 
 
+def _load(spec: Spec) -> "Compilation | Session":
+    if spec.info.runtime != ONNX_RUNTIME:
+        return Compilation(spec)
+    from inference.engine.onnx_runtime.session import Session
+
+    session = Session(spec.source, inline=spec.info.quick)
+    if spec.source.place:
+        _require_same_ports(session.signature, spec)
+    return session
+
+
 def read_unchanged(spec: Spec) -> ov.Model:
-    """The owner of a config file may have overwritten the model's files since their check."""
     model = loading.read_model(spec.source)
-    if spec.source.place and not _same_ports(signature_of(model), spec.info.signature):
+    if spec.source.place:
+        _require_same_ports(signature_of(model), spec)
+    return model
+
+
+def _require_same_ports(read: Signature, spec: Spec) -> None:
+    """The owner of a config file may have overwritten the model's files since their check."""
+    if not _same_ports(read, spec.info.signature):
         raise LoadError(
             f"The files in '{spec.source.place}' have changed since they were checked, and the "
             "model's inputs or outputs with them. Reload the model, or put new files in a new "
             "version's folder."
         )
-    return model
 
 
 def _same_ports(read: Signature, checked: Signature) -> bool:

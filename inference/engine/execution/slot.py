@@ -1,6 +1,7 @@
 """One OpenVINO infer request, and the copies in and out of it."""
 
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -28,6 +29,15 @@ class WithState(list[Tensor]):
     def __init__(self, tensors: Iterable[Tensor], state: SequenceState) -> None:
         super().__init__(tensors)
         self.state = state
+
+
+class AnySlot(Protocol):
+    """A `Slot`, or ONNX Runtime's `Session`."""
+
+    @property
+    def stateful(self) -> bool: ...
+
+    def run(self, batch: Sequence[Inputs]) -> Outputs: ...
 
 
 class Slot:

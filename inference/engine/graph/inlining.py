@@ -4,7 +4,7 @@ inline, on the event loop, and `ModelInfo.quick` marks them."""
 import timeit
 
 from inference.engine.datatypes import Tensor
-from inference.engine.execution.slot import Slot
+from inference.engine.execution.slot import AnySlot, Slot
 from inference.engine.graph.loading import compile_model
 from inference.engine.graph.warmup import invent_inputs
 from inference.engine.runtime import ov
@@ -19,13 +19,13 @@ def can_run_inline(model: ov.Model, slot: Slot, source: Source, info: ModelInfo)
     if source.settings.target_device != "CPU" or shapes is None:
         return False
     row = invent_inputs(signature, shapes)
-    if not _within_limit(slot, [row]) or not _cost_is_fixed(model, info):
+    if not within_limit(slot, [row]) or not _cost_is_fixed(model, info):
         return False  # Most models stop here, and are spared another compilation.
     alone = Slot(compile_model(model, source, inline=True), signature)
-    return _within_limit(alone, [row] * info.max_rows(source.settings))
+    return within_limit(alone, [row] * info.max_rows(source.settings))
 
 
-def _within_limit(slot: Slot, batch: list[list[Tensor]]) -> bool:
+def within_limit(slot: AnySlot, batch: list[list[Tensor]]) -> bool:
     times: list[float] = []
     # The best of a few, as the machine may be busy.
     while len(times) < 10 and sum(times[1:]) < 0.01:

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from inference.engine.errors import LoadError
+from inference.engine.errors import LoadError, Unsupported
 from inference.engine.graph.extensions import core_for
 from inference.engine.graph.onnx_files import declared, outline, refusals, text_operations
 from inference.engine.graph.signatures import Corrections
@@ -37,7 +37,7 @@ def read_graph(source: Source) -> ov.Model:
             _compare_with_file(model, Path(source.path)).attach(model)
             return model
     path = Path(source.path)
-    raise LoadError(_onnx_obstacle(path, failure) or _unreadable(path, explain(failure)))
+    raise Unsupported(_onnx_obstacle(path, failure) or _unreadable(path, explain(failure)))
 
 
 def _compare_with_file(model: ov.Model, path: Path) -> Corrections:
@@ -46,7 +46,7 @@ def _compare_with_file(model: ov.Model, path: Path) -> Corrections:
     try:
         with outline.opened(path) as graph:
             if fault := text_operations.mistranslation(model, graph):
-                raise LoadError(f"OpenVINO would give wrong results for '{path.name}'. {fault}")
+                raise Unsupported(f"OpenVINO would give wrong results for '{path.name}'. {fault}")
             return declared.restore_inputs(model, graph)
     except (OSError, ValueError) as error:  # Someone is overwriting the file.
         raise LoadError(_unreadable(path, str(error))) from None

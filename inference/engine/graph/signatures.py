@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from inference.engine.datatypes import FROM_OPENVINO
-from inference.engine.errors import LoadError
+from inference.engine.errors import LoadError, Unsupported
 from inference.engine.graph.safety.index_guards import own_outputs
 from inference.engine.runtime import ov
 from registry.contract.shapes import Dimension, Shape
@@ -95,7 +95,7 @@ def _tensor_specs(ports: Sequence[ov.Output], prefix: str) -> tuple[TensorSpec, 
     for name, port in zip(port_names(ports, prefix), ports, strict=True):
         element_type = port.get_element_type().get_type_name()
         if element_type == "dynamic":
-            raise LoadError(
+            raise Unsupported(
                 f"OpenVINO cannot tell the type of tensor '{name}'. Export the model with a Cast "
                 "before that tensor, or without the operation that gives it."
             )

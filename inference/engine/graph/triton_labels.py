@@ -14,7 +14,11 @@ def with_labels(info: ModelInfo, source: Source) -> ModelInfo:
     config = TritonConfig(source.labels) if source.labels else _uploaded(source)
     if not (config.labels or config.warnings):
         return info
-    renamed, labels, warnings = read_mapping(source).outputs, {}, list(config.warnings)
+    renamed, labels, warnings = (
+        read_mapping(source).outputs,
+        dict(info.output_labels),
+        list(config.warnings),
+    )
     for name, given in config.labels.items():
         if output := info.signature.output(renamed.get(name) or name):
             labels[output.name] = given

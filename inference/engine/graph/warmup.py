@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, FLOATS, Tensor, strings
-from inference.engine.execution.slot import Outputs, Slot
+from inference.engine.execution.slot import AnySlot, Outputs
 from registry.contract.specs import Signature, TensorSpec
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -40,7 +40,7 @@ def invent_inputs(
     return tensors
 
 
-def rows_are_independent(slot: Slot, signature: Signature, shapes: Shapes) -> bool:
+def rows_are_independent(slot: AnySlot, signature: Signature, shapes: Shapes) -> bool:
     """Whether each row of a batch gets the answer that it would get alone."""
     # Strings are padded to the longest, so one long text would inflate a whole batch.
     if signature.takes_strings:

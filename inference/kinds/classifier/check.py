@@ -17,7 +17,7 @@ from registry.contract.specs import ModelInfo, Spec
 
 def check_classifier(candidate: Candidate) -> ModelInfo:
     """A model that runs but cannot classify passes as a tensor model, with a warning."""
-    probabilities = probability_outputs(candidate.graph)
+    probabilities = probability_outputs(candidate)
     info = check_graph(candidate)
     try:
         metadata, warning = read_metadata(candidate.source, info, probabilities)

@@ -1,5 +1,9 @@
 """Finds the outputs that a graph has turned into probabilities itself."""
 
+from pathlib import Path
+
+from inference.engine.check import Candidate
+from inference.engine.graph.onnx_files import outline
 from inference.engine.graph.safety.index_guards import own_outputs
 from inference.engine.graph.signatures import port_names
 from inference.engine.runtime import ov
@@ -11,10 +15,23 @@ _KEEP_VALUES = frozenset(
 )
 
 
-def probability_outputs(model: ov.Model) -> frozenset[str]:
-    outputs = own_outputs(model)
+def probability_outputs(candidate: Candidate) -> frozenset[str]:
+    if candidate.runtime_reason:
+        return _in_onnx_file(candidate)
+    outputs = own_outputs(candidate.graph)
     ports = zip(port_names(outputs, "out"), outputs, strict=True)
     return frozenset(name for name, port in ports if _gives_probabilities(port.get_node()))
+
+
+def _in_onnx_file(candidate: Candidate) -> frozenset[str]:
+    found = set()
+    with outline.opened(Path(candidate.source.path)) as graph:
+        for node in graph.nodes():
+            keeps = node.operation in (*_KEEP_VALUES, "Cast", "Flatten", "ai.onnx.ml.ZipMap")
+            if node.operation in ("Softmax", "Sigmoid") or (keeps and node.inputs[0] in found):
+                found.update(node.outputs)
+        outputs = zip(graph.outputs(), candidate.signature.outputs, strict=True)
+        return frozenset(spec.name for value, spec in outputs if value.name in found)
 
 
 def _gives_probabilities(node: ov.Node) -> bool:

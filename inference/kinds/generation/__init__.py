@@ -43,6 +43,8 @@ class GenerationKind(Kind):
             return True
         if candidate.chosen_kind:
             return candidate.chosen_kind == GENERATION
+        if candidate.runtime_reason:
+            return False
         # Exports for generation keep their cache inside, and take beam_idx to reorder it.
         inputs = {name for port in candidate.graph.inputs for name in port.names}
         return {"beam_idx", "input_ids"} <= inputs

@@ -3,6 +3,7 @@
 from typing import Any
 
 from inference.engine.media.image_axes import image_axes
+from registry.contract import runtimes
 from registry.contract.specs import Spec, TensorSpec
 
 _FORMATS = {"NCHW": "FORMAT_NCHW", "NHWC": "FORMAT_NHWC"}
@@ -13,7 +14,7 @@ def model_metadata(spec: Spec, versions: list[int]) -> dict[str, Any]:
     metadata: dict[str, Any] = {
         "name": spec.name,
         "versions": [str(version) for version in versions],
-        "platform": "OpenVINO",
+        "platform": runtimes.NAMES[spec.info.runtime],
         "inputs": [_tensor_metadata(tensor) for tensor in signature.inputs],
         "outputs": [_tensor_metadata(tensor) for tensor in signature.outputs],
     }
@@ -27,8 +28,8 @@ def model_config(spec: Spec) -> dict[str, Any]:
     signature, largest = info.signature, _max_batch_size(spec)
     config: dict[str, Any] = {
         "name": spec.name,
-        "platform": "OpenVINO",  # Never "ensemble": clients would look for its steps.
-        "backend": "openvino",
+        "platform": runtimes.NAMES[info.runtime],  # With "ensemble", clients would look for steps.
+        "backend": info.runtime,
         "max_batch_size": largest,
         "input": [
             {**_tensor_config(each, largest), "format": _format(each)} for each in signature.inputs

@@ -1,4 +1,4 @@
-"""Says which operation or type keeps OpenVINO from reading an ONNX file, and what to do."""
+"""Says which operation or type keeps OpenVINO from reading an ONNX file."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,6 @@ _FAILED = re.compile(rf"Conversion is failed for: {_LISTED}")
 _DETAIL = re.compile(
     r"with a message: (?:While validating ONNX node '.*?': )?(.*?) (?:--|Summary:)"
 )
-_ELSEWHERE = "serve it on ONNX Runtime"
 
 
 def obstacle(outline: Outline, reason: str) -> str:
@@ -27,35 +26,23 @@ def obstacle(outline: Outline, reason: str) -> str:
     unknown, failed = (_named(pattern, reason) for pattern in (_UNKNOWN, _FAILED))
     # An unreadable type ends the reading before OpenVINO has looked at any operation.
     if classical := [op for op in operations if op.startswith(_ML) and op not in _READABLE_ML]:
-        return (
-            f"It has {_some(classical)}, and OpenVINO lacks the operations of classical machine "
-            "learning that scikit-learn, XGBoost and LightGBM export. Convert the estimator "
-            'with `hummingbird.ml.convert(estimator, "torch").model`, and export that as any '
-            f"PyTorch model; or {_ELSEWHERE}."
-        )
+        return f"It has operations of classical machine learning: {_some(classical)}."
     sentences = []
     if types := _types(outline):
-        sentences.append(
-            f"{_some(types, '; ')}. Export it with plain tensors of the usual types, one for each "
-            f"item of a sequence or map, or {_ELSEWHERE}."
-        )
+        sentences.append(f"{_some(types, '; ')}.")
     if any("Sequence" in name for name in unknown) or "SequenceInsert_" in reason:
         # OpenVINO names steps of its own here, which the file does not have.
         unknown = [name for name in unknown if not name.startswith("util::")]
         unknown += [op for op in operations if "Sequence" in op and op not in unknown]
     if unknown:
-        advice = (
-            "Export it without them, perhaps with another opset, add them with --cpu_extension, "
-            f"or {_ELSEWHERE}."
+        sentences.append(
+            f"It has operations that OpenVINO lacks, unless --cpu_extension adds them: "
+            f"{_some(unknown)}."
         )
-        sentences.append(f"It has operations that OpenVINO cannot run: {_some(unknown)}. {advice}")
     elif failed and not types:  # Otherwise these may have failed only for what came before them.
         detail = _DETAIL.search(reason)
-        sentences.append(
-            f"It uses {_some(failed)} in a way that OpenVINO cannot run. Export it with other "
-            f"options or another opset, or {_ELSEWHERE}. "
-            f"OpenVINO said: {(detail[1] if detail else reason)[:500]}"
-        )
+        said = (detail[1] if detail else reason)[:500].rstrip(".")
+        sentences.append(f"It uses {_some(failed)} in a way that OpenVINO cannot run: {said}.")
     return " ".join(sentences)
 
 

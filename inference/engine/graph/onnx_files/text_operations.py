@@ -8,38 +8,26 @@ from inference.engine.runtime import ov
 
 ASCII_ONLY = (
     "OpenVINO's StringNormalizer turns only the letters a to z into capitals, and leaves others, "
-    "such as é, as they are."
+    "such as é, as they are. Set runtime to onnxruntime to change them too."
 )
 
 
 def mistranslation(model: ov.Model, outline: Outline) -> str:
-    """What the graph would get wrong, and what to do. Empty if nothing is known."""
+    """What the graph would get wrong. Empty if nothing is known."""
     made = {node.get_type_name() for node in model.get_ops()}
     if made.isdisjoint(("RaggedToDense", "RegexNormalization", "VocabEncoder")):
         return ""  # The library of tokenizers had no part in it.
     if any(map(_pads_strings, model.get_ops())):
-        return (
-            "It has a Tokenizer, whose translation damages memory and would crash the server. "
-            "Export it without that step, and have the client send the words."
-        )
+        return "It has a Tokenizer, whose translation damages memory and would crash the server."
     nodes = list(outline.nodes())
     if any(n.attribute("stopwords").has(9) for n in nodes if n.operation == "StringNormalizer"):
-        return (
-            "Its StringNormalizer has stopwords, which OpenVINO would leave in place as empty "
-            "strings. Export it without stopwords, and have the client remove them."
-        )
+        return "Its StringNormalizer has stopwords, which would be left in place as empty strings."
     if not (counters := [node for node in nodes if node.operation == "TfIdfVectorizer"]):
         return ""
     if any(map(_weighs, counters)):
-        return (
-            "Its TfIdfVectorizer has weights or the mode IDF, and OpenVINO would give plain "
-            "counts. Export it with the mode TF, followed by a Mul for the weights."
-        )
+        return "Its TfIdfVectorizer has weights or the mode IDF, but would give plain counts."
     if any(map(_counts_one_row, model.get_ops())):
-        return (
-            "Its TfIdfVectorizer takes a flat list of words, which OpenVINO would count along the "
-            "wrong axis. Export it with a batch axis before the words."
-        )
+        return "Its TfIdfVectorizer takes a flat list, which would be counted along the wrong axis."
     return ""
 
 

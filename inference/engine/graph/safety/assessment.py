@@ -15,7 +15,7 @@ _MAX_ROW_BYTES = 256 << 20
 def assess(model: ov.Model, info: ModelInfo) -> ModelInfo:
     """Adds `safety` to the info. A model stays batchable only if its graph agrees."""
     writer = _write_by_index(model)
-    risk, growth = writer or _risky_operation(model) or _unbounded_input(info.signature), 0.0
+    risk, growth = writer or _risky_operation(model) or unbounded_input(info.signature), 0.0
     if not risk:
         risk, growth = _measure_growth(model, info.signature)
     mixing = ""
@@ -62,7 +62,7 @@ def _risky_operation(model: ov.Model) -> str:
     return ""
 
 
-def _unbounded_input(signature: Signature) -> str:
+def unbounded_input(signature: Signature) -> str:
     for spec in signature.inputs:
         open_axes = spec.shape is None or any(size.high < 0 for size in spec.shape[1:])
         if open_axes or spec.datatype == "BYTES":

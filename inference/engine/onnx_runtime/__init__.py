@@ -1,0 +1,1 @@
+"""Runs the ONNX files that OpenVINO cannot, on the CPU. Only such a model imports the library."""
