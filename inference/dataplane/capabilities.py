@@ -5,7 +5,7 @@ from typing import TypeVar
 from inference.engine.errors import WrongKind
 from inference.engine.interfaces import Classifies, Loaded
 from registry.contract import kinds
-from registry.contract.classifier_metadata import CANNOT_CLASSIFY
+from registry.contract.classifier_metadata import CANNOT_CLASSIFY, TENSORS_ONLY
 
 C = TypeVar("C", bound=Loaded)
 
@@ -30,4 +30,6 @@ def wrong_kind(servable: Loaded) -> WrongKind:
     if info.kind in kinds.names():
         routes += ", or change the model's kind in the admin"
     message = f"Model '{name}' is of kind {info.kind}, and does not answer this route."
-    return WrongKind(f"{message} Call {routes}.", "model")
+    # The check's warning says why a model that looks fit for a task cannot do it.
+    why = "".join(info.warning.partition(TENSORS_ONLY)[1:])
+    return WrongKind(f"{message} Call {routes}. {why}".rstrip(), "model")

@@ -1,7 +1,7 @@
 """Checks a model as a replica will use it. A bad file can crash OpenVINO, so jobs run this in a
 process of its own."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,8 +55,11 @@ class Candidate:
         vars(self).pop("graph", None)
         vars(self).pop("session", None)
 
-    def has_graphs(self, names: Iterable[str]) -> bool:
-        return sibling_graphs(self.source).keys() >= set(names)
+    def has_graphs(self, names: Sequence[str]) -> bool:
+        """The first of the names must be the version's entry."""
+        entry = Path(self.source.path)
+        is_entry = f"{entry.parent.name}/{entry.stem}".lower().endswith(names[0])
+        return is_entry and sibling_graphs(self.source, names[0].count("/")).keys() >= set(names)
 
     def other_graph(self, name: str) -> "Candidate":
         """A candidate for another graph of this version. Check the main graph first: its check

@@ -46,12 +46,19 @@ def check_graph(candidate: Candidate, probe: Probe = _probe_batching) -> ModelIn
 
 def finish_as_tensor_model(candidate: Candidate, info: ModelInfo) -> ModelInfo:
     """Adds the memory that a plain servable takes, and any labels, which name its classes."""
-    with suppress(LoadError):
-        info = replace(info, labels=read_labels(SideFiles(candidate.source))[0])
+    info = with_class_labels(info, candidate.source)
     candidate.report("Measuring its memory")
     before = memory.resident()
     servable = Servable(candidate.spec(info))
     return replace(info, memory=memory.taken_since(before, candidate.source, servable.device))
+
+
+def with_class_labels(info: ModelInfo, source: Source) -> ModelInfo:
+    try:
+        labels = read_labels(SideFiles(source))[0]
+    except LoadError:
+        labels = ()
+    return replace(info, labels=labels or next(iter(info.output_labels.values()), ()))
 
 
 def _check_on_openvino(candidate: Candidate, probe: Probe) -> ModelInfo:

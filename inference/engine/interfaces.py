@@ -6,13 +6,17 @@ that test is on the request path and is several times slower for an ABC.
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from inference.engine.datatypes import Tensor
 from inference.engine.execution.meter import Meter
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.steps import Step
+from inference.engine.media.image_request import ImageRequest
+from inference.engine.media.speech import Sound, SpeechRequest, Transcription, TranscriptionOptions
+from inference.engine.tasks import Aggregation, Answer, AnswerOptions, Detection, Entity, Images
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
 from inference.engine.text.types import Json, Prompt, Sampling
@@ -128,6 +132,7 @@ class Reranks(Tokenizes):
 
 class Classified(NamedTuple):
     probabilities: Tensor  # A row for each image or text, and a column for each label.
+    logits: Tensor  # The same, as the model gave it.
     tokens: int = 0
 
 
@@ -136,9 +141,61 @@ class Classifies(Loaded):
 
     metadata: ClassifierMetadata
 
-    async def classify_images(self, images: list[str]) -> Classified:
-        """Each is base64, or a data: URL."""
+    async def classify_images(self, images: Images) -> Classified:
         raise NotImplementedError
 
     async def classify_texts(self, texts: list[str], *, truncate: bool | None = None) -> Classified:
+        raise NotImplementedError
+
+    async def weigh_hypotheses(
+        self, text: str, hypotheses: list[str], *, independent: bool
+    ) -> Classified:
+        """How likely the text entails each. They add up to 1, unless they are `independent`."""
+        raise NotImplementedError
+
+
+class FindsEntities(Loaded):
+    async def find_entities(
+        self, texts: list[str], aggregation: Aggregation, overlap: int | None = None
+    ) -> tuple[list[list[Entity]], int]:
+        """Each text's entities, with those labelled O, and the number of tokens."""
+        raise NotImplementedError
+
+
+class AnswersQuestions(Loaded):
+    async def answer(
+        self, question: str, context: str, options: AnswerOptions
+    ) -> tuple[list[Answer], int]:
+        """The best answers first, and the number of tokens."""
+        raise NotImplementedError
+
+
+class Detects(Loaded):
+    async def detect(self, images: Images, threshold: float | None) -> list[list[Detection]]:
+        raise NotImplementedError
+
+
+class EmbedsImages(Loaded):
+    async def embed_images(self, images: Images, *, pool: bool) -> list[Tensor]:
+        """For each image, one vector if `pool` is set, or else the model's last hidden state."""
+        raise NotImplementedError
+
+
+class Transcribes(Loaded):
+    async def transcribe(
+        self, file: bytes, options: TranscriptionOptions, held: ExitStack
+    ) -> Transcription:
+        """Returns once the file is decoded. The model stays loaded until `held` closes."""
+        raise NotImplementedError
+
+
+class Speaks(Loaded):
+    def speak(self, request: SpeechRequest, held: ExitStack) -> AsyncIterator[Sound]:
+        """A sound for each sentence. From the first on, it stays usable until `held` closes."""
+        raise NotImplementedError
+
+
+class GeneratesImages(Loaded):
+    async def generate_images(self, request: ImageRequest, count: int) -> list[bytes]:
+        """The images' files. Each has the seed of the one before it, plus 1."""
         raise NotImplementedError

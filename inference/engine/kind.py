@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from inference.engine.interfaces import Loaded
     from inference.engine.isolation.supervisor import Supervisor
     from inference.engine.workload import Workload
+    from registry.contract.serving import Settings
     from registry.contract.specs import ModelInfo, Signature, Source, Spec
     from registry.tuning.records import TuningOptions
 
@@ -78,6 +79,22 @@ class Kind(KindDescription):
         0 forbids padding. None means that the model is not of this kind, so the next is asked.
         """
         return None
+
+
+class TaskKind(Kind):
+    """A tensor model that can also do a task. It reports the kind tensor, and keeps its routes."""
+
+    task: str  # Hugging Face's name for it.
+    groups: tuple[str, ...] = ()  # The groups of settings that apply, besides a tensor model's.
+
+    def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
+        return info.task == self.task
+
+    def setting_groups(self, info: ModelInfo | None) -> tuple[str, ...]:
+        return self.groups
+
+    def routes(self, name: str, info: ModelInfo) -> str:
+        return f"{super().routes(name, info)} or /v2/models/{name}/infer"
 
 
 def all_kinds() -> list[Kind]:

@@ -5,13 +5,21 @@ from typing import Any
 from inference.engine.errors import LoadError
 from inference.engine.side_files import SideFiles
 from registry.contract.serving import check_storable
+from registry.contract.specs import Source
 
-_HEADS = ("ForSequenceClassification", "ForImageClassification")
+_HEADS = ("ForSequenceClassification", "ForImageClassification", "ForTokenClassification")
 
 
 def label_file(files: SideFiles) -> str:
     """The name of the file that was given to overrule config.json, if there is one."""
     return files.spelling("labels.txt") or files.spelling("labels.json")
+
+
+def states_labels(source: Source) -> bool:
+    try:
+        return bool(read_labels(SideFiles(source))[0])
+    except LoadError:
+        return True  # The check's warning will say what is wrong with them.
 
 
 def read_labels(files: SideFiles) -> tuple[tuple[str, ...], str]:
@@ -28,10 +36,10 @@ def read_labels(files: SideFiles) -> tuple[tuple[str, ...], str]:
             found = ["LABEL_0", "LABEL_1"]  # transformers does not save its own default.
         if not found:
             return (), name
-    return _in_order(found, name), name
+    return in_order(found, name), name
 
 
-def _in_order(found: Any, name: str) -> tuple[str, ...]:
+def in_order(found: Any, name: str) -> tuple[str, ...]:
     if isinstance(found, dict):
         found = [found.get(str(number)) for number in range(len(found))]
     if not (found and isinstance(found, list) and all(type(x) in (str, int) for x in found)):

@@ -61,11 +61,14 @@ class SideFiles:
         return tokenizer
 
 
-def sibling_graphs(source: Source) -> dict[str, Path]:
-    """The main graph and the files of its format beside it, by their lower-case stems."""
+def sibling_graphs(source: Source, depth: int = 0) -> dict[str, Path]:
+    """The main graph and the other files of its format, named as in `Kind.graphs`. The graphs lie
+    `depth` folders below the model's folder."""
     entry = Path(source.path)
-    siblings = (path for path in entry.parent.glob("*") if path.is_file())
-    return {p.stem.lower(): p for p in siblings if p.suffix.lower() == entry.suffix.lower()}
+    folder = entry.parents[depth]
+    paths = (path for path in folder.glob("*/" * depth + "*") if path.is_file())
+    graphs = (path for path in paths if path.suffix.lower() == entry.suffix.lower())
+    return {path.relative_to(folder).with_suffix("").as_posix().lower(): path for path in graphs}
 
 
 def graph_source(source: Source, name: str) -> Source:

@@ -7,9 +7,17 @@ from registry.contract.kinds import register
 # Particular kinds come before general ones, since the first that recognizes a version gets it.
 FOLDERS = (
     "pipeline",
+    "speech",
+    "transcription",
+    "image_generation",
     "generation",
     "stateful",
     "encoder",
+    "piper",
+    "entities",
+    "question_answering",
+    "detection",
+    "image_features",
     "classifier",
     "tensor",
 )

@@ -28,6 +28,15 @@ class ChildEnded(Exception):
         how = f"crashed ({signal.strsignal(-code)})" if self.signal else "ended with an error"
         super().__init__("was killed" if self.killed else how)
 
+    @property
+    def sentence(self) -> str:
+        """For a child that runs a model."""
+        if self.killed:
+            return "Its process was killed, perhaps for lack of memory."
+        return f"Its process {self}." + (
+            "" if self.signal else " The server's log has the details."
+        )
+
 
 class Child:
     """Runs a module that calls `serve_parent`. The child ends when this process does.

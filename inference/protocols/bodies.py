@@ -23,6 +23,7 @@ class Body(msgspec.Struct, kw_only=True):
     SILENTLY_IGNORED: ClassVar[frozenset[str]] = frozenset({"user"})
     # Fields that are refused, each with the values that have no effect, and advice for the error.
     UNSUPPORTED: ClassVar[Unsupported] = {}
+    FROM_TEXT: ClassVar[bool] = False  # A form's numbers and switches come as text.
 
     @classmethod
     def of(cls, fields: dict[str, Any], ignored: list[str] | None = None) -> Self:
@@ -38,13 +39,13 @@ class Body(msgspec.Struct, kw_only=True):
                 raise BadRequest(f"There is no parameter '{name[:100]}'.", name[:100])
             else:
                 ignored.append(name)
-        body: Self = convert(fields, cls)
+        body: Self = convert(fields, cls, strict=not cls.FROM_TEXT)
         return body
 
 
-def convert(value: Any, kind: Any, place: str = "") -> Any:
+def convert(value: Any, kind: Any, place: str = "", *, strict: bool = True) -> Any:
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError as error:
         raise bad_field(error, place) from None
 
@@ -56,10 +57,18 @@ def texts(given: str | list[Any], place: str) -> list[str]:
 
 
 async def read_object(request: Request, limit: int) -> dict[str, Any]:
+    return await decode_object(await read_bytes(request, limit))
+
+
+async def read_bytes(request: Request, limit: int) -> bytes:
     limit = min(limit, TEXT_BYTES.value)
     body = await request.body(limit)
     if encoding := request.headers.get(b"content-encoding"):
         body = await compression.decompress(body, encoding, limit)
+    return body
+
+
+async def decode_object(body: bytes) -> dict[str, Any]:
     return _decode(body) if len(body) <= _INLINE_BYTES else await asyncio.to_thread(_decode, body)
 
 

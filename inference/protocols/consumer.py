@@ -32,6 +32,10 @@ _HEADERS = [
 Work = Callable[[RequestContext], Awaitable[Response | Stream]]
 
 
+class BrokenOff(Exception):
+    """Makes the HTTP server drop the connection, so the client sees that its file is cut off."""
+
+
 class TextResponse(NamedTuple):
     """What a text route returns once it has read the body. Sending it runs `work`."""
 
@@ -88,10 +92,13 @@ class ReplyConsumer(AsyncConsumer):
                 elif len(reply.body) > http.CHUNK_BYTES:  # A smaller reply is not held for long.
                     quotas.count(len(reply.body))
         except Exception as error:
-            if isinstance(reply, Stream):
-                last = reply.format.encode(msgspec.Raw(self._on_error(error).body))
+            failure = self._on_error(error)
+            if not isinstance(reply, Stream):
+                reply = failure
+            elif reply.format.carries_errors:
+                last = reply.format.encode(msgspec.Raw(failure.body))
             else:
-                reply = self._on_error(error)
+                raise BrokenOff(str(error)) from None
         if isinstance(reply, Response):
             reply.headers = [*reply.headers, *_ignored_header(context.unknown_fields)]
             await reply.send(self.send)
@@ -99,7 +106,7 @@ class ReplyConsumer(AsyncConsumer):
             await self._write(last, more=False)
 
     async def _stream(self, stream: Stream, context: RequestContext) -> None:
-        content_type, encode, keep_alive = stream.format
+        content_type, encode, keep_alive, _ = stream.format
         headers = [
             (b"content-type", content_type),
             *_HEADERS,

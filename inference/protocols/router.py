@@ -9,6 +9,7 @@ from inference.dataplane.records import HungUp
 from inference.engine.errors import ServingError
 from inference.protocols import http
 from inference.protocols.http import Application, Receive, Request, Response, Scope, Send
+from inference.protocols.huggingface import routes as huggingface
 from inference.protocols.kserve import generate
 from inference.protocols.kserve import routes as kserve
 from inference.protocols.metrics import routes as metrics
@@ -16,7 +17,14 @@ from inference.protocols.openai import routes as openai
 from inference.protocols.routing import Prefix, Route, Routes, Sendable, Services
 from inference.protocols.tfs import routes as tfs
 
-PROTOCOLS = (generate.routes, kserve.routes, tfs.routes, openai.routes, metrics.routes)
+PROTOCOLS = (
+    generate.routes,
+    kserve.routes,
+    tfs.routes,
+    huggingface.routes,
+    openai.routes,
+    metrics.routes,
+)
 
 # Clients choose the paths, so the cache has bounds.
 _CACHED_PATHS = 4096

@@ -1,15 +1,16 @@
 """A streamed reply, and the formats in which its events can be written."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 
 class EventFormat(NamedTuple):
     content_type: bytes
-    encode: Callable[[object], bytes]
+    encode: Callable[[Any], bytes]
     keep_alive: bytes  # Bytes that clients skip. They keep proxies from closing a quiet stream.
+    carries_errors: bool = True  # If not, an error breaks off the connection.
 
 
 class Stream(NamedTuple):
@@ -27,3 +28,8 @@ def _server_sent_event(content: object) -> bytes:
 
 
 SSE = EventFormat(b"text/event-stream; charset=utf-8", _server_sent_event, b": keep-alive\n\n")
+
+
+def file_format(content_type: str) -> EventFormat:
+    """For one file, whose pieces are the events."""
+    return EventFormat(content_type.encode(), bytes, b"", carries_errors=False)

@@ -200,6 +200,9 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
         source="info.context_length", default=None, allow_null=True
     )
     warning = serializers.CharField(source="info.warning", default="")
+    task = serializers.CharField(
+        source="info.task", default="", help_text="What a tensor model can also do."
+    )
     runtime = serializers.CharField(
         source="info.runtime", default="", help_text="openvino or onnxruntime."
     )
@@ -224,7 +227,7 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            *("import_options", "runtime", "runtime_reason"),
+            *("import_options", "task", "runtime", "runtime_reason"),
             *("breaks", "devices", "memory", "created_by", "created_at", "place", "pipeline"),
         ]
 

@@ -10,6 +10,8 @@ def breaks(old: ModelInfo, new: ModelInfo) -> list[str]:
     """A sentence for each difference that a client could notice, apart from output values."""
     if old.kind != new.kind:
         return [f"Its kind is {new.kind}, not {old.kind}."]
+    if old.task not in ("", new.task):
+        return [f"It does not do {old.task}."]
     return [*_tensor_breaks(old, new), *_text_breaks(old, new), *_label_breaks(old, new)]
 
 
@@ -45,6 +47,12 @@ def _text_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:
     )
     if chatted and not chats:
         yield "It has no chat template."
+    if (
+        old.generation
+        and new.generation
+        and old.generation.takes_images > new.generation.takes_images
+    ):
+        yield "It takes no images."
 
 
 def _label_breaks(old: ModelInfo, new: ModelInfo) -> Iterator[str]:

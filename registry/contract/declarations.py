@@ -14,6 +14,7 @@ class Section(Enum):
     GENERAL = "Settings"
     RELEASING = "Releasing"
     TEXT = "Text"
+    MEDIA = "Speech and images"
     LOOKUP = "Prompt lookup"
     DEVICE = "Device"
     PREPROCESSING = "Preprocessing"

@@ -47,7 +47,7 @@ REQUEST_BYTES = Limit(
     "max_request_bytes", "1G", "The largest inference request, after decompression."
 )
 TEXT_BYTES = Limit(
-    "max_text_request_bytes", "64M", "The largest request to a route that takes text."
+    "max_text_request_bytes", "64M", "The largest request to a route that takes text or a file."
 )
 PENDING_BYTES = Limit(
     "max_pending_bytes", "2G", "The bodies, tensors and unread replies that a replica may hold."
@@ -64,6 +64,7 @@ TENSOR_ELEMENTS = Limit("max_tensor_elements", "500_000_000", "The most elements
 IMAGE_PIXELS = Limit(
     "max_image_pixels", "64_000_000", "The most pixels in an image.", most=178_000_000
 )
+AUDIO_SECONDS = Limit("max_audio_seconds", "7200", "The longest audio to transcribe.")
 TEXTS = Limit("max_texts", "2048", "The most texts in a request to embed, classify or tokenize.")
 TOKENS = Limit(
     "max_request_tokens",
@@ -87,6 +88,7 @@ CACHE_BYTES = Limit(
 
 OF_REQUESTS = (
     *(REQUEST_BYTES, TEXT_BYTES, PENDING_BYTES, JSON_DEPTH, JSON_VALUES, TENSOR_ELEMENTS),
-    *(IMAGE_PIXELS, TEXTS, TOKENS, STREAMS, CONNECTIONS, STALL_SECONDS, IDLE_SECONDS),
+    *(IMAGE_PIXELS, AUDIO_SECONDS, TEXTS, TOKENS, STREAMS),
+    *(CONNECTIONS, STALL_SECONDS, IDLE_SECONDS),
 )
 OF_FILES = (UPLOAD_BYTES, UPLOAD_FILES, CACHE_BYTES)

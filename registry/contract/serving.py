@@ -9,9 +9,20 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from registry.contract import devices, kinds, preprocessing, shapes
+from registry.contract import devices, kinds, preprocessing, resolutions, shapes
 from registry.contract.declarations import PER_CHANNEL, Section, Setting
-from registry.contract.kinds import EMBEDDING, GENERATION, RERANK, TENSOR, TEXT_CLASSIFIER
+from registry.contract.kinds import (
+    DETECTOR,
+    EMBEDDING,
+    GENERATION,
+    IMAGE_GENERATION,
+    RERANK,
+    SPEECH,
+    TENSOR,
+    TEXT_CLASSIFIER,
+    TEXT_TASK,
+    TRANSCRIPTION,
+)
 from registry.errors import BadSetting
 
 T = TypeVar("T")
@@ -69,7 +80,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         0, Section.TEXT,
         "The most tokens in a text, or in a prompt and its answer together. 0 uses the model's "
         "own limit.",
-        kinds=(GENERATION, *_ENCODERS), bounds=(0, 100_000_000),
+        kinds=(GENERATION, TEXT_TASK, *_ENCODERS), bounds=(0, 100_000_000),
     )
     truncate: bool = setting(
         False, Section.TEXT,
@@ -119,6 +130,57 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         "The most passages that a request's documents may be cut into (max_allowed_chunks). 0 "
         "uses the server's own limit.",
         label="max passages", kinds=(RERANK,), bounds=(0, _INT_MAX),
+    )
+
+    default_language: str = setting(
+        "", Section.MEDIA,
+        "The language of audio whose request names none, such as en. If empty, it is detected.",
+        kinds=(TRANSCRIPTION,), max_length=10, db_default=True,
+    )
+    default_voice: str = setting(
+        "", Section.MEDIA,
+        "The voice for requests that name none, or one of OpenAI's. If empty, the model's first.",
+        kinds=(SPEECH,), max_length=100, db_default=True,
+    )
+    detection_threshold: float = setting(
+        0.0, Section.MEDIA,
+        "The least score of an object, if a request gives none. 0 means 0.5 for DETR's family, "
+        "and 0.25 for Ultralytics' models.",
+        kinds=(DETECTOR,), bounds=(0, 1), db_default=True,
+    )
+    default_resolution: str = setting(
+        "", Section.MEDIA,
+        "The size for a request that gives none, such as 512x768. If empty, the model's own.",
+        kinds=(IMAGE_GENERATION,), max_length=20, db_default=True,
+        rule=lambda value: value and resolutions.parse_resolution(value),
+    )
+    max_resolution: str = setting(
+        "2048x2048", Section.MEDIA,
+        "The greatest width and height that a request may ask for.",
+        kinds=(IMAGE_GENERATION,), max_length=20, db_default=True,
+        rule=resolutions.parse_resolution,
+    )
+    resolution: str = setting(
+        "", Section.MEDIA,
+        "If set, the only sizes allowed, with spaces between. An NPU needs exactly one.",
+        label="allowed sizes", kinds=(IMAGE_GENERATION,), max_length=200, db_default=True,
+        rule=resolutions.parse_resolutions,
+    )
+    max_num_images_per_prompt: int = setting(
+        10, Section.MEDIA,
+        "The most images that a request may ask for (max_num_images_per_prompt).",
+        label="max images", kinds=(IMAGE_GENERATION,), bounds=(1, 1000), db_default=True,
+    )
+    default_num_inference_steps: int = setting(
+        0, Section.MEDIA,
+        "The denoising steps of a request that gives none (default_num_inference_steps). 0 uses "
+        "the model's own number.",
+        label="default steps", kinds=(IMAGE_GENERATION,), bounds=(0, 1000), db_default=True,
+    )
+    max_num_inference_steps: int = setting(
+        100, Section.MEDIA,
+        "The most denoising steps that a request may ask for (max_num_inference_steps).",
+        label="max steps", kinds=(IMAGE_GENERATION,), bounds=(1, 1000), db_default=True,
     )
 
     prompt_lookup: bool = setting(
@@ -289,8 +351,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )
     timeout_seconds: float = setting(
         60.0, Section.BATCHING,
-        "A request that has waited and run for this long gets 504. For text generation, only the "
-        "wait for a slot counts.",
+        "A request that has waited and run for this long gets 504. For a model that generates, "
+        "only the wait for a slot counts.",
         label="timeout (s)", for_pipelines=True, bounds=(0.001, 86_400),
     )
     # fmt: on

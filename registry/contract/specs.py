@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from registry.contract import kinds
 from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.kinds import TENSOR
 from registry.contract.releases import DEFAULT, Weights
@@ -66,6 +67,8 @@ class GenerationMetadata(msgspec.Struct, frozen=True, kw_only=True):
     template_variables: tuple[str, ...] = ()
     tool_format: str = "hermes3"
     thinks: bool = False
+    takes_images: bool = False
+    content_parts: bool = False  # The template reads a message's content only as a list of parts.
     prompt_length: int = 0  # Set if the device limits prompts to less than the context.
     unbatched: str = ""  # If the model cannot use continuous batching, the reason, as a clause.
 
@@ -116,6 +119,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     safety: Safety | None = None  # Older checks stored none, so a replica works it out.
     warning: str = ""
     kind: str = TENSOR
+    task: str = ""  # What a tensor model can also do, by Hugging Face's name for it.
     runtime: str = OPENVINO
     runtime_reason: str = ""  # Why it does not run on OpenVINO, in whole sentences.
     generation: GenerationMetadata | None = None
@@ -128,6 +132,10 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     compiled: Compiled | None = None
     # A kind keeps its own data here, through `msgspec.to_builtins`, and so needs no new field.
     metadata: dict[str, Any] = {}
+
+    @property
+    def summary(self) -> str:
+        return kinds.of(self).summary(self)
 
     @property
     def fallbacks(self) -> tuple[Fallback, ...]:

@@ -38,10 +38,22 @@ def find(address: Address, weight_format: str) -> tuple[str, PendingImport]:
         config = checkpoints.parse_config("config.json", content("config.json"))
     if "modules.json" in paths:
         modules = content("modules.json").decode(errors="replace")
+    task = checkpoints.task_of(config, modules)
+    generates = task in (
+        checkpoints.GENERATION_TASK,
+        checkpoints.WHISPER_TASK,
+        checkpoints.VISION_CHAT_TASK,
+    )
+    if (
+        not (address.file or task)
+        and config.get("is_encoder_decoder")
+        and not any("openvino_vocoder" in p for p in paths)
+    ):
+        checkpoints.require_task(config, modules)  # Its exports could not be served either.
     chosen = hub_files.select(
         paths,
         file=address.file,
-        generates=checkpoints.task_of(config, modules) == checkpoints.GENERATION_TASK,
+        generates=generates,
         weight_format=weight_format,
         gguf_refusal=refusal,
     )

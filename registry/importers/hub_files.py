@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from registry.contract import kinds
 from registry.errors import Rejected
 from registry.importers import text_files
 from registry.importers.formats import is_later_part
@@ -14,6 +15,7 @@ _USUAL_IR = ("openvino_model.xml", "openvino/openvino_model.xml")
 _USUAL_ONNX = ("model.onnx", "onnx/model.onnx")
 # Quantizations that OpenVINO GenAI can usually read, best first. Only the header tells for sure.
 _QUANTIZATIONS = ("q4_k_m", "q8_0", "q4_0", "f16", "fp16", "q6_k", "q4_k_s", "q4_1")
+_EXPORTED = re.compile(r"(^|/)(openvino_\w+\.(xml|bin)|voices/[^/]+\.bin)$|\.(json|jinja)$")
 _MAX_HEADERS = 8  # Each GGUF header is a download of several megabytes.
 
 
@@ -44,6 +46,13 @@ def select(
         raise Rejected("A weight format applies only when safetensors are converted. Leave it out.")
     if file and file not in graphs:
         raise Rejected(f"The repository has no model file '{file[:200]}'. {_offer(graphs)}")
+    exported = [PurePosixPath(path) for path in graphs if path.endswith(".xml")]
+    if (
+        not weight_format
+        and (entry := kinds.entry_among(exported))
+        and (not file or file.endswith(".xml"))
+    ):
+        return Selection([path for path in paths if _is_exported(path, entry)])
     # Generation needs a cache inside the graph, which ONNX exports lack; GGUF can only generate.
     usable = [path for path in graphs if not path.endswith(".onnx" if generates else ".gguf")]
     if not (generates or usable or convertible):
@@ -64,11 +73,16 @@ def select(
             f"None of the repository's usual GGUF files would load, so look for another "
             f"repository. {refusals[0].reason}"
         )
+    if "model_index.json" in paths:
+        raise Rejected(
+            "This is a diffusers pipeline, which is served only in OpenVINO's format. Pull such "
+            "an export, or make one with `optimum-cli export openvino` and upload it."
+        )
     if usable:
         raise Rejected(f"None of the repository's models is the obvious one. {_offer(usable)}")
     if graphs:
         raise Rejected(
-            "The repository has this language model only as ONNX, from which text cannot be "
+            "The repository has this model only as ONNX, from which text cannot be "
             "generated. Pull the repository that it was exported from."
         )
     raise Rejected(
@@ -109,6 +123,12 @@ def _ranked(graphs: list[str], convertible: bool) -> list[str]:
     return list(dict.fromkeys(ranked))
 
 
+def _is_exported(path: str, entry: PurePosixPath) -> bool:
+    """Whether a file is part of a model of several graphs, and not a copy in another format."""
+    folder = entry.parents[entry.name == "openvino_model.xml"]  # Each part has a subfolder then.
+    return PurePosixPath(path).is_relative_to(folder) and bool(_EXPORTED.search(path))
+
+
 def _belongs(path: str, graph: str) -> bool:
     chosen = PurePosixPath(graph)
     if chosen.suffix.lower() == ".gguf":
@@ -119,7 +139,7 @@ def _belongs(path: str, graph: str) -> bool:
         return True
     if chosen.suffix.lower() == ".onnx":
         # An ONNX model's weights may be in one file beside it, or in a file for each tensor.
-        whole = rf"{re.escape(graph)}([._]data(_\d+)?)?"
+        whole = rf"{re.escape(graph)}([._]data(_\d+)?|\.json)?"  # Piper's voices have the JSON.
         single = rf"{re.escape(folder)}([^/]*(_attr__value|\.weight|\.bias)|onnx__\w+)"
         return bool(re.fullmatch(f"{whole}|{single}", path))
     graphs = [graph, *(folder + name for name in text_files.CONVERTED_TOKENIZERS)]
@@ -127,4 +147,9 @@ def _belongs(path: str, graph: str) -> bool:
 
 
 def _offer(graphs: list[str]) -> str:
-    return f"Name one of these as the file: {', '.join(graphs[:30])}." if graphs else "It has none."
+    more = f" and {len(graphs) - 30} more" if len(graphs) > 30 else ""
+    return (
+        f"Name one of these as the file: {', '.join(graphs[:30])}{more}."
+        if graphs
+        else "It has none."
+    )

@@ -8,8 +8,8 @@ from registry.importers.lfs import refuse_pointer
 
 CONVERTED_TOKENIZERS = ("openvino_tokenizer.xml", "openvino_detokenizer.xml")
 _SIDE_FILE = re.compile(
-    r"(generation_|preprocessor_|tokenizer_|sentence_bert_)?config\.json"
-    r"|(tokenizer|special_tokens_map|added_tokens|modules|chat_template)\.json"
+    r"(generation_|(pre|video_pre)?processor_|tokenizer_|sentence_bert_)?config\.json"
+    r"|(tokenizer|special_tokens_map|added_tokens|normalizer|modules|chat_template)\.json"
     r"|(?i:labels\.(txt|json))"
     r"|chat_template\.jinja|additional_chat_templates/tool_use\.jinja"
     r"|\d+_\w+/(config\.json|model\.safetensors)"
@@ -18,7 +18,9 @@ _WEIGHTS = re.compile(r"model((\.safetensors)?-\d+-of-\d+)?\.safetensors")
 _VOCABULARY = re.compile(
     r"vocab\.(txt|json)|merges\.txt|(tokenizer|spiece|sentencepiece\.bpe)\.model"
 )
-_OPENVINO = re.compile(r"openvino_(model|tokenizer|detokenizer)\.(xml|bin)")
+_OPENVINO = re.compile(
+    r"openvino_(\w*model|(de)?tokenizer|postnet|vocoder)\.(xml|bin)|model_index\.json"
+)
 
 
 def is_side_file(name: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
+from registry.contract import kinds
 from registry.errors import Rejected
 from registry.importers.formats import BY_SUFFIX, SAVED_MODEL, may_be_model
 
@@ -24,6 +25,8 @@ def pick_model(names: Collection[str]) -> tuple[str, str]:
             f"It holds {', '.join(sorted(names)[:6]) or 'nothing'}, and no model file "
             f"({', '.join(BY_SUFFIX)})."
         )
+    if entry := kinds.entry_among(path for path in paths if not rank(path)[0]):
+        return str(entry), BY_SUFFIX[entry.suffix.lower()]
     best = min(map(rank, paths))
     path, *others = (path for path in paths if rank(path) == best)
     if others:

@@ -1,6 +1,7 @@
 """A Python program that calls a model, ready to paste."""
 
 import json
+from urllib.parse import quote
 
 from registry.contract import kinds
 from registry.contract.kinds import Example
@@ -12,9 +13,17 @@ _DTYPES = {"BOOL": "bool", "BF16": "ml_dtypes.bfloat16", "BYTES": "object"}
 def python_program(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> str:
     model = _quoted(name)
     example = kinds.of(info).example(info)
-    if example and example.openai:
-        key = 'os.environ["VINOTECA_API_KEY"]' if needs_key else '"unused"'
-        imports = ["from openai import OpenAI  # pip install openai"]
+    # Without a key of its own, Hugging Face's client would send the user's token for the hub.
+    key = 'os.environ["VINOTECA_API_KEY"]' if needs_key else '"unused"'
+    if example and example.route == kinds.TASK_ROUTE:
+        imports = [
+            *example.imports,
+            "from huggingface_hub import InferenceClient  # pip install huggingface_hub",
+        ]
+        url = base_url + example.route.format(name=quote(name))
+        body = [f'client = InferenceClient("{url}", api_key={key})', example.python]
+    elif example and example.openai:
+        imports = [*example.imports, "from openai import OpenAI  # pip install openai"]
         body = [
             f'client = OpenAI(base_url="{base_url}/v1", api_key={key})',
             example.python.replace("MODEL", model),

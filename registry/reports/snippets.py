@@ -14,14 +14,26 @@ _MAX_VALUES = 64
 
 def curl_line(base_url: str, name: str, info: ModelInfo, *, needs_key: bool) -> str:
     if example := kinds.of(info).example(info):
-        route, long = example.route, False
-        body = shlex.quote(_json({"model": name, **example.body}))
+        route = example.route.format(name=quote(name))
     else:
-        route, (body, long) = f"/v2/models/{quote(name)}/infer", _tensor_body(info)
+        route = f"/v2/models/{quote(name)}/infer"
     key = ' -H "Authorization: Bearer $VINOTECA_API_KEY"' if needs_key else ""
     unbuffered = "-N " if example and example.body.get("stream") else ""
     line = f"curl {unbuffered}{shlex.quote(base_url + route)}{key}"
+    if example:
+        return f"{line} {_arguments(example, name)}"
+    body, long = _tensor_body(info)
     return f"printf %s {body} |\n  {line} -d @-" if long else f"{line} -d {body}"
+
+
+def _arguments(example: kinds.Example, name: str) -> str:
+    is_task = example.route == kinds.TASK_ROUTE  # Its path names the model.
+    if example.upload and is_task:
+        return f"--data-binary @{example.upload}"
+    if example.upload:
+        return f"--form-string {shlex.quote(f'model={name}')} -F file=@{example.upload}"
+    body = shlex.quote(_json(example.body if is_task else {"model": name, **example.body}))
+    return f"-d {body} -o {example.download}" if example.download else f"-d {body}"
 
 
 def _tensor_body(info: ModelInfo) -> tuple[str, bool]:

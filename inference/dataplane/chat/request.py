@@ -22,6 +22,7 @@ class Conversation(msgspec.Struct, frozen=True, kw_only=True):
     """Messages and tools have the form that Hugging Face's chat templates read."""
 
     messages: list[Json]
+    images: list[str] = []  # URLs, mostly data: URLs. The messages hold an `IMAGE_MARK` for each.
     tools: list[Json] = []
     tool_choice: ToolChoice = ToolChoice()
     schema: Json | None = None  # The JSON schema of an answer that is not a tool call.

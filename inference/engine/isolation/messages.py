@@ -25,13 +25,16 @@ class Tensors(msgspec.Struct, tag=True, array_like=True):
 class Failure(msgspec.Struct, tag=True, array_like=True):
     name: str  # Of a class in `errors`.
     message: str
+    param: str | None = None
 
     @classmethod
     def of(cls, error: errors.ServingError) -> "Failure":
-        return cls(type(error).__name__, str(error))
+        return cls(type(error).__name__, str(error), getattr(error, "param", None))
 
     def error(self) -> errors.ServingError:
         error: errors.ServingError = getattr(errors, self.name, errors.ServingError)(self.message)
+        if isinstance(error, errors.BadRequest):
+            error.param = self.param
         return error
 
 

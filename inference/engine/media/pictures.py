@@ -1,4 +1,4 @@
-"""From an image as a client sent it to pixels. The only importer of Pillow; all of it blocks."""
+"""From an image as a client sent it to pixels. All of it blocks."""
 
 import base64
 import io
@@ -13,6 +13,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, ServingError, TooLarge
 from inference.engine.execution.executors import RestartableExecutor
+from inference.engine.media.fitting import MAX_RESIZED_PIXELS, fitted
+from inference.engine.tasks import Images
 from inference.process import cores
 from registry.contract.classifier_metadata import ImageRecipe
 from registry.contract.limits import IMAGE_PIXELS
@@ -23,7 +25,6 @@ _LARGEST_IN_A_REQUEST = 8
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")  # Pillow knows many more, and less well.
 _WEBP_WEIGHT = 4  # WebP's decoder needs this many times the memory of the others.
-_MAX_RESIZED_PIXELS = 4_000_000
 _LARGE_PIXELS = 16_000_000
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _UPRIGHT = {
@@ -55,8 +56,11 @@ class Picture(NamedTuple):
         return _THREAD_FOR_LARGE if self.pixels > _LARGE_PIXELS else THREADS
 
 
-def admit(images: list[str]) -> list[Picture]:
-    return _admit(_from_base64(text, place) for place, text in enumerate(images))
+def admit(images: Images) -> list[Picture]:
+    return _admit(
+        _from_base64(each, place) if isinstance(each, str) else each
+        for place, each in enumerate(images)
+    )
 
 
 def admit_files(files: Iterable[bytes]) -> list[Picture]:
@@ -87,15 +91,32 @@ def _admit(files: Iterable[bytes]) -> list[Picture]:
     return pictures
 
 
-def prepare(picture: Picture, recipe: ImageRecipe, dtype: np.dtype) -> Tensor:
-    """One row of the model's input."""
+def prepare(
+    picture: Picture, recipe: ImageRecipe, dtype: np.dtype
+) -> tuple[Tensor, tuple[int, int]]:
+    """One row of the model's input, and the upright image's width and height."""
     with _opened(picture.data, picture.place) as file:
-        image = _fitted(_upright_rgb(file), recipe)
+        upright = _upright_rgb(file)
+        image = fitted(upright, recipe)
         pixels = np.atleast_3d(np.asarray(image.convert("L") if len(recipe.scale) == 1 else image))
     values = pixels * np.array(recipe.scale, np.float32) + np.array(recipe.shift, np.float32)
     values = values[..., ::-1] if recipe.bgr else values
     row: Tensor = values.transpose(["HWC".index(axis) for axis in recipe.layout[1:]])
-    return row.astype(dtype, order="C")
+    return row.astype(dtype, order="C"), upright.size
+
+
+def for_chat(picture: Picture) -> Tensor:
+    """Upright RGB. A vision-language model scales it again, to less than this limit."""
+    with _opened(picture.data, picture.place) as file:
+        image = _upright_rgb(file)
+        if (excess := (image.width * image.height / MAX_RESIZED_PIXELS) ** 0.5) > 1:
+            image = image.resize((int(image.width / excess), int(image.height / excess)))
+        return np.asarray(image)
+
+
+def to_file(rgb: Tensor, file_format: str) -> bytes:
+    Image.fromarray(rgb).save(file := io.BytesIO(), file_format, quality=95)
+    return file.getvalue()
 
 
 def as_stored(picture: Picture, channels: int) -> Tensor:
@@ -113,8 +134,7 @@ def as_stored(picture: Picture, channels: int) -> Tensor:
 
 
 def blank() -> str:
-    Image.new("RGB", (8, 8), "grey").save(file := io.BytesIO(), "PNG")
-    return base64.b64encode(file.getvalue()).decode()
+    return base64.b64encode(to_file(np.full((8, 8, 3), 128, np.uint8), "png")).decode()
 
 
 def _from_base64(text: str, place: int) -> bytes:
@@ -182,29 +202,3 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
         image = _eight_bits(image)
     image = image if image.mode == "RGB" else image.convert("RGB")
     return image if turn is None else image.transpose(turn)
-
-
-def _fitted(image: Image.Image, recipe: ImageRecipe) -> Image.Image:
-    """Rounds as transformers does, since one pixel's offset shows in the probabilities."""
-    height, width = recipe.stretch_to or (image.height, image.width)
-    if edge := recipe.shortest_edge:
-        height, width = (int(edge * side / min(image.size)) for side in (height, width))
-    rows, columns = recipe.size
-    top, left = (height - rows) // 2, (width - columns) // 2
-    box = (left, top, left + columns, top + rows)
-    if edge and height * width > _MAX_RESIZED_PIXELS:
-        # A thin image would grow huge, so only the part that is kept is resized.
-        x, y = max(left, 0), max(top, 0)
-        right, bottom = min(box[2], width), min(box[3], height)
-        across, down = image.size
-        part = (
-            x * across / width,
-            y * down / height,
-            right * across / width,
-            bottom * down / height,
-        )
-        image = image.resize((right - x, bottom - y), recipe.resample, part)
-        return image.crop((left - x, top - y, box[2] - x, box[3] - y))
-    if image.size != (width, height):
-        image = image.resize((width, height), recipe.resample)
-    return image.crop(box)  # What lies outside is black.

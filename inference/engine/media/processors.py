@@ -23,6 +23,7 @@ class Edges(msgspec.Struct, forbid_unknown_fields=True):
     height: _Edge | None = None
     width: _Edge | None = None
     shortest_edge: _Edge | None = None
+    longest_edge: _Edge | None = None
 
 
 class Processor(msgspec.Struct, kw_only=True):
@@ -30,6 +31,7 @@ class Processor(msgspec.Struct, kw_only=True):
     default_to_square: bool = True  # Whether a lone number as the size means both edges.
     do_resize: bool = True
     size: _Edge | _Pair | Edges | None = None
+    max_size: _Edge | None = None  # In older files of detectors, the longest edge.
     resample: Annotated[int, Meta(ge=0, le=5)] = 2
     crop_pct: Annotated[float, Meta(ge=0.1, le=2)] | None = None
     do_center_crop: bool = False
@@ -52,7 +54,11 @@ _CLIP = _CROPPED | {
 }
 _BGR = {"do_normalize": False, "do_flip_channel_order": True}
 _MOBILENET = _CROPPED | {"size": 256, "resample": 2}
+_DETR = IMAGENET | {"size": 800, "max_size": 1333, "default_to_square": False}
 _FAMILIES: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(("conditionaldetr", "deformabledetr", "detr", "yolos"), _DETR),
+    "rtdetr": IMAGENET | {"size": 640, "do_normalize": False},
+    "timm": _CROPPED,
     "beit": _BICUBIC | {"crop_size": 224},
     "bit": _CLIP,
     "clip": _CLIP,

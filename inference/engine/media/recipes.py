@@ -22,8 +22,10 @@ def takes_images(signature: Signature) -> bool:
     return len(signature.inputs) == 1 and len(signature.inputs[0].shape or ()) == 4
 
 
-def read_recipe(files: SideFiles, info: ModelInfo, settings: Settings) -> tuple[ImageRecipe, str]:
-    """Also returns a warning, which may be empty."""
+def read_recipe(
+    files: SideFiles, info: ModelInfo, settings: Settings, *, whole: bool = False
+) -> tuple[ImageRecipe, str]:
+    """Also returns a warning, which may be empty. With `whole`, nothing is cropped away."""
     (spec,) = info.signature.inputs
     layout = _layout(info, settings)
     axes = dict(zip(layout, spec.shape or (), strict=True))
@@ -44,8 +46,11 @@ def read_recipe(files: SideFiles, info: ModelInfo, settings: Settings) -> tuple[
         processor, warning = read_processor(files)
     else:
         processor, warning = _guess(usual, channels, as_bytes)
-    recipe, remark = _geometry(processor, usual)
-    warnings = [warning, "" if axes["H"].fixed and axes["W"].fixed else remark]
+    is_fixed = axes["H"].fixed and axes["W"].fixed
+    recipe, remark = (
+        (_whole(processor, usual, is_fixed), "") if whole else _geometry(processor, usual)
+    )
+    warnings = [warning, "" if is_fixed else remark]
     if (size := allowed(recipe.size)) != recipe.size:
         if not settings.shape:
             warnings.append(
@@ -59,7 +64,9 @@ def read_recipe(files: SideFiles, info: ModelInfo, settings: Settings) -> tuple[
     recipe = replace(recipe, scale=scale, shift=shift, layout=layout)
     colours = preprocessing.parse_color_format(settings.color_format)
     bgr = colours.client == "BGR" if colours else processor.do_flip_channel_order
-    recipe = replace(recipe, resample=processor.resample, bgr=bgr)
+    recipe = replace(
+        recipe, resample=processor.resample, bgr=bgr, round_crop=processor.family == "timm"
+    )
     return recipe, " ".join(filter(None, warnings))
 
 
@@ -96,6 +103,15 @@ def _guess(size: Size, channels: int, as_bytes: bool) -> tuple[Processor, str]:
         f"'{FILE}' is missing, so images are stretched to {_text(size)} and {values}. If the "
         "model was trained otherwise, its answers will be wrong: upload it with that file."
     )
+
+
+def _whole(processor: Processor, usual: Size, is_fixed: bool) -> ImageRecipe:
+    size, edge = _size(processor.size or usual, processor.default_to_square)
+    if is_fixed or not edge:
+        return ImageRecipe(size=usual if is_fixed else size, stretch_to=usual if is_fixed else size)
+    stated = processor.size.longest_edge if isinstance(processor.size, Edges) else None
+    longest = stated or processor.max_size or 2 * edge
+    return ImageRecipe(size=(edge, longest), shortest_edge=edge, longest_edge=longest)
 
 
 def _geometry(processor: Processor, usual: Size) -> tuple[ImageRecipe, str]:

@@ -33,6 +33,14 @@ def resize_into(target: Tensor, image: Tensor) -> None:
         target[band] = np.rint(mixed) if mix is _mix_floats and target.dtype.kind in "iu" else mixed
 
 
+def letterbox_place(size: tuple[int, int], canvas: tuple[int, int]) -> tuple[float, int, int]:
+    """The scale at which a width and height fit the canvas's height and width, and the margins
+    to the left and on top."""
+    (width, height), (rows, columns) = size, canvas
+    scale = min(columns / width, rows / height)
+    return scale, (columns - round(width * scale)) // 2, (rows - round(height * scale)) // 2
+
+
 def _neighbours(old: int, new: int) -> tuple[Tensor, Tensor, Tensor]:
     """For each new pixel, the two old ones around its centre, and the share of the second."""
     centres = ((np.arange(new) + 0.5) * (1 / (new / old)) - 0.5).astype(np.float32)

@@ -27,7 +27,11 @@ _ARITHMETIC = (
     "Softmax Sqrt Sub Sum Tanh Where"
 )
 # The inputs of these, after the first, are sizes, axes or indices. They must be constants.
-_STEERED = ["ai.onnx.ml.ArrayFeatureExtractor", "Gather", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "ReduceSumSquare", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"]  # fmt: skip
+_STEERED = (
+    *("ai.onnx.ml.ArrayFeatureExtractor", "Gather", "Reshape", "Slice", "Split", "Squeeze"),
+    *("ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin"),
+    *("ReduceSum", "ReduceSumSquare", "Unsqueeze"),
+)
 _KNOWN = {*(f"ai.onnx.ml.{name}" for name in _CLASSICAL.split()), *_ARITHMETIC.split(), *_STEERED}
 _ROWS = 7  # A second run has twice as many, so a fixed size of 7 is not taken for the rows.
 
@@ -35,8 +39,8 @@ _ROWS = 7  # A second run has twice as many, so a fixed size of 7 is not taken f
 def assess(path: Path, session: Session, info: ModelInfo) -> Safety:
     with outline.opened(path) as graph:
         writes = any(node.operation.startswith("Scatter") for node in graph.nodes())
-        variable, divided = set(session.input_names), set()
-        risk = ""
+        variable, risk = set(session.input_names), ""
+        divided: set[str] = set()
         for node in graph.nodes():
             name, inputs = node.operation[:100], node.inputs
             if name not in _KNOWN:

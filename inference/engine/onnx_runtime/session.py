@@ -38,8 +38,8 @@ class Session:
 
     def __init__(self, source: Source, *, inline: bool = False) -> None:
         """`inline` runs inferences on the caller's thread alone."""
-        path, labels = Path(source.path), {}
-        refuse_addresses(path)
+        refuse_addresses(path := Path(source.path))
+        labels: rewriting.Labels = {}
         threads = str(source.settings.plugin_config.get("INFERENCE_NUM_THREADS", ""))
         count = int(threads) if threads.isdecimal() else 1 if inline else cores.usable()
         try:

@@ -3,16 +3,19 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from inference.engine.datatypes import DTYPES, Tensor
 from inference.engine.execution.servable import Servable
 from inference.engine.execution.slot import Outputs
+from inference.engine.execution.validation import select_outputs
 from inference.engine.text.texts import Row
 from registry.contract.shapes import ANY
 from registry.contract.specs import Spec
 
+T = TypeVar("T")
 Indices = list[int]  # The positions of a batch's items in their request.
 # Post-processes a batch's output, given the length of each text.
 Head = Callable[[Tensor, list[int]], Tensor]
@@ -26,12 +29,12 @@ async def run_batches(
     model: Servable,
     batches: Iterable[Indices],
     feed: Callable[[Indices], Awaitable[dict[str, Tensor]]],
-    read: Callable[[Indices, Outputs], Awaitable[Tensor]],
+    read: Callable[[Indices, Outputs], Awaitable[Iterable[T]]],
     at_once: int = _BATCHES_AT_ONCE,
-) -> Tensor:
-    """`feed` makes a batch's inputs, and `read` turns its outputs into a row for each item. The
-    rows are returned in the request's order."""
-    results: dict[int, Tensor] = {}
+) -> list[T]:
+    """`feed` makes a batch's inputs, and `read` turns its outputs into a result for each item.
+    The results are returned in the request's order."""
+    results: dict[int, T] = {}
     running: deque[tuple[Indices, asyncio.Future[Outputs]]] = deque()
     at_once = min(at_once, model.spec.source.settings.max_queue_size)
 
@@ -50,26 +53,39 @@ async def run_batches(
         for _, future in running:
             if not future.cancel():
                 future.exception()  # Or asyncio would log that it was never retrieved.
-    return np.stack([results[index] for index in range(len(results))])
+    return [results[index] for index in range(len(results))]
 
 
 class TokenBatches:
-    """With no `pad_id`, texts are padded only where the graph's shape demands it."""
+    """With no `pad_id`, texts are padded only where the graph's shape demands it. Several
+    outputs reach the head stacked along a new last axis."""
 
-    def __init__(self, spec: Spec, output: str, context_length: int, pad_id: int | None) -> None:
+    def __init__(
+        self, spec: Spec, output: str | tuple[str, ...], context_length: int, pad_id: int | None
+    ) -> None:
         signature = spec.info.signature
         self._inputs = signature.inputs
-        self._output = [tensor.name for tensor in signature.outputs].index(output)
+        names = [output] if isinstance(output, str) else output
+        self._outputs = [*select_outputs(signature, names).values()]
         self._limit, self._pad_id = context_length, pad_id
         self._max_rows = spec.info.max_rows(spec.source.settings)
         self._batch_axis, self._length_axis = signature.inputs[0].shape or (ANY, ANY)
 
     async def run(self, model: Servable, rows: list[Row], head: Head) -> Tensor:
+        return np.stack(await self.run_each(model, rows, head))
+
+    async def run_each(self, model: Servable, rows: list[Row], head: Head) -> list[Tensor]:
+        """For results that differ in length."""
+
         async def feed(indices: Indices) -> dict[str, Tensor]:
             return self._tensors([rows[index] for index in indices])
 
         async def read(indices: Indices, outputs: Outputs) -> Tensor:
-            output, lengths = outputs[self._output], [len(rows[i].ids) for i in indices]
+            chosen, lengths = (
+                [outputs[n] for n in self._outputs],
+                [len(rows[i].ids) for i in indices],
+            )
+            output = chosen[0] if len(chosen) == 1 else np.stack(chosen, axis=-1)
             if output.nbytes > 1 << 20:
                 return await asyncio.to_thread(head, output, lengths)
             return head(output, lengths)

@@ -18,7 +18,7 @@ class Row(NamedTuple):
     types: list[int]
 
 
-class _SpecialTokens:
+class SpecialTokens:
     """The special tokens around one text or two, learnt from an example."""
 
     def __init__(self, example: Encoding) -> None:
@@ -27,6 +27,11 @@ class _SpecialTokens:
         for part in zip(example.sequence_ids, example.ids, example.type_ids, strict=True):
             if part[0] is None or not self._parts or part[0] != self._parts[-1][0]:
                 self._parts.append(part)
+
+    def before(self, text: int) -> int:
+        """How many special tokens precede the first text, 0, or the second, 1."""
+        owners = [part[0] for part in self._parts]
+        return owners[: owners.index(text)].count(None)
 
     def around(self, *texts: list[int]) -> Row:
         row = Row([], [])
@@ -43,8 +48,8 @@ class Texts:
         self._limit = limit
         self._max_characters = limit * _CHARACTERS_PER_TOKEN
         self._lower_case = lower_case
-        self._single = _SpecialTokens(tokenizer.encode("a"))
-        self._pair = _SpecialTokens(tokenizer.encode("a", "a"))
+        self._single = SpecialTokens(tokenizer.encode("a"))
+        self._pair = SpecialTokens(tokenizer.encode("a", "a"))
 
     def tokenize(self, texts: list[str], special: bool = False) -> list[list[int]]:
         rows: list[list[int]] = []
@@ -76,6 +81,18 @@ class Texts:
             if not rows[-1].ids:
                 raise BadRequest(f"Input {index} has no tokens.", param)
         return rows
+
+    def encode_hypotheses(self, text: str, hypotheses: list[str]) -> list[Row]:
+        """A row for the text with each hypothesis. The text is cut to fit."""
+        tokens, *others = self.tokenize(
+            [each[: self._max_characters] for each in (text, *hypotheses)]
+        )
+        room = self._limit - self._pair.size
+        if max(map(len, others)) >= room:
+            raise TooLong(
+                "A label with its template leaves no room for the text.", "candidate_labels"
+            )
+        return [self._pair.around(tokens[: room - len(other)], other) for other in others]
 
     def encode_pairs(
         self,

@@ -31,10 +31,21 @@ class Sampling(msgspec.Struct, frozen=True, kw_only=True):
     echo: bool = False
 
 
+# In a message's content, this stands for the chat's image of that number.
+IMAGE_MARK = "<ov_genai_image_{}>"
+
+
+class Pixels(msgspec.Struct, array_like=True):
+    width: int
+    height: int
+    rgb: bytes
+
+
 class Chat(msgspec.Struct, frozen=True):
     messages: list[Json]
     tools: list[Json] = []
     variables: Json = {}
+    images: list[Pixels] = []
 
 
 Prompt = str | list[int] | Chat

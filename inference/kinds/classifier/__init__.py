@@ -26,17 +26,20 @@ class ClassifierKind(Kind):
         return (TEXT_CLASSIFIER,) if info and _takes_texts(info) else ()
 
     def routes(self, name: str, info: ModelInfo) -> str:
-        return f"/v1/classify or /v2/models/{name}/infer"
+        return f"/v1/classify, /v1/tasks/{name} or /v2/models/{name}/infer"
 
     def example(self, info: ModelInfo) -> Example:
         return examples.TEXTS if _takes_texts(info) else examples.IMAGES
 
     def panels(self, info: ModelInfo) -> list[Panel]:
         function = "sentencePanel" if _takes_texts(info) else "imagePanel"
-        return [self.panel("Labels", "labels.js", function), *super().panels(info)]
+        panels = [self.panel("Labels", "labels.js", function)]
+        if info.classifier and info.classifier.entailment is not None:
+            panels.append(self.panel("Zero-shot", "labels.js", "zeroShotPanel"))
+        return [*panels, *super().panels(info)]
 
     def recognizes(self, candidate: Candidate) -> bool:
-        from inference.kinds.classifier.metadata import states_labels
+        from inference.engine.labels import states_labels
 
         return candidate.chosen_kind in ("", TENSOR) and states_labels(candidate.source)
 

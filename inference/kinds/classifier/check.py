@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from inference.engine import memory
 from inference.engine.check import Candidate
-from inference.engine.errors import LoadError, ServingError
 from inference.engine.graph_check import check_graph, finish_as_tensor_model
+from inference.engine.task_check import TRIAL_ERRORS, trial_failure
 from inference.kinds.classifier.classifier import Classifier
 from inference.kinds.classifier.graph import probability_outputs
 from inference.kinds.classifier.metadata import read_metadata
@@ -24,10 +24,8 @@ def check_classifier(candidate: Candidate) -> ModelInfo:
         candidate.report(f"Classifying {metadata.takes}")
         trial = replace(info, classifier=metadata)
         info = replace(trial, memory=_try_out(candidate.spec(trial)))
-    except LoadError as error:
-        warning = f"{CANNOT_CLASSIFY} {error}"
-    except (ServingError, ValueError, TypeError, LookupError, ArithmeticError) as error:
-        warning = f"{CANNOT_CLASSIFY} A trial with its files failed: {str(error).rstrip('.')}."
+    except TRIAL_ERRORS as error:
+        warning = f"{CANNOT_CLASSIFY} {trial_failure(error)}"
     info = replace(info, warning=f"{info.warning} {warning}".strip())
     return info if info.classifier else finish_as_tensor_model(candidate, info)
 

@@ -10,13 +10,6 @@ from registry.contract.classifier_metadata import Activation, ClassifierMetadata
 from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
 
 
-def states_labels(source: Source) -> bool:
-    try:
-        return bool(read_labels(SideFiles(source))[0])
-    except LoadError:
-        return True  # The check's warning will say what is wrong with them.
-
-
 def read_metadata(
     source: Source, info: ModelInfo, probabilities: frozenset[str]
 ) -> tuple[ClassifierMetadata, str]:

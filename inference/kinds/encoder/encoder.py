@@ -8,6 +8,7 @@ from inference.engine.errors import BadRequest
 from inference.engine.execution.servable import Servable
 from inference.engine.interfaces import Embeds, Encoded, Reranks, Tokenizes
 from inference.engine.kind import NO_HOST, Host
+from inference.engine.scores import unit_length
 from inference.engine.side_files import SideFiles
 from inference.engine.text.batches import Head, TokenBatches
 from inference.engine.text.texts import Row, Texts
@@ -60,7 +61,7 @@ class Embedder(Encoder, Embeds):
         rows = await asyncio.to_thread(self._texts.encode_texts, texts, self._truncates(truncate))
         vectors, tokens = await self._encode(rows)
         vectors = vectors[:, :dimensions]
-        return Encoded(heads.unit_length(vectors) if self.metadata.normalize else vectors, tokens)
+        return Encoded(unit_length(vectors) if self.metadata.normalize else vectors, tokens)
 
 
 class Reranker(Encoder, Reranks):

@@ -5,6 +5,7 @@ import safetensors.numpy
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import LoadError
+from inference.engine.scores import sigmoid
 from inference.engine.side_files import SideFiles
 from registry.contract.specs import EncoderMetadata
 
@@ -33,12 +34,7 @@ def relevance(output: Tensor, lengths: list[int]) -> Tensor:
     if logits.shape[1] > 2:
         raise ValueError(f"it gives {logits.shape[1]} numbers for a pair, not one or two")
     margin = logits[:, -1] - (logits[:, 0] if logits.shape[1] == 2 else 0)
-    return np.exp(-np.logaddexp(0, -margin))
-
-
-def unit_length(vectors: Tensor) -> Tensor:
-    lengths: Tensor = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.maximum(lengths, 1e-12)  # type: ignore[no-any-return]
+    return sigmoid(margin)
 
 
 def _dense_layer(files: SideFiles, folder: str) -> tuple[Tensor, Tensor, bool]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class GenerationKind(Kind):
     names = (GENERATION,)
+    graphs = ("openvino_language_model", "openvino_text_embeddings_model")  # For vision.
     check_each_trial = False
     single_replica = (
         "It generates text, and each of this server's {} replicas would load a copy of its own. "
@@ -36,7 +37,8 @@ class GenerationKind(Kind):
         return examples.CHAT if _chats(info) else examples.COMPLETION
 
     def panels(self, info: ModelInfo) -> list[Panel]:
-        return [self.panel("Chat", "chat.js", "chatPanel", chat=_chats(info))]
+        images = bool(info.generation and info.generation.takes_images)
+        return [self.panel("Chat", "chat.js", "chatPanel", chat=_chats(info), images=images)]
 
     def recognizes(self, candidate: Candidate) -> bool:
         if candidate.source.path.endswith(".gguf"):
@@ -45,6 +47,8 @@ class GenerationKind(Kind):
             return candidate.chosen_kind == GENERATION
         if candidate.runtime_reason:
             return False
+        if candidate.has_graphs(self.graphs):
+            return True
         # Exports for generation keep their cache inside, and take beam_idx to reorder it.
         inputs = {name for port in candidate.graph.inputs for name in port.names}
         return {"beam_idx", "input_ids"} <= inputs

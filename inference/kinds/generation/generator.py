@@ -112,7 +112,7 @@ class Generator(Generates):
         try:
             replies: list[Started] = self._child.receive(Started, LOAD_SECONDS)
         except ChildEnded as ended:
-            return Started(error=_explain(ended))
+            return Started(error=ended.sentence)
         return replies[0] if replies else Started(error=f"It did not load within {LOAD_SECONDS} s.")
 
     def _submit(self, command: messages.Command, choices: int) -> Generation:
@@ -176,11 +176,5 @@ class Generator(Generates):
             asyncio.get_running_loop().call_later(5, self._kill_if_stalled)
 
     def _report_death(self, ended: ChildEnded, on_death: Callable[[], None]) -> None:
-        self.fault = self.fault or _explain(ended)
+        self.fault = self.fault or ended.sentence
         on_death()
-
-
-def _explain(ended: ChildEnded) -> str:
-    if ended.killed:
-        return "Its process was killed, perhaps for lack of memory."
-    return f"Its process {ended}." + ("" if ended.signal else " The server's log has the details.")

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inference.engine.errors import LoadError
+from inference.engine.genai.opening import reading_properties
 from inference.engine.runtime import genai
 from inference.engine.side_files import SideFiles
-from inference.kinds.generation import templates
-from inference.kinds.generation.decoding.in_place import reading_properties
+from inference.kinds.generation import templates, vision
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.rope import Cap, context_cap
 from inference.kinds.generation.vocabulary import Vocabulary
@@ -56,6 +56,7 @@ def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMet
     }
     if settings.max_tokens_limit:
         defaults["max_tokens"] = settings.max_tokens_limit
+    sees = vision.is_vision_model(source)
     metadata = GenerationMetadata(
         context_length=context or ASSUMED_CONTEXT,
         stop_token_ids=tuple(sorted(stops)),
@@ -66,6 +67,8 @@ def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMet
         tool_template=with_tools if shows_tools else "",
         template_variables=tuple(sorted(templates.variables(chat))),
         tool_format=settings.tool_parser or (native if shows_tools else "") or "hermes3",
+        takes_images=sees,
+        content_parts=sees and vision.needs_parts(chat, stated.special_tokens),
         thinks=settings.reasoning_parser == "qwen3"
         or (not settings.reasoning_parser and "think>" in chat),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from inference.engine.errors import BadRequest, TooLong
 from inference.engine.text import tools
 from inference.engine.text.types import Chat, Prompt
-from inference.kinds.generation import templates
+from inference.kinds.generation import templates, vision
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.specs import GenerationMetadata
 
@@ -64,6 +64,8 @@ def _render(chat: Chat, metadata: GenerationMetadata) -> str:
             template = metadata.tool_template
         else:
             messages, offered = tools.as_plain_chat(messages, offered, metadata.tool_format), []
+    if metadata.content_parts:
+        messages = vision.as_parts(messages)
     values = {"add_generation_prompt": True, **metadata.special_tokens, **chat.variables}
     return templates.render(template, values | {"messages": messages, "tools": offered or None})
 

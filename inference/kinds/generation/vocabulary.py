@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from inference.engine.genai.opening import reading_properties
 from inference.engine.runtime import genai
 from inference.engine.side_files import SideFiles
-from inference.kinds.generation.decoding.in_place import reading_properties
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.tokenizer import build_tokenizer
 from registry.contract.specs import Source

@@ -57,11 +57,13 @@ class _ChatBody(AnswerBody, kw_only=True):
 async def answer(model: Generates, fields: Json, context: RequestContext) -> Response | Stream:
     body = _ChatBody.of(fields, context.unknown_fields)
     bodies.convert(body.tools, list[Tool], "tools")  # Only a check: the template gets every field.
+    messages, images = for_template(body.messages)
     conversation = Conversation(
         tools=body.tools,
         tool_choice=read_choice(body.tool_choice, parallel=body.parallel_tool_calls),
         schema=body.response_format.required_schema(),
-        messages=for_template(body.messages),
+        messages=messages,
+        images=images,
         reasoning_effort=body.reasoning_effort,
         template_variables=body.chat_template_kwargs,
         top_logprobs=body.top_logprobs,

@@ -6,15 +6,20 @@ from typing import Any, Literal
 import msgspec
 
 from inference.engine.errors import BadRequest
-from inference.engine.text.types import Json
+from inference.engine.text.types import IMAGE_MARK, Json
 
 _ROLES = {"developer": "system", "function": "tool"}
+
+
+class _ImageUrl(msgspec.Struct):
+    url: str
 
 
 class _Part(msgspec.Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
+    image_url: _ImageUrl | str | None = None
 
 
 class _Function(msgspec.Struct):
@@ -45,16 +50,17 @@ class Message(msgspec.Struct):
     audio: Any = None
 
 
-def for_template(messages: list[Message]) -> list[Json]:
-    return [
-        _template_message(message, f"messages[{index}]") for index, message in enumerate(messages)
-    ]
+def for_template(messages: list[Message]) -> tuple[list[Json], list[str]]:
+    """Also returns the URLs of the images, in the order of their marks."""
+    images: list[str] = []
+    plain = [_template_message(each, f"messages[{n}]", images) for n, each in enumerate(messages)]
+    return plain, images
 
 
-def _template_message(message: Message, place: str) -> Json:
+def _template_message(message: Message, place: str, images: list[str]) -> Json:
     """Templates test whether a key is present, so keys with empty values are left out."""
     if message.audio:
-        raise BadRequest(f"'{place}' holds audio, and only text is supported.", place)
+        raise BadRequest(f"'{place}' holds audio, and only text and images are supported.", place)
     if message.content is None and message.role not in ("assistant", "function"):
         raise BadRequest(f"'{place}.content' is required.", f"{place}.content")
     calls = message.tool_calls or []
@@ -68,25 +74,28 @@ def _template_message(message: Message, place: str) -> Json:
     }
     return {
         "role": _ROLES.get(message.role, message.role),
-        "content": _text(message.content or message.refusal or "", f"{place}.content"),
+        "content": _text(message.content or message.refusal or "", f"{place}.content", images),
         **{key: value for key, value in extras.items() if value},
     }
 
 
-def _text(content: str | list[_Part | str], place: str) -> str:
-    if isinstance(content, str):
-        return content
+def _text(content: str | list[_Part | str], place: str, images: list[str]) -> str:
+    """Adds the content's images to `images`."""
     texts = []
-    for part in content:
+    for part in [content] if isinstance(content, str) else content:
+        if isinstance(part, _Part) and (image := part.image_url):
+            texts.append(IMAGE_MARK.format(len(images)))
+            images.append(image if isinstance(image, str) else image.url)
+            continue
         text = part if isinstance(part, str) else part.refusal or part.text
         if text is None:
             assert isinstance(part, _Part)
             raise BadRequest(
-                f"'{place}' has a part of type '{part.type[:50]}' with no text, and only text is "
-                "supported.",
+                f"'{place}' has a part of type '{part.type[:50]}' with no text or image_url, and "
+                "only those are supported.",
                 place,
             )
-        texts.append(text)
+        texts.append(text.replace("<ov_genai_", "<\u200bov_genai_"))  # A text can hold no mark.
     return "\n".join(texts)
 
 

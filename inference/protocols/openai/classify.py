@@ -44,13 +44,13 @@ async def answer(model: Classifies, fields: dict[str, Any], context: RequestCont
         )
     if takes == "texts":
         texts = bodies.texts(items, takes)
-        probabilities, tokens = await model.classify_texts(texts, truncate=body.truncate)
+        probabilities, _, tokens = await model.classify_texts(texts, truncate=body.truncate)
         context.count_tokens(tokens, 0)
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
     elif body.truncate:
         raise BadRequest("'truncate' applies only to texts. Leave it out.", "truncate")
     else:
-        probabilities, _ = await model.classify_images(items)
+        probabilities = (await model.classify_images(items)).probabilities
         usage = {"images": len(items)}
     if probabilities.size <= _INLINE_VALUES:
         return _reply(model, probabilities, top_k, usage)

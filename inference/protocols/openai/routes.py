@@ -10,12 +10,32 @@ from inference.dataplane.plane import DataPlane
 from inference.dataplane.records import REST, STREAM, UNARY, RequestRecord
 from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
-from inference.engine.interfaces import Classifies, Embeds, Generates, Loaded, Reranks, Tokenizes
+from inference.engine.interfaces import (
+    Classifies,
+    Embeds,
+    Generates,
+    GeneratesImages,
+    Loaded,
+    Reranks,
+    Speaks,
+    Tokenizes,
+    Transcribes,
+)
 from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.protocols import bodies, http
+from inference.protocols import bodies, forms, http
 from inference.protocols.consumer import TextResponse
 from inference.protocols.http import Request, Response, json_response
-from inference.protocols.openai import chat, classify, completions, embeddings, rerank, tokenize
+from inference.protocols.openai import (
+    chat,
+    classify,
+    completions,
+    embeddings,
+    images,
+    rerank,
+    speech,
+    tokenize,
+    transcriptions,
+)
 from inference.protocols.routing import GET, POST, Prefix, Route, Routes, Services
 from inference.protocols.streams import Stream
 from registry.contract import scopes
@@ -25,10 +45,14 @@ Handler = Callable[[Any, dict[str, Any], RequestContext], Awaitable[Response | S
 
 # For each path, the capability that the model needs, and the handler.
 HANDLERS: dict[str, tuple[type[Loaded], Handler]] = {
+    "audio/speech": (Speaks, speech.answer),
+    "audio/transcriptions": (Transcribes, transcriptions.answer),
+    "audio/translations": (Transcribes, partial(transcriptions.answer, translate=True)),
     "chat/completions": (Generates, chat.answer),
     "classify": (Classifies, classify.answer),
     "completions": (Generates, completions.answer),
     "embeddings": (Embeds, embeddings.answer),
+    "images/generations": (GeneratesImages, images.answer),
     "rerank": (Reranks, rerank.answer),
     "tokenize": (Tokenizes, tokenize.answer),
 }
@@ -51,9 +75,10 @@ def routes(services: Services) -> Routes:
 async def _infer(plane: DataPlane, path: str, request: Request) -> TextResponse:
     capability, handler = HANDLERS[path]
     grant = plane.admit(request)
-    fields = await bodies.read_object(request, plane.max_request_bytes)
+    read = forms.read_form if capability is Transcribes else bodies.read_object
+    fields = await read(request, plane.max_request_bytes)
     name, selector = _name_and_version(_ModelField.of({"model": fields.pop("model", None)}).model)
-    method = STREAM if fields.get("stream") is True else UNARY
+    method = STREAM if capability is Speaks or fields.get("stream") in (True, "true") else UNARY
     # "V3" is OpenVINO Model Server's label for these routes in the metrics.
     record = RequestRecord("V3", method, REST, name, selector, grant)
 
@@ -80,7 +105,8 @@ async def _list(plane: DataPlane, request: Request) -> Response:
 def _unknown(path: str) -> ServingError:
     known = ", ".join([*HANDLERS, "models"])
     return http.RouteNotFound(
-        f"There is no route {path[:300]}. These follow /v1/ or /v3/: {known}."
+        f"There is no route {path[:300]}. These follow /v1/ or /v3/: {known}. "
+        "Hugging Face's tasks are at /v1/tasks/NAME."
     )
 
 

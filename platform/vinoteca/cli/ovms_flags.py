@@ -27,7 +27,6 @@ _IGNORED = {
     "custom_node_resources_cleaner_interval_seconds": "Python frees what a custom node used",
     "verbose_response": "replies have no debugging part",
     "allowed_local_media_path": "a request never makes the server read a file",
-    "allowed_media_domains": "a request never makes the server fetch a URL",
     "grpc_workers": "it counts threads; for more processes, use --replicas",
     "grpc_max_threads": "a gRPC call takes no thread of its own",
     "grpc_memory_quota": "--max_pending_bytes and each model's queue bound the memory",
@@ -62,6 +61,10 @@ options = all_of(
     option("allowed_methods", help="The methods that --allowed_origins may use. By default, all."),
     option("allowed_headers", help="The headers that --allowed_origins may send. By default, all."),
     option("allow_credentials", help="Let --allowed_origins send credentials.", **SWITCH),
+    option(
+        "allowed_media_domains",
+        help="Hosts from which a chat's images may be fetched, with commas between; or all.",
+    ),
     option("grpc_channel_arguments", help="gRPC's own options, as name=value,name=value."),
     option("log_path", metavar="FILE", help="Also append the log to this file."),
     option("metrics_enable", help="On by default; false switches /metrics off.", **SWITCH),
@@ -88,6 +91,7 @@ def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
     export(
         origin=msgspec.json.encode(origin).decode(),
         grpc_options=msgspec.json.encode(_pairs(flags.pop("grpc_channel_arguments"))).decode(),
+        allowed_media_domains=flags.pop("allowed_media_domains"),
         file_key_digest=scopes.digest(secret) if secret else "",
     )
     try:

@@ -9,7 +9,14 @@ from registry.errors import BadSetting
 from registry.ovms.graph.options import CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
 from vinoteca.cli.options import SWITCH
 
-_KINDS = {"text_generation": "generation", "embeddings": "embedding", "rerank": "rerank"}
+_KINDS = {
+    "text_generation": "generation",
+    "embeddings": "embedding",
+    "rerank": "rerank",
+    "speech2text": "transcription",
+    "text2speech": "speech",
+    "image_generation": "image_generation",
+}
 _RENAMED = RENAMED | {"normalize": "normalize_embeddings", "response_parser": "tool_parser"}
 _PROPERTIES = ("num_streams", "kv_cache_precision", "model_distribution_policy")
 _DRAFTS = ("draft_source_model", "draft_model_path", "draft_eagle3_mode", "prompt_lookup_decoding")
@@ -21,12 +28,18 @@ _IGNORED = {
 _NUMBERS = (
     *("max_num_seqs", "max_num_batched_tokens", "cache_size", "max_prompt_len", "max_length"),
     *("max_allowed_chunks", "cache_interval_multiplier", "idle_unload_timeout_seconds"),
+    *("max_num_images_per_prompt", "num_images_per_prompt"),
+    *("default_num_inference_steps", "max_num_inference_steps"),
 )
 _SWITCHES = (
     *("enable_prefix_caching", "dynamic_split_fuse", "enable_tool_guided_generation"),
     *("normalize", "truncate", "mean_pooling", "draft_eagle3_mode", "prompt_lookup_decoding"),
 )
-_STRINGS = ("pipeline_type", "tool_parser", "reasoning_parser", "response_parser", "pooling")
+_STRINGS = (
+    *("pipeline_type", "tool_parser", "reasoning_parser", "response_parser", "pooling"),
+    *("model_type", "resolution", "max_resolution", "default_resolution", "guidance_scale"),
+    "source_loras",
+)
 
 FLAGS: dict[str, dict[str, Any]] = {
     "task": {"type": click.Choice(list(_KINDS))},

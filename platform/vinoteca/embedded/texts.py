@@ -118,7 +118,8 @@ def _input(given: str | Messages) -> Conversation | list[str | list[int]]:
         return [given]
     if not (messages := bodies.convert(given, list[Message], "messages")):
         raise BadRequest("There are no messages.", "messages")
-    return Conversation(messages=for_template(messages))
+    plain, images = for_template(messages)
+    return Conversation(messages=plain, images=images)
 
 
 def _stop(loop: LoopThread, answer: Answer, context: RequestContext) -> None:

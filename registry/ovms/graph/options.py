@@ -2,7 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from registry.contract.kinds import EMBEDDING, GENERATION, RERANK
+from registry.contract.kinds import (
+    EMBEDDING,
+    GENERATION,
+    IMAGE_GENERATION,
+    RERANK,
+    SPEECH,
+    TRANSCRIPTION,
+)
 from registry.contract.serving import ceilings
 
 
@@ -43,6 +50,17 @@ _LANGUAGE = _COMMON | {
     "draft_dynamic_split_fuse": bool,
     "draft_eagle3_mode": bool,
 }
+_AUDIO = _COMMON | {"target_device": str}
+_IMAGES = _COMMON | {
+    **dict.fromkeys(("device", "resolution", "max_resolution", "default_resolution"), str),
+    "max_num_images_per_prompt": int,
+    "default_num_inference_steps": int,
+    "max_num_inference_steps": int,
+    "num_images_per_prompt": int,
+    "guidance_scale": float,
+    "lora_adapters": ["Unread"],
+    "composite_lora_adapters": ["Unread"],
+}
 _POOLINGS = ("CLS", "LAST", "MEAN")
 
 CALCULATORS = {
@@ -61,6 +79,19 @@ CALCULATORS = {
         _ENCODER | {"max_allowed_chunks": int, "max_position_embeddings": int},
         {"kind": RERANK, "max_allowed_chunks": 10_000},
     ),
+    "S2tCalculator": Calculator(
+        "S2tCalculatorOptions", _AUDIO | {"enable_word_timestamps": bool}, {"kind": TRANSCRIPTION}
+    ),
+    "T2sCalculator": Calculator(
+        "T2sCalculatorOptions",
+        _AUDIO | {"voices": ["Unread"], "speed_min": float, "speed_max": float},
+        {"kind": SPEECH},
+    ),
+    "ImageGenCalculator": Calculator(
+        "ImageGenCalculatorOptions",
+        _IMAGES,
+        {"kind": IMAGE_GENERATION, "max_resolution": "4096x4096"},
+    ),
 }
 
 # An option that is in none of the tables below maps to the setting of the same name.
@@ -71,12 +102,21 @@ RENAMED = {
 }
 # These values describe what Vinoteca does anyway, so they need no warning.
 USUAL: dict[str, tuple[object, ...]] = {
-    "pipeline_type": ("AUTO", "LM_CB"),
+    "pipeline_type": ("AUTO", "LM_CB", "VLM_CB"),
+    "enable_word_timestamps": (True, False),
+    "model_type": ("kokoro", "speecht5"),
+    "num_images_per_prompt": (1,),
+    "speed_min": (0.25,),
+    "speed_max": (4.0,),
     "chat_template_mode": ("JINJA",),
     "dynamic_split_fuse": (True,),
     "enable_tool_guided_generation": (False,),
 }
 IGNORED = {
+    "voices": "each voices/NAME.bin in the model's folder is a voice",
+    **dict.fromkeys(("speed_min", "speed_max"), "speed may be from 0.25 to 4"),
+    "num_images_per_prompt": "a request's images are made one after another",
+    "guidance_scale": "it is the model's own, unless a request gives one",
     "draft_models_path": "there is no speculative decoding, which changes only the speed",
     "dynamic_split_fuse": "a long prompt is always read over several steps",
     "block_size": "the device chooses the KV cache's block size",
@@ -87,7 +127,11 @@ IGNORED = {
 }
 _EXACT = "Remove it, and answers will come from full attention, which takes more memory and time."
 REFUSED = {
-    "pipeline_type": "Only text goes in and out. Use a text-only model, with LM_CB or AUTO.",
+    "pipeline_type": "Only text and images go in, and only text comes out. Use AUTO.",
+    **dict.fromkeys(
+        ("lora_adapters", "composite_lora_adapters", "source_loras"),
+        "Merge the adapter into the model before you export it.",
+    ),
     "cache_eviction_config": _EXACT,
     "sparse_attention_config": _EXACT,
     "generation_config_path": "Remove it, and copy that file into the model's folder as "
@@ -97,4 +141,5 @@ REFUSED = {
 CEILINGS = ceilings(
     *("max_num_seqs", "max_num_batched_tokens"),
     *("max_tokens_limit", "best_of_limit", "max_allowed_chunks"),
+    *("max_num_images_per_prompt", "max_num_inference_steps"),
 )

@@ -10,7 +10,12 @@ from registry.errors import Rejected
 from registry.ovms.graph.options import CALCULATORS, Calculator
 
 _Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {str: _Field.TYPE_STRING, int: _Field.TYPE_UINT64, bool: _Field.TYPE_BOOL}
+_SCALARS = {
+    str: _Field.TYPE_STRING,
+    int: _Field.TYPE_UINT64,
+    bool: _Field.TYPE_BOOL,
+    float: _Field.TYPE_FLOAT,
+}
 _ALLOW_UNKNOWN_FIELDS = {"Outline", "OutlineNode", "Graph", "Node", "Unread"}
 _UNKNOWN = re.compile(r'Message type "mediapipe\.\w+" has no field named "(.*)"\.')
 

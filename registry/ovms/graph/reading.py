@@ -1,4 +1,4 @@
-"""Reads a graph.pbtxt that wraps one language, embedding or rerank model."""
+"""Reads a graph.pbtxt that wraps one model."""
 
 from typing import Any, NamedTuple
 
@@ -12,13 +12,9 @@ _TWO_MODELS = (
     "is the older form, with the tokenizer as a second model. Use {}OV, with a models_path that "
     "names the model's folder as `optimum-cli export openvino` writes it."
 )
-_NO_ROUTE = f"needs the {{}} routes, which Vinoteca lacks. Keep it on OVMS, or write {_PIPELINE}."
 _ALTERNATIVES = {
     "EmbeddingsCalculator": _TWO_MODELS.format("EmbeddingsCalculator"),
     "RerankCalculator": _TWO_MODELS.format("RerankCalculator"),
-    "ImageGenCalculator": _NO_ROUTE.format("image"),
-    "S2tCalculator": _NO_ROUTE.format("audio"),
-    "T2sCalculator": _NO_ROUTE.format("audio"),
     "PythonExecutorCalculator": f"cannot be run. Move its code into {_PIPELINE}.",
 }
 
@@ -43,7 +39,7 @@ def read_graph(text: str) -> Graph:
     if "\0" in path:
         raise Rejected("The graph's models_path holds a NUL character, which no path can.")
     properties = options.pop("plugin_config", "")
-    if plain := options.get("pipeline_type") == "LM":
+    if plain := options.get("pipeline_type") in ("LM", "VLM"):
         del options["pipeline_type"]
     warnings: list[str] = []
     settings = calculator.defaults | _settings(options, warnings)

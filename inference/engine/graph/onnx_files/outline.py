@@ -48,6 +48,12 @@ class Outline:
     def __init__(self, model: Message) -> None:
         self._model, self._graph = model, model.first(7)
 
+    def metadata(self) -> dict[str, str]:
+        return {
+            each.text(1): each.first(2).as_bytes(1 << 20).decode(errors="replace")
+            for each in self._model.each(14)
+        }
+
     def inputs(self) -> list[Value]:
         """Leaves out inputs that have a default value, which OpenVINO turns into constants."""
         weights = {each.name for each in self.weights()}

@@ -12,11 +12,6 @@ from inference.kinds.generation.gguf.header import parts
 from registry.contract.specs import Source
 
 
-def reading_properties(source: Source) -> dict[str, str]:
-    """Overwriting a mapped file would change the answers, and truncating it kills the process."""
-    return {"ENABLE_MMAP": "NO"} if source.place else {}
-
-
 @contextmanager
 def openable(source: Source) -> Iterator[Path]:
     """The path to give GenAI. It is valid until the block ends.

@@ -1,17 +1,16 @@
 """Opens OpenVINO GenAI's pipeline on a model's device, and translates sampling parameters."""
 
-import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from inference.engine import machine
 from inference.engine.errors import LoadError
-from inference.engine.graph import cache, loading
-from inference.engine.runtime import explain, genai
+from inference.engine.genai.opening import open_on_best_device, reading_properties
+from inference.engine.graph import loading
+from inference.engine.runtime import genai
 from inference.engine.text.types import Sampling
+from inference.kinds.generation import vision
 from inference.kinds.generation.decoding import in_place, paged_attention, plain
 from inference.process import cores
 from registry.contract.devices import types
@@ -26,7 +25,9 @@ def require_files(source: Source) -> None:
     path = Path(source.path)
     if path.suffix == ".gguf":
         return  # Reading its header checks its parts.
-    if missing := [name for name in _REQUIRED_FILES if not path.with_name(name).exists()]:
+    if vision.is_vision_model(source):
+        vision.require_vision_files(source)
+    elif missing := [name for name in _REQUIRED_FILES if not path.with_name(name).exists()]:
         raise LoadError(
             f"A language model needs {' and '.join(missing)}, with the .bin of each. Upload the "
             "whole folder that `optimum-cli export openvino` writes, or a GGUF file. To serve "
@@ -41,49 +42,31 @@ class Opened(NamedTuple):
 
 
 def open_pipeline(source: Source, metadata: GenerationMetadata) -> Opened:
-    target, refusals = source.settings.target_device, []
+    target = source.settings.target_device
     if target.startswith("HETERO") and "NPU" in types(target):
         raise LoadError("A language model cannot be split with an NPU. Choose NPU alone.")
-    for device in machine.placements(target):
-        try:
-            return _open_on(device, source, metadata)
-        except LoadError as error:
-            refusals.append(str(error))
-    raise LoadError(" ".join(refusals))
 
-
-def _open_on(device: str, source: Source, metadata: GenerationMetadata) -> Opened:
-    path, settings = Path(source.path), source.settings
-    reading = in_place.reading_properties(source)
-    chosen = loading.plugin_properties(settings, device)
-    properties: dict[str, Any] = loading.within_quota(chosen, device) | reading
-    properties.pop("enable_save_ov_model", None)  # It would write beside the model's files.
-    properties.pop(ATTENTION_BACKEND, None)
-    if source.extension:
-        properties["extensions"] = [source.extension]
-    with ExitStack() as held:
-        model = held.enter_context(in_place.openable(source))
-        if device == "CPU":
-            # The cores are shared with the server and other models, and a pinned thread cannot
-            # move to a free one. No compile cache: it gains nothing, and every load rewrites it.
-            properties.setdefault("ENABLE_CPU_PINNING", "NO")
-        elif settings.allow_cache:
-            properties["CACHE_DIR"] = str(held.enter_context(cache.entry(source, device)))
-        try:
-            if "NPU" in types(device):
-                metadata = plain.within_limits(metadata, settings)
-                properties |= plain.length_properties(metadata)
-                only = device.removesuffix(".0")  # GenAI accepts "NPU", but not "NPU.0".
-                pipeline = plain.PlainPipeline(genai().LLMPipeline(model, only, **properties))
-                reason = plain.ON_NPU
-            else:
+    def open_on(device: str, properties: dict[str, Any]) -> tuple[Any, GenerationMetadata]:
+        if source.extension:
+            properties["extensions"] = [source.extension]
+        with in_place.openable(source) as model:
+            if "NPU" not in types(device):
                 pipeline, reason = _batching_or_plain(model, device, source, properties)
-        except Exception as error:
-            said = explain(error).replace(f"{path.parent}{os.sep}", "")
-            raise LoadError(
-                f"OpenVINO GenAI could not load '{path.name}' for {device}. It said: {said}"
-            ) from None
-    return Opened(pipeline, device, replace(metadata, unbatched=reason))
+                return pipeline, replace(metadata, unbatched=reason)
+            limited = replace(
+                plain.within_limits(metadata, source.settings), unbatched=plain.ON_NPU
+            )
+            return _plain(
+                model, device, source, properties | plain.length_properties(limited)
+            ), limited
+
+    (pipeline, opened_metadata), device = open_on_best_device(source, open_on)
+    return Opened(pipeline, device, opened_metadata)
+
+
+def _plain(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
+    kind = genai().VLMPipeline if vision.is_vision_model(source) else genai().LLMPipeline
+    return plain.PlainPipeline(kind(model, device, **properties))
 
 
 def _batching_or_plain(
@@ -106,14 +89,14 @@ def _batching_or_plain(
             else:
                 raise
     properties = properties | {ATTENTION_BACKEND: "SDPA"}  # Or GenAI would try batching first.
-    return plain.PlainPipeline(genai().LLMPipeline(model, device, **properties)), reason
+    return _plain(model, device, source, properties), reason
 
 
 def _batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
     own: dict[str, Any] = {"prompt_lookup": True} if source.settings.prompt_lookup else {}
     if limit := cores.thread_limit():
         own["sampler_num_threads"] = limit
-    for_tokenizer = loading.within_quota(in_place.reading_properties(source), "CPU")
+    for_tokenizer = loading.within_quota(reading_properties(source), "CPU")
     config = genai().SchedulerConfig()
     config.max_num_batched_tokens = source.settings.max_num_batched_tokens
     config.cache_size = source.settings.cache_size
@@ -128,6 +111,7 @@ def generation_config(
 ) -> Any:
     """Stop strings are not passed on, because the pipeline cuts them at token boundaries."""
     config = genai().GenerationConfig()
+    config.apply_chat_template = False
     config.max_new_tokens = max_tokens
     config.min_new_tokens = min(sampling.min_tokens, max_tokens)
     config.ignore_eos = sampling.ignore_eos

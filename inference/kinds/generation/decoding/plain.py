@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from inference.engine.errors import BadRequest
-from inference.engine.runtime import genai, ov
+from inference.engine.runtime import genai
 from inference.engine.text.types import Sampling
 from registry.contract.serving import Settings
 from registry.contract.specs import GenerationMetadata
@@ -89,11 +89,13 @@ class PlainPipeline:
     def has_non_finished_requests(self) -> bool:
         return bool(self._unfinished)
 
-    def add_request(self, number: int, tokens: ov.Tensor, config: Any) -> _Handle:
+    def add_request(self, number: int, *arguments: Any) -> _Handle:
+        """Takes tokens, or a text and its images, and then the configuration."""
+        *inputs, config = arguments
         config.validate()  # An error here fails only this request; in `step` it would be fatal.
         handle = _Handle()
         self._unfinished += 1
-        work = self._thread.submit(self._generate, handle, tokens, config)
+        work = self._thread.submit(self._generate, handle, inputs, config)
         work.add_done_callback(lambda done: self._updates.put((handle, done)))
         return handle
 
@@ -107,7 +109,7 @@ class PlainPipeline:
                 handle.ended = True
                 update.result()
 
-    def _generate(self, handle: _Handle, tokens: ov.Tensor, config: Any) -> None:
+    def _generate(self, handle: _Handle, inputs: list[Any], config: Any) -> None:
         updates, statuses = self._updates, genai().StreamingStatus
 
         class Streamer(genai().StreamerBase):  # type: ignore[misc]
@@ -119,4 +121,4 @@ class PlainPipeline:
                 pass
 
         if not handle.cancelled:
-            self._pipeline.generate(tokens, config, Streamer())
+            self._pipeline.generate(*inputs, config, Streamer())

@@ -5,13 +5,15 @@ import random
 import time
 from collections import deque
 from functools import partial
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
 from inference.engine.runtime import as_load_error, explain, ov
-from inference.engine.text.types import Chat, Sampling
-from inference.kinds.generation import messages
+from inference.engine.text.types import Chat, Prompt, Sampling
+from inference.kinds.generation import messages, vision
 from inference.kinds.generation.decoding import pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
@@ -54,7 +56,7 @@ class Scheduler:
     def handle_command(self, command: Command) -> list[Update]:
         if isinstance(command, Generate):
             try:
-                return [self._accept(command)]
+                return self._accept(command)
             except ServingError as error:
                 return [self._fail(command.id, error)]
         if isinstance(command, messages.Tokenize):
@@ -90,7 +92,10 @@ class Scheduler:
 
     def warm_up(self) -> None:
         sampling = Sampling(max_tokens=2, temperature=0)
-        events = self.handle_command(Generate(-1, [[min(self._vocabulary.pieces)]], sampling))
+        prompt: Prompt = [min(self._vocabulary.pieces)]
+        if self.metadata.takes_images:
+            prompt = vision.TRIAL if self.metadata.chat_template else "Hello"
+        events = self.handle_command(Generate(-1, [prompt], sampling))
         with as_load_error("The model loads, but cannot generate"):
             while self.busy:
                 events += self.step()
@@ -98,8 +103,10 @@ class Scheduler:
             if isinstance(event, messages.Failed):
                 raise LoadError(f"The model loads, but cannot generate: {event.message}")
 
-    def _accept(self, command: Generate) -> messages.Accepted:
+    def _accept(self, command: Generate) -> list[Update]:
         metadata, sampling = self.metadata, command.sampling
+        if metadata.takes_images and sampling.echo and sampling.logprobs:
+            raise BadRequest("A vision-language model cannot score its prompt.", "echo")
         if self._uses_plain_pipeline:
             plain.check_sampling(sampling, metadata.unbatched)
         if self._lookup and sampling.best_of > 1:
@@ -133,7 +140,12 @@ class Scheduler:
                 config.num_assistant_tokens = self._settings.num_assistant_tokens
                 config.max_ngram_size = self._settings.max_ngram_size
             self._waiting.append(Task(command, choice, prompt, config, new_detokenizer))
-        return messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
+        accepted = messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
+        if not self._waiting[-1].images:
+            return [accepted]
+        # How many tokens the images take is known only once the pipeline has encoded them.
+        self._waiting[-(sampling.n // stride)].accepted = accepted
+        return []
 
     def _admit(self) -> list[Update]:
         events: list[Update] = []
@@ -144,11 +156,10 @@ class Scheduler:
                 break
             if used and (task.scoring or self._running[-1].scoring):
                 break
-            tokens = ov.Tensor(np.array([task.prompt.tokens], dtype=np.int64))
             try:
-                task.handle = self._pipeline.add_request(next(self._ids), tokens, task.config)
-            except RuntimeError as error:
-                events.append(self._fail(task.command.id, BadRequest(explain(error))))
+                events += self._start(task)
+            except ServingError as error:
+                events.append(self._fail(task.command.id, error))
             else:
                 self._running.append(self._waiting.popleft())
                 used += task.slots
@@ -158,6 +169,22 @@ class Scheduler:
             timeout_error = DeadlineExceeded(f"The model had no free slot within {seconds:g} s.")
             events.append(self._fail(task.command.id, timeout_error))
         return events
+
+    def _start(self, task: Task) -> list[Update]:
+        inputs: tuple[Any, ...] = (ov.Tensor(np.array([task.prompt.tokens], dtype=np.int64)),)
+        if self.metadata.takes_images:
+            inputs = vision.pipeline_inputs(
+                task.prompt.text, task.images, self.metadata, self._vocabulary
+            )
+        try:
+            task.handle = self._pipeline.add_request(next(self._ids), *inputs, task.config)
+        except RuntimeError as error:
+            raise BadRequest(explain(error)) from None
+        count = len(task.prompt.tokens)
+        if task.images and not self._uses_plain_pipeline:  # That one does not tell the count.
+            count = task.handle.get_vlm_perf_metrics().get_num_input_tokens()
+            task.limit_to(count, self.metadata.context_length)
+        return [replace(task.accepted, prompt_tokens=count)] if task.accepted else []
 
     def _fail(self, request_id: int, error: ServingError) -> messages.Failed:
         self._drop(request_id)

@@ -6,9 +6,9 @@ from typing import Any
 
 from inference.engine.errors import TooLong
 from inference.engine.runtime import genai
-from inference.engine.text.types import Delta
+from inference.engine.text.types import Chat, Delta, Pixels
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
-from inference.kinds.generation.messages import Generate
+from inference.kinds.generation.messages import Accepted, Generate
 from inference.kinds.generation.prompts import Prepared
 
 
@@ -28,6 +28,7 @@ class Task:
         self.arrived = time.monotonic()
         self.handle: Any = None
         self.done = False
+        self.accepted: Accepted | None = None  # To be sent when this task starts.
         self._new_detokenizer = new_detokenizer
         self._stops = frozenset(() if config.ignore_eos else config.stop_token_ids)
         self._limit = config.max_new_tokens
@@ -39,10 +40,26 @@ class Task:
         return self.command.sampling.best_of
 
     @property
+    def images(self) -> list[Pixels]:
+        first = self.command.prompts[0]
+        return first.images if isinstance(first, Chat) else []
+
+    @property
     def scoring(self) -> bool:
         """Whether the prompt's log probabilities are being computed. They come out wrong if other
         requests run at the same time."""
         return self.command.sampling.logprobs and not self._echoed
+
+    def limit_to(self, prompt_tokens: int, context_length: int) -> None:
+        """For a task that has started, and whose prompt has turned out longer than its text."""
+        self._limit = min(self._limit, context_length - prompt_tokens)
+        if self._limit <= 0:
+            self.handle.cancel()
+            raise TooLong(
+                f"With its images, the prompt has {prompt_tokens} tokens, and this model's maximum "
+                f"context length is {context_length} tokens. Send fewer or smaller images.",
+                "messages",
+            )
 
     def read(self) -> Iterator[Delta]:
         """Yields the text that the last step added."""

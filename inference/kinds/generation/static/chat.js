@@ -1,6 +1,6 @@
 // A streamed chat or, for a model with no chat template, a text to continue.
 
-import { button, element, labelled, note, problem, row, stack, textarea } from "../../registry/playground/parts.js";
+import { button, dataUrl, element, labelled, note, problem, row, stack, textarea } from "../../registry/playground/parts.js";
 import { samplingSettings } from "./sampling.js";
 
 // Pieces arrive in bursts, so over fewer or a shorter time their rate is not the model's.
@@ -47,21 +47,33 @@ class Speed {
   }
 }
 
-export function chatPanel(client, { chat }) {
+export function chatPanel(client, { chat, images }) {
   const transcript = element("div", { className: "vino-transcript", role: "log" });
   const editor = textarea("", 2, { placeholder: chat ? "Ask something" : "The beginning of a text" });
   const system = textarea("", 2);
   const sampling = samplingSettings(chat && labelled("System message", system));
   const [sendButton, stopButton] = [button("Send", send, true), button("Stop", () => running.abort())];
   stopButton.hidden = true;
+  // The input stays out of the page, where the theme's script would mistake it for a theme widget.
+  const picker = element("input", { type: "file", accept: "image/*", multiple: true });
+  const attachButton = images && button("Attach images", () => picker.click());
+  let attached = [];
+  function attach(urls) {
+    attached = urls;
+    if (images) attachButton.textContent = urls.length ? `${urls.length} attached` : "Attach images";
+  }
+  picker.onchange = async () => {
+    attach([...attached, ...(await Promise.all([...picker.files].map(dataUrl)))]);
+    picker.value = "";
+  };
   let messages = [];
   let running = null;
 
-  function request(text, settings) {
+  function request(content, settings) {
     const fields = { ...settings, stream: true, stream_options: { include_usage: true } };
-    if (!chat) return ["completions", { prompt: text, ...fields }];
+    if (!chat) return ["completions", { prompt: content, ...fields }];
     const opening = system.value.trim() ? [{ role: "system", content: system.value }] : [];
-    return ["chat/completions", { messages: [...opening, ...messages, { role: "user", content: text }], ...fields }];
+    return ["chat/completions", { messages: [...opening, ...messages, { role: "user", content }], ...fields }];
   }
 
   function following(change) {
@@ -76,7 +88,10 @@ export function chatPanel(client, { chat }) {
     if (!settings) return;
     const [thought, answer, figures] = [note(), element("p", { className: "vino-answer" }), note("Waiting…")];
     const turn = element("div", { className: "vino-turn" }, thought, answer, figures);
-    const question = element("p", { className: "vino-turn vino-asked" }, text);
+    const question = element("p", { className: "vino-turn vino-asked" }, text, ...attached.map((src) => element("img", { src, alt: "An attached image" })));
+    const parts = attached.map((url) => ({ type: "image_url", image_url: { url } }));
+    const content = parts.length ? [...parts, { type: "text", text }] : text;
+    attach([]);
     transcript.append(question, turn);
     transcript.scrollTop = transcript.scrollHeight;
     [editor.value, running, sendButton.hidden, stopButton.hidden] = ["", new AbortController(), true, false];
@@ -95,7 +110,7 @@ export function chatPanel(client, { chat }) {
     try {
       await client.authorize();
       speed = new Speed();
-      for await (const { choices, usage } of events(await client.open(...request(text, settings), running.signal))) {
+      for await (const { choices, usage } of events(await client.open(...request(content, settings), running.signal))) {
         const { delta = {}, text: more, finish_reason } = choices[0] ?? {};
         const [said, reasoned] = [more ?? delta.content ?? "", delta.reasoning_content ?? ""];
         if (said || reasoned) speed.piece();
@@ -112,13 +127,14 @@ export function chatPanel(client, { chat }) {
     }
     [running, sendButton.hidden, stopButton.hidden] = [null, false, true];
     paint();
-    if (answer.textContent) history.push({ role: "user", content: text }, { role: "assistant", content: answer.textContent });
+    if (answer.textContent) history.push({ role: "user", content }, { role: "assistant", content: answer.textContent });
     else editor.value ||= text;
   }
 
   function clear() {
     running?.abort();
     messages = [];
+    attach([]);
     transcript.replaceChildren();
   }
 
@@ -130,7 +146,7 @@ export function chatPanel(client, { chat }) {
   return stack(
     transcript,
     labelled(chat ? "Message" : "Prompt", editor),
-    row(sendButton, stopButton, button("Clear", clear)),
+    row(sendButton, stopButton, attachButton, button("Clear", clear)),
     sampling.place,
   );
 }

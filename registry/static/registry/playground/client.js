@@ -24,8 +24,23 @@ export class Client {
   }
 
   open(route, fields, signal) {
-    const model = this.choice ? `${this.model}@${this.choice}` : this.model;
-    return this.#post(`v1/${route}`, JSON.stringify({ model, ...fields }), signal);
+    return this.#post(`v1/${route}`, JSON.stringify({ model: this.model + this.#selector, ...fields }), signal);
+  }
+
+  /** Sends the fields as a form, so that one of them may be a file. */
+  upload(route, fields) {
+    const form = new FormData();
+    for (const [name, value] of Object.entries({ model: this.model + this.#selector, ...fields })) form.append(name, value);
+    return this.#timed(() => this.#post(`v1/${route}`, form));
+  }
+
+  /** `body` is a file, or the fields of a JSON object. */
+  task(body) {
+    return this.#timed(() => this.#post(`v1/tasks/${this.path}${this.#selector}`, body instanceof Blob ? body : JSON.stringify(body)));
+  }
+
+  get #selector() {
+    return this.choice && `@${this.choice}`;
   }
 
   /** Call this before timing a request, so that fetching a token is not timed. */
@@ -44,7 +59,8 @@ export class Client {
 
   async #post(route, body, signal) {
     await this.authorize();
-    const headers = { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" };
+    const headers = { Authorization: `Bearer ${this.#token}` };
+    if (typeof body === "string") headers["Content-Type"] = "application/json";
     return post(route, { headers, body, signal });
   }
 

@@ -45,7 +45,31 @@ export function outcome() {
 export const problem = (error) =>
   element("p", { className: "vino-note vino-note-error", role: "alert" }, error.message);
 
-export function imageDrop(onImage) {
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+export const hue = (label) => [...label].reduce((sum, letter) => (sum * 131 + letter.codePointAt(0)) % 360, 0);
+
+/** The text, with each span marked. Spans are in order, and count whole characters as Python does. */
+export function marked(text, spans) {
+  const [letters, pieces] = [[...text], []];
+  let done = 0;
+  for (const { start, end, label, score } of spans) {
+    const mark = element("mark", { title: percent(score) }, letters.slice(Math.max(start, done), end).join(""), element("small", {}, label));
+    mark.style.setProperty("--hue", hue(label));
+    pieces.push(letters.slice(done, start).join(""), mark);
+    done = end;
+  }
+  return element("p", { className: "vino-marked" }, ...pieces, letters.slice(done).join(""));
+}
+
+export const dataUrl = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+
+export function imageDrop(onImage, { preview: shown = true } = {}) {
   const preview = element("img", { alt: "The chosen image", hidden: true });
   // The input stays out of the page, where the theme's script would mistake it for a theme widget.
   const picker = element("input", { type: "file", accept: "image/*" });
@@ -54,7 +78,7 @@ export function imageDrop(onImage) {
   function take(file) {
     if (!file) return;
     URL.revokeObjectURL(preview.src);
-    Object.assign(preview, { src: URL.createObjectURL(file), hidden: false });
+    Object.assign(preview, { src: URL.createObjectURL(file), hidden: !shown });
     preview.onerror = () => (preview.hidden = true);
     onImage(file);
   }

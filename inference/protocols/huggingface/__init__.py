@@ -1,0 +1,1 @@
+"""Hugging Face's inference tasks, as `InferenceClient(model=URL)` sends them."""
