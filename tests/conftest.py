@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 
 # The fixtures that start a server for several modules, with the longest-running group first.
-SHARED = ["server", "tight", "texts", "stocked", "victim", "library"]
+SHARED = ["server", "tight", "texts", "media", "stocked", "victim", "library"]
 
 
 @pytest.hookimpl(wrapper=True)

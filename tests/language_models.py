@@ -21,12 +21,12 @@ _PLAIN = [byte for byte in range(256) if chr(byte) in _SPELLING]
 _LETTERS = {byte: chr(byte) for byte in _PLAIN} | dict(
     zip(sorted(set(range(256)) - set(_PLAIN)), map(chr, itertools.count(256)), strict=False)
 )
-_BYTES = [bytes([byte]) for byte in range(256)]
+BYTES = [bytes([byte]) for byte in range(256)]
 
 
-def babbler(path, seed=0, context=1024, template=CHATML, **variant):
+def babbler(path, seed=0, context=1024, template=CHATML, tokens=None, **variant):
     """`variant` may give another `architecture`, and an `edit` of the writer before it writes."""
-    tokens = [*_BYTES, b"ab", START, END, *MARKERS]
+    tokens = tokens or [*BYTES, b"ab", START, END, *MARKERS]
     random = np.random.default_rng(seed)
     output = random.normal(0, 0.3, (len(tokens), 64))
     output[tokens.index(END)] = 0  # It is never the likeliest, so greedy answers run to length.
@@ -49,7 +49,7 @@ def quantized(kind, tensor="blk.0.attn_q.weight"):
 
 def stutterer(path):
     """It says "ab" for ever. Its weights are so plain that it compresses to almost nothing."""
-    tokens = [*_BYTES, b"ab", START, END]
+    tokens = [*BYTES, b"ab", START, END]
     embedding, output = np.ones((len(tokens), 64)), np.zeros((len(tokens), 64))
     output[tokens.index(b"ab")] = 1
     return _write(path, tokens, embedding, output, np.random.default_rng(0), 0, 256, CHATML)
@@ -60,7 +60,7 @@ def parrot(path, scripts, template, context=4096):
 
     A piece is text or bytes, and becomes a token of its own. A special one may occur once.
     """
-    tokens = [*_BYTES, b"ab", START, END, *MARKERS]
+    tokens = [*BYTES, b"ab", START, END, *MARKERS]
     follows = {}
     for name, pieces in scripts.items():
         tokens.append(f"[{name}]")

@@ -43,7 +43,7 @@ def choices_of(name: str) -> list[tuple[str, str]]:
 def _column(name: str, annotation: Any) -> models.Field:
     setting, default = DECLARATIONS[name], getattr(DEFAULTS, name)
     options: dict[str, Any] = {"null": default is None, "blank": default in (None, "", {})}
-    if default not in (None, ""):
+    if default not in (None, "") or setting.db_default:
         options["default"] = dict if default == {} else default
     if setting.db_default:
         options["db_default"] = default

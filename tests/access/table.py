@@ -77,11 +77,27 @@ INFERENCE = _table(
         POST /v2/models/m/generate
         POST /v2/models/m/generate_stream
         POST /v1/models/m:predict
+        POST /v1/tasks/m
         """
         + "\n".join(
             f"POST /{prefix}/{route}"
             for prefix in ("v1", "v3", "v3/v1")
-            for route in "chat/completions completions embeddings rerank classify tokenize".split()  # noqa: SIM905
+            for route in (
+                *(
+                    "chat/completions",
+                    "completions",
+                    "embeddings",
+                    "rerank",
+                    "classify",
+                    "tokenize",
+                ),
+                *(
+                    "audio/speech",
+                    "audio/transcriptions",
+                    "audio/translations",
+                    "images/generations",
+                ),
+            )
         ),
     ),
     (BROWSE, "GET /metrics \n GET /v2/models/m/stats"),

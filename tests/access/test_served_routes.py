@@ -80,6 +80,7 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
+    texts = {text for text in texts if not text.startswith(("audio/", "data:"))}  # Media types.
     texts |= {f"/v1/{route}" for route in HANDLERS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths

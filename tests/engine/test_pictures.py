@@ -17,7 +17,7 @@ AS_IT_IS = ImageRecipe(size=(4, 6), layout="NHWC")
 
 
 def pixels(text, recipe=AS_IT_IS):
-    return pictures.prepare(*pictures.admit([text]), recipe, np.dtype(np.float32))
+    return pictures.prepare(*pictures.admit([text]), recipe, np.dtype(np.float32))[0]
 
 
 def claiming(width, height):

@@ -162,5 +162,5 @@ def test_pixels_are_those_of_transformers_processors(tmp_path, family, options):
         recipe, warning = read_recipe(SideFiles(source), info, source.settings)
         assert not warning
         for image in (noise(301, 200), noise(97, 410)):
-            ours = pictures.prepare(*pictures.admit([encoded(image)]), recipe, np.dtype("f4"))
+            ours, _ = pictures.prepare(*pictures.admit([encoded(image)]), recipe, np.dtype("f4"))
             np.testing.assert_allclose(ours, processor(image)["pixel_values"][0], atol=1e-5)

@@ -2,6 +2,7 @@ import pytest
 
 from tests import language_models
 from tests.server import Server, run
+from vinoteca.cli import task_flags
 
 
 @pytest.mark.full
@@ -27,8 +28,19 @@ def test_the_options_of_a_task_become_settings(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"), [("--pipeline_type", "VLM"), ("--tool_parser", "phi4"), ("--cache_size", -1)]
+    ("flag", "value"),
+    [("--pipeline_type", "OMNI"), ("--tool_parser", "phi4"), ("--cache_size", -1)],
 )
 def test_an_option_that_cannot_be_honoured_is_refused(flag, value, tmp_path):
     result = run("serve", "--model_name", "m", "--model_path", tmp_path, flag, value, cwd=tmp_path)
     assert result.returncode == 2 and f"{flag} {value}" in result.stderr
+
+
+def test_the_tasks_of_speech_and_images_choose_their_kinds():
+    assert task_flags.take({"task": "speech2text"}) == {"kind": "transcription"}
+    assert task_flags.take({"task": "text2speech", "model_type": "kokoro"}) == {"kind": "speech"}
+    images = {"default_resolution": "512x768", "max_num_inference_steps": 20}
+    assert task_flags.take({"task": "image_generation", **images}) == {
+        "kind": "image_generation",
+        **images,
+    }

@@ -28,10 +28,15 @@ class Answer:
     def __init__(self, spec: Spec, generation: Generation, parsers: list[ReplyParser]) -> None:
         """There is a parser for each choice of a conversation, and none for plain prompts."""
         self.spec = spec
-        self.choices, self.prompt_tokens = generation.choices, generation.prompt_tokens
+        self.choices = generation.choices
         self.abort = generation.fail  # Raises the given error in whoever waits for events.
         self._generation, self._parsers = generation, parsers
         self._called_tools: set[int] = set()
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The tokens of images are counted only once the answer has ended."""
+        return self._generation.prompt_tokens
 
     @property
     def completion_tokens(self) -> int:

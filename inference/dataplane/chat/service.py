@@ -1,7 +1,5 @@
 """Checks a `ChatRequest` against its model, and starts the answer."""
 
-from functools import partial
-
 from inference.dataplane import capabilities
 from inference.dataplane.chat import tools
 from inference.dataplane.chat.answer import Answer
@@ -32,7 +30,7 @@ async def start_answer(servable: Loaded, request: ChatRequest, context: RequestC
         generation, parsers = await _complete(model, [*request.input], request.sampling), []
     context.callback(generation.close)
     context.count_tokens(generation.prompt_tokens, generation.completion_tokens)
-    generation.on_tokens = partial(context.count_tokens, 0)
+    generation.on_tokens = context.count_tokens
     return Answer(model.spec, generation, parsers)
 
 

@@ -10,14 +10,13 @@ from inference.engine.text.types import Delta
 class Generation:
     """A stream of deltas. Always close it, since that frees its slots in the scheduler."""
 
-    prompt_tokens: int
     thinking: bool
 
     def __init__(self, choices: int, close: Callable[[], None]) -> None:
         self.close = close
         self.choices = self.unfinished = choices
-        self.completion_tokens = 0
-        self.on_tokens: Callable[[int], None] = lambda count: None
+        self.prompt_tokens = self.completion_tokens = 0
+        self.on_tokens: Callable[[int, int], None] = lambda prompt, generated: None
         self._counted = [0] * choices
         # Unbounded, so that a slow client never blocks the model. At worst it holds a whole answer.
         self._events: list[object] = []
@@ -46,7 +45,8 @@ class Generation:
             new = event.tokens - self._counted[event.choice]
             self._counted[event.choice] = event.tokens
             self.completion_tokens += new
-            self.on_tokens(new)
+            self.prompt_tokens += event.image_tokens
+            self.on_tokens(event.image_tokens, new)
         self._events.append(event)
         self._wakeup.set()
 

@@ -66,3 +66,4 @@ class Delta(msgspec.Struct, tag=True, omit_defaults=True):
     logprobs: list[Logprob] = []
     finish_reason: str | None = None
     tokens: int = 0  # How many tokens the choice has generated so far.
+    image_tokens: int = 0  # What the images have added to the prompt. It is told once, at the end.

@@ -95,7 +95,8 @@ class Generator(Generates):
             generation.close()
             raise
         assert isinstance(accepted, messages.Accepted)
-        generation.prompt_tokens, generation.thinking = accepted.prompt_tokens, accepted.thinking
+        generation.prompt_tokens += accepted.prompt_tokens
+        generation.thinking = accepted.thinking
         return generation
 
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:

@@ -26,13 +26,14 @@ def prepare(prompt: Prompt, metadata: GenerationMetadata, vocabulary: Vocabulary
         tokens = prompt
     else:
         text = _render(prompt, metadata) if isinstance(prompt, Chat) else prompt
+        counted = vision.without_marks(text) if isinstance(prompt, Chat) and prompt.images else text
         size = max(_COUNTED_CHARACTERS, 6 * limit)
         # A template writes the special tokens itself.
-        while size < len(text):
-            if (count := len(vocabulary.encode(text[:size], not chat))) > limit + 100:
+        while size < len(counted):
+            if (count := len(vocabulary.encode(counted[:size], not chat))) > limit + 100:
                 raise _too_long(f"at least {count}", limit, param)
             size *= 4
-        tokens = vocabulary.encode(text, not chat)
+        tokens = vocabulary.encode(counted, not chat)
     if len(tokens) >= limit:
         raise _too_long(str(len(tokens)), limit, param)
     if 0 < metadata.prompt_length < len(tokens):
@@ -42,7 +43,7 @@ def prepare(prompt: Prompt, metadata: GenerationMetadata, vocabulary: Vocabulary
             "max_prompt_len.",
             param,
         )
-    if not tokens:
+    if not tokens and not (isinstance(prompt, Chat) and prompt.images):
         raise BadRequest("The prompt is empty.", param)
     if isinstance(prompt, list):
         if unknown := [token for token in tokens if token not in vocabulary.pieces]:

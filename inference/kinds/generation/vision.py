@@ -1,5 +1,6 @@
 """What is particular to a vision-language model, whose prompt GenAI tokenizes by itself."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,10 @@ def needs_parts(template: str, special_tokens: dict[str, str]) -> bool:
         return "Chianti" not in templates.render(template, values)
     except BadRequest:
         return True
+
+
+def without_marks(text: str) -> str:
+    return re.sub(IMAGE_MARK.format(r"\d+"), "", text)
 
 
 def as_parts(messages: list[Json]) -> list[Json]:

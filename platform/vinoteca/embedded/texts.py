@@ -68,6 +68,7 @@ class TextStream:
         while self._events and self._stop.alive:
             event = self._events.popleft()
             self.completion_tokens, self.finish_reason = event.tokens, event.finish_reason
+            self.prompt_tokens = self._answer.prompt_tokens  # Images are counted at the end.
             if event.text:
                 return event.text
         return ""

@@ -8,7 +8,7 @@ from registry.errors import Rejected
 from registry.ovms.graph.options import CALCULATORS
 from registry.ovms.graph.reading import read_graph
 
-LLM, EMBED, RERANK = CALCULATORS
+LLM, EMBED, RERANK, HEAR, SPEAK, DRAW = CALCULATORS
 LLM_DEFAULTS = {"kind": "generation", "enable_prefix_caching": False, "best_of_limit": 20}
 
 
@@ -144,7 +144,7 @@ def test_what_changes_only_the_speed_is_one_warning_each():
     [
         (graph("tool_parser: 'phi4'"), "tool_parser 'phi4' is not supported. Choose hermes3 or"),
         (graph("reasoning_parser: 'gptoss'"), "Choose qwen3 or none"),
-        (graph("pipeline_type: VLM_CB"), "VLM_CB is not supported. Only text"),
+        (graph("pipeline_type: OMNI"), "OMNI is not supported. Only text"),
         (graph("cache_eviction_config { start_size: 32 }"), "Remove it"),
         (graph("sparse_attention_config {}"), "Remove it"),
         (graph("max_length: 999999999", RERANK), "The graph's max_length cannot be used"),
@@ -197,8 +197,6 @@ def test_a_graph_cut_off_anywhere_is_refused():
     [
         (["SessionCalculator", "EmbeddingsCalculator"], "Use EmbeddingsCalculatorOV"),
         (["RerankCalculator"], "Use RerankCalculatorOV"),
-        (["S2tCalculator"], "audio routes"),
-        (["ImageGenCalculator"], "image routes"),
         (["PythonExecutorCalculator"], "Python custom nodes (docs/pipelines.md)"),
         (["OpenVINOInferenceCalculator"], "model's own folder"),
         ([LLM, LLM], "Only a graph of one node"),
@@ -213,3 +211,25 @@ def test_any_other_graph_is_refused_with_the_alternative(calculators, words):
 def test_protobuf_is_not_imported_until_a_graph_is_read():
     code = "import sys, registry.ovms.graph.reading; sys.exit('google.protobuf' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_graphs_of_speech_and_images():
+    assert read_graph(graph("enable_word_timestamps: true", HEAR)) == (
+        "./",
+        {"kind": "transcription"},
+        [],
+    )
+    _, settings, (warning,) = read_graph(
+        graph('speed_min: 0.25 voices { name: "a" path: "a.bin" }', SPEAK)
+    )
+    assert settings == {"kind": "speech"}
+    assert "each voices/NAME.bin in the model's folder is a voice" in warning
+    settings = read_graph(graph('device: "GPU" max_num_inference_steps: 5000', DRAW)).settings
+    assert settings == {
+        "kind": "image_generation",
+        "target_device": "GPU",
+        "max_resolution": "4096x4096",
+        "max_num_inference_steps": 1000,
+    }
+    assert "default_resolution cannot be used" in refusal(graph('default_resolution: "big"', DRAW))
+    assert "Merge the adapter" in refusal(graph('lora_adapters { alias: "a" path: "b" }', DRAW))

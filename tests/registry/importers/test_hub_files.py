@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from registry.errors import Rejected
+from registry.importers.checkpoints import require_task
 from registry.importers.hub_files import Refusal, select
 from registry.importers.hub_links import parse
 
@@ -109,3 +112,59 @@ def test_a_link_must_agree_with_the_options_beside_it():
         parse(link, file="b.gguf")
     with pytest.raises(Rejected, match="is not a branch"):
         parse("team/model", revision="..")
+
+
+def test_a_model_of_several_graphs_comes_whole_and_a_voice_with_its_configuration():
+    whisper = [
+        f"openvino_{part}_model.{end}" for part in ("encoder", "decoder") for end in ("xml", "bin")
+    ]
+    whisper += [*GENAI[2:], "config.json"]
+    assert (
+        select(
+            [*whisper, *ONNX, *TORCH, "pytorch_model.bin"],
+            file="",
+            generates=True,
+            weight_format="",
+        ).paths
+        == whisper
+    )
+    parts = [
+        f"{part}/{name}"
+        for part in ("text_encoder", "unet", "vae_decoder")
+        for name in (*GENAI[:2], "config.json")
+    ]
+    parts += ["model_index.json", "tokenizer/openvino_tokenizer.xml"]
+    assert (
+        select([*parts, "unet/model.safetensors"], file="", generates=False, weight_format="").paths
+        == parts
+    )
+    voices = [f"en/{name}.onnx{end}" for name in ("anna", "ben") for end in ("", ".json")]
+    assert chosen(voices, file="en/ben.onnx").paths == voices[2:]
+    with pytest.raises(Rejected, match="diffusers pipeline"):
+        chosen(["model_index.json", "unet/diffusion_pytorch_model.safetensors"])
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "outcome"),
+    [
+        ("WhisperForConditionalGeneration", {"model_type": "whisper"}, "recognition-with-past$"),
+        ("BartForSequenceClassification", {"is_encoder_decoder": True}, "^text-classification$"),
+        ("DetrForObjectDetection", {"is_encoder_decoder": True}, "^object-detection$"),
+        ("Dinov2Model", {"patch_size": 14}, "^image-feature-extraction$"),
+        ("LlavaForConditionalGeneration", {"model_type": "llava"}, "^image-text-to-text$"),
+        ("T5ForConditionalGeneration", {"is_encoder_decoder": True}, "only Whisper and SpeechT5"),
+        ("T5Model", {"is_encoder_decoder": True}, "only Whisper and SpeechT5"),
+        (
+            "Idefics3ForConditionalGeneration",
+            {"model_type": "idefics3", "vision_config": {}},
+            "the type 'idefics3'",
+        ),
+        ("SegformerForSemanticSegmentation", {}, "no route does its task"),
+    ],
+)
+def test_a_configuration_tells_the_task_or_why_there_is_none(name, config, outcome):
+    try:
+        said = require_task({"architectures": [name], **config}, "")
+    except Rejected as error:
+        said = str(error)
+    assert re.search(outcome, said)

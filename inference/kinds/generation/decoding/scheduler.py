@@ -8,9 +8,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
-from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError
+from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError, TooLong
 from inference.engine.runtime import as_load_error, explain, ov
 from inference.engine.text.types import Chat, Prompt, Sampling
 from inference.kinds.generation import messages, vision
@@ -143,7 +142,7 @@ class Scheduler:
         accepted = messages.Accepted(command.id, sum(len(p.tokens) for p in prompts), thinking)
         if not self._waiting[-1].images:
             return [accepted]
-        # How many tokens the images take is known only once the pipeline has encoded them.
+        # Whether the images fit the context is known only once the pipeline has encoded them.
         self._waiting[-(sampling.n // stride)].accepted = accepted
         return []
 
@@ -176,15 +175,19 @@ class Scheduler:
             inputs = vision.pipeline_inputs(
                 task.prompt.text, task.images, self.metadata, self._vocabulary
             )
+        if task.images and not self._uses_plain_pipeline:  # That one does not count them.
+            task.count_images(self.metadata.context_length)
         try:
             task.handle = self._pipeline.add_request(next(self._ids), *inputs, task.config)
         except RuntimeError as error:
-            raise BadRequest(explain(error)) from None
-        count = len(task.prompt.tokens)
-        if task.images and not self._uses_plain_pipeline:  # That one does not tell the count.
-            count = task.handle.get_vlm_perf_metrics().get_num_input_tokens()
-            task.limit_to(count, self.metadata.context_length)
-        return [replace(task.accepted, prompt_tokens=count)] if task.accepted else []
+            if "'max_length' must be greater" not in str(error):
+                raise BadRequest(explain(error)) from None
+            raise TooLong(
+                "With its images, the prompt is longer than this model's maximum context length "
+                f"of {self.metadata.context_length} tokens. Send fewer or smaller images.",
+                "messages",
+            ) from None
+        return [task.accepted] if task.accepted else []
 
     def _fail(self, request_id: int, error: ServingError) -> messages.Failed:
         self._drop(request_id)

@@ -29,6 +29,7 @@ class Task:
         self.handle: Any = None
         self.done = False
         self.accepted: Accepted | None = None  # To be sent when this task starts.
+        self._held: list[Delta] | None = None  # See `count_images`.
         self._new_detokenizer = new_detokenizer
         self._stops = frozenset(() if config.ignore_eos else config.stop_token_ids)
         self._limit = config.max_new_tokens
@@ -50,19 +51,29 @@ class Task:
         requests run at the same time."""
         return self.command.sampling.logprobs and not self._echoed
 
-    def limit_to(self, prompt_tokens: int, context_length: int) -> None:
-        """For a task that has started, and whose prompt has turned out longer than its text."""
-        self._limit = min(self._limit, context_length - prompt_tokens)
-        if self._limit <= 0:
-            self.handle.cancel()
-            raise TooLong(
-                f"With its images, the prompt has {prompt_tokens} tokens, and this model's maximum "
-                f"context length is {context_length} tokens. Send fewer or smaller images.",
-                "messages",
-            )
+    def count_images(self, context_length: int) -> None:
+        """Only the pipeline knows how many tokens the images take, and it tells once the request
+        has left it. So it has to enforce the context's length, and the last deltas wait a step."""
+        self._held, self.config.max_length = [], context_length
+        if self.slots == 1:  # It ignores `max_length` while `max_new_tokens` is set.
+            self.config.max_new_tokens = genai().GenerationConfig().max_new_tokens
 
     def read(self) -> Iterator[Delta]:
         """Yields the text that the last step added."""
+        if self._held:
+            count = self.handle.get_perf_metrics().get_num_input_tokens()
+            self._held[0].image_tokens = 0 if self.choice else count - len(self.prompt.tokens)
+            self.done = True
+            yield from self._held
+            return
+        for delta in self._read_step():
+            if delta.finish_reason and self._held is not None:
+                self._held.append(delta)
+            else:
+                yield delta
+        self.done = self.done and not self._held
+
+    def _read_step(self) -> Iterator[Delta]:
         dropped = self.handle.get_status() == genai().GenerationStatus.IGNORED
         while not (self.done or dropped) and self.handle.can_read():
             outputs = list(self.handle.read().values())
@@ -112,7 +123,10 @@ class Task:
             if token in self._stops or self._text.stopped:
                 reason = "stop"
                 break
-        if not reason and self._generated >= self._limit:
+        is_full = (
+            self._held is not None and output.finish_reason == genai().GenerationFinishReason.LENGTH
+        )
+        if not reason and (is_full or self._generated >= self._limit):
             reason = "length"
         elif not reason and (self.slots > 1 or output.finish_reason.value):
             reason = "stop"
