@@ -21,7 +21,7 @@ ARG GPU_DRIVER_URLS=
 ARG DRIVER_URLS=
 RUN set -e; export DEBIAN_FRONTEND=noninteractive; apt-get update; \
     add="apt-get install -y --no-install-recommends"; \
-    $add ca-certificates curl python3 tini; \
+    $add ca-certificates curl espeak-ng python3 tini; \
     if [ "$(dpkg --print-architecture)" = amd64 ]; then \
         $add ocl-icd-libopencl1; [ -n "$GPU_DRIVER_URLS" ] || $add intel-opencl-icd; \
     fi; \

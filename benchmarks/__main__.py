@@ -10,11 +10,13 @@ from benchmarks import BenchmarkError, in_process, isolation, overload, scaling
 from benchmarks.comparison import Comparison
 from benchmarks.counting import comparison as counting
 from benchmarks.embeddings import comparison as embeddings
+from benchmarks.forest import comparison as forest
 from benchmarks.generation import comparison as generation
 from benchmarks.generation import prompt_lookup
 from benchmarks.loading import suite as loading
 from benchmarks.results import report
 from benchmarks.results.table import Progress, Table
+from benchmarks.transcription import comparison as transcription
 from benchmarks.workloads import WORKLOADS
 
 
@@ -30,6 +32,8 @@ SUITES: dict[str, Suite] = {
     "embeddings": embeddings,
     "generation": generation,
     "prompt-lookup": prompt_lookup,
+    "forest": forest,
+    "transcription": transcription,
     "isolation": isolation,
     "scaling": scaling,
     "overload": overload,

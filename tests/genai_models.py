@@ -158,7 +158,7 @@ def llava(folder, base):
     )
     pixels = parameter("pixel_values", [1, 3, 4, 4])
     rows = ops.reshape(pixels, np.int64([1, IMAGE_TOKENS, 12]), False)
-    features = ops.matmul(rows, random.normal(size=(12, 64)).astype("f"), False, False)
+    features = ops.matmul(rows, random.normal(0, 5, (12, 64)).astype("f"), False, False)
     _save(
         folder / "openvino_vision_embeddings_model.xml", build([pixels], last_hidden_state=features)
     )

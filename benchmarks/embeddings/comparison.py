@@ -1,7 +1,6 @@
 """The sides stay loaded and take turns. Those that wait are suspended."""
 
 import json
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -19,6 +18,7 @@ from benchmarks.peers.library_peer import LibraryPeer
 from benchmarks.processes import Server
 from benchmarks.results.measurement import Measurement
 from benchmarks.results.table import Progress, Ratio, Table, figure, median_and_range
+from benchmarks.turns import take_turns
 
 VINOTECA, PEER = "Vinoteca", "sentence-transformers"
 _TITLE, _TARGET = f"all-MiniLM-L6-v2, mixed lengths, {CLIENTS} clients", 2
@@ -65,16 +65,9 @@ def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:
         def theirs(peer: LibraryPeer, seconds: int) -> Measurement:
             return Measurement(*peer.ask(seconds))
 
-        sides: dict[str, Callable[[int], Measurement]] = {VINOTECA: ours}
-        sides |= {name: partial(theirs, peer) for name, peer in peers.items()}
-        results: dict[str, list[Measurement]] = {name: [] for name in sides}
-        for measure in sides.values():
-            measure(seconds)
-        for number in range(rounds):
-            for name in list(sides)[:: -1 if number % 2 else 1]:
-                results[name].append(sides[name](seconds * _LONGER))
-            rates = (f"{n} {figure(each[-1].requests_per_second)}" for n, each in results.items())
-            progress(f"{_TITLE}: {', '.join(rates)}")
+        sides = {VINOTECA: partial(ours, seconds * _LONGER)}
+        sides |= {name: partial(theirs, peer, seconds * _LONGER) for name, peer in peers.items()}
+        results = take_turns(sides, rounds, lambda each: each.requests_per_second, progress)
         return [_table(results, {VINOTECA: server, **peers})]
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,16 +14,25 @@ from benchmarks.processes import Server
 from benchmarks.workloads import MLServerSettings
 
 _VENV = CACHE / "mlserver"
+# In our own versions, since a pickled model needs those that wrote it.
+_AS_OURS = ("scikit-learn", "scipy", "joblib", "threadpoolctl", "narwhals", "onnxruntime")
+_OPENVINO = Path(__file__).with_name("mlserver_model.py")
 
 
 def install() -> None:
     # All pinned, since pip can fail to resolve MLServer's OpenTelemetry packages by itself.
     pins = (ROOT / "requirements" / "mlserver.txt").read_text("utf-8").splitlines()
-    peer_venv.install("MLServer", _VENV, pins)
+    pins.append("mlserver-sklearn==1.7.1")
+    peer_venv.install(
+        "MLServer", _VENV, [*pins, *(f"{name}=={version(name)}" for name in _AS_OURS)]
+    )
 
 
 @contextmanager
-def serve(name: str, xml: Path, settings: MLServerSettings) -> Iterator[Server]:
+def serve(
+    name: str, model: Path, settings: MLServerSettings, runtime: str | Path = _OPENVINO
+) -> Iterator[Server]:
+    """`runtime` is the name of an installed class, or a file that defines `Runtime`."""
     port = processes.free_port()
     server_settings = {
         "host": processes.HOST,
@@ -35,8 +45,8 @@ def serve(name: str, xml: Path, settings: MLServerSettings) -> Iterator[Server]:
     }
     model_settings = {
         "name": name,
-        "implementation": "runtime.Runtime",
-        "parameters": {"uri": str(xml)},
+        "implementation": runtime if isinstance(runtime, str) else "runtime.Runtime",
+        "parameters": {"uri": str(model)},
         "max_batch_size": settings.max_batch_size,
         "max_batch_time": settings.max_batch_time,
     }
@@ -46,7 +56,8 @@ def serve(name: str, xml: Path, settings: MLServerSettings) -> Iterator[Server]:
             "metrics_dir": f"{scratch}/metrics",
             "environments_dir": f"{scratch}/environments",
         }
-        shutil.copy(Path(__file__).with_name("mlserver_model.py"), folder / "runtime.py")
+        if isinstance(runtime, Path):
+            shutil.copy(runtime, folder / "runtime.py")
         (folder / "settings.json").write_text(json.dumps(server_settings | places))
         (folder / "model-settings.json").write_text(json.dumps(model_settings))
         command: processes.Command = [_VENV / "bin" / "mlserver", "start", folder]

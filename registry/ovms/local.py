@@ -16,7 +16,10 @@ from registry.ovms.remote import Stats
 MAX_FILES = 10_000
 
 _LOG = re.compile(r".*\.log([.-][\d-]+)?|nohup\.out", re.I)
-_MODELS_FOLDER = re.compile(r"\d+_\w+|additional_chat_templates|onnx|openvino|variables|assets")
+_MODELS_FOLDER = re.compile(
+    r"\d+_\w+|additional_chat_templates|onnx|openvino|variables|assets|voices"
+    r"|(text_encoder|tokenizer)(_\d)?|unet|transformer|vae_decoder|scheduler"  # Of diffusers.
+)
 _MODELS_FILE = re.compile(
     r".*\.(xml|bin|onnx|pdmodel|pdiparams|pb|pbtxt|tflite|gguf|safetensors|json|jinja|model)"
     r"|(.*/)?(labels|merges|vocab)\.txt|(variables|assets)/.*",

@@ -20,7 +20,10 @@ def browser():
     if not program:
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+        microphone = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-quic", *microphone]
+        )
 
 
 @pytest.fixture

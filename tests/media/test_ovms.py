@@ -45,6 +45,6 @@ def test_each_graph_is_served_from_its_own_folder(folders, tmp_path):
             ]
             == 2
         )
-        assert post("images/generations", "stable_diffusion", prompt="Vines").json()["data"]
+        assert "b64_json" in post("images/generations", "stable_diffusion", prompt="Vines").text
         refusal = post("images/generations", "stable_diffusion", prompt="Vines", size="8x8")
         assert "only these sizes: 32x32 16x16" in refusal.text

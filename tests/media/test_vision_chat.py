@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import openai
 import pytest
+from PIL import Image
 
 from inference.engine.errors import BadRequest, TooLarge
 from inference.engine.media import fetching
@@ -20,11 +21,11 @@ from tests import models
 from tests.classifiers import encoded, noise
 from tests.genai_models import IMAGE_TOKENS
 
-IMAGES = [noise(20, 10), noise(6, 9)]
+IMAGES = [noise(20, 10), Image.new("RGB", (6, 9), "red")]
 URLS = [f"data:image/png;base64,{encoded(image)}" for image in IMAGES]
 
 
-def ask(client, *urls, text="Which wine?", **fields):
+def ask(client, *urls, text="?", **fields):
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     chat = [{"role": "user", "content": [*parts, {"type": "text", "text": text}]}]
     fields = {"model": "llava", "temperature": 0, "max_tokens": 8} | fields
@@ -68,7 +69,7 @@ def test_the_answers_are_those_of_the_bare_pipeline(client, folders):
             threads.map(lambda c: ask(client, *(URLS[n] for n in c), logprobs=True), choices)
         )
     for chosen, reply in zip(choices, replies, strict=True):
-        prompt = "".join(f"<ov_genai_image_{n}>\n" for n in range(len(chosen))) + "Which wine?>"
+        prompt = "".join(f"<ov_genai_image_{n}>\n" for n in range(len(chosen))) + "?>"
         images = [ov.Tensor(np.array(IMAGES[n])[np.newaxis]) for n in chosen]
         handle = bare.add_request(0, prompt, images, config)
         while bare.has_non_finished_requests():

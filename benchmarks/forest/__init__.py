@@ -1,0 +1,1 @@
+"""A random forest from scikit-learn, against MLServer."""

@@ -1,0 +1,1 @@
+"""whisper-base, against OpenVINO GenAI's bare pipeline and faster-whisper."""
