@@ -35,7 +35,7 @@ _STORY = (
     "In the evening the workers sat at a long table in the yard, and ate bread and soup.",
     "A week later the whole house smelled of yeast, and the barrels were warm to the touch.",
     "When winter came, the wine was left alone in the dark to become clear.",
-    "The children were sent to count the empty bottles, and came back with three different answers.",
+    "The children were sent to count the empty bottles, and gave three different answers.",
     "In spring a merchant arrived from the city, and offered a price that made everyone laugh.",
     "He stayed for two days, lost at cards, and in the end paid twice as much.",
     "With that money they repaired the roof, and planted a new field on the southern hill.",
