@@ -149,7 +149,6 @@ def test_timm(large):
             large(TIMM).image_classification(file_of(image), top_k=3),
             theirs,
             "label",
-            tolerance=2e-3,
         )
 
 

@@ -16,7 +16,8 @@ from registry.contract.specs import ModelInfo, Signature, Source
 MAX_BYTES = 1 << 30  # The comparison loads a second copy of the model.
 # A device may compute in 16 bits, and near ties may then change a few labels or indices.
 _TOLERANCE, _SHARE_OF_INTEGERS = 0.05, 0.1
-_RANDOM = ("Random", "Bernoulli", "Multinomial")
+# These draw at random, or choose among near ties, so right answers differ too.
+_UNSTEADY = ("Random", "Bernoulli", "Multinomial", "TopK", "NonMaxSuppression")
 
 
 def disagreement(slot: Slot, source: Source, info: ModelInfo) -> str:
@@ -52,7 +53,7 @@ def _is_comparable(source: Source) -> bool:
     if sum(file.stat().st_size for file in path.parent.iterdir()) > MAX_BYTES:
         return False
     with outline.opened(path) as graph:
-        return not any(node.operation.startswith(_RANDOM) for node in graph.nodes())
+        return not any(node.operation.startswith(_UNSTEADY) for node in graph.nodes())
 
 
 def _difference(ours: Tensor, theirs: Tensor) -> str:
