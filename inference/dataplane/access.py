@@ -37,8 +37,7 @@ class Access(enum.Enum):
         Even where no key is needed, a revoked, expired or out-of-scope key is refused.
         """
         key_optional = self is Access.ANYONE or (self is Access.LOCAL and is_local(headers))
-        authorization = headers.get(b"authorization")
-        if not (secret := authorization and scopes.bearer(authorization.decode("latin-1"))):
+        if not (secret := presented_key(headers)):
             if key_optional:
                 return None
             why = " that comes through a proxy, or names another Host or Origin,"
@@ -64,6 +63,15 @@ class Access(enum.Enum):
         if grant.scopes.isdisjoint(accepted):
             raise Forbidden(scopes.refusal(grant.scopes, accepted))
         return grant
+
+
+def presented_key(headers: Mapping[bytes, bytes]) -> str | None:
+    """Anthropic's clients send the key in a header of their own."""
+    if (authorization := headers.get(b"authorization")) and (
+        secret := scopes.bearer(authorization.decode("latin-1"))
+    ):
+        return secret
+    return own.decode("latin-1").strip() if (own := headers.get(b"x-api-key")) else None
 
 
 def is_loopback(host: str | None) -> bool:

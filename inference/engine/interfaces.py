@@ -19,7 +19,7 @@ from inference.engine.media.speech import Sound, SpeechRequest, Transcription, T
 from inference.engine.tasks import Aggregation, Answer, AnswerOptions, Detection, Entity, Images
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
-from inference.engine.text.types import Json, Prompt, Sampling
+from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.isolation import Placement
 from registry.contract.specs import GenerationMetadata, Signature, Spec
@@ -100,6 +100,18 @@ class Generates(Tokenizes):
         self, prompts: list[Prompt], sampling: Sampling, grammar: Json | None = None
     ) -> Generation:
         """Returns once the prompts are accepted, which may be long before they get a slot."""
+        raise NotImplementedError
+
+    async def count_tokens(self, chat: Chat) -> int:
+        """The length of the chat's prompt, without its images."""
+        raise NotImplementedError
+
+    def remember(self, key: str, content: bytes) -> None:
+        """Keeps content in the model's process for a while. Empty content deletes the key."""
+        raise NotImplementedError
+
+    async def recall(self, key: str) -> bytes:
+        """Empty if the key is not known."""
         raise NotImplementedError
 
 

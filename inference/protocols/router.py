@@ -7,7 +7,9 @@ from typing import Any
 from inference import request_ids
 from inference.dataplane.records import HungUp
 from inference.engine.errors import ServingError
-from inference.protocols import http
+from inference.protocols import cohere, http
+from inference.protocols.anthropic import routes as anthropic
+from inference.protocols.ollama import routes as ollama
 from inference.protocols.http import Application, Receive, Request, Response, Scope, Send
 from inference.protocols.huggingface import routes as huggingface
 from inference.protocols.kserve import generate
@@ -23,6 +25,9 @@ PROTOCOLS = (
     tfs.routes,
     huggingface.routes,
     openai.routes,
+    anthropic.routes,
+    ollama.routes,
+    cohere.routes,
     metrics.routes,
 )
 

@@ -19,15 +19,28 @@ class Stream(NamedTuple):
     ending: bytes = b""  # Sent last, unless the stream ends with an error.
 
 
-def _server_sent_event(content: object) -> bytes:
+def _line(content: object) -> bytes:
     data = msgspec.json.encode(content)
     if not data.isascii():
         for letter in "\x85\u2028\u2029":  # Some clients split lines at these characters too.
             data = data.replace(letter.encode(), b"\\u%04x" % ord(letter))
-    return b"data: %b\n\n" % data
+    return data + b"\n"
+
+
+def _server_sent_event(content: object) -> bytes:
+    return b"data: %b\n" % _line(content)
+
+
+def _named_event(content: object) -> bytes:
+    """An event is named after its type. An error comes already encoded."""
+    name = content["type"] if isinstance(content, dict) else "error"
+    return b"event: %b\n%b" % (name.encode(), _server_sent_event(content))
 
 
 SSE = EventFormat(b"text/event-stream; charset=utf-8", _server_sent_event, b": keep-alive\n\n")
+NAMED_SSE = SSE._replace(encode=_named_event)
+# Clients parse every line, even an empty one. So the keep-alive is a space before the next line.
+NDJSON = EventFormat(b"application/x-ndjson", _line, b" ")
 
 
 def file_format(content_type: str) -> EventFormat:

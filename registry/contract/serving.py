@@ -48,8 +48,11 @@ PLUGIN_PROPERTIES = (
 )
 # OpenVINO GenAI's own property. "SDPA" asks for its plain pipeline, in a config file only.
 ATTENTION_BACKEND = "ATTENTION_BACKEND"
-TOOL_PARSERS = ("hermes3", "llama3")
-REASONING_PARSERS = ("qwen3", "none")
+TOOL_PARSERS = (
+    *("hermes3", "llama3", "qwen3coder", "mistral", "devstral", "phi4", "gptoss", "gemma4"),
+    *("lfm2", "onyx", "minicpm5", "smollm2", "none"),
+)
+REASONING_PARSERS = ("qwen3", "gptoss", "gemma4", "lfm2", "onyx", "minicpm5", "none")
 
 _GRAPHS = (TENSOR, EMBEDDING, RERANK)
 _ENCODERS = (EMBEDDING, RERANK, TEXT_CLASSIFIER)
@@ -105,15 +108,17 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )
     tool_parser: str = setting(
         "", Section.TEXT,
-        "The format in which the model writes tool calls. Qwen's format is hermes3.",
+        "The format in which the model writes tool calls. Qwen's format is hermes3. none leaves "
+        "the calls in the content.",
         kinds=(GENERATION,), choices=lambda: TOOL_PARSERS,
         empty_label="Detect from the template", max_length=20,
     )
     reasoning_parser: str = setting(
         "", Section.TEXT,
-        "qwen3 returns the text between think tags as reasoning; none leaves it in the content.",
+        "The format in which the model writes its reasoning. qwen3 is think tags. none leaves the "
+        "reasoning in the content.",
         kinds=(GENERATION,), choices=lambda: REASONING_PARSERS,
-        empty_label="Detect from the reply", max_length=20,
+        empty_label="Detect from the template", max_length=20,
     )
     max_tokens_limit: int = setting(
         0, Section.TEXT,

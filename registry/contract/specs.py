@@ -66,6 +66,7 @@ class GenerationMetadata(msgspec.Struct, frozen=True, kw_only=True):
     tool_template: str = ""  # Empty if the model has no template that shows tools in `tool_format`.
     template_variables: tuple[str, ...] = ()
     tool_format: str = "hermes3"
+    reasoning_format: str = "qwen3"
     thinks: bool = False
     takes_images: bool = False
     content_parts: bool = False  # The template reads a message's content only as a list of parts.

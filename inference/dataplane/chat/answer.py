@@ -5,8 +5,8 @@ from typing import Self
 
 import msgspec
 
+from inference.engine.text.formats.parser import Part, ReplyParser
 from inference.engine.text.generation import Generation
-from inference.engine.text.replies import Part, ReplyParser
 from inference.engine.text.types import Delta, Logprob
 from registry.contract.specs import Spec
 
@@ -20,6 +20,7 @@ class Event(msgspec.Struct):
     logprobs: list[Logprob]
     finish_reason: str | None  # In a choice's last event: stop, length or tool_calls.
     tokens: int  # How many tokens the choice has generated so far.
+    stop: str = ""  # The stop string that ended the choice, if one did.
 
 
 class Answer:
@@ -29,6 +30,7 @@ class Answer:
         """There is a parser for each choice of a conversation, and none for plain prompts."""
         self.spec = spec
         self.choices = generation.choices
+        self.parsed = bool(parsers)
         self.abort = generation.fail  # Raises the given error in whoever waits for events.
         self._generation, self._parsers = generation, parsers
         self._called_tools: set[int] = set()
@@ -63,4 +65,4 @@ class Answer:
                     self._called_tools.add(choice)
             if reason == "stop" and choice in self._called_tools:
                 reason = "tool_calls"
-        return Event(choice, delta.text, parts, delta.logprobs, reason, delta.tokens)
+        return Event(choice, delta.text, parts, delta.logprobs, reason, delta.tokens, delta.stop)

@@ -3,16 +3,17 @@
 from inference.dataplane import capabilities
 from inference.dataplane.chat import tools
 from inference.dataplane.chat.answer import Answer
-from inference.dataplane.chat.images import load_images
+from inference.dataplane.chat.images import load_images, refusal
 from inference.dataplane.chat.request import ChatRequest, Conversation, SamplingOptions
 from inference.dataplane.chat.sampling import MAX_CHOICES, resolve
 from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Generates, Loaded
+from inference.engine.text.formats.parser import ReplyParser
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
+from inference.engine.text.formats.tools import FORMATS
 from inference.engine.text.generation import Generation
-from inference.engine.text.replies import ReplyParser
-from inference.engine.text.tools import FORMATS
-from inference.engine.text.types import Chat, Json, Prompt, Sampling
+from inference.engine.text.types import Chat, Json, Pixels, Prompt, Sampling
 from registry.contract.specs import GenerationMetadata
 
 
@@ -34,6 +35,11 @@ async def start_answer(servable: Loaded, request: ChatRequest, context: RequestC
     return Answer(model.spec, generation, parsers)
 
 
+async def count_tokens(model: Generates, conversation: Conversation) -> int:
+    """The length of the prompt, without its images."""
+    return await model.count_tokens(_as_chat(model, conversation, []))
+
+
 async def _complete(
     model: Generates, prompts: list[Prompt], options: SamplingOptions
 ) -> Generation:
@@ -53,30 +59,35 @@ async def _complete(
 async def _chat(
     model: Generates, conversation: Conversation, options: SamplingOptions
 ) -> tuple[Generation, list[ReplyParser]]:
-    sampling, tool_format = resolve(options, model), model.metadata.tool_format
+    sampling, metadata = resolve(options, model), model.metadata
     functions = tools.callable_functions(conversation)
-    constraint = tools.constraint_for(conversation, functions, tool_format)
+    constraint = tools.constraint_for(conversation, functions, metadata)
     _check_combination(sampling, conversation.top_logprobs, constrained=bool(constraint))
-    offered = [tool for tool in conversation.tools if tool["function"]["name"] in functions]
-    if conversation.images and not model.metadata.takes_images:
-        raise BadRequest(
-            f"Model '{model.spec.name}' takes no images; only text is supported.", "messages"
-        )
-    variables = _variables(conversation, model.metadata)
+    if conversation.images and not metadata.takes_images:
+        raise refusal(model.spec.name, conversation.messages)
     images = await load_images(conversation.images) if conversation.images else []
-    chat = Chat(conversation.messages, offered, variables, images)
+    chat = _as_chat(model, conversation, images)
     grammar = await model.compile_grammar(constraint) if constraint else None
     generation = await model.generate([chat], sampling, grammar)
+    settings = model.spec.source.settings
+    parses_calls = functions and settings.tool_parser != "none"
+    parses_reasoning = settings.reasoning_parser != "none"
     return generation, [
         ReplyParser(
-            reasoning=model.spec.source.settings.reasoning_parser != "none",
+            reasoning=REASONING_FORMATS[metadata.reasoning_format] if parses_reasoning else None,
             thinking=generation.thinking,
-            form=FORMATS[tool_format] if offered else None,
-            names=functions,
+            form=FORMATS[metadata.tool_format] if parses_calls else None,
+            schemas={name: each.get("parameters") or {} for name, each in functions.items()},
             constrained=bool(constraint),
         )
         for _ in range(generation.choices)
     ]
+
+
+def _as_chat(model: Generates, conversation: Conversation, images: list[Pixels]) -> Chat:
+    functions = tools.callable_functions(conversation)
+    offered = [tool for tool in conversation.tools if tool["function"]["name"] in functions]
+    return Chat(conversation.messages, offered, _variables(conversation, model.metadata), images)
 
 
 def _check_combination(sampling: Sampling, top_logprobs: int, *, constrained: bool) -> None:
@@ -109,8 +120,8 @@ def _variables(conversation: Conversation, metadata: GenerationMetadata) -> Json
     variables: Json = {}
     if effort and "reasoning_effort" in known:
         variables["reasoning_effort"] = effort
-    elif effort == "none" and "enable_thinking" in known:
-        variables["enable_thinking"] = False
+    elif (effort or conversation.thinking is not None) and "enable_thinking" in known:
+        variables["enable_thinking"] = effort != "none" and conversation.thinking is not False
     elif effort and (effort != "none" or metadata.thinks):
         raise BadRequest(
             f"This model's chat template has no way to ask for reasoning_effort '{effort[:50]}'.",

@@ -3,7 +3,9 @@
 from inference.dataplane.chat.request import Conversation
 from inference.engine.errors import BadRequest
 from inference.engine.text.constraint import Constraint
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
 from inference.engine.text.types import Json
+from registry.contract.specs import GenerationMetadata
 
 ANY_OBJECT: Json = {"type": "object"}
 _NO_PARAMETERS: Json = {"type": "object", "properties": {}, "additionalProperties": False}
@@ -28,12 +30,13 @@ def callable_functions(conversation: Conversation) -> dict[str, Json]:
 
 
 def constraint_for(
-    conversation: Conversation, functions: dict[str, Json], tool_format: str
+    conversation: Conversation, functions: dict[str, Json], metadata: GenerationMetadata
 ) -> Constraint | None:
     """None if the model may write whatever it likes."""
     choice, schema = conversation.tool_choice, conversation.schema
+    header = REASONING_FORMATS[metadata.reasoning_format].answer
     if not functions:
-        return None if schema is None else Constraint(reply=schema)
+        return None if schema is None else Constraint(reply=schema, reply_header=header)
     forced = choice.mode == "required"
     free_text = not forced and schema is None
     strict = {name for name, function in functions.items() if function.get("strict")}
@@ -41,13 +44,14 @@ def constraint_for(
         return None
     return Constraint(
         reply=None if forced else schema,
+        reply_header=header,
         calls={
             name: function.get("parameters") or _NO_PARAMETERS
             if forced or name in strict
             else ANY_OBJECT
             for name, function in functions.items()
         },
-        tool_format=tool_format,
+        tool_format=metadata.tool_format,
         free_text=free_text,
         several=choice.parallel,
     )

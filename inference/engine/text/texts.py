@@ -73,8 +73,8 @@ class Texts:
                 size = f"{len(texts[index])} characters" if unread else f"{count} tokens"
                 raise TooLong(
                     f"Input {index} has {size}, and this model's maximum context length is "
-                    f'{self._limit} tokens. Split it, or send "truncate": true, or switch '
-                    "truncate on for the model.",
+                    f'{self._limit} tokens. Split it, or send "truncate": true, or turn on the '
+                    "model's setting 'truncate'.",
                     param,
                 )
             rows.append(self._single.around(tokens[:room]))

@@ -6,6 +6,9 @@ import msgspec
 
 Json = dict[str, Any]
 
+# What each loaded language model keeps of its responses, for later requests to continue.
+STORED_BYTES, STORED_SECONDS = 64 << 20, 3600
+
 
 class Sampling(msgspec.Struct, frozen=True, kw_only=True):
     """These defaults apply where neither the request nor the model's files give a value."""
@@ -66,4 +69,5 @@ class Delta(msgspec.Struct, tag=True, omit_defaults=True):
     logprobs: list[Logprob] = []
     finish_reason: str | None = None
     tokens: int = 0  # How many tokens the choice has generated so far.
+    stop: str = ""  # The stop string that ended the choice, if one did.
     image_tokens: int = 0  # What the images have added to the prompt. It is told once, at the end.

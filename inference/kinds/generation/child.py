@@ -11,6 +11,8 @@ from inference.process.channel import Channel
 from inference.process.parent import serve_parent
 from registry.contract.specs import Spec
 
+_TRIM_SECONDS = 60  # An idle process wakes this often, to forget old responses.
+
 
 def _serve(channel: Channel) -> None:
     (spec,) = channel.receive(Spec)
@@ -24,9 +26,10 @@ def _serve(channel: Channel) -> None:
     channel.send(Started(device=scheduler.device, usage=scheduler.usage(), slots=scheduler.slots))
 
     while True:
-        for command in channel.receive(Command, timeout=0 if scheduler.busy else None):
+        for command in channel.receive(Command, timeout=0 if scheduler.busy else _TRIM_SECONDS):
             if events := scheduler.handle_command(command):
                 channel.send(events)
+        scheduler.responses.trim()
         if scheduler.busy:
             # Sent even if there are no events, since the server kills a child that stays silent.
             channel.send([*scheduler.step(), scheduler.usage()])

@@ -12,7 +12,7 @@ from inference.engine.interfaces import Generates
 from inference.engine.lifecycle.claims import Claim, claim
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
-from inference.engine.text.types import Json, Prompt, Sampling
+from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.kinds.generation.messages import Started, Updates
@@ -100,13 +100,29 @@ class Generator(Generates):
         return generation
 
     async def tokenize(self, texts: list[str], special: bool) -> tuple[list[list[int]], int]:
-        request = self._submit(messages.Tokenize(next(self._ids), texts, special), 1)
-        try:
-            tokens = await request.first_event()
-        finally:
-            request.close()
+        tokens = await self._ask(messages.Tokenize(next(self._ids), [*texts], special))
         assert isinstance(tokens, messages.Tokens)
         return tokens.ids, tokens.pad_id
+
+    async def count_tokens(self, chat: Chat) -> int:
+        tokens = await self._ask(messages.Tokenize(next(self._ids), [chat], False))
+        assert isinstance(tokens, messages.Tokens)
+        return len(tokens.ids[0])
+
+    def remember(self, key: str, content: bytes) -> None:
+        self._child.send(messages.Remember(next(self._ids), key, content))
+
+    async def recall(self, key: str) -> bytes:
+        recalled = await self._ask(messages.Recall(next(self._ids), key))
+        assert isinstance(recalled, messages.Recalled)
+        return recalled.content
+
+    async def _ask(self, command: messages.Command) -> object:
+        request = self._submit(command, 1)
+        try:
+            return await request.first_event()
+        finally:
+            request.close()
 
     def _load(self) -> Started:
         self._child.send(self.spec)

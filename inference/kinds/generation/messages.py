@@ -2,7 +2,7 @@
 
 import msgspec
 
-from inference.engine.text.types import Delta, Json, Prompt, Sampling
+from inference.engine.text.types import Chat, Delta, Json, Prompt, Sampling
 
 
 class Generate(msgspec.Struct, tag=True):
@@ -16,8 +16,19 @@ class Generate(msgspec.Struct, tag=True):
 
 class Tokenize(msgspec.Struct, tag=True):
     id: int
-    texts: list[str]
+    texts: list[str | Chat]
     add_special_tokens: bool
+
+
+class Remember(msgspec.Struct, tag=True):
+    id: int
+    key: str
+    content: bytes
+
+
+class Recall(msgspec.Struct, tag=True):
+    id: int
+    key: str
 
 
 class Cancel(msgspec.Struct, tag=True):
@@ -44,13 +55,18 @@ class Started(msgspec.Struct):
 class Accepted(msgspec.Struct, tag=True):
     id: int
     prompt_tokens: int
-    thinking: bool = False  # The template has opened a <think> block for the model.
+    thinking: bool = False  # The template has opened the reasoning for the model.
 
 
 class Tokens(msgspec.Struct, tag=True):
     id: int
     ids: list[list[int]]
     pad_id: int
+
+
+class Recalled(msgspec.Struct, tag=True):
+    id: int
+    content: bytes
 
 
 class Failed(msgspec.Struct, tag=True):
@@ -69,6 +85,6 @@ class Compiled(msgspec.Struct, frozen=True):
     param: str = ""  # The request's field that holds the faulty schema.
 
 
-Command = Generate | Tokenize | Cancel
-Update = Accepted | Delta | Tokens | Failed
+Command = Generate | Tokenize | Remember | Recall | Cancel
+Update = Accepted | Delta | Tokens | Recalled | Failed
 Updates = list[Update | Usage]  # The child sends this after every step.

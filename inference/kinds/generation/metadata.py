@@ -8,6 +8,8 @@ from inference.engine.errors import LoadError
 from inference.engine.genai.opening import reading_properties
 from inference.engine.runtime import genai
 from inference.engine.side_files import SideFiles
+from inference.engine.text.formats import tools
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
 from inference.kinds.generation import templates, vision
 from inference.kinds.generation.gguf.header import read_header
 from inference.kinds.generation.gguf.rope import Cap, context_cap
@@ -19,6 +21,15 @@ _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_l
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 _GGUF_SAMPLING = ("temp", "top_p", "top_k", "min_p", "penalty_repeat")
 _END_OF_TURN = ("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<end_of_turn>")
+_NO_CONTEXT = (
+    f"The model's files state no context length, so {ASSUMED_CONTEXT:,} tokens is assumed. Set "
+    "context_length to the real one."
+)
+_UNKNOWN_TOOLS = (
+    "The chat template shows tools in a format that is not known here. So tools are described in "
+    "the system message instead, and the model may call them badly. If its format is one of "
+    "tool_parser's, set that."
+)
 
 
 class _Stated(NamedTuple):
@@ -44,13 +55,20 @@ def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMet
         context = min(context or stated.cap.tokens, stated.cap.tokens)
     chat = settings.chat_template or stated.templates.get("default", "")
     with_tools = settings.chat_template or stated.templates.get("tool_use", chat)
-    native = _tool_format(with_tools)
-    shows_tools = "tools" in templates.variables(with_tools) and (native or settings.tool_parser)
+    native, reads_tools = tools.detect(with_tools), "tools" in templates.variables(with_tools)
+    chosen = "" if settings.tool_parser == "none" else settings.tool_parser
+    shows_tools = reads_tools and (native or settings.tool_parser)
+    tool_format = chosen or (native if shows_tools or native == "smollm2" else "") or "hermes3"
+    reasoning_format = _reasoning_format(settings.reasoning_parser, chosen or native)
+    thought = REASONING_FORMATS[reasoning_format]
 
     # Many models name only the end of a document, and would talk on past the end of their turn.
     ends = [stated.special_tokens.get("eos_token"), *(end for end in _END_OF_TURN if end in chat)]
-    stops = {n for n in vocabulary.special if vocabulary.pieces[n].decode(errors="replace") in ends}
+    ends += [*thought.stops, *tools.FORMATS[tool_format].stops]
+    special = {n: vocabulary.pieces[n].decode(errors="replace") for n in vocabulary.special}
+    stops = {n for n, piece in special.items() if piece in ends}
     stops.update(n for n in stated.stop_token_ids if isinstance(n, int) and n >= 0)
+    stops -= {n for n, piece in special.items() if piece == thought.close}  # The answer follows it.
     defaults = {
         k: v for k, v in stated.defaults.items() if isinstance(v, int | float) and math.isfinite(v)
     }
@@ -66,25 +84,23 @@ def read_metadata(source: Source, vocabulary: Vocabulary) -> tuple[GenerationMet
         chat_template=chat,
         tool_template=with_tools if shows_tools else "",
         template_variables=tuple(sorted(templates.variables(chat))),
-        tool_format=settings.tool_parser or (native if shows_tools else "") or "hermes3",
+        tool_format=tool_format,
+        reasoning_format=reasoning_format,
         takes_images=sees,
         content_parts=sees and vision.needs_parts(chat, stated.special_tokens),
-        thinks=settings.reasoning_parser == "qwen3"
-        or (not settings.reasoning_parser and "think>" in chat),
+        thinks=settings.reasoning_parser != "none"
+        and (bool(settings.reasoning_parser) or "think>" in chat or thought.close in chat),
     )
-    if stated.cap:
-        return metadata, stated.cap.warning
-    warning = (
-        f"The model's files state no context length, so {ASSUMED_CONTEXT:,} tokens is assumed. "
-        "Set context_length to the real one."
-    )
-    return metadata, "" if context else warning
+    warnings = [
+        stated.cap.warning if stated.cap else "" if context else _NO_CONTEXT,
+        _UNKNOWN_TOOLS if reads_tools and not shows_tools else "",
+    ]
+    return metadata, " ".join(filter(None, warnings))
 
 
-def _tool_format(template: str) -> str:
-    if "<tool_call>" in template and "<function=" not in template and "<arg_key>" not in template:
-        return "hermes3"
-    return "llama3" if "ipython" in template else ""
+def _reasoning_format(setting: str, tool_format: str) -> str:
+    """A family's two formats have the same name."""
+    return next(name for name in (setting, tool_format, "qwen3") if name in REASONING_FORMATS)
 
 
 def _from_gguf(path: Path) -> _Stated:

@@ -1,11 +1,12 @@
 """From what a client sent to the tokens that the model reads."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from inference.engine.errors import BadRequest, TooLong
-from inference.engine.text import tools
-from inference.engine.text.types import Chat, Prompt
-from inference.kinds.generation import templates, vision
+from inference.engine.text.formats.tools import FORMATS
+from inference.engine.text.types import Chat, Json, Prompt
+from inference.kinds.generation import adapting, templates, vision
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.specs import GenerationMetadata
 
@@ -25,7 +26,7 @@ def prepare(prompt: Prompt, metadata: GenerationMetadata, vocabulary: Vocabulary
     if isinstance(prompt, list):
         tokens = prompt
     else:
-        text = _render(prompt, metadata) if isinstance(prompt, Chat) else prompt
+        text = render(prompt, metadata) if isinstance(prompt, Chat) else prompt
         counted = vision.without_marks(text) if isinstance(prompt, Chat) and prompt.images else text
         size = max(_COUNTED_CHARACTERS, 6 * limit)
         # A template writes the special tokens itself.
@@ -52,7 +53,7 @@ def prepare(prompt: Prompt, metadata: GenerationMetadata, vocabulary: Vocabulary
     return Prepared(tokens, text)
 
 
-def _render(chat: Chat, metadata: GenerationMetadata) -> str:
+def render(chat: Chat, metadata: GenerationMetadata) -> str:
     if not metadata.chat_template:
         raise BadRequest(
             "This model has no chat template. Call /v1/completions, or give the model a "
@@ -62,13 +63,23 @@ def _render(chat: Chat, metadata: GenerationMetadata) -> str:
     messages, offered, template = chat.messages, chat.tools, metadata.chat_template
     if offered or any(m["role"] == "tool" or "tool_calls" in m for m in messages):
         if metadata.tool_template:
-            template = metadata.tool_template
+            template, offered = metadata.tool_template, adapting.described(offered)
+            messages = adapting.with_native_tools(messages, FORMATS[metadata.tool_format])
         else:
-            messages, offered = tools.as_plain_chat(messages, offered, metadata.tool_format), []
-    if metadata.content_parts:
-        messages = vision.as_parts(messages)
+            messages, offered = adapting.as_plain_chat(messages, offered, metadata.tool_format), []
     values = {"add_generation_prompt": True, **metadata.special_tokens, **chat.variables}
-    return templates.render(template, values | {"messages": messages, "tools": offered or None})
+
+    def rendered(each: list[Json]) -> str:
+        each = vision.as_parts(each) if metadata.content_parts else each
+        return templates.render(template, values | {"messages": each, "tools": offered or None})
+
+    try:
+        return rendered(messages)
+    except templates.Refused:
+        for simpler in adapting.simpler_chats(messages):
+            with suppress(templates.Refused):
+                return rendered(simpler)
+        raise
 
 
 def _too_long(count: str, limit: int, param: str) -> TooLong:

@@ -30,8 +30,12 @@ class _GenerationBlock(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
+class Refused(BadRequest):
+    """The template itself has refused the chat."""
+
+
 def _raise(message: object = "") -> NoReturn:
-    raise jinja2.TemplateError(str(message))
+    raise Refused(str(message))
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
@@ -65,7 +69,8 @@ def render(template: str, values: dict[str, Any]) -> str:
             return _compile(template).render(values)
     except Exception as error:  # A template can raise whatever Python can.
         reason = str(error)[:500] or type(error).__name__
-        raise BadRequest(f"The model's chat template failed: {reason}", "messages") from None
+        kind = Refused if isinstance(error, Refused) else BadRequest
+        raise kind(f"The model's chat template failed: {reason}", "messages") from None
 
 
 @contextmanager
@@ -74,7 +79,7 @@ def _time_limit() -> Iterator[None]:
 
     def trace(*_: Any) -> Any:
         if time.thread_time() > deadline:
-            _raise(f"it did not finish within {CPU_SECONDS} s")
+            raise TimeoutError(f"it did not finish within {CPU_SECONDS} s")
         return trace
 
     previous = sys.gettrace()

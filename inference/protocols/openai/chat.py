@@ -17,10 +17,9 @@ from inference.protocols.openai.chat_choice import ChatChoice
 from inference.protocols.openai.chat_constraints import (
     GivenChoice,
     ResponseFormat,
-    Tool,
     read_choice,
 )
-from inference.protocols.openai.chat_messages import Message, for_template
+from inference.protocols.chat_messages import Message, Tool, for_template
 from inference.protocols.streams import Stream
 
 

@@ -3,7 +3,7 @@
 import uuid
 
 from inference.dataplane.chat.answer import Event
-from inference.engine.text.replies import Part
+from inference.engine.text.formats.parser import Part
 from inference.engine.text.types import Json, Logprob
 
 _FIELDS = {"content": "content", "reasoning": "reasoning_content"}

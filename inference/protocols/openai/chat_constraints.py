@@ -1,25 +1,14 @@
 """`response_format`, `tools` and `tool_choice`, as OpenAI's clients send them."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Meta
 
 from inference.dataplane.chat.request import ToolChoice
 from inference.dataplane.chat.tools import ANY_OBJECT
 from inference.engine.errors import BadRequest
 from inference.engine.text.types import Json
-
-
-class _Function(msgspec.Struct):
-    name: Annotated[str, Meta(pattern=r"\A[\w.:-]{1,128}\Z")]
-    parameters: Json | None = None
-    strict: bool | None = None
-
-
-class Tool(msgspec.Struct):
-    function: _Function
-    type: Literal["function"] = "function"
+from inference.protocols.chat_messages import Definition, Tool
 
 
 class _Allowed(msgspec.Struct):
@@ -29,7 +18,7 @@ class _Allowed(msgspec.Struct):
 
 class _Chosen(msgspec.Struct):
     type: Literal["function", "allowed_tools"] = "function"
-    function: _Function | None = None
+    function: Definition | None = None
     allowed_tools: _Allowed | None = None
 
 

@@ -36,34 +36,37 @@ from inference.protocols.openai import (
     tokenize,
     transcriptions,
 )
+from inference.protocols.endpoints import Endpoint, name_and_version
+from inference.protocols.openai.errors import error_response
+from inference.protocols.openai.responses import routes as responses
 from inference.protocols.routing import GET, POST, Prefix, Route, Routes, Services
 from inference.protocols.streams import Stream
 from registry.contract import scopes
 
-# Takes the borrowed model, the fields of the body, and the request's context.
-Handler = Callable[[Any, dict[str, Any], RequestContext], Awaitable[Response | Stream]]
-
-# For each path, the capability that the model needs, and the handler.
-HANDLERS: dict[str, tuple[type[Loaded], Handler]] = {
-    "audio/speech": (Speaks, speech.answer),
-    "audio/transcriptions": (Transcribes, transcriptions.answer),
-    "audio/translations": (Transcribes, partial(transcriptions.answer, translate=True)),
-    "chat/completions": (Generates, chat.answer),
-    "classify": (Classifies, classify.answer),
-    "completions": (Generates, completions.answer),
-    "embeddings": (Embeds, embeddings.answer),
-    "images/generations": (GeneratesImages, images.answer),
-    "rerank": (Reranks, rerank.answer),
-    "tokenize": (Tokenizes, tokenize.answer),
+ENDPOINTS = {
+    "audio/speech": Endpoint(Speaks, speech.answer, streams=lambda fields: True),
+    "audio/transcriptions": Endpoint(Transcribes, transcriptions.answer, forms.read_form),
+    "audio/translations": Endpoint(
+        Transcribes, partial(transcriptions.answer, translate=True), forms.read_form
+    ),
+    "chat/completions": Endpoint(Generates, chat.answer),
+    "classify": Endpoint(Classifies, classify.answer),
+    "completions": Endpoint(Generates, completions.answer),
+    "embeddings": Endpoint(Embeds, embeddings.answer),
+    "images/generations": Endpoint(GeneratesImages, images.answer),
+    "rerank": Endpoint(Reranks, rerank.answer),
+    "tokenize": Endpoint(Tokenizes, tokenize.answer),
 }
 _ROOT = "/(?:v3/v1|v3|v1)"
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 def routes(services: Services) -> Routes:
     plane, route = services.plane, partial(Route, render=error_response)
+    stored = partial(responses.read_or_delete, plane)
     return [
-        *(route(POST, f"{_ROOT}/{path}", partial(_infer, plane, path)) for path in HANDLERS),
+        *(each.route(plane, f"{_ROOT}/{path}", error_response) for path, each in ENDPOINTS.items()),
+        route(POST, f"{_ROOT}/responses", partial(responses.create, plane)),
+        route((*GET, "DELETE"), f"{_ROOT}/responses/(resp_[^/]*)", stored),
         # TensorFlow Serving's protocol answers /v1/models/NAME, for the clients of both.
         route(GET, "/(?:v3/v1|v3)/models/(.+?)", partial(_describe, plane)),
         route(GET, f"{_ROOT}/models", partial(_list, plane)),
@@ -72,26 +75,9 @@ def routes(services: Services) -> Routes:
     ]
 
 
-async def _infer(plane: DataPlane, path: str, request: Request) -> TextResponse:
-    capability, handler = HANDLERS[path]
-    grant = plane.admit(request)
-    read = forms.read_form if capability is Transcribes else bodies.read_object
-    fields = await read(request, plane.max_request_bytes)
-    name, selector = _name_and_version(_ModelField.of({"model": fields.pop("model", None)}).model)
-    method = STREAM if capability is Speaks or fields.get("stream") in (True, "true") else UNARY
-    # "V3" is OpenVINO Model Server's label for these routes in the metrics.
-    record = RequestRecord("V3", method, REST, name, selector, grant)
-
-    async def work(context: RequestContext) -> Response | Stream:
-        async with plane.borrow(record, context) as servable:
-            return await handler(capabilities.require(servable, capability), fields, context)
-
-    return TextResponse(work, request, error_response)
-
-
 async def _describe(plane: DataPlane, request: Request, name: str) -> Response:
     plane.authorizer.check(request, scopes.CAN_DESCRIBE, name.partition("@")[0])
-    spec = plane.pool.catalogue.describe(*_name_and_version(name))
+    spec = plane.pool.catalogue.describe(*name_and_version(name))
     return json_response(model_object(spec.name, spec.created))
 
 
@@ -103,31 +89,11 @@ async def _list(plane: DataPlane, request: Request) -> Response:
 
 
 def _unknown(path: str) -> ServingError:
-    known = ", ".join([*HANDLERS, "models"])
+    known = ", ".join([*ENDPOINTS, "models", "responses"])
     return http.RouteNotFound(
         f"There is no route {path[:300]}. These follow /v1/ or /v3/: {known}. "
         "Hugging Face's tasks are at /v1/tasks/NAME."
     )
-
-
-class _ModelField(bodies.Body):
-    model: str
-
-
-def error_response(error: ServingError, headers: http.Headers = ()) -> Response:
-    usual = "invalid_request_error" if error.status < 500 else "server_error"
-    details = {
-        "message": str(error),
-        "type": _ERROR_TYPES.get(error.status, usual),
-        "param": getattr(error, "param", None),
-        "code": error.code,
-    }
-    return http.json_error({"error": details}, error, headers)
-
-
-def _name_and_version(model: str) -> tuple[str, VersionSelector]:
-    name, marked, version = model.partition("@")
-    return name, parse_selector(version if marked else None)
 
 
 def model_object(name: str, created: int) -> dict[str, Any]:

@@ -111,7 +111,7 @@ def _parsers(option: str, value: str) -> dict[str, str]:
         otherwise = "have tools described to the model in a format that can be parsed"
     if value not in known:
         raise Rejected(
-            f"The graph's {option} '{value}' is not supported. Choose {' or '.join(known)}, or "
+            f"The graph's {option} '{value}' is not supported. Choose one of {', '.join(known)}, or "
             f"remove the option to {otherwise}."
         )
     return {field: value}

@@ -8,14 +8,16 @@ from inference.engine.text.types import Logprob, Sampling
 from inference.kinds.generation.vocabulary import Vocabulary
 
 # Some vocabularies call these special, but the reply's parser has to see them.
-_MARKERS = (b"<think>", b"</think>", b"<tool_call>", b"</tool_call>")
+_MARKUP = "<think></think><tool_call></tool_call>"
 _LEAST_LOGPROB = -9999.0  # JSON has no infinity.
 
 
 class Detokenizer:
     """Holds back an incomplete UTF-8 character, and text that may be the start of a stop string."""
 
-    def __init__(self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False) -> None:
+    def __init__(self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False, markup: str = "") -> None:
+        """Special tokens that occur in `markup` are kept."""
+        self._markup = (_MARKUP + markup).encode()
         self._vocabulary = vocabulary
         self._sampling = sampling
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
@@ -23,7 +25,7 @@ class Detokenizer:
         self._unsent = ""
         self._logprobs: list[Logprob] = []
         self._sent_length = 0
-        self.stopped = False
+        self.stopped = ""  # The stop string that was found.
 
     def echo(self, text: str, tokens: Iterable[tuple[int, float | None]]) -> list[Logprob]:
         """Counts the prompt as text that has been sent, and returns its tokens' log
@@ -45,17 +47,18 @@ class Detokenizer:
         if sampling.logprobs:
             offset = self._sent_length + len(self._unsent)
             self._logprobs.append(Logprob(piece, max(logprob, _LEAST_LOGPROB), offset))
-        special = token in self._vocabulary.special and piece not in _MARKERS
+        special = token in self._vocabulary.special and piece not in self._markup
         if special and sampling.skip_special_tokens:
-            self.stopped = piece.decode(errors="replace") in sampling.stop
+            if (spelling := piece.decode(errors="replace")) in sampling.stop:
+                self.stopped = spelling
             return
         if self._drop_space:
             piece, self._drop_space = piece.removeprefix(b" "), False
         self._unsent += self._decode(piece)
         if found := [(self._unsent.find(s), len(s)) for s in sampling.stop if s in self._unsent]:
             start, length = min(found)
+            self.stopped = self._unsent[start : start + length]
             self._unsent = self._unsent[: start + length * sampling.include_stop_str_in_output]
-            self.stopped = True
 
     def take(self, *, last: bool) -> tuple[str, list[Logprob]]:
         if last and not self.stopped:

@@ -11,6 +11,8 @@ import numpy as np
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError, TooLong
 from inference.engine.runtime import as_load_error, explain, ov
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
+from inference.engine.text.formats.tools import FORMATS
 from inference.engine.text.types import Chat, Prompt, Sampling
 from inference.kinds.generation import messages, vision
 from inference.kinds.generation.decoding import pipeline, plain
@@ -18,7 +20,8 @@ from inference.kinds.generation.decoding.detokenizer import Detokenizer
 from inference.kinds.generation.decoding.task import Task
 from inference.kinds.generation.grammar import tags
 from inference.kinds.generation.messages import Command, Generate, Update
-from inference.kinds.generation.prompts import prepare
+from inference.kinds.generation.prompts import prepare, render
+from inference.kinds.generation.responses import ResponseStore
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.serving import Settings
 from registry.contract.specs import GenerationMetadata, Source
@@ -46,6 +49,7 @@ class Scheduler:
         self._waiting: deque[Task] = deque()
         self._running: list[Task] = []
         self._ids = itertools.count()
+        self.responses = ResponseStore()
 
     @property
     def busy(self) -> bool:
@@ -53,17 +57,20 @@ class Scheduler:
         return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
 
     def handle_command(self, command: Command) -> list[Update]:
-        if isinstance(command, Generate):
-            try:
-                return self._accept(command)
-            except ServingError as error:
-                return [self._fail(command.id, error)]
-        if isinstance(command, messages.Tokenize):
-            encode, special = self._vocabulary.encode, self.metadata.special_tokens
-            ids = [encode(text, command.add_special_tokens) for text in command.texts]
-            pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
-            return [messages.Tokens(command.id, ids, pad[-1] if pad else 0)]
-        self._drop(command.id)
+        try:
+            match command:
+                case Generate():
+                    return self._accept(command)
+                case messages.Tokenize():
+                    return [self._tokenize(command)]
+                case messages.Recall():
+                    return [messages.Recalled(command.id, self.responses.get(command.key))]
+                case messages.Remember():
+                    self.responses.put(command.key, command.content)
+                case messages.Cancel():
+                    self._drop(command.id)
+        except ServingError as error:
+            return [self._fail(command.id, error)]
         return []
 
     def step(self) -> list[Update]:
@@ -102,6 +109,16 @@ class Scheduler:
             if isinstance(event, messages.Failed):
                 raise LoadError(f"The model loads, but cannot generate: {event.message}")
 
+    def _tokenize(self, command: messages.Tokenize) -> messages.Tokens:
+        encode, special = self._vocabulary.encode, self.metadata.special_tokens
+        texts = [
+            vision.without_marks(render(each, self.metadata)) if isinstance(each, Chat) else each
+            for each in command.texts
+        ]
+        ids = [encode(text, command.add_special_tokens) for text in texts]
+        pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
+        return messages.Tokens(command.id, ids, pad[-1] if pad else 0)
+
     def _accept(self, command: Generate) -> list[Update]:
         metadata, sampling = self.metadata, command.sampling
         if metadata.takes_images and sampling.echo and sampling.logprobs:
@@ -116,12 +133,18 @@ class Scheduler:
         prompts = [prepare(prompt, metadata, self._vocabulary) for prompt in command.prompts]
         chat = isinstance(command.prompts[0], Chat)
         ending = prompts[0].text[-100:].rstrip() if chat else ""
-        thinking, grammar = ending.endswith("<think>"), command.grammar
-        if grammar and (thinking or (metadata.thinks and not ending.endswith("</think>"))):
-            grammar = tags.after_thinking(grammar, opened=thinking)
+        thought, grammar = REASONING_FORMATS[metadata.reasoning_format], command.grammar
+        thinking = ending.endswith(thought.open)
+        # In a reply of messages, the end of the user's message looks like the end of reasoning.
+        may_think = metadata.thinks and bool(thought.header or not ending.endswith(thought.after))
+        if grammar and (thinking or may_think):
+            grammar = tags.after_thinking(grammar, thought, opened=thinking)
         grammar_text = tags.to_text(grammar) if grammar else ""
         seed = random.getrandbits(32) if sampling.seed is None else sampling.seed
-        new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat)
+        markup = thought.markup * chat
+        if isinstance(first := command.prompts[0], Chat) and first.tools:
+            markup += FORMATS[metadata.tool_format].markup
+        new_detokenizer = partial(Detokenizer, self._vocabulary, sampling, chat=chat, markup=markup)
 
         # The pipeline cannot stream several choices, so each choice is a request of its own.
         stride = sampling.n if sampling.best_of > 1 else 1

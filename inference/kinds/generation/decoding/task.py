@@ -133,6 +133,6 @@ class Task:
         text, entries = self._text.take(last=bool(reason))
         if reason:
             self.done = True
-            yield Delta(self.command.id, choice, text, entries, reason, self._generated)
+            yield Delta(self.command.id, choice, text, entries, reason, self._generated, self._text.stopped)
         elif text:
             yield Delta(self.command.id, choice, text, entries, None, self._generated)

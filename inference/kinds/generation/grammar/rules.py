@@ -69,6 +69,18 @@ class Rules:
             optional = self.name(f"{short} | {whole} {optional}")
         return " ".join([*parts, optional])
 
+    def until(self, tag: str) -> str:
+        """Any text up to and including the first `tag`, whose only "<" is its first letter."""
+        if tag not in self._names:
+            # State n has seen n letters of the tag.
+            states = [*(self.reserve() for _ in tag), '""']
+            self._names[tag] = states[0]
+            for index, letter in enumerate(tag):
+                moves = [f"{literal(letter)} {states[index + 1]}", f'"<" {states[1]}']
+                other = f"[^<\\x{ord(letter):02x}] {states[0]}"
+                self.define(states[index], either([*moves, other]))
+        return self._names[tag]
+
     def text(self, root: str) -> str:
         return "\n".join([f"root ::= {root}", *self._lines]) + _JSON
 

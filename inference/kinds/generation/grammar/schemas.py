@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Container
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,15 +12,12 @@ from inference.engine.text.types import Json
 from inference.kinds.generation.grammar import keywords, numbers, patterns
 from inference.kinds.generation.grammar.rules import Rules, either, literal
 
+Member = Callable[[str, str], str]  # From a key and the expression for its value, one for both.
+
 
 class SchemaError(Exception):
     def __init__(self, place: str, fault: object) -> None:
         super().__init__(f"At {place}: {str(fault)[:300]}.")
-
-
-def expression(rules: Rules, schema: Json) -> str:
-    _check(schema := keywords.upgraded(schema), "$")
-    return _Translation(rules, schema).value(schema, "$")
 
 
 def _check(schema: Any, place: str) -> None:
@@ -29,11 +27,25 @@ def _check(schema: Any, place: str) -> None:
         raise SchemaError(place + error.json_path.removeprefix("$"), error.message) from None
 
 
-class _Translation:
+class Translation:
     def __init__(self, rules: Rules, root: Json) -> None:
         self._rules = rules
-        self._root = root
+        self._root = keywords.upgraded(root)
         self._references: dict[str, str] = {}
+        _check(self._root, "$")
+
+    def root(self) -> str:
+        return self.value(self._root, "$")
+
+    def named_members(self, member: Member, separator: str) -> str:
+        """The root's properties in another syntax than JSON."""
+        node = keywords.constraints(self._root)
+        if others := node.keys() - {"type", "properties", "required", "additionalProperties"}:
+            raise SchemaError("$", f"'{min(others)}' cannot be enforced in this model's tool format")
+        try:
+            return self._chain(_named(node), node.get("required", ()), "$", member, separator)
+        except ValueError as error:
+            raise SchemaError("$", error) from None
 
     def value(self, schema: Any, place: str, followed: tuple[str, ...] = ()) -> str:
         """`followed` lists the references resolved at this depth of the value, to detect cycles."""
@@ -118,11 +130,7 @@ class _Translation:
         """If the schema names properties, only those are generated, in the schema's order."""
         required = dict.fromkeys(node.get("required", ()))
         others = node.get("additionalProperties", node.get("unevaluatedProperties"))
-        named = dict(node.get("properties", {}))
-        named |= {key: True if others is None else others for key in required if key not in named}
-        named = {
-            key: inner for key, inner in named.items() if inner is not False or key in required
-        }
+        named = _named(node)
         least, most = node.get("minProperties", 0), node.get("maxProperties")
         if not named:
             closed = others is False or (others is None and "properties" in node)
@@ -132,14 +140,17 @@ class _Translation:
                 raise ValueError(f"'{keyword}' cannot be enforced beside named properties")
         if least > len(required) or (most is not None and most < len(named)):
             raise ValueError("a count of properties cannot be enforced beside named ones")
+        return self._chain(named, required, place, _json_member, "comma")
 
+    def _chain(
+        self, named: Json, required: Container[str], place: str, member: Member, separator: str
+    ) -> str:
         opening = following = '""'
         for key, inner in reversed(named.items()):
-            value = self.value(inner, f"{place}.properties.{key}")
-            member = f"{literal(json.dumps(key, ensure_ascii=False))} colon {value} {following}"
+            rest = f"{member(key, self.value(inner, f'{place}.properties.{key}'))} {following}"
             optional = key not in required
-            opening = self._rules.name(either([member, *[opening] * optional]))
-            following = self._rules.name(either([f"comma {member}", *[following] * optional]))
+            opening = self._rules.name(either([rest, *[opening] * optional]))
+            following = self._rules.name(either([f"{separator} {rest}", *[following] * optional]))
         return opening
 
     def _free_members(
@@ -173,6 +184,19 @@ class _Translation:
             f"comma {item}", max(0, least - len(fixed)), most and most - len(fixed)
         )
         return f"{' comma '.join(fixed)} {more}"
+
+
+def _named(node: Json) -> Json:
+    """The schema of each property that may be generated."""
+    required = node.get("required", ())
+    others = node.get("additionalProperties", node.get("unevaluatedProperties"))
+    named = dict(node.get("properties", {}))
+    named |= {key: True if others is None else others for key in required if key not in named}
+    return {key: inner for key, inner in named.items() if inner is not False or key in required}
+
+
+def _json_member(key: str, value: str) -> str:
+    return f"{literal(json.dumps(key, ensure_ascii=False))} colon {value}"
 
 
 def _string(rules: Rules, node: Json) -> str:

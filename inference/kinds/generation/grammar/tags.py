@@ -2,6 +2,7 @@
 
 import json
 
+from inference.engine.text.formats.reasoning import ReasoningFormat
 from inference.engine.text.types import Json
 
 
@@ -22,11 +23,11 @@ def among_text(triggers: tuple[str, ...], tags: list[Json], *, several: bool) ->
     }
 
 
-def after_thinking(grammar: Json, *, opened: bool) -> Json:
+def after_thinking(grammar: Json, form: ReasoningFormat, *, opened: bool) -> Json:
     """Lets the model think first. If the prompt has `opened` the block, it has to."""
     if grammar["type"] == "triggered_tags":
         return grammar  # It allows any text already.
-    thought = enclosed("" if opened else "<think>", {"type": "any_text"}, "</think>")
+    thought = enclosed("" if opened else form.open, {"type": "any_text"}, form.after)
     gap = {"type": "regex", "pattern": r"\n{0,2}"}
     sequence = {"type": "sequence", "elements": [thought, gap, grammar]}
     return sequence if opened else {"type": "or", "elements": [sequence, grammar]}

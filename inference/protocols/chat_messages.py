@@ -1,7 +1,8 @@
-"""From the messages that OpenAI's clients send to the ones that chat templates expect."""
+"""From messages and tools in OpenAI's form to the ones that chat templates expect. The other
+protocols build this form too."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -10,19 +11,32 @@ from inference.engine.text.types import IMAGE_MARK, Json
 
 _ROLES = {"developer": "system", "function": "tool"}
 
+ToolName = Annotated[str, msgspec.Meta(pattern=r"\A[\w.:-]{1,128}\Z")]
+
+
+class Definition(msgspec.Struct):
+    name: ToolName
+    parameters: Json | None = None
+    strict: bool | None = None
+
+
+class Tool(msgspec.Struct):
+    function: Definition
+    type: Literal["function"] = "function"
+
 
 class _ImageUrl(msgspec.Struct):
     url: str
 
 
-class _Part(msgspec.Struct):
+class Part(msgspec.Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
     image_url: _ImageUrl | str | None = None
 
 
-class _Function(msgspec.Struct):
+class Function(msgspec.Struct):
     name: str
     arguments: str | Json | None = None
 
@@ -32,22 +46,29 @@ class _Custom(msgspec.Struct):
     input: str
 
 
-class _Call(msgspec.Struct):
+class Call(msgspec.Struct):
     id: str | None = None
-    function: _Function | None = None
+    function: Function | None = None
     custom: _Custom | None = None
 
 
 class Message(msgspec.Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[_Part | str] | None = None
+    content: str | list[Part | str] | None = None
     name: str | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
-    tool_calls: list[_Call] | None = None
-    function_call: _Function | None = None
+    tool_calls: list[Call] | None = None
+    function_call: Function | None = None
     tool_call_id: str | None = None
     audio: Any = None
+
+
+def function_tool(
+    name: str, description: str | None, parameters: Json | None, strict: bool | None
+) -> Json:
+    given = {"name": name, "description": description, "parameters": parameters, "strict": strict}
+    return {"type": "function", "function": {key: value for key, value in given.items() if value}}
 
 
 def for_template(messages: list[Message]) -> tuple[list[Json], list[str]]:
@@ -65,7 +86,7 @@ def _template_message(message: Message, place: str, images: list[str]) -> Json:
         raise BadRequest(f"'{place}.content' is required.", f"{place}.content")
     calls = message.tool_calls or []
     if message.function_call:
-        calls = [*calls, _Call(function=message.function_call)]
+        calls = [*calls, Call(function=message.function_call)]
     extras = {
         "name": message.name,
         "reasoning_content": message.reasoning_content,
@@ -79,17 +100,17 @@ def _template_message(message: Message, place: str, images: list[str]) -> Json:
     }
 
 
-def _text(content: str | list[_Part | str], place: str, images: list[str]) -> str:
+def _text(content: str | list[Part | str], place: str, images: list[str]) -> str:
     """Adds the content's images to `images`."""
     texts = []
     for part in [content] if isinstance(content, str) else content:
-        if isinstance(part, _Part) and (image := part.image_url):
+        if isinstance(part, Part) and (image := part.image_url):
             texts.append(IMAGE_MARK.format(len(images)))
             images.append(image if isinstance(image, str) else image.url)
             continue
         text = part if isinstance(part, str) else part.refusal or part.text
         if text is None:
-            assert isinstance(part, _Part)
+            assert isinstance(part, Part)
             raise BadRequest(
                 f"'{place}' has a part of type '{part.type[:50]}' with no text or image_url, and "
                 "only those are supported.",
@@ -99,7 +120,7 @@ def _text(content: str | list[_Part | str], place: str, images: list[str]) -> st
     return "\n".join(texts)
 
 
-def _call(call: _Call, place: str) -> Json:
+def _call(call: Call, place: str) -> Json:
     arguments: Any
     if call.custom:
         name, arguments = call.custom.name, {"input": call.custom.input}

@@ -1,0 +1,1 @@
+"""The formats in which language models write reasoning and tool calls, and their parser."""

@@ -1,0 +1,1 @@
+"""Ollama's API, which shares /api/ with the management API."""
