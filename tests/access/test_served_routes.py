@@ -15,7 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from inference import protocols
-from inference.protocols.openai.routes import HANDLERS
+from inference.protocols.openai.routes import ENDPOINTS
 from inference.protocols.router import PROTOCOLS
 from inference.protocols.routing import Route
 from registry.admin.boards import BOARDS
@@ -81,7 +81,7 @@ def test_the_table_has_every_inference_route():
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
     texts = {text for text in texts if not text.startswith(("audio/", "data:"))}  # Media types.
-    texts |= {f"/v1/{route}" for route in HANDLERS}
+    texts |= {f"/v1/{route}" for route in ENDPOINTS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words

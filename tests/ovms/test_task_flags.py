@@ -29,7 +29,7 @@ def test_the_options_of_a_task_become_settings(tmp_path):
 
 @pytest.mark.parametrize(
     ("flag", "value"),
-    [("--pipeline_type", "OMNI"), ("--tool_parser", "phi4"), ("--cache_size", -1)],
+    [("--pipeline_type", "OMNI"), ("--tool_parser", "glm"), ("--cache_size", -1)],
 )
 def test_an_option_that_cannot_be_honoured_is_refused(flag, value, tmp_path):
     result = run("serve", "--model_name", "m", "--model_path", tmp_path, flag, value, cwd=tmp_path)

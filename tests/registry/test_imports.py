@@ -37,7 +37,7 @@ def run(job):
 
 
 def test_without_the_extra_the_message_gives_the_command_and_a_repeat_tries_again(add, monkeypatch):
-    monkeypatch.setattr(import_job, "distributions", lambda name: [])
+    monkeypatch.setattr(convert_extra, "distributions", lambda name: [])
     version = run(add(SAVED).job)
     assert version.state == "failed"
     assert "-m pip install 'vinoteca[convert]'" in version.error

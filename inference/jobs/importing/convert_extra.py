@@ -6,6 +6,17 @@ from importlib.metadata import distributions, requires
 
 from packaging.requirements import Requirement
 
+from registry.errors import Rejected
+
+
+def require_extra() -> None:
+    if not any(distributions(name="optimum-intel")):
+        raise Rejected(
+            "This model comes as safetensors, and converting it needs the convert extra. Run "
+            f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'` or, with Docker, "
+            "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again."
+        )
+
 
 def version_advice() -> str:
     """What to tell someone whose conversion failed. Empty if the tested versions are installed."""

@@ -1,14 +1,12 @@
 """The import job: downloads a version's files, converts them, or both."""
 
 import logging
-import shlex
-import sys
-from importlib.metadata import distributions
 
 from django.conf import settings
 
 from inference.jobs import resources
 from inference.jobs.child import run_child
+from inference.jobs.importing.convert_extra import require_extra
 from inference.jobs.lease import Lease
 from inference.jobs.messages import Conversion, Download
 from inference.jobs.transfers import fetch, keep
@@ -34,12 +32,8 @@ def _import(lease: Lease, scratch: str) -> Package:
     version = lease.job.version
     order, limit = version.pending_import, settings.MAX_UPLOAD_BYTES
     assert order, "only a version with an order gets an import job"
-    if order.convert and not any(distributions(name="optimum-intel")):
-        raise Rejected(
-            "This model comes as safetensors, and converting it needs the convert extra. Run "
-            f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'` or, with Docker, "
-            "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again."
-        )
+    if order.convert:
+        require_extra()
 
     config = store.files_dir(version.folder) / version.entry
     if order.paths:

@@ -14,8 +14,8 @@ from registry.contract.specs import Monitoring
 from registry.ovms.paths import resolve
 from registry.ovms.scan import Origin
 from registry.ovms.schema import SETTINGS
-from vinoteca.cli import task_flags
-from vinoteca.cli.opening import export, plain_errors
+from vinoteca.cli import ovms_repository, task_flags
+from vinoteca.cli.opening import export, refusals
 from vinoteca.cli.options import SWITCH, all_of, option
 
 _FLAG_TYPES: dict[Any, dict[str, Any]] = {int: {"type": int}, bool: SWITCH}  # Others are text.
@@ -31,19 +31,15 @@ _IGNORED = {
     "grpc_max_threads": "a gRPC call takes no thread of its own",
     "grpc_memory_quota": "--max_pending_bytes and each model's queue bound the memory",
 }
-_PULL = "Run `vinoteca pull` first, or name the model's folder with --model_path."
 _REFUSED = {
-    **dict.fromkeys(("pull", "source_model", "model_repository_path", "gguf_filename"), _PULL),
-    **dict.fromkeys(("weight_format", "overwrite_models", "extra_quantization_params"), _PULL),
-    "list_models": "Run `vinoteca list` or `vinoteca check`.",
-    **dict.fromkeys(
-        ("configure", "add_to_config", "remove_from_config"), "Edit the config file itself."
-    ),
+    "extra_quantization_params": "Export the model with optimum-cli, and give --model_path.",
+    "configure": "Give the task's flags when you serve the model, or to --pull.",
 }
 options = all_of(
     option("config_path", metavar="FILE", help="Serve the models of an OVMS config.json."),
     option("model_name", help="Serve one model under this name. It takes OVMS's per-model flags."),
     option("model_path", metavar="PATH", help="The folder or URL with that model's versions."),
+    ovms_repository.options,
     option(
         "file_system_poll_wait_seconds",
         type=click.FloatRange(0, 1e6),
@@ -85,7 +81,7 @@ def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
     for name, reason in _IGNORED.items():
         if flags.pop(name) is not None:
             click.echo(f"Warning: --{name} is ignored, since {reason}.", err=True)
-    with plain_errors():
+    with refusals():
         origin = _origin(flags)
     secret = _key(flags.pop("api_key_file")) or (origin and os.environ.get("API_KEY", "").strip())
     export(
@@ -103,8 +99,12 @@ def pop_origin(flags: dict[str, Any]) -> tuple[Origin, float]:
 
 
 def _origin(flags: dict[str, Any]) -> Origin:
-    path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     given = {key: value for key in _MODEL_FLAGS if (value := flags.pop(key)) is not None}
+    for key, value in given.items():
+        if str(value).lstrip().startswith("{"):
+            given[key] = json_files.parse(value, f"--{key}")
+    ovms_repository.act(flags, given)
+    path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     enable, listed = flags.pop("metrics_enable"), flags.pop("metrics_list")
     chosen = tuple(word.strip() for word in listed.split(",")) if listed else None
     monitoring = Monitoring(enable is not False, chosen)
@@ -114,10 +114,9 @@ def _origin(flags: dict[str, Any]) -> Origin:
         if given:
             raise click.UsageError(f"--{min(given)} goes with --model_name and --model_path.")
         return Origin(path=(path and resolve(path, Path.cwd())) or "", monitoring=monitoring)
-    for key, value in given.items():
-        if str(value).lstrip().startswith("{"):
-            given[key] = json_files.parse(value, f"--{key}")
     overrides = task_flags.take(given)
+    if "target_device" in given:  # The flag wins over a graph's device.
+        overrides["target_device"] = given["target_device"]
     origin = Origin.of_one(given | {"name": name, "base_path": base}, overrides)
     return replace(origin, monitoring=monitoring)
 

@@ -16,7 +16,7 @@ from inference.dataplane.records import PYTHON, STREAM, HungUp, RequestRecord
 from inference.engine.errors import BadRequest
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies
-from inference.protocols.openai.chat_messages import Message, for_template
+from inference.protocols.chat_messages import Message, for_template
 from inference.protocols.sampling import SamplingBody
 from vinoteca.embedded.loop import LoopThread
 
