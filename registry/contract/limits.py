@@ -64,7 +64,7 @@ TENSOR_ELEMENTS = Limit("max_tensor_elements", "500_000_000", "The most elements
 IMAGE_PIXELS = Limit(
     "max_image_pixels", "64_000_000", "The most pixels in an image.", most=178_000_000
 )
-AUDIO_SECONDS = Limit("max_audio_seconds", "7200", "The longest audio to transcribe.")
+AUDIO_SECONDS = Limit("max_audio_seconds", "7_200", "The longest audio to transcribe.")
 TEXTS = Limit("max_texts", "2048", "The most texts in a request to embed, classify or tokenize.")
 TOKENS = Limit(
     "max_request_tokens",

@@ -80,7 +80,8 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
-    texts = {text for text in texts if not text.startswith(("audio/", "data:"))}  # Media types.
+    media = ("audio/", "data:", "multipart/", "(?:(?<=")  # Media types, and the ends of sentences.
+    texts = {text for text in texts if not text.startswith(media)}
     texts |= {f"/v1/{route}" for route in HANDLERS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths
@@ -94,7 +95,8 @@ def test_every_inference_route_lets_in_just_whom_the_table_says(guarded, callers
     def lets_in(route, headers):
         method, path = route.split()
         body = {"model": "m"} if method == "POST" else None
-        reply = guarded.http.request(method, path, json=body, headers=headers)
+        form = {"model": (None, "m")} if "/audio/trans" in path else None
+        reply = guarded.http.request(method, path, json=body, files=form, headers=headers)
         assert reply.status_code not in (405, 500), reply.text
         assert ("www-authenticate" in reply.headers) == (reply.status_code == 401)
         return reply.status_code not in (401, 403) and "route_not_found" not in reply.text

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from inference.engine.errors import BadRequest, TooLarge
-from inference.engine.media import pictures
+from inference.engine.media import fitting, pictures
 from registry.contract.classifier_metadata import ImageRecipe
 from tests.classifiers import encoded, noise, plain
 
@@ -63,8 +63,15 @@ def test_base64_is_taken_as_common_tools_write_it():
 def test_a_thin_image_gives_the_centre_of_its_full_resizing(size, monkeypatch):
     recipe = ImageRecipe(size=(14, 14), shortest_edge=16)
     wanted = pixels(text := encoded(noise(*size)), recipe)
-    monkeypatch.setattr(pictures, "_MAX_RESIZED_PIXELS", 0)
+    monkeypatch.setattr(fitting, "MAX_RESIZED_PIXELS", 0)
     np.testing.assert_allclose(pixels(text, recipe), wanted, atol=2)
+
+
+@pytest.mark.parametrize(("round_crop", "first"), [(False, 1), (True, 2)])
+def test_an_odd_margin_is_rounded_as_transformers_or_as_timm_does(round_crop, first):
+    columns = Image.fromarray(np.arange(7, dtype=np.uint8)[None].repeat(4, 0))
+    recipe = ImageRecipe(size=(4, 4), shortest_edge=4, round_crop=round_crop)
+    assert fitting.fitted(columns, recipe).getpixel((0, 0)) == first
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,10 @@ def test_a_vision_language_model_converts_and_answers_as_in_transformers(tmp_pat
         "eos_token": "</s>",
         "extra_special_tokens": {"image_token": "<image>"},
     }
-    template = "{{ bos_token }}{% for part in messages[0].content %}{{ part.text or '<image>\n\n' }}{% endfor %}:"
+    template = (
+        "{{ bos_token }}{% for part in messages[0].content %}"
+        "{{ part.text or '<image>\n\n' }}{% endfor %}:"
+    )
     processor = hf.LlavaProcessor(
         hf.CLIPImageProcessor(size={"shortest_edge": 28}, crop_size=28),
         hf.PreTrainedTokenizerFast(tokenizer_object=core, **special),

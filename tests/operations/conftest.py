@@ -11,6 +11,7 @@ LIMITS = {
     "max_json_values": 100_000,
     "max_tensor_elements": 1_000_000,
     "max_image_pixels": 10_000,
+    "max_audio_seconds": 1,
     "max_texts": 50,
     "max_request_tokens": 200,
     "max_streams": 2,

@@ -5,10 +5,17 @@ import re
 
 from inference.engine import quotas
 from inference.engine.errors import BadRequest
-from inference.engine.text.types import Pixels
+from inference.engine.text.types import IMAGE_MARK, Json, Pixels
 
 MAX_IMAGES = 32
 _PARAM = "messages"
+
+
+def refusal(model: str, messages: list[Json]) -> BadRequest:
+    """For a model that takes no images."""
+    first = next(n for n, each in enumerate(messages) if IMAGE_MARK.format(0) in each["content"])
+    message = f"Model '{model}' takes no images; only text is supported."
+    return BadRequest(message, f"messages[{first}].content")
 
 
 async def load_images(urls: list[str]) -> list[Pixels]:

@@ -3,7 +3,7 @@
 from inference.dataplane import capabilities
 from inference.dataplane.chat import tools
 from inference.dataplane.chat.answer import Answer
-from inference.dataplane.chat.images import load_images
+from inference.dataplane.chat.images import load_images, refusal
 from inference.dataplane.chat.request import ChatRequest, Conversation, SamplingOptions
 from inference.dataplane.chat.sampling import MAX_CHOICES, resolve
 from inference.dataplane.context import RequestContext
@@ -59,9 +59,7 @@ async def _chat(
     _check_combination(sampling, conversation.top_logprobs, constrained=bool(constraint))
     offered = [tool for tool in conversation.tools if tool["function"]["name"] in functions]
     if conversation.images and not model.metadata.takes_images:
-        raise BadRequest(
-            f"Model '{model.spec.name}' takes no images; only text is supported.", "messages"
-        )
+        raise refusal(model.spec.name, conversation.messages)
     variables = _variables(conversation, model.metadata)
     images = await load_images(conversation.images) if conversation.images else []
     chat = Chat(conversation.messages, offered, variables, images)

@@ -91,8 +91,9 @@ def test_other_options_become_settings(calculator, options, expected):
 
 @pytest.mark.parametrize("calculator", CALCULATORS)
 def test_every_declared_option_is_mapped_ignored_or_refused(calculator):
-    samples = {str: "'CPU'", int: "1", bool: "true", dict: "{ anything: 1 }"}
+    samples = {str: "'CPU'", int: "1", float: "1.5", bool: "true", dict: "{ anything: 1 }"}
     for name, kind in CALCULATORS[calculator].options.items():
+        kind = dict if isinstance(kind, list) else kind  # A message that may be repeated.
         for value in kind if isinstance(kind, tuple) else [samples[kind]]:
             if name != "models_path":
                 try:
