@@ -9,12 +9,12 @@ from inference.dataplane.records import HungUp
 from inference.engine.errors import ServingError
 from inference.protocols import cohere, http
 from inference.protocols.anthropic import routes as anthropic
-from inference.protocols.ollama import routes as ollama
 from inference.protocols.http import Application, Receive, Request, Response, Scope, Send
 from inference.protocols.huggingface import routes as huggingface
 from inference.protocols.kserve import generate
 from inference.protocols.kserve import routes as kserve
 from inference.protocols.metrics import routes as metrics
+from inference.protocols.ollama import routes as ollama
 from inference.protocols.openai import routes as openai
 from inference.protocols.routing import Prefix, Route, Routes, Sendable, Services
 from inference.protocols.tfs import routes as tfs

@@ -25,7 +25,9 @@ def is_present(place: Path) -> bool:
     listing = repository.list_one(str(place))
     # OVMS clones a repository, and then replaces each pointer with the file.
     pointers = (name for name in listing.files if lfs.is_pointer(Path(listing.place, name)))
-    if fault := listing.fault or next((f"{name} is not fully downloaded." for name in pointers), ""):
+    if fault := listing.fault or next(
+        (f"{name} is not fully downloaded." for name in pointers), ""
+    ):
         raise Rejected(f"{fault} To pull it again into {listing.place}, add --overwrite_models.")
     return True
 

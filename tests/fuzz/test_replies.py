@@ -5,9 +5,9 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from inference.engine.text.replies import ReplyParser
 from inference.engine.text.tools import FORMATS
+
 from tests.fuzz.strategies import PLACES, cut, damaged, examples
 
 

@@ -5,7 +5,6 @@ import threading
 
 import pytest
 
-from inference.jobs.importing import import_job
 from inference.jobs.lease import Lease
 from registry.errors import Rejected
 from registry.importers import Incoming

@@ -14,7 +14,9 @@ class SamplingOptions(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, max_tokens_name: str = "max_tokens", /, **given: object) -> Self:
         """None means that the caller did not set the field."""
-        return cls({name: each for name, each in given.items() if each is not None}, max_tokens_name)
+        return cls(
+            {name: each for name, each in given.items() if each is not None}, max_tokens_name
+        )
 
 
 class ToolChoice(msgspec.Struct, frozen=True):

@@ -77,7 +77,9 @@ def as_plain_chat(messages: list[Json], tools: list[Json], tool_format: str) -> 
         listing = ("\n" if tool_format not in _OFFERS else ", ").join(
             dump(tool["function"]) for tool in tools
         )
-        offer = _OFFERS.get(tool_format, _OFFER).format(listing=listing, example=form.write(_EXAMPLE))
+        offer = _OFFERS.get(tool_format, _OFFER).format(
+            listing=listing, example=form.write(_EXAMPLE)
+        )
         system = [plain.pop(0)["content"]] if plain[0]["role"] == "system" else []
         plain.insert(0, {"role": "system", "content": "\n\n".join([*system, offer])})
     return plain

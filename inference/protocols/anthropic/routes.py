@@ -59,4 +59,6 @@ async def _count(model: Generates, fields: Json, context: RequestContext) -> Res
 def _error_response(error: ServingError, headers: http.Headers = ()) -> Response:
     usual = "invalid_request_error" if error.status < 500 else "api_error"
     details = {"type": _ERROR_TYPES.get(error.status, usual), "message": str(error)}
-    return http.json_error({"type": "error", "error": details | {"code": error.code}}, error, headers)
+    return http.json_error(
+        {"type": "error", "error": details | {"code": error.code}}, error, headers
+    )

@@ -89,7 +89,9 @@ def _message(content: str, reasoning: str, calls: list[Block]) -> Json:
         {"id": f"call_{each.id}", "function": {"name": each.name, "arguments": each.arguments}}
         for each in calls
     ]
-    extras = {key: value for key, value in [("thinking", reasoning), ("tool_calls", written)] if value}
+    extras = {
+        key: value for key, value in [("thinking", reasoning), ("tool_calls", written)] if value
+    }
     return {"message": {"role": "assistant", "content": content, **extras}}
 
 

@@ -66,7 +66,9 @@ class GeneratingBody(bodies.Body, kw_only=True):
             messages=messages,
             images=images,
             tools=tools,
-            schema=self.format if isinstance(self.format, dict) else self.format and ANY_OBJECT or None,
+            schema=self.format
+            if isinstance(self.format, dict)
+            else (self.format and ANY_OBJECT) or None,
             reasoning_effort=self.think if isinstance(self.think, str) else "",
             thinking=self.think if isinstance(self.think, bool) else None,
         )
@@ -115,7 +117,9 @@ class GenerateBody(GeneratingBody, kw_only=True):
             return ChatRequest(self.conversation(chat, []), self.sampling(ignored))
         for name in ("system", "images", "format"):
             if getattr(self, name):
-                raise BadRequest(f"'{name}' needs a chat template, and a prompt that is not raw.", name)
+                raise BadRequest(
+                    f"'{name}' needs a chat template, and a prompt that is not raw.", name
+                )
         return ChatRequest([self.prompt], self.sampling(ignored))
 
 

@@ -11,6 +11,7 @@ from inference.dataplane.context import RequestContext
 from inference.engine.interfaces import Generates
 from inference.engine.text.types import Json
 from inference.protocols import bodies
+from inference.protocols.chat_messages import Message, Tool, for_template
 from inference.protocols.http import Response
 from inference.protocols.openai.answers import AnswerBody, respond
 from inference.protocols.openai.chat_choice import ChatChoice
@@ -19,7 +20,6 @@ from inference.protocols.openai.chat_constraints import (
     ResponseFormat,
     read_choice,
 )
-from inference.protocols.chat_messages import Message, Tool, for_template
 from inference.protocols.streams import Stream
 
 

@@ -1,29 +1,22 @@
 """OpenAI's routes, which are served under /v1, /v3 and /v3/v1 alike."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from inference.dataplane import capabilities
-from inference.dataplane.context import RequestContext
 from inference.dataplane.plane import DataPlane
-from inference.dataplane.records import REST, STREAM, UNARY, RequestRecord
-from inference.dataplane.selectors import parse_selector
 from inference.engine.errors import ServingError
 from inference.engine.interfaces import (
     Classifies,
     Embeds,
     Generates,
     GeneratesImages,
-    Loaded,
     Reranks,
     Speaks,
     Tokenizes,
     Transcribes,
 )
-from inference.engine.lifecycle.catalogue import VersionSelector
-from inference.protocols import bodies, forms, http
-from inference.protocols.consumer import TextResponse
+from inference.protocols import forms, http
+from inference.protocols.endpoints import Endpoint, name_and_version
 from inference.protocols.http import Request, Response, json_response
 from inference.protocols.openai import (
     chat,
@@ -36,11 +29,9 @@ from inference.protocols.openai import (
     tokenize,
     transcriptions,
 )
-from inference.protocols.endpoints import Endpoint, name_and_version
 from inference.protocols.openai.errors import error_response
 from inference.protocols.openai.responses import routes as responses
 from inference.protocols.routing import GET, POST, Prefix, Route, Routes, Services
-from inference.protocols.streams import Stream
 from registry.contract import scopes
 
 ENDPOINTS = {

@@ -11,7 +11,9 @@ from registry.ovms.graph.options import CALCULATORS, RENAMED
 def write_graph(models_path: str, settings: dict[str, Any]) -> str:
     """`settings` name a kind. The graph holds only what `read_graph` reads."""
     name, calculator = next(
-        (name, each) for name, each in CALCULATORS.items() if each.defaults["kind"] == settings["kind"]
+        (name, each)
+        for name, each in CALCULATORS.items()
+        if each.defaults["kind"] == settings["kind"]
     )
     left = {key: value for key, value in settings.items() if key != "kind"}
     if settings["kind"] == kinds.GENERATION:

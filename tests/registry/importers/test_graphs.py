@@ -91,8 +91,9 @@ def test_other_options_become_settings(calculator, options, expected):
 
 @pytest.mark.parametrize("calculator", CALCULATORS)
 def test_every_declared_option_is_mapped_ignored_or_refused(calculator):
-    samples = {str: "'CPU'", int: "1", bool: "true", dict: "{ anything: 1 }"}
+    samples = {str: "'CPU'", int: "1", float: "1.5", bool: "true", dict: "{ anything: 1 }"}
     for name, kind in CALCULATORS[calculator].options.items():
+        kind = dict if isinstance(kind, list) else kind  # A message that may be repeated.
         for value in kind if isinstance(kind, tuple) else [samples[kind]]:
             if name != "models_path":
                 try:
@@ -142,8 +143,8 @@ def test_what_changes_only_the_speed_is_one_warning_each():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (graph("tool_parser: 'phi4'"), "tool_parser 'phi4' is not supported. Choose hermes3 or"),
-        (graph("reasoning_parser: 'gptoss'"), "Choose qwen3 or none"),
+        (graph("tool_parser: 'glm'"), "tool_parser 'glm' is not supported. Choose one of"),
+        (graph("reasoning_parser: 'glm'"), "leave the reasoning in the answer"),
         (graph("pipeline_type: OMNI"), "OMNI is not supported. Only text"),
         (graph("cache_eviction_config { start_size: 32 }"), "Remove it"),
         (graph("sparse_attention_config {}"), "Remove it"),

@@ -60,7 +60,7 @@ class ReplyParser:
         reasoning: ReasoningFormat | None,
         thinking: bool = False,
         form: ToolFormat | None = None,
-        schemas: Schemas = {},
+        schemas: Schemas,
         constrained: bool = False,
     ) -> None:
         """`thinking` means that the prompt has opened the reasoning."""
@@ -183,7 +183,8 @@ class ReplyParser:
     def _whole_call(self) -> bool:
         """A call that is not JSON is read once its terminator has come. That may also be a part of
         a value, so a failed attempt goes on to the next terminator."""
-        assert self._form and (syntax := self._form.syntax)
+        assert self._form and self._form.syntax
+        syntax = self._form.syntax
         at = self._text.find(syntax.terminator, self._scanned)
         if at < 0 and not self._last:
             self._scanned = max(self._scanned, len(self._text) - len(syntax.terminator))
@@ -195,7 +196,7 @@ class ReplyParser:
             "".join(text for call in calls for text in call).encode()  # All must be proper text.
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             self._scanned, self._attempts = end + 1, self._attempts + 1
-            return at >= 0 and self._attempts < _MAX_ATTEMPTS or self._no_call(end)
+            return (at >= 0 and self._attempts < _MAX_ATTEMPTS) or self._no_call(end)
         for name, arguments in calls:
             self._parts += [Part("call", name), Part("arguments", arguments)]
         self._text = self._text[end + len(syntax.terminator) :]
@@ -208,7 +209,9 @@ class ReplyParser:
         if end is None:
             return False
         self._scan = _ObjectScan(depth=1)
-        return self._go(self._other_keys if self._form.name_inside else self._skipping(self._closing))
+        return self._go(
+            self._other_keys if self._form.name_inside else self._skipping(self._closing)
+        )
 
     def _other_keys(self) -> bool:
         end = self._scan.end_in(self._text)

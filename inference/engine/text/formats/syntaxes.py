@@ -16,7 +16,8 @@ Schemas = Mapping[str, Json]  # The parameters of each function, by its name.
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 _GEMMA_QUOTE = '<|"|>'
 _GEMMA_TOKEN = re.compile(
-    r'<\|"\|>(?P<text>.*?)<\|"\|>|"(?:[^"\\]|\\.)*"|(?P<word>[^\s,:{}\[\]"<]+(?: +[^\s,:{}\[\]"<]+)*)'
+    r'<\|"\|>(?P<text>.*?)<\|"\|>|"(?:[^"\\]|\\.)*"'
+    r'|(?P<word>[^\s,:{}\[\]"<]+(?: +[^\s,:{}\[\]"<]+)*)'
     r"(?P<colon>\s*:)?",
     re.S,
 )
@@ -48,7 +49,7 @@ def dump(value: object) -> str:
 
 
 def xml(function: str, parameter: str, naming: str, padding: str, after: str) -> Syntax:
-    """For `<function NAME><parameter KEY>VALUE</parameter></function>`, with the given tag names."""
+    """For `<function NAME><parameter KEY>VALUE</parameter></function>`, with the given tags."""
     key, end = f"<{parameter}{naming}{padding}", f"{padding}</{parameter}>{after}"
     read = partial(_read_xml, function, parameter, padding)
     return Syntax(read, f"</{function}>", key, end, quote="")

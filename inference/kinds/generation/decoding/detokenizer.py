@@ -15,7 +15,9 @@ _LEAST_LOGPROB = -9999.0  # JSON has no infinity.
 class Detokenizer:
     """Holds back an incomplete UTF-8 character, and text that may be the start of a stop string."""
 
-    def __init__(self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False, markup: str = "") -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, sampling: Sampling, *, chat: bool = False, markup: str = ""
+    ) -> None:
         """Special tokens that occur in `markup` are kept."""
         self._markup = (_MARKUP + markup).encode()
         self._vocabulary = vocabulary

@@ -57,7 +57,11 @@ class CallGrammar:
     def _any_arguments(self, syntax: Syntax) -> str:
         if syntax.quote == "":
             return self._text_before(self._form.tail)
-        text = f"{literal(syntax.quote)} {self._text_before(syntax.quote)}" if syntax.quote else "value"
+        text = (
+            f"{literal(syntax.quote)} {self._text_before(syntax.quote)}"
+            if syntax.quote
+            else "value"
+        )
         before, _, after = syntax.key.partition("KEY")
         member = f"{literal(before)} [a-zA-Z0-9_]+ {literal(after)} (value | {text})"
         return f"({member} ({literal(syntax.separator)} {member})*)? {literal(self._form.tail)}"

@@ -41,7 +41,9 @@ class Translation:
         """The root's properties in another syntax than JSON."""
         node = keywords.constraints(self._root)
         if others := node.keys() - {"type", "properties", "required", "additionalProperties"}:
-            raise SchemaError("$", f"'{min(others)}' cannot be enforced in this model's tool format")
+            raise SchemaError(
+                "$", f"'{min(others)}' cannot be enforced in this model's tool format"
+            )
         try:
             return self._chain(_named(node), node.get("required", ()), "$", member, separator)
         except ValueError as error:

@@ -66,7 +66,9 @@ class History:
     async def before(self, previous: str) -> list[Json]:
         """All the items up to the end of the previous response."""
         if not (found := await self._find(previous)):
-            message = f"There is no response '{previous[:100]}'. {_GONE} Send the whole input instead."
+            message = (
+                f"There is no response '{previous[:100]}'. {_GONE} Send the whole input instead."
+            )
             raise PreviousNotFound(message, "previous_response_id")
         return [*found.stored.items, *found.stored.response["output"]]
 
@@ -89,9 +91,10 @@ class History:
 
     async def _recall(self, version_id: int, key: str) -> Found | None:
         for model in self._plane.pool.catalogue.servables():
-            if model.spec.version_id == version_id and isinstance(model, Generates):
-                if content := await model.recall(key):
-                    return Found(msgspec.json.decode(content, type=Stored), model, key)
+            if model.spec.version_id != version_id or not isinstance(model, Generates):
+                continue
+            if content := await model.recall(key):
+                return Found(msgspec.json.decode(content, type=Stored), model, key)
         return None
 
     def _key(self, token: str) -> str:

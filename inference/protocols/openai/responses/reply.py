@@ -9,7 +9,11 @@ from inference.engine.errors import ServingError
 from inference.engine.text.types import Json
 
 _PREFIXES = {"content": "msg", "reasoning": "rs", "call": "fc"}
-_TEXTS = {"content": "output_text", "reasoning": "reasoning_text", "call": "function_call_arguments"}
+_TEXTS = {
+    "content": "output_text",
+    "reasoning": "reasoning_text",
+    "call": "function_call_arguments",
+}
 
 
 class Reply:

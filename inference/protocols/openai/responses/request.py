@@ -79,7 +79,9 @@ class ResponsesBody(bodies.Body, kw_only=True):
     chat_template_kwargs: Json = {}
 
     def items(self) -> list[Json]:
-        return [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+        return (
+            [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+        )
 
     def repeated(self) -> Json:
         """The fields that a response repeats."""
@@ -114,7 +116,9 @@ class ResponsesBody(bodies.Body, kw_only=True):
         chosen = bodies.convert(self.tool_choice, _Chosen, "tool_choice")
         if chosen.type == "function":
             return ToolChoice("required", [chosen.name], parallel=False)
-        return ToolChoice(chosen.mode, [each.name for each in chosen.tools], self.parallel_tool_calls)
+        return ToolChoice(
+            chosen.mode, [each.name for each in chosen.tools], self.parallel_tool_calls
+        )
 
     def _schema(self) -> Json | None:
         wanted = self.text.format

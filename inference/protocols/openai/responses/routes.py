@@ -45,7 +45,9 @@ async def _answer(
     reply = Reply(blocks, token := new_token(model), body.repeated())
 
     def keep(response: Json) -> Json:
-        return response | {"store": body.store and history.keep(model, token, Stored(items, response))}
+        return response | {
+            "store": body.store and history.keep(model, token, Stored(items, response))
+        }
 
     if body.stream:
         return Stream(reply.events(keep), NAMED_SSE)
