@@ -80,8 +80,8 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
-    media = ("audio/", "data:", "multipart/", "(?:(?<=")  # Media types, and the ends of sentences.
-    texts = {text for text in texts if not text.startswith(media)}
+    others = ("audio/", "data:", "multipart/", "(?<!")  # Media types, and the ends of sentences.
+    texts = {text for text in texts if not text.startswith(others)}
     texts |= {f"/v1/{route}" for route in HANDLERS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths

@@ -74,7 +74,7 @@ def test_audio_is_chosen_or_recorded_and_transcribed(page, visit):
     playground, printed = visit("whisper")
     assert all("red wine" in text for text in printed)
     choose(page, "Choose a file", SPEECH)
-    expect(playground.locator(".vino-outcome")).to_contain_text("0:00.0Red!!")
+    expect(playground.locator(".vino-outcome")).to_contain_text("0:00.0 Red!!")
     playground.get_by_role("button", name="Record").click()
     expect(playground.locator(".vino-outcome")).to_contain_text("Recording")
     page.wait_for_timeout(1200)  # The browser's stand-in for a microphone beeps once a second.
@@ -114,6 +114,7 @@ def test_entities_and_answers_are_marked(visit):
 
     playground, printed = visit("reader")
     assert all("score" in text for text in printed)
+    playground.get_by_label("Question").fill("q")  # The model reads few tokens at once.
     playground.get_by_label("Context").fill("a s x e b")
     playground.get_by_role("button", name="Find the answer").click()
     expect(playground.locator("mark")).to_have_text("s x eAnswer")

@@ -79,7 +79,7 @@ class WorkerModel(Loaded):
         """Only a request's `first` call can time out in the queue, so no work is thrown away."""
         abandoned, seconds = threading.Event(), self.spec.source.settings.timeout_seconds
         queued = self._thread.submit(self._exchange, request, reply, abandoned, STALL_SECONDS)
-        answer = asyncio.wrap_future(queued)
+        answer: asyncio.Future[R] = asyncio.wrap_future(queued)
         try:
             await asyncio.wait([answer], timeout=seconds if first else 0)
             if first and queued.cancel():
