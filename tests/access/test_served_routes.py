@@ -82,7 +82,7 @@ def test_the_table_has_every_inference_route():
     }
     others = ("audio/", "data:", "multipart/", "(?<!")  # Media types, and the ends of sentences.
     texts = {text for text in texts if not text.startswith(others)}
-    texts |= {f"/v1/{route}" for route in HANDLERS}
+    texts |= {f"/v1/{route}" for route in ENDPOINTS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
     assert whole - {"/v1"} <= paths
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words

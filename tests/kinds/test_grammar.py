@@ -79,6 +79,9 @@ SCHEMAS = [
     {"type": ["number", "null"], "multipleOf": 1},
     {"type": "string", "minLength": 2, "maxLength": 4},
     {"type": "string", "pattern": r'^[a-c"\\]{2}\d?(x|y\.)$'},
+    {"type": "string", "minLength": 6, "maxLength": 7},
+    {"type": "string", "pattern": "^(a*|b){2,3}((c{2}d){1,2})+$"},
+    {"type": "string", "pattern": "^[a-d]{0,400}e[a-d]{0,400}$"},
     {"type": "string", "pattern": r"^.[^a-z]\D\S$"},
     {"type": "string", "pattern": "^[λ-π]{1,2}é$"},
     *({"type": "string", "format": name} for name in ("date", "ipv4", "ipv6", "uuid")),
@@ -121,6 +124,8 @@ def test_a_count_that_spans_rounds_is_exact(write):
     assert {len(text) for text in write(schema, tokens=210)} == set(range(199, 204))
     schema = {"type": "string", "pattern": "^[#-Z]{0,130}$"}
     assert max(len(text) for text in write(schema, tokens=140)) == 130
+    schema = {"type": "string", "pattern": "^[#-Z]{0,170}$"}
+    assert max(len(text) for text in write(schema, tokens=180)) == 170
 
 
 def test_older_drafts_spellings_are_understood(write):

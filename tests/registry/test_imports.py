@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from inference.jobs.importing import convert_extra
 from inference.jobs.lease import Lease
 from registry.errors import Rejected
 from registry.importers import Incoming

@@ -1,6 +1,6 @@
 """From the body of a Messages request to a conversation."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
@@ -80,7 +80,7 @@ class _Output(msgspec.Struct):
 
 class MessagesBody(bodies.Body, kw_only=True):
     SILENTLY_IGNORED = frozenset({"metadata", "service_tier", "cache_control", "inference_geo"})
-    UNSUPPORTED = {
+    UNSUPPORTED: ClassVar[bodies.Unsupported] = {
         "mcp_servers": (([],), "Run the tools in the client."),
         "container": ((), "No code is run here."),
     }

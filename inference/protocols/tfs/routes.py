@@ -11,6 +11,7 @@ from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import routing
 from inference.protocols.http import Request, Response, RouteNotFound, json_response
 from inference.protocols.http_exchange import HttpExchange
+from inference.protocols.openai import errors
 from inference.protocols.openai import routes as openai
 from inference.protocols.routing import GET, NO_DOTS, POST, Prefix, Route, Routes, Services
 from inference.protocols.tfs import reload
@@ -82,7 +83,7 @@ def routes(services: Services) -> Routes:
         model_route(GET, f"{_MODEL}/metadata", metadata),
         model_route(GET, f"{_NAME}/(?:versions|labels)/([^/:]+)", status),
         # OpenAI's API has this path too, and only its clients read the fields of an error.
-        model_route(GET, f"{_NAME}(?:@([^/:]+))?", model, render=openai.error_response),
+        model_route(GET, f"{_NAME}(?:@([^/:]+))?", model, render=errors.error_response),
         Route(GET, "/v1/config", config),
         Route(POST, "/v1/config/reload", reload_config),
         Prefix("/v1/models/", _unknown),

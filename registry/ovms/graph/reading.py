@@ -103,6 +103,7 @@ def _parsers(option: str, value: str) -> dict[str, str]:
     # In older OVMS releases, this one option chose both parsers.
     if option == "response_parser" and value == "qwen3":
         return {"tool_parser": "hermes3", "reasoning_parser": "qwen3"}
+    known: tuple[str, ...]
     if option == "reasoning_parser":
         field, known = option, serving.REASONING_PARSERS
         otherwise = "leave the reasoning in the answer's content"

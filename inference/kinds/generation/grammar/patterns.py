@@ -3,9 +3,11 @@
 import itertools
 import json
 import re
+from functools import partial
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from inference.kinds.generation.grammar import strings
 from inference.kinds.generation.grammar.rules import Rules, either, literal
 
 _DAY = (
@@ -30,6 +32,7 @@ FORMATS = {
     "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
 }
 
+_MAX_UNROLLED = 300  # In one schema. More would take too long to compile.
 _ASCII = [chr(code) for code in range(128)]
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _ESCAPED = '"\\\n\r\t'
@@ -46,47 +49,54 @@ def in_python(pattern: str) -> str:
 
 
 def matching(rules: Rules, pattern: str, least: int) -> str:
-    """A pattern with no anchor is taken to describe the whole string."""
+    """With the closing quote. A pattern with no anchor is taken to describe the whole string."""
     items = _parser.parse(in_python(pattern))
     if items.state.flags & ~re.UNICODE:
         raise ValueError("a flag in 'pattern' cannot be enforced")
     if least and not items.getwidth()[0]:
         raise ValueError("a length cannot be enforced beside a pattern that allows an empty string")
     starts, ends = (bool(items) and str(items[place][0]) == "AT" for place in (0, -1))
-    middle = _sequence(rules, list(items), True, True)
-    return f"{'letter* ' * (ends and not starts)}{middle}{' letter*' * (starts and not ends)}"
+    end = strings.of_length(rules, 0, None) if starts and not ends else strings.QUOTE
+    middle = _sequence(rules, list(items), True, True, end)
+    return strings.of_length(rules, 0, None, middle) if ends and not starts else middle
 
 
-def _sequence(rules: Rules, items: list[Any], first: bool, last: bool) -> str:
+def _sequence(rules: Rules, items: list[Any], first: bool, last: bool, then: str) -> str:
     """`first` and `last` say whether the items begin or end the string, where anchors work."""
-    parts = [
-        _item(rules, str(kind), value, first and index == 0, last and index == len(items) - 1)
-        for index, (kind, value) in enumerate(items)
-    ]
-    return " ".join(parts) or '""'
+    for index, (kind, value) in reversed(list(enumerate(items))):
+        edges = first and index == 0, last and index == len(items) - 1
+        then = _item(rules, str(kind), value, *edges, then)
+    return then
 
 
-def _item(rules: Rules, kind: str, value: Any, first: bool, last: bool) -> str:
+def _item(rules: Rules, kind: str, value: Any, first: bool, last: bool, then: str) -> str:
     if kind == "LITERAL":
-        return _written(chr(value))
+        return strings.one_of(rules, [_written(chr(value))], then)
     if kind in ("NOT_LITERAL", "ANY"):
-        return _one_of([("NEGATE", None), ("LITERAL", value or 10)])
+        return strings.one_of(rules, _letters([("NEGATE", None), ("LITERAL", value or 10)]), then)
     if kind == "IN":
-        return _one_of([(str(inner), member) for inner, member in value])
+        return strings.one_of(rules, _letters([(str(k), member) for k, member in value]), then)
     if kind == "BRANCH":
-        return either(_sequence(rules, list(branch), first, last) for branch in value[1])
+        return rules.name(either(_sequence(rules, list(b), first, last, then) for b in value[1]))
     if kind == "SUBPATTERN" and not any(value[1:3]):
-        return f"({_sequence(rules, list(value[3]), first, last)})"
+        return _sequence(rules, list(value[3]), first, last, then)
     if kind in ("MAX_REPEAT", "MIN_REPEAT"):
-        return rules.repeated(
-            _sequence(rules, list(value[2]), False, False), value[0], int(value[1])
-        )
+        return _repeat(rules, value[2], value[0], int(value[1]), then)
     if kind == "AT" and (first if "BEGINNING" in str(value) else last and "_END" in str(value)):
-        return '""'
+        return then
     raise ValueError("a look-around, back-reference or boundary in 'pattern' cannot be enforced")
 
 
-def _one_of(members: list[tuple[str, Any]]) -> str:
+def _repeat(rules: Rules, items: Any, least: int, most: int, then: str) -> str:
+    step = partial(_sequence, rules, list(items), False, False)
+    # An item that may be empty would make a rule that begins with itself.
+    if items.getwidth()[0] and rules.unrolled + strings.cost(least, most) <= _MAX_UNROLLED:
+        rules.unrolled += strings.cost(least, most)
+        return strings.repeated(rules, step, least, most, then)
+    return rules.name(" ".join([rules.repeated(step('""'), least, most), then]))
+
+
+def _letters(members: list[tuple[str, Any]]) -> list[str]:
     negated = members[0][0] == "NEGATE"
     spans = [
         (m, m) if kind == "LITERAL" else m for kind, m in members if kind in ("LITERAL", "RANGE")
@@ -116,7 +126,7 @@ def _one_of(members: list[tuple[str, Any]]) -> str:
         options.append(f"[^{_spans(barred)}]")
     elif own := [(ord(letter),) * 2 for letter in plain] + wide * (not negated):
         options.append(f"[{_spans(own)}]")
-    return either(options)
+    return options
 
 
 def _spans(spans: list[Any]) -> str:

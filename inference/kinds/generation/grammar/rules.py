@@ -7,7 +7,7 @@ from collections.abc import Iterable
 MAX_RULES = 20_000
 # A repeat count above 128 costs the grammar engine seconds a token, so it is split into blocks.
 _BLOCK = 100
-_UNBOUNDED = 200_000  # No answer is this long, so a higher limit counts as none.
+UNBOUNDED = 200_000  # No answer is this long, so a higher limit counts as none.
 
 # At most one space is allowed between tokens. With more, small models fill their answer with it.
 _JSON = r"""
@@ -16,7 +16,6 @@ comma ::= "," " "?
 colon ::= ":" " "?
 escape ::= "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] hex | [dD] [0-7]) hex hex)
 hex ::= [0-9a-fA-F]
-letter ::= [^"\\\x00-\x1f] | escape
 string ::= "\"" string_rest
 string_rest ::= "\"" | [^"\\\x00-\x1f] string_rest | escape string_rest
 integer ::= "0" | "-"? [1-9] [0-9]{0,18}
@@ -34,6 +33,7 @@ class Rules:
         self._names: dict[str, str] = {}
         self._lines: list[str] = []
         self._numbers = itertools.count()
+        self.unrolled = 0  # How many repetitions of patterns have been written out.
 
     def name(self, expression: str) -> str:
         if expression not in self._names:
@@ -53,14 +53,14 @@ class Rules:
     def repeated(self, expression: str, least: int, most: int | None) -> str:
         if most is not None and most < least:
             raise ValueError("no value satisfies it")
-        if least > _UNBOUNDED:
+        if least > UNBOUNDED:
             raise ValueError(f"a least count of {least} cannot be reached")
         # Adding `nothing` keeps the engine from inlining the item, at 20 ms for each repetition.
         item = self.name(f"({expression}) nothing" if max(least, most or 0) > 8 else expression)
         blocks, rest = divmod(least, _BLOCK)
         parts = [self.name(f"{item}{{{_BLOCK}}}") for _ in range(blocks)]
         parts.append(f"{item}{{{rest}}}" if rest else '""')
-        if most is None or most > _UNBOUNDED:
+        if most is None or most > UNBOUNDED:
             return " ".join([*parts, f"{item}*"])
         blocks, rest = divmod(most - least, _BLOCK)
         optional = f"{item}{{0,{rest}}}" if rest else '""'

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import jsonschema
 
 from inference.engine.text.types import Json
-from inference.kinds.generation.grammar import keywords, numbers, patterns
+from inference.kinds.generation.grammar import keywords, numbers, patterns, strings
 from inference.kinds.generation.grammar.rules import Rules, either, literal
 
 Member = Callable[[str, str], str]  # From a key and the expression for its value, one for both.
@@ -204,16 +204,13 @@ def _json_member(key: str, value: str) -> str:
 def _string(rules: Rules, node: Json) -> str:
     least, most = node.get("minLength", 0), node.get("maxLength")
     pattern = node.get("pattern", patterns.FORMATS.get(node.get("format", "")))
-    if pattern is None and most is None:
-        return rf'"\"" {rules.repeated("letter", least, least)} string_rest' if least else "string"
-    if pattern is not None and (least > 1 or most is not None):
+    if pattern is None:
+        inside = strings.of_length(rules, least, most) if least or most is not None else "string_rest"
+    elif least > 1 or most is not None:
         raise ValueError("a length cannot be enforced beside a pattern or format")
-    inside = (
-        rules.repeated("letter", least, most)
-        if pattern is None
-        else patterns.matching(rules, pattern, least)
-    )
-    return rf'"\"" {inside} "\""'
+    else:
+        inside = patterns.matching(rules, pattern, least)
+    return f"{strings.QUOTE} {inside}"
 
 
 def _separated(rules: Rules, item: str, least: int, most: int | None) -> str:
