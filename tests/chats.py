@@ -22,6 +22,17 @@ def user(text):
     return [{"role": "user", "content": text}]
 
 
+def chat_requests(text):
+    """For the route of each further chat protocol, the fields of a greedy request."""
+    greedy = {"temperature": 0}
+    return {
+        "/v1/responses": {"input": text, **greedy},
+        "/v1/messages": {"messages": user(text), **greedy},
+        "/api/chat": {"messages": user(text), "options": greedy},
+        "/api/generate": {"prompt": text, "options": greedy},
+    }
+
+
 def ask(client, model, text, extra=None, **options):
     options = {"temperature": 0, "max_tokens": 30, **options}
     return client.chat.completions.create(

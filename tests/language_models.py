@@ -55,18 +55,18 @@ def stutterer(path):
     return _write(path, tokens, embedding, output, np.random.default_rng(0), 0, 256, CHATML)
 
 
-def parrot(path, scripts, template, context=4096):
+def parrot(path, scripts, template, context=4096, special=()):
     """After a prompt that ends in `[name]`, it says `scripts[name]` piece by piece, and stops.
 
     A piece is text or bytes, and becomes a token of its own. A special one may occur once.
     """
-    tokens = [*BYTES, b"ab", START, END, *MARKERS]
+    tokens = [*BYTES, b"ab", START, END, *MARKERS, *special]
     follows = {}
     for name, pieces in scripts.items():
         tokens.append(f"[{name}]")
         last = len(tokens) - 1
         for piece in pieces:
-            if piece in (*MARKERS, START):
+            if piece in (*MARKERS, START, *special):
                 token = tokens.index(piece)
             else:
                 tokens.append(piece.encode() if isinstance(piece, str) else piece)

@@ -58,6 +58,7 @@ INFERENCE = _table(
         GET /v1/models/m/versions/1
         GET /v1/models/m/labels/default/metadata
         GET /v3/models/m
+        POST /api/show
         """,
     ),
     (
@@ -68,6 +69,9 @@ INFERENCE = _table(
         GET /v1/config
         GET /v1/models
         GET /v3/models
+        GET /api/tags
+        GET /api/ps
+        GET /api/version
         """,
     ),
     (
@@ -78,6 +82,13 @@ INFERENCE = _table(
         POST /v2/models/m/generate_stream
         POST /v1/models/m:predict
         POST /v1/tasks/m
+        POST /v1/messages
+        POST /v1/messages/count_tokens
+        POST /v2/rerank
+        POST /api/chat
+        POST /api/generate
+        POST /api/embed
+        POST /api/embeddings
         """
         + "\n".join(
             f"POST /{prefix}/{route}"
@@ -90,6 +101,7 @@ INFERENCE = _table(
                     "rerank",
                     "classify",
                     "tokenize",
+                    "responses",
                 ),
                 *(
                     "audio/speech",
@@ -100,6 +112,7 @@ INFERENCE = _table(
             )
         ),
     ),
+    (INFER | ITS_OWN, "GET DELETE /v1/responses/resp_1"),
     (BROWSE, "GET /metrics \n GET /v2/models/m/stats"),
     (BROWSE | ITS_OWN, "GET /v2/models/stats"),
     (PUBLISH, "POST /v1/config/reload"),

@@ -80,11 +80,17 @@ def test_the_table_has_every_inference_route():
         if isinstance(node, ast.Constant) and re.fullmatch(r"\S*[/|]\S*", str(node.value))
         if isinstance(node.value, str) and "type.googleapis.com" not in node.value
     }
-    others = ("audio/", "data:", "multipart/", "(?<!")  # Media types, and the ends of sentences.
+    others = (
+        "audio/",
+        "data:",
+        "multipart/",
+        "application/",
+        "(?<!",
+    )  # Media types, and the ends of sentences.
     texts = {text for text in texts if not text.startswith(others)}
     texts |= {f"/v1/{route}" for route in ENDPOINTS}
     whole = {text for text in texts if re.fullmatch(r"/(v\d|metrics)(/\w+)*", text)}
-    assert whole - {"/v1"} <= paths
+    assert whole - {"/v1", "/v1/v1/messages"} <= paths  # These are only prefixes.
     assert set(re.findall(r"[a-z_]{3,}|v\d", " ".join(texts))) <= words
     for route in (each for routes in PROTOCOLS for each in routes(services())):
         if isinstance(route, Route):
@@ -175,6 +181,32 @@ def test_a_probe_tells_only_a_key_why_it_fails(guarded):
     path = "/v2/models/m/versions/9/ready"
     assert guarded.http.get(path).json()["error"] == "The model is not ready."
     assert "Serving: 1" in guarded.api.get(guarded.url + path).json()["error"]
+
+
+def test_a_keys_rate_holds_on_every_route_that_infers(guarded, admin):
+    fields = {"name": "slow", "scopes": ["infer"], "requests_per_minute": 1}
+    headers = {"x-api-key": admin.post("/api/keys/", json=fields).json()["key"]}  # As Anthropic's.
+    wait_for(lambda: guarded.http.get("/v2", headers=headers).status_code == 200)
+    guarded.http.post("/v1/messages", json={"model": "m"}, headers=headers)
+    for route, callers in table.INFERENCE.items():
+        if callers == table.INFER:
+            reply = guarded.http.post(route.split()[1], json={"model": "m"}, headers=headers)
+            assert reply.status_code == 429, route
+
+
+def test_a_stored_response_is_only_for_the_key_that_made_it(guarded, admin):
+    key = admin.post("/api/keys/", json={"name": "other", "scopes": ["manage"]}).json()["key"]
+    other, url = {"authorization": f"Bearer {key}"}, f"{guarded.url}/v1/responses"
+    wait_for(lambda: guarded.http.get("/v2", headers=other).status_code == 200)
+    body = {"model": "babbler", "input": "hi", "max_output_tokens": 1}
+    made = guarded.api.post(url, json=body).json()["id"]
+    for headers, statuses in [(other, [404, 400, 404]), ({}, [200, 200, 200])]:
+        replies = [
+            guarded.api.get(f"{url}/{made}", headers=headers),
+            guarded.api.post(url, json=body | {"previous_response_id": made}, headers=headers),
+            guarded.api.delete(f"{url}/{made}", headers=headers),
+        ]
+        assert [reply.status_code for reply in replies] == statuses
 
 
 def test_a_revoked_key_stops_working(guarded, admin):

@@ -5,15 +5,19 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from inference.engine.text.replies import ReplyParser
-from inference.engine.text.tools import FORMATS
 
+from inference.engine.text.formats.parser import ReplyParser
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
+from inference.engine.text.formats.tools import FORMATS
 from tests.fuzz.strategies import PLACES, cut, damaged, examples
+from tests.replies import CALLS, REPLIES, SCHEMA
+
+SCHEMAS = {"f": {}, "weather": SCHEMA, "now": {}}
 
 
-def parse(pieces, tool_format, **options):
-    options = {"reasoning": True, "names": ["f"]} | options
-    parser = ReplyParser(form=FORMATS[tool_format], **options)
+def parse(pieces, tool_format, reasoning=True, **options):
+    thought = REASONING_FORMATS.get(tool_format, REASONING_FORMATS["qwen3"]) if reasoning else None
+    parser = ReplyParser(form=FORMATS[tool_format], reasoning=thought, schemas=SCHEMAS, **options)
     parts = [part for piece in pieces for part in parser.feed(piece)] + parser.feed("", last=True)
     joined = []
     for kind, text in parts:
@@ -54,17 +58,45 @@ def test_parsing_does_not_depend_on_where_the_text_is_cut(text, places, tool_for
         assert "".join(part for _, part in whole) == text
 
 
+def calls_in(parts):
+    names, arguments = ([text for kind, text in parts if kind == k] for k in ("call", "arguments"))
+    return list(zip(names, map(json.loads, arguments), strict=True))
+
+
+@pytest.mark.parametrize("tool_format", FORMATS)
+def test_each_format_is_read_wherever_it_is_cut(tool_format):
+    reply = REPLIES[tool_format]
+    text = reply.text.removeprefix("<|python_tag|>")  # The model's process drops this token.
+    whole = parse([text], tool_format)
+    assert calls_in(whole) == CALLS[: reply.calls]
+    said = [("reasoning", reply.reasoning), ("content", reply.content)]
+    assert whole[: -2 * reply.calls] == [part for part in said if part[1]]
+    for pieces in [list(text), *([text[:at], text[at:]] for at in range(len(text)))]:
+        assert parse(pieces, tool_format) == whole
+
+
+@pytest.mark.parametrize("tool_format", FORMATS)
+@examples(25)
+@given(st.data(), PLACES)
+def test_a_damaged_reply_is_read_alike_wherever_it_is_cut(tool_format, data, places):
+    text = data.draw(damaged(REPLIES[tool_format].text, *FRAGMENTS, *FORMATS[tool_format].openers))
+    text = text.replace("\ud800", "")
+    whole = parse([text], tool_format)
+    assert parse(cut(text, places), tool_format) == parse(list(text), tool_format) == whole
+
+
 STRINGS = st.lists(st.sampled_from(FRAGMENTS), max_size=4).map("".join)
-ARGUMENTS = st.dictionaries(STRINGS, STRINGS | st.dictionaries(STRINGS, st.none(), max_size=1))
+ARGUMENTS = st.fixed_dictionaries(
+    {"city": STRINGS}, optional={"at": st.lists(STRINGS | st.none(), max_size=2)}
+)
 
 
-@examples(50)
-@given(st.lists(ARGUMENTS.map(json.dumps), min_size=1, max_size=3), PLACES, TOOL_FORMATS)
-def test_calls_are_read_back_as_the_grammar_writes_them(calls, places, tool_format):
+@examples(100)
+@given(st.lists(ARGUMENTS, min_size=1, max_size=3), PLACES, TOOL_FORMATS)
+def test_calls_are_read_back_as_they_are_written(arguments, places, tool_format):
     form = FORMATS[tool_format]
-    text = "\n".join(f"{form.head('f')}{arguments}{form.tail}" for arguments in calls)
-    expected = [part for each in calls for part in (("call", "f"), ("arguments", each))]
-    assert parse(cut(text, places), tool_format, constrained=True) == expected
+    calls = [("weather", each) for each in arguments[: None if form.parallel else 1]]
+    assert calls_in(parse(cut(form.write(calls), places), tool_format, constrained=True)) == calls
 
 
 CALL = [("call", "f"), ("arguments", '{"a": "}\\""}')]
@@ -94,6 +126,11 @@ CALL = [("call", "f"), ("arguments", '{"a": "}\\""}')]
         ("hermes3", '<tool_call>{"name":"f","arguments":{"a": "}\\""}</tool_call>', CALL),
         ("llama3", '\n{\n  "name": "f",\n  "parameters": {"a": "}\\""}\n}', CALL),
         ("llama3", '{"type":"function","function":{"name":"f","parameters":{"a":"}\\""}}}', CALL),
+        ("gptoss", "<|channel|>final<|message|>Four.", [("content", "Four.")]),
+        ("gptoss", ' to=functions.f<|channel|>commentary json<|message|>{"a": "}\\""}', CALL),
+        ("qwen3coder", '<function=f>\n<parameter=a>\n}"\n</parameter>\n</function>', CALL),
+        ("minicpm5", '<function name="f"><param name="a"><![CDATA[}"]]></param></function>', CALL),
+        ("devstral", '[TOOL_CALLS]f[CALL_ID]abc123def[ARGS]{"a": "}\\""}', CALL),
         ("hermes3", "<think>cut off", [("reasoning", "cut off")]),
         ("llama3", '{"name": "f", "parameters": {"a": "}\\""}}; ' * 2, CALL * 2),
         ("llama3", '{"type": "function", "name": "f", "parameters": {"a": "}\\""}}', CALL),
@@ -110,6 +147,9 @@ def test_calls_and_reasoning_are_found(tool_format, text, parts):
         ("hermes3", "<tool_call>{broken}</tool_call>"),
         ("hermes3", '<tool_call>{"name": 1}</tool_call>'),
         ("hermes3", '<tool_call>{"na'),
+        ("phi4", "Use functools.partial, or functools[0]."),
+        ("qwen3coder", "<tool_call>\n<function=f>\n<parameter=a>\ncut off"),
+        ("lfm2", "<|tool_call_start|>[f(a=open('x'))]<|tool_call_end|>"),
         ("llama3", ' {"city": "Oslo"} <b>'),
         ("llama3", 'Such as {"name": "Ada", "parameters": {}}.'),
     ],

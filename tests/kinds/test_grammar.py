@@ -14,6 +14,9 @@ import pytest
 from inference.engine.errors import BadRequest
 from inference.engine.runtime import ov
 from inference.engine.text.constraint import Constraint
+from inference.engine.text.formats.parser import ReplyParser
+from inference.engine.text.formats.reasoning import REASONING_FORMATS
+from inference.engine.text.formats.tools import FORMATS
 from inference.engine.text.types import Sampling
 from inference.kinds.generation.decoding import pipeline
 from inference.kinds.generation.grammar import tags
@@ -28,15 +31,15 @@ _ids = itertools.count()
 
 
 @pytest.fixture(scope="module")
-def write(tmp_path_factory):
+def generate(tmp_path_factory):
     path = language_models.babbler(tmp_path_factory.mktemp("model") / "model.gguf")
     metadata = GenerationMetadata(context_length=1024, stop_token_ids=(END,))
     engine = pipeline.open_pipeline(models.source(path), metadata).pipeline
 
     pieces = load_vocabulary(models.source(path)).pieces
 
-    def write(schema, count=60, tokens=70):
-        grammar = tags.to_text(translate(Constraint(reply=schema)))
+    def generate(constraint, count, tokens):
+        grammar = tags.to_text(translate(constraint))
         handles = [
             engine.add_request(
                 next(_ids),
@@ -60,7 +63,15 @@ def write(tmp_path_factory):
             if ids[-1] == END
         ]
         # The engine lets through byte sequences that are not UTF-8, which no real model writes.
-        return [json.loads(text) for text in texts if "\ufffd" not in text]
+        return [text for text in texts if "\ufffd" not in text]
+
+    return generate
+
+
+@pytest.fixture
+def write(generate):
+    def write(schema, count=60, tokens=70):
+        return [json.loads(text) for text in generate(Constraint(reply=schema), count, tokens)]
 
     return write
 
@@ -108,6 +119,26 @@ def test_whatever_is_written_satisfies_the_schema(write, schema):
     assert len(answers) >= 10
     for answer in answers:
         jsonschema.validate(answer, schema, format_checker=jsonschema.FormatChecker())
+
+
+@pytest.mark.parametrize("tool_format", FORMATS)
+def test_a_forced_call_is_in_the_models_own_format_and_fits_its_schema(generate, tool_format):
+    properties = {
+        "choice": {"enum": ["a b", 1, "2"]},
+        "digit": DIGIT,
+        "flags": {"type": "array", "items": FLAG, "maxItems": 1},
+        "code": {"type": "string", "pattern": r"^\d{2}$"},
+    }
+    schema = {"properties": properties, "required": ["digit"]}
+    constraint = Constraint(calls={"f": schema}, tool_format=tool_format)
+    texts = generate(constraint, 12, 400)
+    assert len(texts) == 12
+    for text in texts:
+        thought = REASONING_FORMATS.get(tool_format)
+        parser = ReplyParser(reasoning=thought, form=FORMATS[tool_format], schemas={"f": schema})
+        call, *arguments = parser.feed(text, last=True)
+        assert call == ("call", "f"), text
+        jsonschema.validate(json.loads("".join(part.text for part in arguments)), schema)
 
 
 def test_every_integer_of_a_range_can_be_written(write):

@@ -13,6 +13,10 @@ SCRIPTS = {
         *(': "Ro', 'me}"}}\n', "</tool_call>", "\n<tool", '_call>{"arguments": {}, "name": "now"}'),
         "</tool_call> ",
     ],
+    "oslo": [
+        *("<tool", "_call>", '\n{"name": "weather", "arguments": ', '{"city": ', '"Oslo"}'),
+        "}\n</tool_call>",
+    ],
     "typed": ['{"type": "function"', ', "name": "weather", "parameters": ', '{"bad": 1}', "}"],
     "llama": ['{"na', 'me": "weather", "parameters": ', '{"city": "Oslo"}', "}"],
 }

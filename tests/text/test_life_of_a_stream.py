@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from tests import language_models
-from tests.chats import ask
+from tests.chats import ask, chat_requests
 from tests.server import alive, on_both_servers, wait_for
 
 pytestmark = [pytest.mark.full, on_both_servers]
@@ -44,11 +44,11 @@ def stream(server, **fields):
         yield filter(None, response.iter_lines())
 
 
-def send(server, **fields):
-    body = json.dumps({"model": "narrow", **ENDLESS, **fields}).encode()
+def send(server, path, **fields):
+    body = json.dumps({"model": "narrow", **fields}).encode()
     connection = socket.create_connection(("127.0.0.1", server.port))
-    head = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
-    connection.sendall(head % len(body) + body)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall(head.encode() + body)
     return connection
 
 
@@ -56,11 +56,23 @@ def send(server, **fields):
 def test_a_hang_up_frees_the_slot(texts, narrow, streamed):
     def fills_the_model():
         # The short request may overtake the other, which is then the one to be refused.
-        with send(texts, stream=streamed, n=2):
+        with send(texts, "/v1/completions", **ENDLESS, stream=streamed, n=2):
             return any(short(texts).status_code == 429 for _ in range(5))
 
     wait_for(fills_the_model)
     wait_for(lambda: short(texts).status_code == 200, seconds=20)
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_hang_up_frees_the_slot_in_every_chat_protocol(texts, narrow, streamed):
+    def running():
+        return texts.metric("vinoteca_running_sequences", name="narrow")
+
+    for path, fields in chat_requests("hi").items():
+        wait_for(lambda: not running())
+        with send(texts, path, **fields, stream=streamed):
+            wait_for(running)
+        wait_for(lambda: not running(), seconds=20)
 
 
 def test_a_reader_that_falls_behind_blocks_nobody_and_loses_nothing(texts, narrow):

@@ -7,6 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests import language_models
+from tests.chats import chat_requests
 from tests.server import on_both_servers, wait_for
 
 
@@ -52,6 +53,20 @@ def test_whole_and_streamed_answers_are_counted_with_their_tokens(texts):
     whole = gained["graph_processing_time_us_sum"] / 1e6
     assert 0 < gained["time_to_first_token_seconds_sum"] <= whole + 1e-5
     assert gained["requests_rejected"] == gained["graph_error"] == gained["current_graphs"] == 0
+
+
+def test_the_other_protocols_are_counted_too(texts):
+    with gains(texts, "parrot") as gained:
+        for path, fields in chat_requests("[hello]").items():
+            for stream in (True, False):
+                texts.http.post(path, json={"model": "parrot", "stream": stream, **fields})
+    assert gained["requests_accepted", "Unary"] == gained["requests_accepted", "Stream"] == 4
+    assert (gained["prompt_tokens"], gained["generated_tokens"]) == (8, 8 * 6)
+    with gains(texts, "embedder") as embedded, gains(texts, "reranker") as ranked:
+        texts.http.post("/api/embed", json={"model": "embedder", "input": "a b"})
+        texts.http.post("/api/embeddings", json={"model": "embedder", "prompt": "a b"})
+        texts.http.post("/v2/rerank", json={"model": "reranker", "query": "a", "documents": ["b"]})
+    assert (embedded["prompt_tokens"], ranked["requests_accepted"]) == (8, 1)
 
 
 def test_a_failure_is_a_rejection_before_the_model_and_an_error_after(texts):

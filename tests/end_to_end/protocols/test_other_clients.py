@@ -2,31 +2,21 @@
 
 import csv
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.server import environment
+from tests.clients import CLIENTS, run_client
 
 pytestmark = pytest.mark.full
 
 HERE = Path(__file__).parent
-CLIENTS = HERE.parents[2] / ".cache/clients"
-
-
-def run(program, *arguments, **variables):
-    command = [CLIENTS / "bin" / program, *arguments]
-    variables = environment(no_proxy="127.0.0.1", **variables)
-    done = subprocess.run(
-        command, capture_output=True, encoding="utf-8", timeout=120, env=variables
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_kserves_clients_get_the_same_over_rest_and_grpc(stocked):
-    printed = run("python", "-P", HERE / "kserve_client.py", stocked.url, stocked.grpc_address)
+    printed = run_client(
+        "python", "-P", HERE / "kserve_client.py", stocked.url, stocked.grpc_address
+    )
     expected = {
         "live": True,
         "ready": True,
@@ -39,7 +29,7 @@ def test_kserves_clients_get_the_same_over_rest_and_grpc(stocked):
 @pytest.mark.parametrize("protocol", ["http", "grpc", "grpc --streaming"])
 def test_perf_analyzer_completes_a_run(stocked, protocol, tmp_path):
     address = f"127.0.0.1:{stocked.port}" if protocol == "http" else stocked.grpc_address
-    run(
+    run_client(
         "perf_analyzer",
         *("-m", "plus-one", "-u", address, "-i", *protocol.split(), "-f", tmp_path / "report.csv"),
         # It measures until three windows agree, which on a busy machine they might never do.

@@ -205,7 +205,9 @@ def _string(rules: Rules, node: Json) -> str:
     least, most = node.get("minLength", 0), node.get("maxLength")
     pattern = node.get("pattern", patterns.FORMATS.get(node.get("format", "")))
     if pattern is None:
-        inside = strings.of_length(rules, least, most) if least or most is not None else "string_rest"
+        inside = (
+            strings.of_length(rules, least, most) if least or most is not None else "string_rest"
+        )
     elif least > 1 or most is not None:
         raise ValueError("a length cannot be enforced beside a pattern or format")
     else:
