@@ -22,7 +22,7 @@ test-all: $(VENV)/full.installed $(SERVICES)/installed $(CLIENTS)/installed
 	$(PYTEST) -m "not release and not image" $(ARGS)
 
 # It installs afresh as the README says, which takes about 10 GB of disk.
-test-release: $(VENV)/full.installed
+test-release: $(VENV)/full.installed $(CLIENTS)/installed
 	$(BIN)/pytest -m release $(ARGS)
 
 # It needs root, buildah and mmdebstrap, and no Docker engine.

@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import openai
@@ -121,15 +119,6 @@ def test_documents_are_ordered_as_by_sentence_transformers(real):
     assert [result["index"] for result in results] == [item["corpus_id"] for item in wanted]
     scores = 1 / (1 + np.exp([-item["score"] for item in wanted]))
     np.testing.assert_allclose([result["relevance_score"] for result in results], scores, atol=0.01)
-
-
-def test_the_manuals_langchain_recipe_runs(real, capsys):
-    page = Path(__file__).parents[2].joinpath("docs/text.md").read_text("utf-8")
-    (recipe,) = [
-        code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "langchain" in code
-    ]
-    exec(recipe.replace("http://127.0.0.1:8000", real.url), {})
-    assert "fish" in capsys.readouterr().out.lower()
 
 
 @pytest.fixture

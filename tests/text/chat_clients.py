@@ -126,7 +126,7 @@ async def main():
         called.clear()
         answers = [answer async for answer in client()]
         assert (answers, called) == ([HELLO] * 2, ["Oslo"] * 2), (client, answers, called)
-        print(client.__name__)
+        print(client.__name__, "works")
 
 
 asyncio.run(main())

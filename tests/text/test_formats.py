@@ -11,7 +11,7 @@ from inference.engine.text.types import Chat
 from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import render
 from inference.kinds.generation.vocabulary import load_vocabulary
-from registry.contract.specs import ModelInfo, Route, Spec
+from registry.contract.specs import ModelInfo, Route, Signature, Spec
 from tests import language_models, models
 from tests.chats import NOW, WEATHER, user
 from tests.protocols.replica import serving
@@ -31,7 +31,9 @@ def metadata_of(path, **settings):
 
 
 def served(path, **settings):
-    info = ModelInfo(kind="generation", generation=metadata_of(path, **settings)[0])
+    info = ModelInfo(
+        kind="generation", signature=Signature((), ()), generation=metadata_of(path, **settings)[0]
+    )
     spec = Spec(name="m", version=1, source=models.source(path, **settings), info=info, job=1)
     return serving({"m": Route({1: spec})})
 

@@ -52,10 +52,11 @@ def with_native_tools(messages: list[Json], form: ToolFormat) -> list[Json]:
 
 
 def described(tools: list[Json]) -> list[Json]:
-    """Several templates fail on a function with no description."""
+    """Several templates fail on a function with no description or no parameters."""
+    blanks: Json = {"description": "", "parameters": {"type": "object", "properties": {}}}
     functions = (tool["function"] for tool in tools)
     return [
-        tool | {"function": function | {"description": function.get("description") or ""}}
+        tool | {"function": function | {k: function.get(k) or blank for k, blank in blanks.items()}}
         for tool, function in zip(tools, functions, strict=True)
     ]
 

@@ -46,6 +46,8 @@ _environment = ImmutableSandboxedEnvironment(
     trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationBlock, "jinja2.ext.loopcontrols"]
 )
 _environment.filters["tojson"] = _to_json
+# OVMS's templates have this filter. Arguments have been parsed by the time that they get here.
+_environment.filters["from_json"] = lambda text: json.loads(text) if isinstance(text, str) else text
 _environment.globals["raise_exception"] = _raise
 _environment.globals["strftime_now"] = lambda layout: datetime.now().strftime(layout)
 _compile = lru_cache(maxsize=4)(_environment.from_string)

@@ -48,7 +48,9 @@ class ToolFormat(NamedTuple):
     def markup(self) -> str:
         quote = self.syntax.quote if self.syntax else None
         own = (self.syntax.key + self.syntax.end) if self.syntax else ""
-        return "".join([self.open, self.head, self.tail, self.close, own, quote or ""])
+        return "".join(
+            [self.open, self.head, self.tail, self.close, own, quote or "", *self.other_heads]
+        )
 
     def begin(self, name: str) -> str:
         return self.head.replace("NAME", name)
@@ -123,6 +125,7 @@ FORMATS = {
         ("[TOOL_CALLS]",),
         "[TOOL_CALLS]NAME[ARGS]",
         pattern=rf"\s*({NAME})\s*(?:\[CALL_ID\]\w*)?\[ARGS\]\s*(?=\{{)",
+        other_heads=("[TOOL_CALLS]NAME[CALL_ID]",),
         id_length=9,
     ),
     "mistral": _json_list(r"\[TOOL_CALLS\]|\[AVAILABLE_TOOLS\]", "[TOOL_CALLS]", id_length=9),

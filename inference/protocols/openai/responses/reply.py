@@ -28,7 +28,7 @@ class Reply:
         reason, answer = self._blocks.finish_reason, self._blocks.answer
         usage = {
             "input_tokens": answer.prompt_tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": answer.completion_tokens,
             "output_tokens_details": {"reasoning_tokens": self._blocks.reasoning_tokens},
             "total_tokens": answer.prompt_tokens + answer.completion_tokens,
