@@ -2,6 +2,7 @@
 process of its own."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,8 @@ from registry.contract.specs import ModelInfo, Signature, Source, Spec
 
 if TYPE_CHECKING:
     from inference.engine.onnx_runtime.session import Session
+
+_NEEDS_PRECISION = "Its features may be unscaled, and so need more precision than OpenVINO keeps."
 
 
 class Candidate:
@@ -82,6 +85,9 @@ def check_model_files(source: Source, report: Callable[[str], None]) -> ModelInf
         if obstacle or not is_onnx:
             raise LoadError(obstacle or "ONNX Runtime reads only ONNX. Set the runtime to auto.")
         return _check(Candidate(source, report, "Its runtime setting asks for that."))
+    if is_onnx and chosen != runtimes.OPENVINO and not obstacle and _is_classical(source):
+        with suppress(LoadError):
+            return _check(Candidate(source, report, _NEEDS_PRECISION))
     try:
         return _check(Candidate(source, report))
     except Unsupported as error:
@@ -96,6 +102,13 @@ def check_model_files(source: Source, report: Callable[[str], None]) -> ModelInf
         return _check(Candidate(source, report, reason))
     except LoadError as error:
         raise LoadError(f"{reason} {error}") from None
+
+
+def _is_classical(source: Source) -> bool:
+    """A file that cannot be read is left to the check, which says what is wrong with it."""
+    with suppress(ValueError, OSError, LoadError), outline.opened(Path(source.path)) as graph:
+        return graph.producer.lower() in ("skl2onnx", "onnxmltools")
+    return False
 
 
 def _check(candidate: Candidate) -> ModelInfo:

@@ -47,6 +47,7 @@ def find(address: Address, weight_format: str) -> tuple[str, PendingImport]:
     if (
         not (address.file or task)
         and config.get("is_encoder_decoder")
+        and not checkpoints.architecture(config).endswith("EncoderModel")
         and not any("openvino_vocoder" in p for p in paths)
     ):
         checkpoints.require_task(config, modules)  # Its exports could not be served either.

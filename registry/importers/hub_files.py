@@ -50,7 +50,7 @@ def select(
     if (
         not weight_format
         and (entry := kinds.entry_among(exported))
-        and (not file or file.endswith(".xml"))
+        and (not file or (file.endswith(".xml") and generates))
     ):
         return Selection([path for path in paths if _is_exported(path, entry)])
     # Generation needs a cache inside the graph, which ONNX exports lack; GGUF can only generate.

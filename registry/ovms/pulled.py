@@ -3,11 +3,15 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from registry.contract import kinds
 from registry.errors import Rejected
 from registry.importers import checkpoints, lfs
 from registry.ovms import repository
+from registry.ovms.graph.reading import Graph, read_graph
+from registry.ovms.graph.writing import write_graph
+from registry.ovms.paths import resolve
 
 GRAPH = "graph.pbtxt"
 _KINDS = {
@@ -16,6 +20,34 @@ _KINDS = {
     checkpoints.WHISPER_TASK: kinds.TRANSCRIPTION,
     checkpoints.TASKS["Model"]: kinds.EMBEDDING,
 }
+
+
+def model_in(folder: Path) -> Path:
+    """The file or folder that the folder's graph names, or else the folder."""
+    graph = _graph(folder)
+    return Path(resolve(graph.models_path, folder)) if graph else folder
+
+
+def update_graph(folder: Path, place: Path, settings: dict[str, Any]) -> bool:
+    """Keeps the options that `settings` do not replace. False if the model's task is not known."""
+    old = _graph(folder)
+    kept = {"kind": _kind_of(place), "target_device": "AUTO"}
+    if old and settings.get("kind") in (None, old.settings["kind"]):
+        kept = old.settings
+        if kept | settings == kept and place == model_in(folder):
+            return True
+    if not (settings := kept | settings)["kind"]:
+        return False
+    text = write_graph(f"./{os.path.relpath(place, folder)}".removesuffix("."), settings)
+    if old:
+        (folder / GRAPH).replace(folder / f"{GRAPH}.bak")
+    (folder / GRAPH).write_text(text, "utf-8")
+    return True
+
+
+def _graph(folder: Path) -> Graph | None:
+    path = folder / GRAPH
+    return read_graph(path.read_text("utf-8-sig", "replace")) if path.is_file() else None
 
 
 def is_present(place: Path) -> bool:
@@ -32,7 +64,7 @@ def is_present(place: Path) -> bool:
     return True
 
 
-def kind_of(place: Path) -> str:
+def _kind_of(place: Path) -> str:
     """The kind of a model that one of OVMS's tasks serves, or an empty text."""
     listing = repository.list_one(str(place))
     if listing.entry.lower().endswith(".gguf"):

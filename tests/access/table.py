@@ -112,7 +112,7 @@ INFERENCE = _table(
             )
         ),
     ),
-    (INFER | ITS_OWN, "GET DELETE /v1/responses/resp_1"),
+    (INFER | ITS_OWN, "GET DELETE /v1/responses/resp_"),
     (BROWSE, "GET /metrics \n GET /v2/models/m/stats"),
     (BROWSE | ITS_OWN, "GET /v2/models/stats"),
     (PUBLISH, "POST /v1/config/reload"),

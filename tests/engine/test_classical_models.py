@@ -63,6 +63,19 @@ def test_a_scikit_learn_pipeline(tmp_path, estimator):
     assert info.batchable or "Forest" not in estimator
 
 
+def test_unscaled_doubles_keep_their_precision(tmp_path):
+    from skl2onnx import to_onnx
+    from sklearn.cluster import KMeans
+    from sklearn.naive_bayes import GaussianNB
+
+    rows = ROWS.astype(np.float64) + 2000
+    clusters = KMeans(3, random_state=0).fit(rows)
+    _, (labels, _) = outputs(tmp_path, to_onnx(clusters, rows[:1]), rows)
+    assert labels.tolist() == clusters.predict(rows).tolist()
+    model = GaussianNB().fit(rows, NAMES)
+    compare(*outputs(tmp_path, to_onnx(model, rows[:1]), rows), model, rows)
+
+
 def test_a_table_with_a_column_of_strings(tmp_path):
     import pandas as pd
     from skl2onnx import to_onnx

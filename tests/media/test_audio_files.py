@@ -5,7 +5,8 @@ import struct
 import numpy as np
 import pytest
 
-from inference.engine.errors import BadRequest
+from inference.engine.errors import BadRequest, TooLarge
+from inference.engine.media import audio_files
 from inference.engine.media.audio_files import decode
 from inference.kinds.transcription.windows import windows
 from tests.sounds import audio_file, silence, tone
@@ -13,6 +14,7 @@ from tests.sounds import audio_file, silence, tone
 FORMATS = [
     ("wav", "pcm_u8", 8000),
     ("wav", "pcm_f32le", 96_000),
+    ("aiff", "pcm_f32be", 44_100),
     ("flac", "flac", 44_100),
     ("mp3", "libmp3lame", 22_050),
     ("mp4", "aac", 48_000),
@@ -73,3 +75,14 @@ def test_long_audio_is_cut_in_its_pauses_and_silence_is_left_out():
     assert last.start + len(last.samples) / 32_000 == 108.5
     kept = np.frombuffer(b"".join(window.samples for window in found), np.int16)
     assert np.count_nonzero(kept) == np.count_nonzero(samples)
+
+
+def test_joined_mp3_files_are_read_whole():
+    file = audio_file(tone(440, 2), 16_000, "mp3", "libmp3lame")
+    assert len(decode(file * 10, 16_000)) / 16_000 == pytest.approx(20, abs=2)
+
+
+def test_samples_count_towards_the_limit_as_well_as_seconds(monkeypatch):
+    monkeypatch.setattr(audio_files, "_USUAL_SAMPLES", 1)
+    with pytest.raises(TooLarge, match="too many samples"):
+        decode(audio_file(tone(440)), 16_000)

@@ -93,8 +93,8 @@ def test_a_bad_request_is_explained(client, fields, words):
 
 
 def test_sentences_end_where_a_reader_would_pause():
-    text = 'Dr. J. Smith paid 3.50. "Why?" he asked.\n\nNo\nidea 好。酒'
-    wanted = ["Dr. J. Smith paid 3.50.", '"Why?"', "he asked.", "No idea 好。", "酒"]
+    text = 'Dr. J. Smith paid 3.50. "Why?" he asked, e.g. twice.\n\nNo\nidea 好。酒'
+    wanted = ["Dr. J. Smith paid 3.50.", '"Why?" he asked, e.g. twice.', "No idea 好。", "酒"]
     assert split_sentences(text) == wanted
     assert max(map(len, split_sentences("wine " * 300))) <= 400
 

@@ -201,3 +201,10 @@ def test_a_download_is_bounded_in_size_and_time(host, monkeypatch):
     monkeypatch.setattr(fetching, "SECONDS", 0.1)
     with pytest.raises(BadRequest, match="did not arrive"):
         asyncio.run(fetching.fetch(f"{host.url}/slow", "messages"))
+
+
+def test_a_thin_image_is_refused_before_the_model_enlarges_it(client):
+    url = f"data:image/png;base64,{encoded(Image.new('RGB', (1500, 1)))}"
+    chat = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
+    with pytest.raises(openai.BadRequestError, match="50-fold"):
+        client.chat.completions.create(model="llava", messages=chat)

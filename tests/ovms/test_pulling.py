@@ -45,11 +45,13 @@ def test_a_source_model_is_pulled_once_and_served(hub, variables, tmp_path):
         body = {"model": "team/tiny", "messages": user("hi"), "max_tokens": 2}
         assert server.http.post("/v3/chat/completions", json=body).status_code == 200
         assert server.api.get("models/team/tiny/").json()["target_device"] == "AUTO"
-    for more in ([], ["--gguf_filename", "other.gguf"], ["--gguf_filename", "other.gguf"]):
+    other = ["--gguf_filename", "other.gguf"]
+    for more in (["--tool_parser", "llama3"], other, other, []):
         assert run("--pull", *flags, *more, **variables).returncode == 0
     assert hub.fetched == ["tiny-F16.gguf", "other.gguf"]
     folder = tmp_path / "models/team/tiny"
-    assert read_graph((folder / "graph.pbtxt").read_text()).models_path == "./other.gguf"
+    written = read_graph((folder / "graph.pbtxt").read_text())
+    assert (written.models_path, written.settings["tool_parser"]) == ("./other.gguf", "llama3")
     assert (folder / "tiny-F16.gguf").exists() and [*folder.parent.iterdir()] == [folder]
 
 
@@ -88,7 +90,10 @@ def test_a_folder_that_ovms_filled_is_left_as_it_is_unless_it_is_incomplete(tmp_
     text = graph("HttpLLMCalculator", "LLMCalculatorOptions", 'models_path: "./"')
     (folder / "graph.pbtxt").write_text(text)
     pull = ["--pull", "--source_model", "team/m", "--model_repository_path", tmp_path]
-    assert invoke(*pull).exit_code == 0 and (folder / "graph.pbtxt").read_text() == text
+    assert invoke(*pull, "--task", "text_generation").exit_code == 0
+    assert (folder / "graph.pbtxt").read_text() == text
+    assert invoke(*pull, "--cache_size", 2).exit_code == 0
+    assert (folder / "graph.pbtxt.bak").read_text() == text
     (folder / "openvino_model.bin").write_text("version https://git-lfs.github.com/spec/v1")
     assert "openvino_model.bin is not fully downloaded" in invoke(*pull).output
 
@@ -116,16 +121,11 @@ def test_models_are_listed_added_and_removed(tmp_path):
     file = tmp_path / "config.json"
     add = ["--add_to_config", "--config_path", file, "--model_name"]
     assert invoke(*add, "a", "--nireq", 2).output == f"Config updated: {file}\n"
-    assert (
-        invoke(
-            "--add_to_config", file, "--model_name", "b", "--model_path", "team/b", *root
-        ).exit_code
-        == 0
-    )
+    assert invoke("--add_to_config", file, "--model_name", "team/b", *root).exit_code == 0
     before = file.read_text()
     assert [each["config"] for each in json.loads(before)["model_config_list"]] == [
         {"name": "a", "base_path": "a", "nireq": 2},
-        {"name": "b", "base_path": str(tmp_path / "team/b")},
+        {"name": "team/b", "base_path": str(tmp_path / "team/b")},
     ]
     remove = ["--remove_from_config", "--config_path", file, "--model_name"]
     for flags, words in [

@@ -52,6 +52,15 @@ def test_tokens_are_counted_as_a_message_counts_them(post):
     fields = {"system": [{"type": "text", "text": "Be brief."}], "tools": [TOOL]}
     counted = post("[hello]", "/count_tokens", **fields).json()["input_tokens"]
     assert counted == post("[hello]", **fields).json()["usage"]["input_tokens"] > 100
+    assert post("a" * 1_000_001, "/count_tokens").status_code == 400
+
+
+def test_a_call_that_is_cut_off_is_never_run_with_no_arguments(post, texts):
+    text = 'weather {"city": '
+    assert post("[oslo]", tools=[TOOL], max_tokens=4).json()["content"][0]["text"] == text
+    body = {"model": "parrot", "messages": user("[oslo]"), "tools": [WEATHER], "stream": False}
+    reply = texts.http.post("/api/chat", json=body | {"options": {"num_predict": 4}})
+    assert reply.json()["message"] == {"role": "assistant", "content": text}
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from inference.engine.text.formats.reasoning import REASONING_FORMATS
 from inference.engine.text.formats.tools import FORMATS
 from inference.engine.text.types import Chat
+from inference.kinds.generation.adapting import with_native_tools
 from inference.kinds.generation.metadata import read_metadata
 from inference.kinds.generation.prompts import render
 from inference.kinds.generation.vocabulary import load_vocabulary
@@ -111,3 +112,19 @@ def test_tools_reach_a_template_that_has_no_system_role(tmp_path):
     )
     prompt = render(Chat(user("Rain?"), [WEATHER], {}), metadata)
     assert "The weather in a city" in prompt and prompt.endswith("Rain?")
+
+
+def test_results_with_no_ids_are_paired_with_their_calls():
+    calls = [{"id": "", "function": {"name": name, "arguments": {}}} for name in "aab"]
+    results = [{"role": "tool", "content": "", **name} for name in ({"name": "b"}, {}, {})]
+    chat = [{"role": "assistant", "content": "", "tool_calls": calls}, *results]
+    made, *answered = with_native_tools(chat, FORMATS["mistral"])
+    first, second, third = (call["id"] for call in made["tool_calls"])
+    assert [each["tool_call_id"] for each in answered] == [third, first, second] and first != second
+
+
+@pytest.mark.full
+def test_a_word_that_opens_phis_calls_is_not_a_call_by_itself(tmp_path):
+    script = {"go": ["Use ", "functools", ".partial"]}
+    with served(language_models.parrot(tmp_path / "m.gguf", script, template("functools["))) as one:
+        assert ask(one, tools=TOOLS, parallel_tool_calls=False)[1] == "Use functools.partial"

@@ -63,6 +63,14 @@ def test_a_call_and_its_result_continue_a_stored_response(client):
     assert seen[1]["tool_calls"][0]["function"]["arguments"] == {"city": "Oslo"}
     reference = {"type": "item_reference", "id": second.output[0].id}
     assert seen_by_the_template(client, input=[reference])[0]["content"] == "Hello, world!"
+    assert "twice" in refusal(client.responses.create, **GREEDY, input=[reference] * 2)["message"]
+
+
+def test_instructions_and_a_developers_message_become_one(client):
+    seen = seen_by_the_template(
+        client, instructions="A", input=[{"role": "developer", "content": "B"}]
+    )
+    assert seen == [{"role": "system", "content": "A\n\nB"}]
 
 
 def test_a_response_is_kept_only_until_it_is_deleted_and_only_if_wanted(client):

@@ -27,14 +27,21 @@ class Block:
         return "".join(self.pieces)
 
     @property
-    def arguments(self) -> Json:
-        """Empty if they are cut off or are not a JSON object."""
+    def arguments(self) -> Json | None:
+        """None if they are cut off or are not a JSON object."""
         try:
             parsed = json.loads(self.text)
             json.dumps(parsed, ensure_ascii=False).encode()  # Refuses half a character.
         except (ValueError, RecursionError):
-            return {}
-        return parsed if isinstance(parsed, dict) else {}
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+    def readable(self) -> "Block":
+        """For protocols whose arguments are objects. A call with none becomes the text it was, or
+        the client would run the tool with its defaults."""
+        if self.kind == "call" and self.arguments is None:
+            return Block(self.index, "content", pieces=[self.name, " ", *self.pieces])
+        return self
 
 
 class Change(NamedTuple):

@@ -12,7 +12,8 @@ from inference.engine.errors import BadRequest, TooLarge
 from registry.contract.limits import AUDIO_SECONDS
 
 _FORMATS = "FLAC, MP3, MP4, M4A, MPEG, Ogg, WAV, WebM, AAC or AIFF"
-_PCM = ("u8", "s16le", "s16be", "s24le", "s24be", "s32le", "f32le", "f64le", "alaw", "mulaw")
+_WIDE = (kind + order for kind in ("s16", "s24", "s32", "f32", "f64") for order in ("le", "be"))
+_PCM = ("u8", "s8", "alaw", "mulaw", *_WIDE)
 _CODECS = (
     *("aac", "ac3", "adpcm_ima_wav", "adpcm_ms", "alac", "amrnb", "amrwb", "eac3", "flac"),
     *("gsm_ms", "libopus", "mp2", "mp2float", "mp3", "mp3float", "opus", "vorbis"),
@@ -26,6 +27,8 @@ _OPTIONS = {
     "codec_whitelist": ",".join(_CODECS),
 }
 _RATES = range(1000, 768_001)
+_MAX_CHANNELS = 8
+_USUAL_SAMPLES = 2 * 48_000  # In a second.
 
 
 def decode(data: bytes, rate: int) -> Tensor:
@@ -62,20 +65,25 @@ def _frames(file: Any) -> Iterator[av.AudioFrame]:
     stream = file.streams.audio[0]
     if not stream.codec_context or stream.codec_context.name not in _CODECS:
         raise BadRequest(f"The file's codec is not supported. Save it as {_FORMATS}.", "file")
-    seconds, packets, damaged = 0.0, 0, 0
+    seconds, total, packets, damaged = 0.0, 0, 0, 0
     for packet in file.demux(stream):
         packets += 1
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            damaged += 1
+            damaged += not bytes(packet).startswith((b"ID3", b"TAG"))  # Joined MP3s have many tags.
             continue
         for frame in frames:
             if frame.sample_rate not in _RATES:
                 raise ValueError(f"it claims {frame.sample_rate:,} samples a second")
+            if (channels := frame.layout.nb_channels) > _MAX_CHANNELS:
+                raise BadRequest(f"The audio has {channels} channels. Mix it down to 2.", "file")
             # A header's duration may be missing or wrong, so the samples themselves are counted.
             if (seconds := seconds + frame.samples / frame.sample_rate) > AUDIO_SECONDS.value:
                 raise TooLarge(f"The audio has more seconds than the limit of {AUDIO_SECONDS}.")
+            # Decoding holds up the model, and silence compresses to almost nothing.
+            if (total := total + frame.samples * channels) > _USUAL_SAMPLES * AUDIO_SECONDS.value:
+                raise TooLarge("The audio has too many samples. Save it as 48 kHz stereo, or less.")
             yield frame
     # Tags and a cut-off end leave a packet or two that players skip too.
     if damaged > max(2, packets // 100):

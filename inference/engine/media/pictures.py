@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import BadRequest, ServingError, TooLarge
 from inference.engine.execution.executors import RestartableExecutor
+from inference.engine.media.base64_files import from_base64
 from inference.engine.media.fitting import MAX_RESIZED_PIXELS, fitted
 from inference.engine.tasks import Images
 from inference.process import cores
@@ -23,6 +24,7 @@ MAX_EDGE = 20_000  # Resizing takes memory by the edge's length, however thin th
 # A request may have as many pixels as this many images of the largest size.
 _LARGEST_IN_A_REQUEST = 8
 
+MAX_CHAT_RATIO = 50
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")  # Pillow knows many more, and less well.
 _WEBP_WEIGHT = 4  # WebP's decoder needs this many times the memory of the others.
 _LARGE_PIXELS = 16_000_000
@@ -106,8 +108,14 @@ def prepare(
 
 
 def for_chat(picture: Picture) -> Tensor:
-    """Upright RGB. A vision-language model scales it again, to less than this limit."""
+    """Upright RGB. A vision-language model scales it again, often until its short side fits."""
     with _opened(picture.data, picture.place) as file:
+        if max(file.size) > MAX_CHAT_RATIO * min(file.size):
+            size = "{} by {}".format(*file.size)
+            message = (
+                f"Image {picture.place} is {size}. Its sides may differ {MAX_CHAT_RATIO}-fold."
+            )
+            raise BadRequest(message, "messages")
         image = _upright_rgb(file)
         if (excess := (image.width * image.height / MAX_RESIZED_PIXELS) ** 0.5) > 1:
             image = image.resize((int(image.width / excess), int(image.height / excess)))
@@ -143,11 +151,8 @@ def _from_base64(text: str, place: int) -> bytes:
             f"Image {place} is a URL, which is never fetched. Send the file's bytes as base64.",
             "images",
         )
-    text = re.sub(r"(?i)\A\s*data:[^,]{0,200};base64,", "", text, count=1)
-    # Tools differ in wrapping lines, in padding, and in two letters of the alphabet.
     try:
-        letters = text.encode("ascii").translate(None, b" \t\r\n").rstrip(b"=")
-        return base64.b64decode(letters + b"=" * (-len(letters) % 4), altchars=b"-_", validate=True)
+        return from_base64(text)
     except ValueError:
         raise BadRequest(
             f"Image {place} is not base64. Send the file's bytes as base64, or as a data: URL "

@@ -35,7 +35,8 @@ def _remove_zip_maps(graph: onnx.GraphProto) -> Labels:
             texts = [text.decode(errors="replace") for a in node.attribute for text in a.strings]
             numbers = [str(number) for each in node.attribute for number in each.ints]
             labels[node.output[0]] = tuple(texts or numbers)
-            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output, node.name))
+            names, single = (node.input, node.output, node.name), onnx.TensorProto.FLOAT
+            node.CopyFrom(onnx.helper.make_node("Cast", *names, to=single))  # It may get doubles.
         elif node.op_type == "Identity" and node.input[0] in labels:
             labels[node.output[0]] = labels[node.input[0]]
     for value in (*graph.output, *graph.value_info):

@@ -7,6 +7,7 @@ import msgspec
 Json = dict[str, Any]
 
 # What each loaded language model keeps of its responses, for later requests to continue.
+MAX_TOKENIZED = 1_000_000  # The characters in a request that only tokenizes.
 STORED_BYTES, STORED_SECONDS = 64 << 20, 3600
 
 

@@ -14,6 +14,12 @@ _OFFERS = {
     "smollm2": "You are an expert in calling functions. You have access to the following tools:\n"
     "<tools>[{listing}]</tools>\n\nTo call functions, write nothing but this format:\n{example}"
 }
+_RESULT = "<tool_response>\n{}\n</tool_response>"
+# SmolLM2 was not trained on results. It would answer tags with tags.
+_RESULTS = {
+    "smollm2": "The result is: {}\nNow answer my question with this result, in a plain sentence."
+}
+_MAX_PAIRED = 128
 
 
 class _Arguments(dict[str, object]):
@@ -39,16 +45,31 @@ def with_native_tools(messages: list[Json], form: ToolFormat) -> list[Json]:
         return call | {"id": call_id(call["id"])}
 
     result = []
-    for message in messages:
+    for message in _with_ids(messages):
         if calls := message.get("tool_calls"):
             message = message | {"tool_calls": [adapted(call) for call in calls]}
             # gpt-oss's template has another name for reasoning, and refuses it beside content.
             if "reasoning_content" in message and not message["content"]:
                 message["thinking"] = message["reasoning_content"]
         elif message["role"] == "tool":
-            message = message | {"tool_call_id": call_id(message.get("tool_call_id", ""))}
+            message = message | {"tool_call_id": call_id(message["tool_call_id"])}
         result.append(message)
     return result
+
+
+def _with_ids(messages: list[Json]) -> Iterator[Json]:
+    """Ollama's clients send no ids, by which templates pair a result with its call."""
+    unanswered: list[Json] = []
+    for index, message in enumerate(messages):
+        if calls := message.get("tool_calls"):
+            calls = [c | {"id": c["id"] or f"call_{index}_{n}"} for n, c in enumerate(calls)]
+            message, unanswered = message | {"tool_calls": calls}, calls[:_MAX_PAIRED]
+        elif message["role"] == "tool" and "tool_call_id" not in message:
+            named = (each for each in unanswered if each["function"]["name"] == message.get("name"))
+            call = next(named, unanswered[0] if unanswered else {"id": ""})
+            unanswered = [each for each in unanswered if each is not call]
+            message = message | {"tool_call_id": call["id"]}
+        yield message
 
 
 def described(tools: list[Json]) -> list[Json]:
@@ -70,7 +91,7 @@ def as_plain_chat(messages: list[Json], tools: list[Json], tool_format: str) -> 
         if calls := [call["function"] for call in message.get("tool_calls", ())]:
             parts.append(form.write([(call["name"], _as_object(call)) for call in calls]))
         if role == "tool":
-            role, parts = "user", [f"<tool_response>\n{message['content']}\n</tool_response>"]
+            role, parts = "user", [_RESULTS.get(tool_format, _RESULT).format(message["content"])]
             if index and messages[index - 1]["role"] == "tool":
                 parts.insert(0, plain.pop()["content"])  # Templates want the roles to alternate.
         plain.append({"role": role, "content": "\n".join(filter(None, parts))})

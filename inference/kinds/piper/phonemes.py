@@ -5,6 +5,7 @@ espeak-ng is under the GPL, so it is called as a program, and never linked.
 
 import re
 import subprocess
+import textwrap
 import unicodedata
 
 from inference.engine.errors import NotReady, ServingError
@@ -17,12 +18,14 @@ MISSING = (
 )
 _START, _PAD, _END = "^_$"
 _SECONDS = 30
+_MAX_PHONEMES = 500  # A voice's memory grows with their square.
 # The program drops punctuation, from which a voice takes its pauses and its intonation.
 _CLAUSE = re.compile(r"""(.+?)(?:([,;:])\s+|([.!?,;:]?)[.!?…"')\]\s]*\Z)""", re.S)
 _LANGUAGE_SWITCH = re.compile(r"\([\w-]+\)")
 
 
-def phoneme_ids(sentence: str, config: VoiceConfig) -> list[int]:
+def phoneme_ids(sentence: str, config: VoiceConfig) -> list[list[int]]:
+    """Several runs if the sentence is long to say, as one of digits is."""
     if config.phoneme_type == "text":
         phonemes = sentence.casefold()
     else:
@@ -30,6 +33,10 @@ def phoneme_ids(sentence: str, config: VoiceConfig) -> list[int]:
         phonemes = " ".join(
             _ipa(text, config.espeak.voice) + inner + last for text, inner, last in clauses
         )
+    return [_ids(run, config) for run in textwrap.wrap(phonemes, _MAX_PHONEMES) or [""]]
+
+
+def _ids(phonemes: str, config: VoiceConfig) -> list[int]:
     letters = unicodedata.normalize("NFD", phonemes)
     mapped = [each for letter in letters for each in config.phoneme_map.get(letter, [letter])]
     ids = config.phoneme_id_map

@@ -39,13 +39,15 @@ class Voice(Servable, Speaks):
         if self.signature.input("sid"):
             feed["sid"] = np.array([config.speaker_id_map.get(speaker, 0)])
         for sentence in request.sentences:
-            ids = await asyncio.wrap_future(_THREADS.submit(phonemes.phoneme_ids, sentence, config))
-            feed |= {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
-            samples = (await self.submit(feed))[0].ravel()
-            # As Piper does, each sentence is made as loud as it can be.
-            yield Sound(
-                samples / max(np.abs(samples).max(initial=0), 0.01), config.audio.sample_rate
+            runs = await asyncio.wrap_future(
+                _THREADS.submit(phonemes.phoneme_ids, sentence, config)
             )
+            for ids in runs:
+                feed |= {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
+                samples = (await self.submit(feed))[0].ravel()
+                # As Piper does, each sentence is made as loud as it can be.
+                loudest = max(np.abs(samples).max(initial=0), 0.01)
+                yield Sound(samples / loudest, config.audio.sample_rate)
 
 
 def check_voice(task: str, candidate: Candidate) -> ModelInfo:

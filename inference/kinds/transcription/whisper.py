@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from inference.engine.check import Candidate
-from inference.engine.errors import LoadError
+from inference.engine.errors import BadRequest, LoadError
 from inference.engine.genai.child import Worker, check_worker, serve_worker
 from inference.engine.genai.opening import open_on_best_device, require_files
 from inference.engine.media import audio_files
@@ -50,6 +50,7 @@ class Whisper(Worker):
     def __init__(self, source: Source) -> None:
         self._source = source
         self._positions = SideFiles(source).json("config.json").get("max_target_positions", 448)
+        self._aligns = "alignment_heads" in SideFiles(source).json("generation_config.json")
         self._open(words=False)
 
     def warm_up(self) -> None:
@@ -75,6 +76,12 @@ class Whisper(Worker):
         self._times_words = words
 
     def _transcribe(self, window: Window, options: TranscriptionOptions) -> TranscriptPart:
+        if options.words and not self._aligns:
+            raise BadRequest(
+                "This model's generation_config.json has no alignment_heads, so it cannot time "
+                "words. Ask for segments.",
+                "timestamp_granularities",
+            )
         if options.words and not self._times_words:
             self._open(words=True)  # That pipeline is slower, so it is opened only when needed.
         samples = np.frombuffer(window.samples, np.int16) / np.float32(1 << 15)

@@ -21,7 +21,7 @@ def message(blocks: Blocks) -> Json:
         "type": "message",
         "role": "assistant",
         "model": blocks.answer.spec.name,
-        "content": [_content(block) for block in blocks.all],
+        "content": [_content(block.readable()) for block in blocks.all],
         **_ending(blocks),
         "usage": _usage(blocks),
     }
@@ -54,12 +54,14 @@ def _content(block: Block) -> Json:
         return {"type": "text", "text": block.text}
     if block.kind == "reasoning":
         return {"type": "thinking", "thinking": block.text, "signature": ""}
-    call = {"id": f"toolu_{block.id}", "name": block.name, "input": block.arguments}
+    call = {"id": f"toolu_{block.id}", "name": block.name, "input": block.arguments or {}}
     return {"type": "tool_use", **call}
 
 
 def _ending(blocks: Blocks) -> Json:
     reason = _STOP_REASONS.get(blocks.finish_reason)
+    if reason == "tool_use" and all(each.readable().kind != "call" for each in blocks.all):
+        reason = "end_turn"
     if reason == "end_turn" and blocks.stop:
         return {"stop_reason": "stop_sequence", "stop_sequence": blocks.stop}
     return {"stop_reason": reason, "stop_sequence": None}

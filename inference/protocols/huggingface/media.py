@@ -1,13 +1,13 @@
 """Object detection, the vectors of images, and speech recognition."""
 
 import asyncio
-import base64
 from typing import Annotated
 
 from msgspec import Meta
 
 from inference.engine.errors import BadRequest
 from inference.engine.interfaces import Detects, EmbedsImages, Transcribes
+from inference.engine.media.base64_files import from_base64
 from inference.engine.media.speech import TranscriptionOptions
 from inference.protocols import bodies
 from inference.protocols.huggingface.payload import Payload, check_size
@@ -56,7 +56,7 @@ async def transcribe(model: Transcribes, payload: Payload) -> object:
     if not isinstance(file, bytes):
         text = payload.json_inputs(str, '"the base64 of an audio file"')
         try:
-            file = await asyncio.to_thread(base64.b64decode, text, validate=True)
+            file = await asyncio.to_thread(from_base64, text)
         except ValueError:
             raise BadRequest(
                 "'inputs' is not base64. It is never a path or a URL.", "inputs"

@@ -39,9 +39,15 @@ async def _respond(
     *,
     stream: bool,
 ) -> Response | Stream:
-    def line(content: str = "", reasoning: str = "", calls: list[Block] | None = None) -> Json:
+    def line(*parts: Block) -> Json:
+        parts = tuple(each.readable() for each in parts)
+        content, reasoning = (
+            "".join(each.text for each in parts if each.kind == kind)
+            for kind in ("content", "reasoning")
+        )
         head = {"model": tagged(model.spec.name), "created_at": timestamp(time.time())}
-        return head | own(content, reasoning, calls or []) | {"done": False}
+        calls = [each for each in parts if each.kind == "call"]
+        return head | own(content, reasoning, calls) | {"done": False}
 
     if request is None:  # Ollama's clients send no input in order to have the model loaded.
         return json_response(line() | {"done": True, "done_reason": "load"})
@@ -55,7 +61,7 @@ async def _respond(
             first_token = first_token or time.monotonic_ns()
             # Ollama sends a call whole.
             yield [
-                line(calls=[block]) if block.kind == "call" else line(**{block.kind: text})  # type: ignore[arg-type]
+                line(block if block.kind == "call" else Block(0, block.kind, pieces=[text]))
                 for step, block, text in changes
                 if step == ("end" if block.kind == "call" else "add")
             ]
@@ -66,8 +72,7 @@ async def _respond(
         return Stream(lines(), NDJSON)
     async for _ in lines():
         pass
-    calls = [block for block in blocks.all if block.kind == "call"]
-    return json_response(line(blocks.joined("content"), blocks.joined("reasoning"), calls) | ending)
+    return json_response(line(*blocks.all) | ending)
 
 
 def _ending(blocks: Blocks, started: int, first_token: int) -> Json:

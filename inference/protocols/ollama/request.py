@@ -11,7 +11,7 @@ from inference.engine.errors import BadRequest
 from inference.engine.text.types import Json
 from inference.protocols import bodies
 from inference.protocols.chat_messages import Call, Message, Part, Tool, for_template
-from inference.protocols.sampling import Count, Fraction, Penalty, Stop
+from inference.protocols.sampling import Fraction, Penalty, Stop
 
 
 class _Options(bodies.Body, kw_only=True):
@@ -24,7 +24,7 @@ class _Options(bodies.Body, kw_only=True):
     num_predict: Annotated[int, Meta(ge=-2, le=2**31)] = -1
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
     top_p: Fraction | None = None
-    top_k: Count | None = None
+    top_k: Annotated[int, Meta(ge=-1, le=2**31)] | None = None
     min_p: Fraction | None = None
     repeat_penalty: Annotated[float, Meta(ge=0, le=100)] | None = None
     frequency_penalty: Penalty | None = None

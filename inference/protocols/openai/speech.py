@@ -20,7 +20,7 @@ MAX_CHARACTERS = 4096  # As OpenAI's.
 _SENTENCE_CHARACTERS = 400  # A model's memory grows with the square of a sentence's length.
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St)\.)(?<!\bMrs\.)"  # Initials and titles end no sentence.
-    r"""(?:(?<=[.!?…])|(?<=[.!?]["'”)]))\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n"""
+    r"""(?:(?<=[.!?…])|(?<=[.!?]["'”)]))\s+(?![a-z\s])|(?<=[\u3002\uff01\uff1f])|\n\s*\n"""
 )
 _CONTENT_TYPES = {"mp3": "mpeg", "opus": "ogg"}
 

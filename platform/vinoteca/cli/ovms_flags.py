@@ -103,6 +103,7 @@ def _origin(flags: dict[str, Any]) -> Origin:
     for key, value in given.items():
         if str(value).lstrip().startswith("{"):
             given[key] = json_files.parse(value, f"--{key}")
+    device = given.get("target_device")
     ovms_repository.act(flags, given)
     path, name, base = (flags.pop(each) for each in ("config_path", "model_name", "model_path"))
     enable, listed = flags.pop("metrics_enable"), flags.pop("metrics_list")
@@ -115,8 +116,8 @@ def _origin(flags: dict[str, Any]) -> Origin:
             raise click.UsageError(f"--{min(given)} goes with --model_name and --model_path.")
         return Origin(path=(path and resolve(path, Path.cwd())) or "", monitoring=monitoring)
     overrides = task_flags.take(given)
-    if "target_device" in given:  # The flag wins over a graph's device.
-        overrides["target_device"] = given["target_device"]
+    if device:  # The flag wins over a graph's device, and a default does not.
+        overrides["target_device"] = device
     origin = Origin.of_one(given | {"name": name, "base_path": base}, overrides)
     return replace(origin, monitoring=monitoring)
 

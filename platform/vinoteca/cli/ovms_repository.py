@@ -1,6 +1,8 @@
 """OVMS's flags that pull models into a folder, list them, and edit a config file."""
 
 import os
+import signal
+import sys
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,7 +13,6 @@ from registry.errors import Rejected
 from registry.importers import hub_links
 from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.ovms import editing, pulled
-from registry.ovms.graph.writing import write_graph
 from registry.ovms.paths import resolve
 from vinoteca.cli import task_flags
 from vinoteca.cli.options import SWITCH, all_of
@@ -90,8 +91,7 @@ def _edit_config(
     elif of_task := given.keys() & task_flags.FLAGS:
         raise click.UsageError(f"A config file cannot hold --{min(of_task)}. Give it to --pull.")
     else:
-        base = flags["model_path"] or name
-        base = resolve(base, Path(root).absolute()) if root else base
+        base = flags["model_path"] or (f"{resolve(root, Path.cwd())}/{name}" if root else name)
         editing.add_entry(path, {"name": name, "base_path": base, **given})
     click.echo(f"Config updated: {path}")
 
@@ -111,7 +111,7 @@ def _pull(
     if address.file and not address.file.lower().endswith(".gguf"):
         raise click.UsageError(f"'{address.file}' is not a GGUF file.")
     folder = root / address.repository
-    place = folder / PurePosixPath(address.file).name
+    place = folder / PurePosixPath(address.file).name if address.file else pulled.model_in(folder)
     # A mistake in these should show before the download.
     settings = {} if serve else (task_flags.take(given) | given)
 
@@ -119,20 +119,17 @@ def _pull(
         from inference.jobs.importing import folder_pull  # It imports the hub's client.
 
         weights, limit = how.get("weight_format", ""), flags["max_upload_bytes"]
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that its files are removed.
         folder_pull.pull(address, weights, folder, limit, _print_step)
-    graph = folder / pulled.GRAPH
-    if settings or ((fresh or not serve) and (address.file or not graph.exists())):
-        settings = {"kind": pulled.kind_of(place), "target_device": "AUTO"} | settings
-        if settings["kind"]:
-            graph.write_text(write_graph(f"./{place.name if address.file else ''}", settings))
-        elif not serve:
-            raise Rejected(
-                f"The model is in {folder}, but its task is not known. Give --task, or serve it "
-                "without --pull."
-            )
+        place = place if address.file else pulled.model_in(folder)
+    if (fresh or not serve) and not pulled.update_graph(folder, place, settings) and not serve:
+        raise Rejected(
+            f"The model is in {folder}, but its task is not known. Give --task, or serve it "
+            "without --pull."
+        )
     if serve:
         flags["model_name"] = flags["model_name"] or address.repository
-        flags["model_path"] = str(place)
+        flags["model_path"] = str(folder if place == pulled.model_in(folder) else place)
         given.setdefault("target_device", "AUTO")
     else:
         click.echo(f"Model: {address.repository} is in {folder}")

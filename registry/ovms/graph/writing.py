@@ -19,8 +19,9 @@ def write_graph(models_path: str, settings: dict[str, Any]) -> str:
     if settings["kind"] == kinds.GENERATION:
         left.setdefault("enable_prefix_caching", True)  # The flag's default is not the graph's.
     properties = dict(left.pop("plugin_config", {}))
-    if "max_prompt_len" in left:
-        properties["MAX_PROMPT_LEN"] = left.pop("max_prompt_len")
+    for setting, key in (("max_prompt_len", "MAX_PROMPT_LEN"), ("prompt_lookup", "prompt_lookup")):
+        if setting in left:
+            properties[key] = left.pop(setting)
     left |= {"models_path": models_path, "plugin_config": properties and json.dumps(properties)}
 
     lines = []

@@ -48,6 +48,10 @@ class Outline:
     def __init__(self, model: Message) -> None:
         self._model, self._graph = model, model.first(7)
 
+    @property
+    def producer(self) -> str:
+        return self._model.text(2)
+
     def metadata(self) -> dict[str, str]:
         return {
             each.text(1): each.first(2).as_bytes(1 << 20).decode(errors="replace")

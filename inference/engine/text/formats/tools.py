@@ -119,7 +119,7 @@ FORMATS = {
         close="]<|tool_call_end|>",
         syntax=syntaxes.PYTHON,
     ),
-    "phi4": _json_list("functools", "functools"),
+    "phi4": _json_list("functools", "functools")._replace(openers=("functools[",)),
     "devstral": ToolFormat(
         r"(?s)\[TOOL_CALLS\].*\[ARGS\]",
         ("[TOOL_CALLS]",),

@@ -13,7 +13,7 @@ from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, Ser
 from inference.engine.runtime import as_load_error, explain, ov
 from inference.engine.text.formats.reasoning import REASONING_FORMATS
 from inference.engine.text.formats.tools import FORMATS
-from inference.engine.text.types import Chat, Prompt, Sampling
+from inference.engine.text.types import MAX_TOKENIZED, Chat, Prompt, Sampling
 from inference.kinds.generation import messages, vision
 from inference.kinds.generation.decoding import pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
@@ -115,6 +115,8 @@ class Scheduler:
             vision.without_marks(render(each, self.metadata)) if isinstance(each, Chat) else each
             for each in command.texts
         ]
+        if sum(map(len, texts)) > MAX_TOKENIZED:  # Meanwhile, no stream makes progress.
+            raise BadRequest(f"At most {MAX_TOKENIZED:,} characters can be counted.", "messages")
         ids = [encode(text, command.add_special_tokens) for text in texts]
         pad = encode(special.get("pad_token") or special.get("eos_token", ""), False)
         return messages.Tokens(command.id, ids, pad[-1] if pad else 0)

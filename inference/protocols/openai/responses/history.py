@@ -8,7 +8,7 @@ import msgspec
 
 from inference.dataplane.access import presented_key
 from inference.dataplane.plane import DataPlane
-from inference.engine.errors import BadRequest, ServingError
+from inference.engine.errors import BadRequest, ServingError, TooLarge
 from inference.engine.interfaces import Generates
 from inference.engine.text.types import STORED_BYTES, STORED_SECONDS, Json
 from inference.protocols.http import Request
@@ -52,6 +52,8 @@ class History:
     def __init__(self, plane: DataPlane, request: Request) -> None:
         self._plane, self._request = plane, request
         self._found: dict[str, Found | None] = {}
+        self._referred: set[str] = set()
+        self._read = 0  # Bytes of stored responses.
 
     def keep(self, model: Generates, token: str, stored: Stored) -> bool:
         if fits := len(content := msgspec.json.encode(stored)) <= _MAX_BYTES:
@@ -76,7 +78,10 @@ class History:
         """For a reference, the output item that it names."""
         if item.get("type") != "item_reference":
             return item
-        found = await self._find(given := str(item.get("id")))
+        if (given := str(item.get("id"))) in self._referred:
+            raise BadRequest(f"'input' refers to the item '{given[:100]}' twice.", "input")
+        self._referred.add(given)
+        found = await self._find(given)
         for each in found.stored.response["output"] if found else ():
             if each["id"] == given:
                 return dict(each)
@@ -94,6 +99,9 @@ class History:
             if model.spec.version_id != version_id or not isinstance(model, Generates):
                 continue
             if content := await model.recall(key):
+                self._read += len(content)
+                if self._read > STORED_BYTES // 2:
+                    raise TooLarge("'input' refers to too many long responses. Send their items.")
                 return Found(msgspec.json.decode(content, type=Stored), model, key)
         return None
 

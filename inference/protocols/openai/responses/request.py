@@ -1,5 +1,6 @@
 """The body of POST responses."""
 
+from itertools import takewhile
 from typing import Annotated, Literal
 
 import msgspec
@@ -93,6 +94,10 @@ class ResponsesBody(bodies.Body, kw_only=True):
             raise BadRequest("'input' is required.", "input")
         system = [Message("system", self.instructions)] if self.instructions else []
         messages, images = for_template([*system, *as_messages(items)])
+        # Instructions often come with a developer's message, and many templates read only one.
+        leading = [each["content"] for each in takewhile(lambda m: m["role"] == "system", messages)]
+        if leading:
+            messages[: len(leading)] = [{"role": "system", "content": "\n\n".join(leading)}]
         conversation = Conversation(
             messages=messages,
             images=images,
