@@ -15,7 +15,15 @@ from benchmarks.workloads import MLServerSettings
 
 _VENV = CACHE / "mlserver"
 # In our own versions, since a pickled model needs those that wrote it.
-_AS_OURS = ("scikit-learn", "scipy", "joblib", "threadpoolctl", "narwhals", "onnxruntime")
+_AS_OURS = (
+    "scikit-learn",
+    "scipy",
+    "joblib",
+    "cloudpickle",
+    "threadpoolctl",
+    "narwhals",
+    "onnxruntime",
+)
 _OPENVINO = Path(__file__).with_name("mlserver_model.py")
 
 

@@ -39,6 +39,7 @@ def test_the_sentences_make_one_file_in_each_format(client, layout, content_type
 
 def test_piper_follows_the_speed_and_the_voice(client):
     assert len(speak(client)) == WINE
+    assert len(speak(client, speed=0.9)) == int(WINE / 0.9)  # BF16 would round the length.
     assert len(speak(client, speed=2)) == WINE // 2
     assert speak(client).min() > 0.9
     assert speak(client, voice="Low").max() < -0.9

@@ -19,7 +19,7 @@ from inference.engine.media.speech import Sound, SpeechRequest, choose_voice
 from inference.engine.task_check import check_task
 from inference.kinds.piper import phonemes
 from inference.kinds.piper.config import VoiceConfig, read_config
-from registry.contract.specs import ModelInfo, Spec
+from registry.contract.specs import ModelInfo, Source, Spec
 
 INPUTS = frozenset({"input", "input_lengths", "scales"})
 _THREADS = RestartableExecutor(2, "phonemes")  # They bound how many programs run at once.
@@ -28,7 +28,8 @@ _THREADS = RestartableExecutor(2, "phonemes")  # They bound how many programs ru
 class Voice(Servable, Speaks):
     def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         self._config = msgspec.convert(spec.info.metadata, VoiceConfig)
-        super().__init__(spec, host)
+        super().__init__(replace(spec, source=_in_fp32(spec.source)), host)
+        self.spec = spec  # The manager compares it with the registry's.
 
     async def speak(self, request: SpeechRequest, held: ExitStack) -> AsyncIterator[Sound]:
         config, scales = self._config, self._config.inference
@@ -50,11 +51,20 @@ class Voice(Servable, Speaks):
                 yield Sound(samples / loudest, config.audio.sample_rate)
 
 
+def _in_fp32(source: Source) -> Source:
+    """In 16 bits, a voice now and then gives a phoneme an endless length, and fails."""
+    if "NPU" in source.settings.target_device:
+        return source
+    properties = {"INFERENCE_PRECISION_HINT": "f32"} | source.settings.plugin_config
+    return replace(source, settings=replace(source.settings, plugin_config=properties))
+
+
 def check_voice(task: str, candidate: Candidate) -> ModelInfo:
     async def try_out(voice: Voice) -> None:
         with suppress(NotReady):  # It speaks once the program is installed, with no new check.
             await anext(voice.speak(SpeechRequest(["Hello."]), ExitStack()))
 
+    candidate = Candidate(_in_fp32(candidate.source), candidate.report, candidate.runtime_reason)
     info = check_task(
         task, candidate, lambda _: (read_config(candidate.source), ""), Voice, try_out
     )
