@@ -55,8 +55,15 @@ TUNE = JobType(
     runner="inference.jobs.tuning.job:run",
     results_page="admin:registry_model_tune",
 )
+EVALUATE = JobType(
+    kind="evaluate",
+    noun="evaluation",
+    task="vinoteca.evaluate",
+    runner="inference.jobs.evaluation.job:run",
+    results_page="admin:registry_model_evaluation",
+)
 
-JOB_TYPES = {each.kind: each for each in (CHECK, IMPORT, TUNE)}
+JOB_TYPES = {each.kind: each for each in (CHECK, IMPORT, TUNE, EVALUATE)}
 
 
 def choices() -> list[tuple[str, str]]:

@@ -5,13 +5,13 @@ from typing import Any
 _VIEWER = {
     f"registry.view_{name}"
     for name in ("model", "version", "job", "auditentry", "release", "replica", "worker")
-}
+} | {"registry.view_loggedrequest"}
 _OPERATOR = _VIEWER | {
     *("registry.add_model", "registry.change_model", "registry.call_model"),
-    *("registry.add_version", "registry.delete_version"),
+    *("registry.add_version", "registry.delete_version", "registry.view_bodies"),
 }
 _ADMINISTRATOR = _OPERATOR | {
-    "registry.delete_model",
+    *("registry.delete_model", "registry.view_webhook", "registry.change_webhook"),
     *(f"registry.{verb}_apikey" for verb in ("view", "add", "delete")),
     *(
         f"auth.{verb}_{name}"

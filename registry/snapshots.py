@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from registry import policy
 from registry.consistent_reads import consistent_read
 from registry.contract.serving import Settings
-from registry.contract.specs import FILE_KEY, Absence, Route, Snapshot, Source, Spec
+from registry.contract.specs import FILE_KEY, Absence, Route, ShadowOrder, Snapshot, Source, Spec
 from registry.models import ApiKey, ConfigFile, Model, Revision, RevokedKey, Version
 from registry.ovms.remote import is_url
 from registry.storage import store
@@ -69,7 +69,7 @@ def route(model: Model) -> Route:
     usable = {v.number for v in versions if v.stored_findings}  # Leaves out broken pipelines.
     wanted = plan.wanted & usable if model.enabled else set()
     return Route(
-        specs={v.number: _spec(model, v) for v in versions if v.number in wanted},
+        specs={v.number: spec(model, v) for v in versions if v.number in wanted},
         absent={v.number: _absence(model, v) for v in versions if v.number not in wanted},
         held=frozenset(v.number for v in versions if v.number in wanted and _awaits_job(model, v)),
         enabled=model.enabled,
@@ -79,6 +79,8 @@ def route(model: Model) -> Route:
         aliases=plan.aliases if model.enabled else {},
         aside=frozenset(wanted.difference(() if model.require_promotion else plan.chosen)),
         problem=model.file_problem,
+        capture_percent=model.capture_percent,
+        shadow=ShadowOrder(**model.shadow) if model.shadow else None,
     )
 
 
@@ -106,7 +108,7 @@ def _awaits_job(model: Model, version: Version) -> bool:
     return version.settings != model.settings and not version.error
 
 
-def _spec(model: Model, version: Version) -> Spec:
+def spec(model: Model, version: Version) -> Spec:
     settings, info = version.settings, version.info
     assert settings and info, "a ready version has passed a check"
     return Spec(
@@ -137,6 +139,10 @@ def _absence(model: Model, version: Version) -> Absence:
     if version.state == Version.State.FAILED:
         job = "import" if version.pending_import else "check"
         return Absence(f"{subject} failed its {job}: {version.error}", failed=True)
+    if version.admission == Version.Admission.PENDING:
+        return Absence(f"{subject} is still being evaluated.", pending=True)
+    if version.admission:
+        return Absence(f"{subject} is held. {version.hold_reason}")
     return Absence(
         f"{subject} is ready, but the model's version policy "
         f"({policy.describe(model.model_version_policy)}) leaves it unloaded."

@@ -83,6 +83,8 @@ class DataPlane:
         async with self.pool.borrow(record.name, record.selector, record.draw) as servable:
             record.version, context.record = servable.spec.version, record
             self.metrics.accepted(record)
+            if (route := self.pool.snapshot.routes.get(record.name)) and route.capture_percent:
+                record.reply = bytearray()
             context.count_tokens = partial(self._count_tokens, record)
             context.count_events = partial(self.metrics.events, record)
             yield servable

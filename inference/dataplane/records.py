@@ -18,6 +18,7 @@ TEXT_METHODS = UNARY, STREAM = "Unary", "Stream"
 INFERENCE_METHODS = frozenset({"ModelInfer", "ModelInferStream", "Predict", *TEXT_METHODS})
 UNVERSIONED_METHODS = frozenset({"ModelReady", "GetModelStatus"})
 
+MAX_CAPTURED_BYTES = 4 << 20  # Of a request or a reply.
 HUNG_UP = 499  # nginx's status for a request whose client left before the answer.
 
 
@@ -43,6 +44,11 @@ class RequestRecord(msgspec.Struct, gc=False):
     # Tensors may be views of the caller's memory, so an observer must copy those that it keeps.
     request: object = None  # The `InferRequest` or `ChatRequest`, once it is decoded.
     outputs: dict[str, Tensor] | None = None
+    # For the other HTTP routes. A stream's reply is gathered only where bodies are captured.
+    path: str = ""
+    fields: dict[str, object] | None = None
+    body_bytes: int = 0
+    reply: bytes | bytearray | None = None
 
     def fail(self, error: BaseException) -> None:
         """The exception itself is not kept, since its traceback would keep the model in memory."""

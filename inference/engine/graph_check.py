@@ -101,12 +101,13 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
         slot = Slot(loading.compile_model(model, source), signature)
         report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
         try:
-            slot.run([warmup.invent_inputs(signature, shapes)])
+            (outputs,) = slot.run([warmup.invent_inputs(signature, shapes)])
         except (RuntimeError, InvalidInput) as error:
             reason = reason or explain(error)
             continue
         report("Testing whether rows are independent")
-        info = ModelInfo(signature=signature, warmup_shapes=shapes)
+        nan = warmup.nan_outputs(signature, outputs)
+        info = ModelInfo(signature=signature, warmup_shapes=shapes, nan_outputs=nan)
         with suppress(RuntimeError, InvalidInput):  # If a probe fails, its feature stays off.
             info = probe(slot, info)
         info = assess(model, info)

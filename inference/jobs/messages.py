@@ -2,7 +2,8 @@
 
 import msgspec
 
-from registry.contract.specs import ModelInfo, Source
+from registry.contract.gates import Difference, Result
+from registry.contract.specs import ModelInfo, Route, Source
 from registry.importers import Package
 from registry.tuning.records import Plan, Point, TuningOptions
 
@@ -31,6 +32,15 @@ class Experiment(msgspec.Struct):
     reference: str  # The file with the baseline's answers.
 
 
+class Examination(msgspec.Struct):
+    name: str
+    own: dict[str, Route]  # What to load for the version.
+    baseline: dict[str, Route] | None
+    folder: str  # It has a file for each example, named by its index.
+    count: int
+    shows_all: bool
+
+
 class Message(msgspec.Struct):
     """A step or its progress; or, as the last message, an error or a result."""
 
@@ -41,3 +51,5 @@ class Message(msgspec.Struct):
     cache_entry: str = ""  # With `info`: the compile cache entry to share with other machines.
     package: Package | None = None
     points: tuple[Point, ...] = ()
+    result: Result | None = None
+    differences: tuple[Difference, ...] = ()

@@ -17,7 +17,7 @@ from inference.routines import repeat
 from registry import models
 from registry.job_types import JOB_TYPES, JobType
 from registry.models.processes import HEARTBEAT
-from registry.services import jobs, processes
+from registry.services import evaluations, jobs, processes, request_log, rollout_progress, webhooks
 from registry.storage import leftovers
 
 logger = logging.getLogger(__name__)
@@ -58,6 +58,9 @@ class Worker:
             repeat(beat, HEARTBEAT.total_seconds(), self._stopping, what="report to the registry"),
             repeat(self._sweep, SWEEP_SECONDS, self._stopping, what="look for lost jobs"),
             repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
+            repeat(rollout_progress.advance_all, 1, self._stopping, what="advance rollouts"),
+            repeat(webhooks.deliver_due, 1, self._stopping, what="call the webhook"),
+            repeat(request_log.expire, 60, self._stopping, what="trim the request log"),
         ]
 
     def stop(self) -> None:
@@ -80,6 +83,7 @@ class Worker:
         since, self._sweeping_since = self._sweeping_since or time.monotonic(), None
         jobs.resend_stalled(settled=time.monotonic() - since > SETTLE_SECONDS)
         self._sweeping_since = since
+        evaluations.hold_unjudged()
 
     def _run(self, job_id: int) -> None:
         try:

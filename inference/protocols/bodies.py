@@ -65,6 +65,7 @@ async def read_bytes(request: Request, limit: int) -> bytes:
     body = await request.body(limit)
     if encoding := request.headers.get(b"content-encoding"):
         body = await compression.decompress(body, encoding, limit)
+    request.size = len(body)
     return body
 
 

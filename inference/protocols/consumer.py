@@ -15,6 +15,7 @@ from channels.exceptions import StopConsumer
 from channels.utils import await_many_dispatch
 
 from inference.dataplane.context import RequestContext
+from inference.dataplane.records import MAX_CAPTURED_BYTES
 from inference.engine import quotas
 from inference.protocols import http
 from inference.protocols.http import Headers, Receive, Response, Scope, Send
@@ -89,8 +90,11 @@ class ReplyConsumer(AsyncConsumer):
                 if isinstance(reply, Stream):
                     await self._stream(reply, context)
                     last = reply.ending
-                elif len(reply.body) > http.CHUNK_BYTES:  # A smaller reply is not held for long.
-                    quotas.count(len(reply.body))
+                else:
+                    if len(reply.body) > http.CHUNK_BYTES:  # A smaller reply is not held for long.
+                        quotas.count(len(reply.body))
+                    if context.record:
+                        context.record.reply = reply.body
         except Exception as error:
             failure = self._on_error(error)
             if not isinstance(reply, Stream):
@@ -116,10 +120,13 @@ class ReplyConsumer(AsyncConsumer):
         await self._write(b"")  # daphne keeps the headers back until there is a body.
         watchdog = asyncio.create_task(self._watch(asyncio.current_task(), keep_alive))
         context.callback(watchdog.cancel)
+        kept = context.record.reply if context.record and stream.format.carries_errors else None
         async for events in stream.events:
             if events:
                 context.count_events(len(events))
-                await self._write(b"".join(map(encode, events)))
+                await self._write(data := b"".join(map(encode, events)))
+                if isinstance(kept, bytearray) and len(kept) < MAX_CAPTURED_BYTES:
+                    kept += data
 
     async def _watch(self, replying: Any, keep_alive: bytes) -> None:
         """Sends keep-alives, and cancels the reply if the client has stopped reading."""

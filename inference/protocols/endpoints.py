@@ -55,6 +55,7 @@ class Endpoint(NamedTuple):
         method = STREAM if self.streams(fields) else UNARY
         # "V3" is OpenVINO Model Server's label for these routes in the metrics.
         record = RequestRecord("V3", method, REST, name, selector, grant)
+        request.describe(record, fields)
 
         async def work(context: RequestContext) -> Response | Stream:
             async with plane.borrow(record, context) as servable:

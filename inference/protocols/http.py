@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from inference.dataplane.records import HungUp
+from inference.dataplane.records import HungUp, RequestRecord
 from inference.engine import quotas
 from inference.engine.errors import NoResult, RateLimited, ServingError, TooLarge
 
@@ -82,13 +82,18 @@ def content_length(headers: dict[bytes, bytes]) -> int:
 
 
 class Request:
-    __slots__ = ("headers", "method", "path", "receive")
+    __slots__ = ("headers", "method", "path", "receive", "size")
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self.method: str = scope["method"]
         self.path: str = scope["path"]
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.receive = receive
+        self.size = 0  # Of the body, once `bodies.read_bytes` has read it.
+
+    def describe(self, record: RequestRecord, fields: dict[str, Any]) -> None:
+        """Tells the observers what was asked. A handler may take fields out, so they are copied."""
+        record.path, record.fields, record.body_bytes = self.path, dict(fields), self.size
 
     async def body(self, limit: int) -> bytes:
         declared, counted, gathered = content_length(self.headers), quotas.UNCOUNTED_BYTES, None

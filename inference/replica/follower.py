@@ -1,6 +1,7 @@
 """Keeps a replica's pool in step with the registry, and reports back what it has loaded."""
 
 import logging
+import math
 import os
 import socket
 import threading
@@ -16,14 +17,16 @@ from inference.engine import machine, memory
 from inference.engine.lifecycle.manager import Options
 from inference.engine.lifecycle.pool import Pool
 from inference.process import cores
+from inference.quality.observer import Observer
 from inference.replica.health_reader import READ_SECONDS, HealthReader
+from inference.replica.log_writer import WRITE_SECONDS, LogWriter
 from inference.replica.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from registry.contract import devices
 from registry.contract.serving import DEFAULTS
 from registry.models import Replica, Revision
 from registry.models.processes import HEARTBEAT
-from registry.services import processes
+from registry.services import processes, webhooks
 from registry.snapshots import RouteCache, build_snapshot
 from registry.storage import copies, leftovers
 
@@ -55,11 +58,17 @@ class Follower:
         health = HealthReader(self.pool)
         self.metrics = Metrics(self.pool, health.latest)
         self._recorder = Recorder(self.pool, self.metrics)
+        self.observer = Observer(self.pool, self.metrics)
+        self._log = LogWriter(self.observer, self.metrics)
+        self._announced: dict[
+            tuple[str, int], tuple[int, float]
+        ] = {}  # A count of faults, and when.
         # Separate threads, so that a report waiting for a write lock cannot delay a revocation.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
             repeat(self._report, POLL_SECONDS, self._stopping, what="report to the registry"),
             repeat(self._recorder.sample, SAMPLE_SECONDS, self._stopping, what="record traffic"),
+            repeat(self._log.write, WRITE_SECONDS, self._stopping, what="log requests"),
             repeat(leftovers.sweep, leftovers.SWEEP_SECONDS, self._stopping, what="tidy the disk"),
             repeat(health.read_registry, READ_SECONDS, self._stopping, what="count jobs"),
             repeat(health.read_disks, READ_SECONDS, self._stopping, what="measure the disk"),
@@ -74,6 +83,7 @@ class Follower:
         with suppress(Error):  # If this fails, the heartbeat expires by itself.
             processes.leave(Replica, self._name)
             self._recorder.sample(last=True)
+            self._log.write()
         self.pool.close()
 
     def _follow(self) -> None:
@@ -98,6 +108,16 @@ class Follower:
             memory_budget=self.pool.options.memory_budget,
         )
         self._reported, self._reported_at = state, now
+        self._announce_faults(now)
+
+    def _announce_faults(self, now: float) -> None:
+        """A version that keeps crashing is announced once a minute."""
+        for (name, version), faults in self.pool.faults.items():
+            count, at = self._announced.get((name, version), (0, -math.inf))
+            if faults.total > count and now - at > 60:
+                text = f"{name} version {version} has crashed on {self._name}. {faults.last}"
+                webhooks.announce("version.crashed", name, version, text, reason=faults.last)
+                self._announced[name, version] = faults.total, now
 
 
 def _log_machine() -> None:

@@ -46,8 +46,9 @@ class Recorder:
                 at=at,
                 name=name,
                 version=version,
-                requests=new.total() - new["tokens"] - new["hang_ups"],
+                requests=new.total() - new["tokens"] - new["hang_ups"] - new["faults"],
                 errors=max(0, new["failures"] - new["hang_ups"]),
+                faults=new["faults"],
                 tokens=new["tokens"],
                 queue=queues[name, version],
                 latencies={index: count for index, count in new.items() if isinstance(index, int)},
@@ -68,7 +69,7 @@ class Recorder:
             if method not in INFERENCE_METHODS:
                 continue
             total: Counter[Any] = Counter(failures=counts.failures, tokens=counts.generated_tokens)
-            total["hang_ups"] = counts.hang_ups
+            total["hang_ups"], total["faults"] = counts.hang_ups, counts.faults
             total.update({index: count for index, count in enumerate(counts.successes) if count})
             versions[name, version].update(total)
             versions[EVERY_MODEL, 0].update(total)

@@ -177,6 +177,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "VersionState": "registry.models.Version.State",
         "JobState": "registry.models.Job.State",
+        "RolloutState": "registry.models.Rollout.State",
     },
 }
 

@@ -2,5 +2,16 @@
 
 from registry.admin import history, jobs, keys, machines, people
 from registry.admin.model_pages import models, versions
+from registry.admin.quality import request_log, webhook
 
-__all__ = ["history", "jobs", "keys", "machines", "models", "people", "versions"]
+__all__ = [
+    "history",
+    "jobs",
+    "keys",
+    "machines",
+    "models",
+    "people",
+    "request_log",
+    "versions",
+    "webhook",
+]

@@ -13,11 +13,12 @@ from django.utils import timezone
 
 from registry.admin.model_pages import sections, trials
 from registry.contract import devices, kinds, releases
-from registry.models import ConfigFile, Job, Model, Replica, Tuning, Version, Worker
+from registry.models import ConfigFile, Evaluation, Job, Model, Replica, Tuning, Version, Worker
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
 from registry.reports import callers, comparison, traffic
 from registry.reports.python_snippets import python_program
+from registry.reports.rollouts import stages
 from registry.reports.snippets import curl_line
 from registry.reports.status import Fleet, ModelStatus, open_jobs
 
@@ -114,6 +115,7 @@ class ModelBoard(Board):
                 drawing=self._drawing(),
                 callers=callers.of(model.name),
                 tuned=Tuning.objects.filter(job__version__model=model).exists(),
+                rollout=model.rollouts.filter(state="running").first(),
                 gpu_note=self._gpu_note(),
             ),
             "releases": self._render("releases", model=model, plan=actual.plan, history=history),
@@ -211,6 +213,43 @@ class TuningBoard(Board):
         return {"tuning": self._render("tuning", **trials.present(tuning))}
 
 
+class EvaluationsBoard(Board):
+    def html(self) -> dict[str, str]:
+        model = Model.objects.get(pk=self.pk)
+        rows = Evaluation.objects.filter(job__version__model=model, replayed=None)
+        latest = rows.select_related("job__version").defer("stored_differences", "job__log")[:30]
+        return {"evaluations": self._render("evaluations", evaluations=latest)}
+
+
+class EvaluationBoard(Board):
+    def html(self) -> dict[str, str]:
+        rows = Evaluation.objects.select_related("job__version__model").defer("replayed")
+        evaluation = rows.get(pk=self.pk)
+        version = evaluation.job.version
+        context = {"job": evaluation.job, "version": version, "live": version.model.plan().live}
+        context["is_replay"] = rows.filter(pk=self.pk, replayed__isnull=False).exists()
+        html = self._render(
+            "evaluation", evaluation=evaluation, result=evaluation.result, **context
+        )
+        return {"evaluation": html}
+
+
+class RolloutsBoard(Board):
+    def html(self) -> dict[str, str]:
+        model = Model.objects.get(pk=self.pk)
+        rollout, *earlier = list(model.rollouts.select_related("shadow")[:20]) or [None]
+        shadow = model.shadows.first()
+        html = self._render(
+            "rollouts",
+            rollout=rollout,
+            stages=rollout and stages(rollout),
+            earlier=earlier,
+            shadow=None if rollout and rollout.shadow == shadow else shadow,
+            has_worker=Worker.objects.live().exists(),
+        )
+        return {"rollouts": html}
+
+
 class MachinesBoard(Board):
     permission = "registry.view_replica"
     poll_seconds = 3  # The heartbeat interval.
@@ -247,4 +286,7 @@ BOARDS: dict[str, type[Board]] = {
     "job": JobBoard,
     "tuning": TuningBoard,
     "machines": MachinesBoard,
+    "evaluations": EvaluationsBoard,
+    "evaluation": EvaluationBoard,
+    "rollouts": RolloutsBoard,
 }

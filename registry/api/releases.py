@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from registry.api import deletions
 from registry.api.access import actor
+from registry.api.evaluations import FiguresSerializer
 from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
 from registry.api.views import ModelView, find_model, validated
 from registry.contract import scopes
@@ -25,6 +26,13 @@ _CHANGE = (scopes.CAN_MANAGE, "registry.change_model")
 class AliasSerializer(RefusesUnknown):
     alias = serializers.CharField(read_only=True)
     versions = serializers.JSONField(help_text='Each version\'s weight, as in {"1": 90, "2": 10}.')
+    reason = serializers.CharField(
+        write_only=True,
+        default="",
+        allow_blank=True,
+        max_length=1000,
+        help_text="For the history. It is needed to give traffic to a version that is held.",
+    )
 
 
 class ReleaseSerializer(serializers.ModelSerializer):
@@ -36,6 +44,7 @@ class ReleaseSerializer(serializers.ModelSerializer):
 class SideSerializer(serializers.Serializer):
     version = VersionSerializer()
     traffic = TrafficSerializer(help_text="Over the last hour.")
+    evaluation = FiguresSerializer(allow_null=True, help_text="Its latest.")
 
 
 class ComparisonSerializer(serializers.Serializer):
@@ -63,9 +72,9 @@ class AliasDetail(ModelView):
         return _alias(self.get_object(), alias)
 
     def put(self, request: Request, name: str, alias: str) -> Response:
-        versions = validated(AliasSerializer, request)["versions"]
+        given = validated(AliasSerializer, request)
         model = self.get_object()
-        return _alias(releases.set_alias(model, alias, versions, by=actor(request)), alias)
+        return _alias(releases.set_alias(model, alias, by=actor(request), **given), alias)
 
     @deletions.takes_if_unused
     def delete(self, request: Request, name: str, alias: str) -> Response:

@@ -67,7 +67,7 @@ class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
         source="actual.status",
         read_only=True,
         help_text="serving, standby, reloading, loading, checking, importing, failed, disabled, "
-        "no server or no versions.",
+        "held, no server or no versions.",
     )
     serving = serializers.ListField(
         source="actual.serving",
@@ -179,8 +179,8 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
     version = serializers.IntegerField(source="number")
     status = serializers.CharField(
         default="",
-        help_text="serving, standby, reloading, loading, checking, importing, failed, unloaded or "
-        "no server.",
+        help_text="serving, standby, reloading, loading, checking, importing, failed, held, "
+        "unloaded or no server.",
     )
     serving = serializers.BooleanField(default=False)
     detail = serializers.CharField(

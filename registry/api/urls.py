@@ -3,7 +3,17 @@ from django.urls import path, re_path, register_converter
 from django.urls.converters import StringConverter
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-from registry.api import activity, machines, people, releases, tunings, views
+from registry.api import (
+    activity,
+    evaluations,
+    machines,
+    people,
+    releases,
+    request_log,
+    rollouts,
+    tunings,
+    views,
+)
 from registry.api.errors import no_such_route
 from registry.api.examples import GeneratorWithExamples
 from registry.contract.names import PATTERN
@@ -44,6 +54,22 @@ urlpatterns = [
     path("tunings/<int:id>/", tunings.TuningDetail.as_view()),
     path("tunings/<int:id>/apply/", tunings.Apply.as_view()),
     path("tunings/<int:id>/stop/", tunings.Stop.as_view()),
+    path("test-sets/", evaluations.TestSetList.as_view()),
+    path("test-sets/<int:pk>/", evaluations.TestSetDetail.as_view()),
+    path("evaluations/", evaluations.EvaluationList.as_view()),
+    path("evaluations/<int:id>/", evaluations.EvaluationDetail.as_view()),
+    path("evaluations/<int:id>/stop/", evaluations.StopEvaluation.as_view()),
+    path("requests/", request_log.RequestList.as_view()),
+    path("requests/<int:pk>/", request_log.RequestDetail.as_view()),
+    path("requests/<int:pk>/replay/", request_log.Replay.as_view()),
+    path("requests/<int:pk>/keep/", request_log.AddExample.as_view()),
+    path("shadows/", rollouts.ShadowList.as_view()),
+    path("shadows/<int:pk>/", rollouts.ShadowDetail.as_view()),
+    path("shadows/<int:pk>/stop/", rollouts.StopShadow.as_view()),
+    path("rollouts/", rollouts.RolloutList.as_view()),
+    path("rollouts/<int:pk>/", rollouts.RolloutDetail.as_view()),
+    path("rollouts/<int:pk>/stop/", rollouts.StopRollout.as_view()),
+    path("webhook/", rollouts.WebhookDetail.as_view()),
     path("jobs/", activity.JobList.as_view()),
     path("jobs/<int:pk>/", activity.JobDetail.as_view()),
     path("jobs/<int:pk>/retry/", activity.Retry.as_view()),

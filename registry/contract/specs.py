@@ -118,6 +118,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     # For each input, the outputs that are undefined if that input is empty and they are not.
     stale_when_empty: tuple[tuple[int, ...], ...] = ()
     safety: Safety | None = None  # Older checks stored none, so a replica works it out.
+    nan_outputs: tuple[str, ...] = ()  # Those that were wholly NaN at the warm-up.
     warning: str = ""
     kind: str = TENSOR
     task: str = ""  # What a tensor model can also do, by Hugging Face's name for it.
@@ -208,6 +209,12 @@ class Absence(msgspec.Struct, frozen=True):
     pipeline: bool = False
 
 
+class ShadowOrder(msgspec.Struct, frozen=True):
+    id: int
+    version: int
+    percent: float
+
+
 class Route(msgspec.Struct, frozen=True):
     specs: dict[int, Spec]
     absent: dict[int, Absence] = {}
@@ -220,6 +227,8 @@ class Route(msgspec.Struct, frozen=True):
     aliases: dict[str, Weights] = {}
     aside: frozenset[int] = frozenset()  # Versions that answer only to their number or an alias.
     problem: str = ""  # What is wrong with the model's entry in the config file.
+    capture_percent: float = 0.0
+    shadow: ShadowOrder | None = None
 
     @property
     def default(self) -> Weights:

@@ -1,8 +1,9 @@
-from django.core.validators import MaxValueValidator
+import msgspec
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from registry import policy
-from registry.contract import names, serving
+from registry.contract import gates, names, serving
 from registry.contract.declarations import Section, Setting
 from registry.contract.releases import Plan, plan
 from registry.contract.serving import Settings
@@ -57,6 +58,27 @@ class Model(models.Model):
         ),
         _RELEASING,
     )
+    gate = declared(
+        models.JSONField(
+            null=True,
+            blank=True,
+            help_text="A test set, and the limits that each new version must keep on it before it "
+            'takes traffic, as in {"test_set": "golden", "min_accuracy": 0.9}.',
+        ),
+        Setting(Section.RELEASING),
+    )
+    capture_percent = declared(
+        models.FloatField(
+            "capture (%)",
+            default=0,
+            db_default=0,
+            validators=[MinValueValidator(0), MaxValueValidator(100)],
+            help_text="The share of requests whose bodies the request log keeps, for a day.",
+        ),
+        _GENERAL,
+    )
+    # The running shadow's id, version and percent. They are here so that snapshots see them.
+    shadow = models.JSONField(null=True, editable=False)
     aliases = models.JSONField(default=dict, editable=False)
     past_defaults = models.JSONField(default=list, editable=False)  # Oldest first.
     been_live = models.JSONField(default=list, editable=False)  # Versions that have been live.
@@ -116,6 +138,10 @@ class Model(models.Model):
         return Settings(**{field: getattr(self, field) for field in serving.FIELDS})
 
     @property
+    def parsed_gate(self) -> gates.Gate | None:
+        return gates.parse(self.gate)
+
+    @property
     def from_file(self) -> bool:
         return bool(self.file_fields)
 
@@ -125,15 +151,15 @@ class Model(models.Model):
         return any(version.stored_blueprint for version in present)
 
     def ready_numbers(self) -> list[int]:
-        """Makes no query if the versions have been prefetched."""
-        return [version.number for version in self.versions.all() if version.state == "ready"]
+        """Those that may take traffic. Makes no query if the versions have been prefetched."""
+        return [version.number for version in self.versions.all() if version.admitted]
 
     def broken_numbers(self) -> list[int]:
         return [version.number for version in self.versions.all() if version.broken]
 
     def plan(self) -> Plan:
         versions = self.versions.all()  # One query, where they are not prefetched.
-        ready = [version.number for version in versions if version.state == "ready"]
+        ready = [version.number for version in versions if version.admitted]
         return plan(
             ready=ready,
             chosen=policy.choose(self.model_version_policy, ready),
@@ -142,7 +168,7 @@ class Model(models.Model):
             been_live=self.been_live,
             require_promotion=self.require_promotion,
             keep_previous=self.keep_previous,
-            pinned=self.pinned,
+            pinned=[*self.pinned, self.shadow["version"]] if self.shadow else self.pinned,
             broken=[version.number for version in versions if version.broken],
         )
 
@@ -167,6 +193,9 @@ class Model(models.Model):
         except ValueError as error:
             raise BadSetting("model_version_policy", str(error)) from None
 
+        self._validate_gate()
+        if not 0 <= self.capture_percent <= 100:
+            raise BadSetting("capture_percent", "Give a number from 0 to 100.")
         if self.stateful and self.load_on_demand:
             raise BadSetting(
                 "load_on_demand",
@@ -182,13 +211,34 @@ class Model(models.Model):
         stored = Model.objects.filter(pk=self.pk).values_list("model_version_policy", flat=True)
         if self.from_file or all(old == self.model_version_policy for old in stored):
             return
-        ready = list(self.versions.ready().values_list("number", flat=True))
+        ready = list(self.versions.ready().filter(admission="").values_list("number", flat=True))
         if ready and not policy.choose(self.model_version_policy, ready):
             raise BadSetting(
                 "model_version_policy",
                 "This policy would leave nothing to serve. Ready versions: "
                 f"{', '.join(map(str, sorted(ready)))}.",
             )
+
+    def _validate_gate(self) -> None:
+        try:
+            gate = self.parsed_gate
+        except ValueError as error:
+            raise BadSetting("gate", str(error)) from None
+        self.gate = msgspec.to_builtins(gate)
+        if gate and self.stateful:
+            raise BadSetting("gate", "A stateful model's answers cannot be evaluated one by one.")
+        # A new model cannot have a test set yet.
+        stored = Model.objects.filter(pk=self.pk).values_list("gate", flat=True)
+        if not gate or all(old == self.gate for old in stored):
+            return
+        if self.from_file:
+            raise BadSetting("gate", "The config file decides which of its versions serve.")
+        labelled = dict(self.test_sets.values_list("name", "labelled"))
+        if gate.test_set not in labelled:
+            known = ", ".join(labelled) or "none"
+            raise BadSetting("gate", f"There is no test set '{gate.test_set}'. There is: {known}.")
+        if gate.needs_labels and not labelled[gate.test_set]:
+            raise BadSetting("gate", f"'{gate.test_set}' has no labels. Give only min_agreement.")
 
 
 add_serving_columns(Model)

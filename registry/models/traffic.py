@@ -13,6 +13,7 @@ class Traffic(models.Model):
     version = models.PositiveBigIntegerField()  # 0 for requests that reached no version.
     requests = models.PositiveIntegerField()
     errors = models.PositiveIntegerField()
+    faults = models.PositiveIntegerField(default=0, db_default=0)  # Errors that are not 4xx.
     tokens = models.PositiveIntegerField()
     queue = models.PositiveIntegerField()  # The most requests that were seen waiting.
     # The successful requests in each non-empty bucket of `registry.contract.latency`.

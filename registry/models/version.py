@@ -28,6 +28,12 @@ class Version(models.Model):
         FAILED = "failed"
         REMOVED = "removed"  # Its folder has gone from the config file's repository.
 
+    class Admission(models.TextChoices):
+        """Why a ready version takes no traffic."""
+
+        PENDING = "pending"  # It is being evaluated.
+        HELD = "held"
+
     model = models.ForeignKey("Model", models.CASCADE, related_name="versions")
     number = models.PositiveBigIntegerField()
     created_at = models.DateTimeField("uploaded", auto_now_add=True)
@@ -60,6 +66,10 @@ class Version(models.Model):
     good_settings = models.JSONField(null=True)
     stored_findings = models.JSONField(null=True)
     passed_job = models.BigIntegerField(default=0)
+    admission = models.CharField(
+        max_length=10, choices=Admission, blank=True, db_default="", default=""
+    )
+    hold_reason = models.TextField(blank=True, db_default="", default="")
 
     objects = VersionQuerySet.as_manager()
 
@@ -69,6 +79,10 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model.name} version {self.number}"
+
+    @property
+    def admitted(self) -> bool:
+        return self.state == self.State.READY and not self.admission
 
     @property
     def broken(self) -> bool:

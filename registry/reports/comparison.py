@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from registry.contract import compatibility
 from registry.errors import Rejected
-from registry.models import Model, Version
+from registry.models import Evaluation, Model, Version
 from registry.reports import traffic
 
 
@@ -40,9 +40,17 @@ def compare(model: Model, numbers: list[str]) -> dict[str, Any]:
     first, second = (versions[number] for number in numbers)
     seen = traffic.by_version(model.name)
     return {
-        "sides": [{"version": each, "traffic": seen[each.number]} for each in (first, second)],
+        "sides": [
+            {"version": each, "traffic": seen[each.number], "evaluation": _latest_evaluation(each)}
+            for each in (first, second)
+        ],
         "breaks": _breaks(first, second),
     }
+
+
+def _latest_evaluation(version: Version) -> Evaluation | None:
+    ended = Evaluation.objects.filter(job__version=version, stored_result__isnull=False)
+    return ended.exclude(test_set="").defer("stored_differences").first()
 
 
 def _breaks(old: Version, new: Version) -> list[str]:

@@ -20,7 +20,7 @@ from registry.reports import callers
 SERVING, RELOADING, LOADING, CHECKING = "serving", "reloading", "loading", "checking"
 IMPORTING, STANDBY, FAILED, UNLOADED = "importing", "standby", "failed", "unloaded"
 DISABLED, NO_SERVER, EMPTY = "disabled", "no server", "no versions"
-NOT_PROMOTED = "not promoted"
+NOT_PROMOTED, HELD = "not promoted", "held"
 
 
 @dataclass(frozen=True)
@@ -242,6 +242,10 @@ class Fleet:
             return status(CHECKING, self._why_waiting(self._busy.get(version.pk)))
         if version.state == Version.State.FAILED:
             return status(FAILED, f"Version {version.number} failed: {version.error}", True)
+        if version.admission == Version.Admission.PENDING:
+            return status(CHECKING, "" if self._has_worker else self._why_waiting(None))
+        if version.admission:
+            return status(HELD, f"Version {version.number} is held. {version.hold_reason}", True)
         if absence := route.absent.get(version.number):
             unserved = FAILED if absence.failed else UNLOADED
             return status(SERVING if serving else unserved, absence.reason, absence.failed)

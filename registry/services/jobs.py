@@ -16,7 +16,7 @@ from registry.errors import Rejected
 from registry.job_types import JOB_TYPES
 from registry.models import Job, Version
 from registry.models.version import FILE_COLUMNS
-from registry.services import dispatch
+from registry.services import dispatch, gates
 from registry.services.changes import change, note_live, record
 from registry.services.queueing import fail_if_unrunnable, fail_version, queue_check
 
@@ -93,15 +93,18 @@ def succeed(job: Job, *, settings: Settings, info: ModelInfo) -> None:
         if finish(job, Job.State.SUCCEEDED):
             columns = {c: getattr(job.version, c) for c in FILE_COLUMNS if job.version.found}
             version = Version.objects.filter(pk=job.version_id, passed_job__lt=job.pk)
-            version.exclude(state=Version.State.REMOVED).filter(
-                stored_blueprint__isnull=True
-            ).update(
+            version = version.exclude(state=Version.State.REMOVED)
+            version = version.filter(stored_blueprint__isnull=True)
+            is_new_upload = version.filter(good_settings__isnull=True, found__isnull=True).exists()
+            version.update(
                 **columns,
                 state=Version.State.READY,
                 good_settings=msgspec.to_builtins(settings),
                 stored_findings=msgspec.to_builtins(info),
                 passed_job=job.pk,
             )
+            if is_new_upload:
+                gates.intercept(job.version_id, by=job.created_by)
             note_live(job.version.model_id, job.created_by)
 
 

@@ -3,31 +3,35 @@
 from registry.contract import releases
 from registry.contract.releases import DEFAULT, Weights
 from registry.errors import BadSetting, Rejected
-from registry.models import Model
+from registry.models import Model, Rollout
+from registry.services import gates
 from registry.services.changes import change, note_live, record
 from registry.services.models import current
 from registry.services.queueing import check_wanted
+from registry.services.rollout_endings import end_rollout, end_shadow
 
 _MAX_PAST = 100
 
 
-def set_alias(model: Model, alias: str, versions: object, *, by: str) -> Model:
-    """Setting `default` is a promotion. Replicas switch once they have loaded the versions."""
+def set_alias(model: Model, alias: str, versions: object, *, by: str, reason: str = "") -> Model:
+    """Setting `default` is a promotion. Replicas switch once they have loaded the versions. With a
+    `reason`, a version that is held may be among them."""
     try:
         releases.check_name(alias)
     except ValueError as error:
         raise BadSetting("alias", str(error)) from None
     with change():
         model = current(model)
-        weights = _ready_weights(model, versions)
+        weights = _ready_weights(model, versions, reason.strip(), by)
         _check_new_alias(model, alias)
         before = model.aliases.get(alias)
+        _take_over(model, alias, by)
         if before != releases.write(weights):
             # Remember a default that an upload made live too, if this promotes a newer version.
             live = model.plan().live
             if alias == DEFAULT and live and (before or max(live) < max(weights)):
                 model.past_defaults = [*model.past_defaults, releases.write(live)][-_MAX_PAST:]
-            _save(model, alias, weights, by, "promoted" if alias == DEFAULT else "set alias")
+            move_alias(model, alias, weights, by, "promoted" if alias == DEFAULT else "set alias")
     return model
 
 
@@ -44,7 +48,8 @@ def delete_alias(model: Model, alias: str, *, by: str) -> Model:
                 )
             # Uploads go live by themselves again, so these go out of date.
             model.past_defaults = []
-        _save(model, alias, {}, by, "deleted alias")
+        _take_over(model, alias, by)
+        move_alias(model, alias, {}, by, "deleted alias")
     return model
 
 
@@ -64,15 +69,22 @@ def roll_back(model: Model, *, by: str, expected: Weights | None = None) -> Mode
             live = releases.describe(plan.live)
             raise Rejected(f"Nothing was rolled back: {live} is live by now.")
         model.past_defaults = chosen.older
-        _save(model, DEFAULT, chosen.to, by, "rolled back")
+        _take_over(model, DEFAULT, by)
+        move_alias(model, DEFAULT, chosen.to, by, "rolled back")
     return model
 
 
-def _ready_weights(model: Model, versions: object) -> Weights:
+def _ready_weights(model: Model, versions: object, reason: str, by: str) -> Weights:
     try:
         weights = releases.parse(versions)
     except ValueError as error:
         raise BadSetting("versions", str(error)) from None
+    for version in model.versions.filter(number__in=weights).exclude(admission=""):
+        if not reason:
+            why = version.hold_reason or "Its evaluation has not ended."
+            message = f"Version {version.number} is held. {why} Give a reason to release it anyway."
+            raise BadSetting("reason", message)
+        gates.overrule(version, reason, by=by)
     ready = model.ready_numbers()
     if missing := weights.keys() - set(ready):
         listed = ", ".join(map(str, sorted(ready))) or "none"
@@ -102,11 +114,19 @@ def _check_new_alias(model: Model, alias: str) -> None:
         raise BadSetting("alias", f"A model has at most {releases.MAX_ALIASES} aliases.")
 
 
-def _save(model: Model, alias: str, weights: Weights, by: str, action: str) -> None:
+def _take_over(model: Model, alias: str, by: str) -> None:
+    if alias == DEFAULT:
+        end_rollout(model, Rollout.State.STOPPED, f"{by} changed what is live.", by=by)
+
+
+def move_alias(model: Model, alias: str, weights: Weights, by: str, action: str) -> None:
+    """Call it inside a change."""
     before = model.aliases.pop(alias, None)
     if weights:
         model.aliases[alias] = releases.write(weights)
     model.validate()
+    if alias == DEFAULT and model.shadow and model.shadow["version"] in weights:
+        end_shadow(model)
     model.save(update_fields=["aliases", "past_defaults"])
     check_wanted(model, by=by)
     moved, live = {"before": before, "after": model.aliases.get(alias)}, note_live(model.pk, by)

@@ -13,12 +13,13 @@ from registry.contract.specs import PendingImport
 from registry.errors import Breakage, Rejected, WouldBreak
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
-from registry.models import Job, Model, Version
+from registry.models import Job, Model, Rollout, Version
 from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
 from registry.services.models import create_model, current, next_number, refuse_if_from_file
 from registry.services.queueing import check_wanted, queue_check
+from registry.services.rollout_endings import end_rollout, end_shadow
 from registry.storage import leftovers, store
 
 
@@ -113,6 +114,9 @@ def delete_version(version: Version, *, by: str) -> None:
             refuse_if_from_file(model, "lose a version here. Remove the version's folder")
         if references := list(_references(model, version.number)):
             raise WouldBreak(references)
+        if model.shadow and model.shadow["version"] == version.number:
+            end_rollout(model, Rollout.State.STOPPED, f"{by} deleted the version.", by=by)
+            end_shadow(model)
         Version.objects.filter(pk=version.pk).delete()
         leftovers.discard_on_commit(version.folder)
         check_wanted(model, by=by)
@@ -133,6 +137,9 @@ def _references(model: Model, number: int) -> Iterator[Breakage]:
                 "first."
             )
             yield Breakage(model.name, alias, text, stops=True)
+    if (rollout := model.rollouts.filter(state="running").first()) and number in rollout.previous:
+        text = f"{rollout} may roll back to version {number}. Wait for it, or stop it."
+        yield Breakage(model.name, DEFAULT, text, stops=True)
     others = [each for each in model.ready_numbers() if each != number]
     if others and not policy.choose(model.model_version_policy, others):
         text = (

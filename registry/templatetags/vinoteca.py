@@ -21,6 +21,12 @@ def figure(value: float | None) -> str:
 
 
 @register.filter
+def percent(share: object) -> str:
+    """A missing value reaches a filter as None or as an empty text."""
+    return f"{share:.1%}".replace(".0%", "%") if isinstance(share, int | float) else "-"
+
+
+@register.filter
 def moment(unix_time: int) -> datetime:
     return datetime.fromtimestamp(unix_time, UTC)
 

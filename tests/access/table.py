@@ -159,7 +159,12 @@ GRPC = _table(
     ),
 )
 
-WEBSOCKETS = _table((VIEWERS, "dashboard \n model \n job \n tuning \n machines"))
+WEBSOCKETS = _table(
+    (
+        VIEWERS,
+        "dashboard \n model \n job \n tuning \n machines \n evaluations \n evaluation \n rollouts",
+    )
+)
 
 API = _table(
     (LOGINS, "GET /api/"),
@@ -176,13 +181,30 @@ API = _table(
         GET /api/models/{name}/traffic/
         GET /api/jobs/{pk}/
         GET /api/tunings/{pk}/
+        GET /api/test-sets/{pk}/
+        GET /api/evaluations/{pk}/
+        GET /api/requests/{pk}/
+        GET /api/shadows/{pk}/
+        GET /api/rollouts/{pk}/
         GET /api/traffic/
         GET /api/history/
         GET /api/workers/
         GET /api/replicas/
         """,
     ),
-    (BROWSE | VIEWERS | ITS_OWN, "GET /api/models/ \n GET /api/jobs/ \n GET /api/tunings/"),
+    (
+        BROWSE | VIEWERS | ITS_OWN,
+        """
+        GET /api/models/
+        GET /api/jobs/
+        GET /api/tunings/
+        GET /api/test-sets/
+        GET /api/evaluations/
+        GET /api/requests/
+        GET /api/shadows/
+        GET /api/rollouts/
+        """,
+    ),
     (
         PUBLISH | OPERATORS,
         """
@@ -205,6 +227,16 @@ API = _table(
         POST /api/tunings/
         POST /api/tunings/{pk}/apply/
         POST /api/tunings/{pk}/stop/
+        POST /api/test-sets/
+        DELETE /api/test-sets/{pk}/
+        POST /api/evaluations/
+        POST /api/evaluations/{pk}/stop/
+        POST /api/requests/{pk}/replay/
+        POST /api/requests/{pk}/keep/
+        POST /api/shadows/
+        POST /api/shadows/{pk}/stop/
+        POST /api/rollouts/
+        POST /api/rollouts/{pk}/stop/
         """,
     ),
     (MANAGE | ADMINISTRATORS, "DELETE /api/models/{name}/"),
@@ -212,6 +244,7 @@ API = _table(
     (
         ADMINISTRATORS,
         """
+        GET PUT /api/webhook/
         GET POST /api/keys/
         GET DELETE /api/keys/{pk}/
         GET POST /api/users/
@@ -252,6 +285,7 @@ ADMIN = _table(
     *_pages("registry/model", view=VIEWERS, add=OPERATORS, change=OPERATORS, delete=ADMINISTRATORS),
     *_pages("registry/version", view=VIEWERS, delete=OPERATORS),
     *_pages("registry/job", view=VIEWERS, change=VIEWERS),  # That page takes no form.
+    *_pages("registry/loggedrequest", view=VIEWERS, change=VIEWERS),  # It ignores a viewer's form.
     *_pages("registry/release", view=VIEWERS),
     *_pages("registry/auditentry", view=VIEWERS),
     *_pages("registry/apikey", **_ALL_OF_IT | {"change": set()}),
@@ -264,6 +298,9 @@ ADMIN = _table(
         GET POST /admin/registry/replica/
         GET POST /admin/registry/model/{pk}/compare/
         GET /admin/registry/model/{pk}/tune/
+        GET /admin/registry/model/{pk}/quality/
+        GET /admin/registry/model/{pk}/evaluation/
+        GET /admin/registry/model/{pk}/rollouts/
         """,
     ),
     (
@@ -277,15 +314,21 @@ ADMIN = _table(
         POST /admin/registry/model/{pk}/unload-first/
         POST /admin/registry/model/{pk}/rollback/
         POST /admin/registry/model/{pk}/tune/
+        POST /admin/registry/model/{pk}/quality/
+        POST /admin/registry/model/{pk}/rollouts/
         POST /admin/registry/job/{pk}/retry/
         POST /admin/registry/job/{pk}/stop/
         """,
     ),
-    (ADMINISTRATORS, "GET POST /admin/auth/user/{pk}/password/"),
+    (
+        ADMINISTRATORS,
+        "GET POST /admin/auth/user/{pk}/password/ \n GET POST /admin/registry/webhook/",
+    ),
     (
         set(),
         """
         GET /admin/logout/
+        POST /admin/registry/model/{pk}/evaluation/
         POST /admin/password_change/done/
         POST /admin/jsi18n/
         GET POST /admin/autocomplete/

@@ -8,11 +8,13 @@ from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.test import Client
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.urls import URLResolver, get_resolver, resolve
 
 from registry.contract import tokens
 from registry.importers import Incoming
-from registry.models import AuditEntry, Release
+from registry.models import AuditEntry, LoggedRequest, Release
+from registry.services import gates, request_log
 from registry.services.keys import create_key
 from registry.services.releases import set_alias
 from registry.services.tunings import start_tuning
@@ -28,6 +30,9 @@ _BODIES = {
     "/api/models/": {"name": "new"},
     "/api/pulls/": {"source": "no id", "name": "m"},
     "/api/tunings/": {"model": "m"},
+    "/api/evaluations/": {"model": "m", "version": 1, "test_set": "a"},
+    "/api/shadows/": {"model": "m", "version": 1},
+    "/api/rollouts/": {"model": "m", "version": 1},
 }
 
 
@@ -60,7 +65,16 @@ def ids(db, tmp_path):
     for alias in ("default", "a"):
         model = set_alias(version.model, alias, {"1": 100}, by="test")
     key, user = create_key(name="k", scopes=["read"], by="test")[0], User.objects.create_user("u")
+    shadow = model.shadows.create(version=1, percent=1)
+    options = {"stored_options": {}, "stored_previous": {}, "stored_steps": [{"percent": 0}]}
+    rollout = model.rollouts.create(
+        version=1, shadow=shadow, step_started_at=shadow.created_at, last_traffic=0, **options
+    )
+    request_log.store([request_log.Entry(b"id", 0, "m", 1, None, "", 200, 0, "")])
     rows = {
+        **{"shadows": shadow, "rollouts": rollout, "sets": model.test_sets.create(name="a")},
+        **dict.fromkeys(("requests", "loggedrequest"), LoggedRequest.objects.get()),
+        "evaluations": gates.queue_evaluation(version, by="test"),
         **{"model": model, "version": version, "job": job, "jobs": job, "r": model},
         **{"apikey": key, "keys": key, "user": user, "users": user},
         "group": Group.objects.create(name="g"),
@@ -92,10 +106,13 @@ def callers(db):
 
 
 def lets_in(client, method, path, headers):
-    body = json.dumps(_BODIES.get(path, {}))
+    body, kind = json.dumps(_BODIES.get(path, {})), "application/json"
+    if path == "/api/test-sets/":
+        body = encode_multipart(BOUNDARY, {"model": "m", "name": "a", "captured": 1})
+        kind = MULTIPART_CONTENT
     with transaction.atomic():
         reply = client.generic(
-            method, f"{path}?name=m", body, "application/json", headers={"Cookie": ""} | headers
+            method, f"{path}?name=m", body, kind, headers={"Cookie": ""} | headers
         )
         transaction.set_rollback(True)  # So that every caller finds the same rows.
     assert reply.status_code < 500

@@ -34,6 +34,9 @@ class Metrics:
         self.texts: defaultdict[Call, TextCounts] = defaultdict(TextCounts)
         self.open_texts: Counter[str] = Counter()
         self.keys: defaultdict[int, KeyUse] = defaultdict(KeyUse)
+        self.unlogged = self.uncaptured = (
+            0  # The request log's entries and bodies that were dropped.
+        )
 
     def admitted(self, grant: Grant | None) -> None:
         if grant:
@@ -69,6 +72,7 @@ class Metrics:
         elif record.name in self._pool.snapshot.routes:  # Otherwise any client could invent series.
             self.calls[call].failures += 1
             self.calls[call].hang_ups += record.status == HUNG_UP
+            self.calls[call].faults += record.status >= 500
         if record.method in TEXT_METHODS:
             self._text_finished(record, call)
 
@@ -101,6 +105,7 @@ class Metrics:
             texts=list(self.texts.copy().items()),
             meters=[(*key, meter) for key, meter in self._pool.meters.items()],
             faults=[(*key, faults) for key, faults in self._pool.faults.items()],
+            dropped={"entry": self.unlogged, "body": self.uncaptured},
             live=True,
             loaded=[servable_metrics(each, self.interfaces) for each in servables],
             open_texts=dict(self.open_texts),

@@ -15,6 +15,7 @@ class CallCounts(msgspec.Struct):
     microseconds: float = 0.0
     failures: int = 0
     hang_ups: int = 0  # Disconnects. They are included in `failures`.
+    faults: int = 0  # The failures that were not the caller's.
     prompt_tokens: int = 0
     generated_tokens: int = 0
 
@@ -70,6 +71,7 @@ class ReplicaMetrics(msgspec.Struct, kw_only=True):
     texts: list[tuple[Call, TextCounts]] = []
     meters: list[tuple[str, int, Meter]] = []
     faults: list[tuple[str, int, Faults]] = []
+    dropped: dict[str, int] = {}  # What the request log has left out: entries and bodies.
 
     live: bool = False
     loaded: list[ServableMetrics] = []
@@ -83,5 +85,9 @@ class ReplicaMetrics(msgspec.Struct, kw_only=True):
     def counters_only(self) -> "ReplicaMetrics":
         """The part that is kept after the replica has died: its counters, but not its gauges."""
         return ReplicaMetrics(
-            calls=self.calls, texts=self.texts, meters=self.meters, faults=self.faults
+            calls=self.calls,
+            texts=self.texts,
+            meters=self.meters,
+            faults=self.faults,
+            dropped=self.dropped,
         )

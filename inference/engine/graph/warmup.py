@@ -40,6 +40,13 @@ def invent_inputs(
     return tensors
 
 
+def nan_outputs(signature: Signature, outputs: Outputs) -> tuple[str, ...]:
+    """The outputs that have values, and no value but NaN."""
+    pairs = zip(signature.outputs, outputs, strict=True)
+    floats = ((spec.name, each) for spec, each in pairs if spec.datatype in FLOATS and each.size)
+    return tuple(name for name, each in floats if np.isnan(each).all())
+
+
 def rows_are_independent(slot: AnySlot, signature: Signature, shapes: Shapes) -> bool:
     """Whether each row of a batch gets the answer that it would get alone."""
     # Strings are padded to the longest, so one long text would inflate a whole batch.

@@ -47,12 +47,19 @@ async def _infer(
     # curl calls every body a form unless it is told otherwise, so the content decides.
     fields = await bodies.decode_object(body) if _JSON_OBJECT.match(body) else {"inputs": body}
     record = RequestRecord("HuggingFace", UNARY, REST, name, selector, grant)
+    request.describe(record, fields)
 
     async def work(context: RequestContext) -> Response:
         async with plane.borrow(record, context) as servable:
-            for capability, handler in HANDLERS.items():
-                if isinstance(servable, capability):
-                    return await reply(await handler(servable, Payload(fields, context)))
-            raise capabilities.wrong_kind(servable)
+            return await answer(servable, fields, context)
 
     return TextResponse(work, request)
+
+
+async def answer(
+    servable: interfaces.Loaded, fields: dict[str, Any], context: RequestContext
+) -> Response:
+    for capability, handler in HANDLERS.items():
+        if isinstance(servable, capability):
+            return await reply(await handler(servable, Payload(fields, context)))
+    raise capabilities.wrong_kind(servable)

@@ -60,6 +60,7 @@ async def _generate(
     grant = plane.admit(request, name)
     fields = await bodies.read_object(request, plane.max_request_bytes)
     record = RequestRecord("KServe", method, REST, name, selector, grant)
+    request.describe(record, fields)
     return TextResponse(partial(_answer, plane, record, fields), request)
 
 

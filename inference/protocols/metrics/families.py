@@ -12,6 +12,7 @@ _COUNTERS = {
     "vinoteca_prompt_tokens_total": "Tokens read.",
     "vinoteca_generated_tokens_total": "Tokens generated.",
     "vinoteca_model_process_faults_total": "Crashes, hangs and memory overruns of model processes.",
+    "vinoteca_request_log_dropped_total": "Entries and bodies that the request log left out.",
 }
 _HISTOGRAMS = {
     "ovms_request_time_us": "From an inference request's arrival to the end of its answer.",

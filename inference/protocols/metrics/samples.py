@@ -44,6 +44,8 @@ def samples(replica: ReplicaMetrics) -> Samples:
         yield _sample("vinoteca_loaded_versions", _labels(name=name), versions.loaded)
     if replica.health:
         yield from _of_health(replica.health)
+    for part, count in replica.dropped.items():
+        yield _sample("vinoteca_request_log_dropped_total", _labels(part=part), count)
     yield "vinoteca_replicas", "", int(replica.live)
     yield "vinoteca_memory_used_bytes", "", replica.memory_used
     yield "vinoteca_memory_budget_bytes", "", replica.memory_budget

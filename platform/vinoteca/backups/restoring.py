@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from registry.errors import Rejected
 from registry.importers import checksum_of
-from registry.models import ConfigFile, Job, Model, Version
+from registry.models import ConfigFile, Job, Model, Rollout, Version
 from registry.roles import provide_groups
 from registry.services import config_file, jobs
 from registry.services.changes import change, record
@@ -84,6 +84,7 @@ def _replace_rows() -> None:
     for name, number in last_versions.items():  # Never reuse a number that clients have seen.
         Model.objects.filter(name=name, last_version__lt=number).update(last_version=number)
     _restart_jobs()
+    Rollout.objects.update(last_traffic=0)  # The traffic that it had counted is gone.
     # Make the config file's watcher apply the file again. With no watcher, retire its models.
     if not ConfigFile.objects.update(settled=False):
         ConfigFile.objects.create(pk=1)

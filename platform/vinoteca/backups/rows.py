@@ -14,12 +14,14 @@ from django.db.models import Max
 from registry.models import (
     ConfigFile,
     Job,
+    LoggedRequest,
     LoginAttempts,
     Replica,
     Revision,
     SecretKey,
     Traffic,
     Version,
+    WebhookEvent,
     Worker,
 )
 from vinoteca.backups.schema import BACKUP, LIVE
@@ -31,8 +33,8 @@ NewIds = Mapping[Table, Mapping[int, int]]
 # reads the secret key once, at its start, and nothing in a backup is signed with it. A restored
 # revision number could be one that a replica has seen, and the replica would miss the change.
 _PROCESS_STATE = (Revision, Replica, Worker, ConfigFile, SecretKey, LoginAttempts)
-# Not saved, and emptied by a restore: they refer to users and versions that it replaces.
-_TRANSIENT = (Session, Traffic)
+# Not saved, and emptied by a restore: they refer to users, models and versions that it replaces.
+_TRANSIENT = (Session, Traffic, LoggedRequest, WebhookEvent)
 # Each database gives these its own ids, which processes cache, so rows are matched by name.
 _NAMED_BY: dict[Table, tuple[str, ...]] = {
     ContentType: ("app_label", "model"),

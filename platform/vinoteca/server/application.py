@@ -41,6 +41,7 @@ def build_plane(
         text_needs_key,
         read_shared_metrics=read,
         set_enabled=switch_model,
+        observers=[follower.observer.finished],
     )
 
 

@@ -60,6 +60,7 @@ UNFOLD = {
                     },
                     _page("Models", "deployed_code", "registry", "model"),
                     _page("Versions", "layers", "registry", "version"),
+                    _page("Requests", "receipt_long", "registry", "loggedrequest"),
                     _page("Jobs", "manufacturing", "registry", "job"),
                     _page("Machines", "dns", "registry", "replica"),
                     _page("Releases", "rocket_launch", "registry", "release"),
@@ -73,6 +74,7 @@ UNFOLD = {
                     _page("API keys", "key", "registry", "apikey"),
                     _page("Users", "person", "auth", "user"),
                     _page("Groups", "group", "auth", "group"),
+                    _page("Webhook", "webhook", "registry", "webhook"),
                 ],
             },
         ]

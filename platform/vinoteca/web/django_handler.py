@@ -20,6 +20,7 @@ from inference.engine.errors import Forbidden, NotReady, ServingError, TooLarge,
 from inference.protocols.http import Receive, Scope, content_length, error_response
 from registry.api.access import require_uploader
 from registry.api.parsers import readable_parts
+from registry.test_sets import limits as test_set_limits
 from vinoteca.web import outages
 
 SMALL_BODY_BYTES = 2 << 20
@@ -90,13 +91,16 @@ def _size_limited(scope: Scope, receive: Receive) -> Any:
     received, limit = 0, SMALL_BODY_BYTES
     path = scope["path"].removeprefix(settings.PUBLIC_PATH)
     is_upload = path.startswith("/api/models/") and path.endswith("/versions/")
+    most = settings.MAX_UPLOAD_BYTES
+    if path == "/api/test-sets/" or (path.startswith("/admin/") and path.endswith("/quality/")):
+        is_upload, most = True, min(most, test_set_limits.MAX_BYTES)
 
     async def check() -> None:
         nonlocal limit, is_upload
         size = max(declared, received)
         if size > limit and is_upload:
             await sync_to_async(_require_uploader)(scope)
-            limit, is_upload = settings.MAX_UPLOAD_BYTES + SMALL_BODY_BYTES, False
+            limit, is_upload = most + SMALL_BODY_BYTES, False
         if size > limit:
             stated = limit - SMALL_BODY_BYTES or limit  # The excess is for multipart's framing.
             raise TooLarge(f"The request body is larger than the limit of {stated:,} bytes.")

@@ -82,6 +82,7 @@ class SettingsForm(forms.ModelForm):
             **_JSON,
             **dict.fromkeys(_MULTILINE, MultilineField),
             "model_version_policy": PolicyField,
+            "gate": JsonTextField,
         }
         widgets = {
             "description": UnfoldAdminTextareaWidget({"rows": 2}),

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 from unfold.views import ChangeList
 
 from registry.admin.base import OneButtonAdmin, badge, board_context, refusal_as_message, who
@@ -23,6 +23,8 @@ from registry.admin.model_pages.pipelines import pipeline_page
 from registry.admin.model_pages.pulls import pull_page
 from registry.admin.model_pages.tuning import tuning_page
 from registry.admin.model_pages.uploads import upload_page, uploaded
+from registry.admin.quality.evaluations import evaluation_page, quality_page
+from registry.admin.quality.rollouts import rollout_page
 from registry.contract.releases import DEFAULT, describe
 from registry.errors import Rejected, WouldBreak
 from registry.models import Model
@@ -68,6 +70,9 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
             self._route("rollback", "change", require_POST(releases.rollback)),
             self._route("compare", "view", releases.comparison_page),
             self._route("tune", "view", tuning_page),
+            self._route("quality", "view", quality_page),
+            self._route("evaluation", "view", require_safe(evaluation_page)),
+            self._route("rollouts", "view", rollout_page),
             *super().get_urls(),
         ]
 

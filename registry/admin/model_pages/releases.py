@@ -39,9 +39,14 @@ def alias_page(request: HttpRequest, model: Model) -> HttpResponse:
     context = {"model": model, "alias": alias, "now": now, "shown": shown, "is_new": is_new}
     context["is_stored"] = alias in plan.aliases and not is_new
 
+    held = [each for each in model.versions.all() if each.admission and typed.get(each.number)]
+    # A preview is undone, so any reason will do for it.
+    reason = request.POST.get("reason", "")[:1000].replace("\0", "") if posted else "preview"
+    context |= {"held": held, "reason": reason if posted else ""}
+
     def release() -> None:
         _refuse_if_stale(request, model, alias, shown)
-        set_alias(model, alias, _parse_weights(typed), by=who(request))
+        set_alias(model, alias, _parse_weights(typed), by=who(request), reason=reason)
 
     try:
         if "delete" in request.POST:

@@ -1,0 +1,1 @@
+"""Whether a version is right: comparing answers, shadowing traffic, and logging requests."""
