@@ -27,9 +27,15 @@ class Counting:
         return *times, f"{median(costs):.1f}%", f"{min(costs):.1f}% to {max(costs):.1f}%"
 
 
-def _has_counted(server: Server) -> bool:
-    metrics = server.client.get("/metrics").text
-    return bool(re.search(r"^ovms_requests_success\{.*\} [1-9]", metrics, re.MULTILINE))
+# What is left out, the module that serves without it, and the metric that shows it at work.
+_PARTS = {
+    "Statistics": ("uncounted", "ovms_requests_success"),
+    "The request log": ("unlogged", "vinoteca_request_log_dropped_total"),
+}
+
+
+def _has_counted(server: Server, metric: str) -> bool:
+    return bool(re.search(rf"^{metric}\{{.*\}} [1-9]", server.client.get("/metrics").text, re.M))
 
 
 def prepare() -> None:
@@ -38,6 +44,11 @@ def prepare() -> None:
 
 
 def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:
+    return [_compare(part, rounds, seconds, progress) for part in _PARTS]
+
+
+def _compare(part: str, rounds: int, seconds: int, progress: Progress) -> Table:
+    module, metric = _PARTS[part]
     xml, result = models.prepare(_TINY.model), Counting()
     request = sample.build(_TINY, xml)
 
@@ -51,18 +62,19 @@ def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:
         with (
             vinoteca_server.serve(_TINY.model, xml, {}) as counted,
             vinoteca_server.serve(
-                _TINY.model, xml, {}, module=f"{__package__}.uncounted"
+                _TINY.model, xml, {}, module=f"{__package__}.{module}"
             ) as uncounted,
             ThreadPoolExecutor(2) as loads,
         ):
             for server in (counted, uncounted):
-                os.sched_setaffinity(server.process.pid, {min(os.sched_getaffinity(0))})
+                for thread in psutil.Process(server.process.pid).threads():
+                    os.sched_setaffinity(thread.id, {min(os.sched_getaffinity(0))})
                 wrk.measure(server, request, clients=_TINY.clients, seconds=1)
             ours, theirs = loads.map(cost, (counted, uncounted))
-            if _has_counted(uncounted) or not _has_counted(counted):
-                raise BenchmarkError("Exactly one of the servers should have statistics.")
+            if _has_counted(uncounted, metric) or not _has_counted(counted, metric):
+                raise BenchmarkError(f"{part} should work in exactly one of the servers.")
         result.counted.append(ours)
         result.uncounted.append(theirs)
-        progress(f"Statistics: {ours:.1f} against {theirs:.1f} µs of CPU a request")
-    headings = ("Counted, µs of CPU", "Uncounted", "Cost", "Range")
-    return [Table("Statistics", headings, [result.row()], result)]
+        progress(f"{part}: {ours:.1f} against {theirs:.1f} µs of CPU a request")
+    headings = ("With it, µs of CPU", "Without", "Cost", "Range")
+    return Table(part, headings, [result.row()], result)

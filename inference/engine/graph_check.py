@@ -101,7 +101,7 @@ def _compile_and_run(candidate: Candidate, probe: Probe) -> ModelInfo:
         slot = Slot(loading.compile_model(model, source), signature)
         report(f"Running on invented input {' '.join(str(list(shape)) for shape in shapes)}")
         try:
-            (outputs,) = slot.run([warmup.invent_inputs(signature, shapes)])
+            outputs = slot.run([warmup.invent_inputs(signature, shapes)])
         except (RuntimeError, InvalidInput) as error:
             reason = reason or explain(error)
             continue

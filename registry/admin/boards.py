@@ -237,13 +237,14 @@ class EvaluationBoard(Board):
 class RolloutsBoard(Board):
     def html(self) -> dict[str, str]:
         model = Model.objects.get(pk=self.pk)
-        rollout, *earlier = list(model.rollouts.select_related("shadow")[:20]) or [None]
+        latest = list(model.rollouts.select_related("shadow")[:20])
+        rollout = latest[0] if latest else None
         shadow = model.shadows.first()
         html = self._render(
             "rollouts",
             rollout=rollout,
             stages=rollout and stages(rollout),
-            earlier=earlier,
+            earlier=latest[1:],
             shadow=None if rollout and rollout.shadow == shadow else shadow,
             has_worker=Worker.objects.live().exists(),
         )

@@ -64,7 +64,8 @@ class AddExampleSerializer(RefusesUnknown):
 class _LimitedBytes(Pagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         """A page ends early if its bodies are large."""
-        page, size = super().paginate_queryset(queryset, request, view) or [], 0
+        page: list[LoggedRequest] = super().paginate_queryset(queryset, request, view) or []
+        size = 0
         for count, entry in enumerate(page, 1):
             if (size := size + entry.captured_bytes) > _PAGE_BYTES:
                 self.limit = count
@@ -101,8 +102,8 @@ class Replay(_LogView):
     @extend_schema(request=ReplaySerializer, responses={202: EvaluationSerializer})
     def post(self, request: Request, pk: int) -> Response:
         """Queues an evaluation of the captured request, against the version that answered it."""
-        number = validated(ReplaySerializer, request)["version"]
-        made = evaluations.start_replay(self.get_object(), number, by=actor(request))
+        entry, number = self.get_object(), validated(ReplaySerializer, request)["version"]
+        made = evaluations.start_replay(entry, number, by=actor(request))
         return Response(EvaluationSerializer(made).data, status=202)
 
 
@@ -110,6 +111,6 @@ class AddExample(_LogView):
     @extend_schema(request=AddExampleSerializer, responses=TestSetSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Adds the captured request to a test set of its model."""
-        given = validated(AddExampleSerializer, request)
-        order = self.get_object(), given["test_set"], given.get("expected")
+        entry, given = self.get_object(), validated(AddExampleSerializer, request)
+        order = entry, given["test_set"], given.get("expected")
         return Response(TestSetSerializer(test_sets.add_request(*order, by=actor(request))).data)

@@ -31,7 +31,7 @@ def _store(model: Model, name: str, given: Iterable[Example], by: str) -> TestSe
     """It replaces a test set of the same name."""
     _check_name(name)
     info = next((info for version in model.versions.all() if (info := version.info)), None)
-    encoded, size, labelled = [], 0, 0
+    encoded, size, labelled = list[bytes](), 0, 0
     for example in given:
         try:
             # Only a table's rows can differ in whether they suit the model.

@@ -19,7 +19,7 @@ def run_and_assess(session: Session, source: Source, guesses: Iterable[warmup.Sh
     info = ModelInfo(signature=signature, runtime=ONNX_RUNTIME, output_labels=session.labels)
     for shapes in guesses:
         try:
-            (outputs,) = session.run([row := warmup.invent_inputs(signature, shapes)])
+            outputs = session.run([row := warmup.invent_inputs(signature, shapes)])
         except InvalidInput as error:
             reason = reason or str(error)
         else:

@@ -45,7 +45,8 @@ def run(lease: Lease) -> None:
             )
     if not outcome.result:
         raise Rejected(outcome.error)
-    evaluations.finish(job, baseline and baseline.number, outcome.result, outcome.differences)
+    number = baseline.number if baseline else None
+    evaluations.finish(job, number, outcome.result, outcome.differences)
     logger.info("%s is evaluated", job.version)
 
 

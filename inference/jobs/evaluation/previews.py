@@ -79,7 +79,8 @@ def _of_array(array: Array) -> str:
     if not ((values.ndim == 2 or values.shape[2:] == (3,)) and min(values.shape[:2]) >= 8):
         return ""
     values = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-    return _url(Image.fromarray(np.uint8((values - values.min()) * 255 / (np.ptp(values) or 1))))
+    stretched = (values - values.min()) * 255 / (np.ptp(values) or 1)
+    return _url(Image.fromarray(stretched.astype(np.uint8)))
 
 
 def _url(image: Image.Image) -> str:
