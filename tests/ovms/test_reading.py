@@ -282,7 +282,7 @@ def test_check_lists_what_is_not_supported(root):
         ("--pull --list_models", "only one of"),
         ("--add_to_config --model_name m", "needs --model_name and --config_path"),
         ("--list_models --model_repository_path /nowhere", "No such file"),
-        ("--extra_quantization_params=--sym", "optimum-cli"),
+        ("--extra_quantization_params sym", "optimum-cli"),
         ("--api_key_file /nowhere/key", "Cannot read --api_key_file"),
     ],
 )

@@ -71,7 +71,8 @@ def test_requests_behind_a_hang_outlast_their_timeout_and_repeats_are_refused(re
         for _ in range(5):
             with pytest.raises(DeadlineExceeded, match="On the same inputs"):
                 await repeat(servable, -1)
-        assert replica.faults() == {"loop": {"timeout": 1}}
+        # Another thread counts the fault, which may be after the request has failed.
+        assert await asyncio.to_thread(wait_for, replica.faults) == {"loop": {"timeout": 1}}
 
         varied = repeat(servable, 2_000_000_000)
         for _ in range(20):
