@@ -21,6 +21,10 @@ def upload_test_set(model: Model, name: str, files: Iterable[Incoming], *, by: s
 
 def from_captured(model: Model, name: str, count: int, *, by: str) -> TestSet:
     """Takes the latest requests that were answered. They get no labels."""
+    if model.test_sets.filter(
+        name=name.replace("\0", " ")
+    ).exists():  # Perhaps a file was forgotten.
+        raise BadSetting("name", f"'{name}' exists. Give a file to replace it, or another name.")
     captured = LoggedRequest.objects.filter(model=model, failed=False, captured_bytes__gt=0)
     if not (latest := list(captured.defer("stored_response")[:count])):
         raise Rejected(f"No request to '{model}' is captured. Give a file, or set capture_percent.")
