@@ -11,7 +11,7 @@ from inference.dataplane import capabilities
 from inference.dataplane.chat.request import ChatRequest, SamplingOptions
 from inference.dataplane.chat.service import start_answer
 from inference.dataplane.context import RequestContext
-from inference.engine.datatypes import Tensor, strings
+from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest
 from inference.engine.execution.validation import select_outputs
 from inference.engine.interfaces import Generates, Loaded, TakesTensors, Transcribes
@@ -42,7 +42,7 @@ async def ask(model: Loaded, body: Body, *, expects_class: bool = False) -> Aske
     """Raises `ServingError`. Call it in a task of its own, which holds the request's quotas."""
     if body.route == examples.INFER:
         signature = capabilities.require(model, TakesTensors).signature
-        tensors, wanted = await asyncio.to_thread(_decode, body.fields, signature)
+        tensors, wanted = await asyncio.to_thread(_decode, body, signature)
         return await ask_tensors(model, tensors, wanted, expects_class=expects_class)
     started = time.perf_counter()
     with RequestContext() as context:
@@ -78,22 +78,18 @@ async def ask_tensors(
     return Asked(await asyncio.to_thread(read), seconds)
 
 
-def _decode(fields: dict[str, Any], signature: Signature) -> tuple[dict[str, Tensor], list[str]]:
-    """JSON cannot carry the bytes of a file, so such inputs are taken as they are."""
-    inputs = fields.get("inputs")
-    if isinstance(inputs, list) and any(map(_holds_files, inputs)):
-        files = {
-            x["name"]: strings(x["data"]).reshape(x["shape"]) for x in inputs if _holds_files(x)
-        }
-        others = [each for each in inputs if not _holds_files(each)]
-        return files | (_decode({"inputs": others}, signature)[0] if others else {}), []
-    request = decode_request(msgspec.json.encode(fields), None, signature)
+def _decode(body: Body, signature: Signature) -> tuple[dict[str, Tensor], list[str]]:
+    if body.tensors:
+        return {each.name: _tensor(each) for each in body.tensors}, []
+    request = decode_request(msgspec.json.encode(body.fields), None, signature)
     return request.tensors, list(request.outputs)
 
 
-def _holds_files(tensor: Any) -> bool:
-    data = tensor.get("data") if isinstance(tensor, dict) else None
-    return isinstance(data, list) and bool(data) and isinstance(data[0], bytes)
+def _tensor(stored: examples.Tensor) -> Tensor:
+    if isinstance(stored.values, list):
+        return strings(stored.values).reshape(stored.shape)
+    tensor: Tensor = stored.values.read().astype(DTYPES[stored.datatype])
+    return tensor.reshape(stored.shape)
 
 
 def _readable(body: Body) -> dict[str, Any]:

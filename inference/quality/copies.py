@@ -10,7 +10,7 @@ from inference.dataplane.records import MAX_CAPTURED_BYTES, RequestRecord
 from inference.dataplane.tensors import InferRequest
 from inference.engine.datatypes import NAMES, Tensor
 from registry.contract import examples
-from registry.contract.examples import Body
+from registry.contract.examples import Array, Body
 
 _PREFIX = re.compile("^/(v3/v1|v[123])/")
 
@@ -36,7 +36,7 @@ class Copy(NamedTuple):
     def body(self) -> Body:
         """It may take milliseconds, so call it on a thread."""
         if self.inputs is not None:
-            return Body({"inputs": as_json(self.inputs)}, examples.INFER)
+            return as_body(self.inputs)
         return Body(self.fields, self.route, msgspec.to_builtins(self.chat))
 
 
@@ -57,19 +57,18 @@ def take(record: RequestRecord) -> Copy | None:
     return Copy(record.path, record.fields or {}, chat, reply, None, None, size)
 
 
-def as_json(tensors: dict[str, Tensor]) -> list[dict[str, Any]]:
-    return [
-        {"name": name, "datatype": NAMES[t.dtype], "shape": t.shape, "data": _values(t)}
-        for name, t in tensors.items()
+def as_body(tensors: dict[str, Tensor]) -> Body:
+    stored = [
+        examples.Tensor(name, NAMES[t.dtype], t.shape, _values(t)) for name, t in tensors.items()
     ]
+    return Body({}, examples.INFER, tensors=stored)
 
 
-def _values(tensor: Tensor) -> list[Any]:
-    values: list[Any] = tensor.ravel().tolist()
-    try:
-        return [each.decode() for each in values] if tensor.dtype.hasobject else values
-    except UnicodeDecodeError:
-        return values
+def _values(tensor: Tensor) -> Array | list[bytes]:
+    if tensor.dtype.hasobject:
+        return list(tensor.flat)
+    plain = tensor.astype("float32") if NAMES[tensor.dtype] == "BF16" else tensor  # NumPy lacks it.
+    return Array(plain.dtype.str, plain.shape, plain.tobytes())
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

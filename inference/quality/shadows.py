@@ -129,7 +129,7 @@ async def _compare(model: Loaded, job: _Job, baseline: Answer | None) -> Outcome
             answer = (await ask(model, await asyncio.to_thread(copy.body))).answer
     except QueueFull:
         raise
-    except ServingError as error:  # Even a 400 is its fault, since the live version took this.
+    except Exception as error:  # Even a 400 is its fault, since the live version took this.
         counts = {"errors": 1.0, "compared": compared, "changed": compared}
         return Outcome(job.order.id, counts, {"last_error": str(error).replace("\0", "")[:1000]})
     if answer is None or baseline is None:

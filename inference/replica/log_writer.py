@@ -1,11 +1,10 @@
 """Writes what a replica's `Observer` has queued to the registry."""
 
-import json
 import time
 from collections import Counter, defaultdict
 
 from inference.dataplane.metrics.counters import Metrics
-from inference.quality.copies import as_json
+from inference.quality.copies import as_body
 from inference.quality.observer import Finished, Observer
 from registry.contract import examples
 from registry.services import request_log, rollouts
@@ -53,9 +52,7 @@ class LogWriter:
                 raise TimeoutError
             request, response = examples.encode(copy.body()), copy.reply and bytes(copy.reply)
             if copy.outputs:
-                head = {"model_name": entry.name, "model_version": str(entry.version)}
-                reply = head | {"outputs": as_json(copy.outputs)}
-                response = json.dumps(reply, default=repr).encode()  # Unlike msgspec, it keeps NaN.
+                response = examples.encode(as_body(copy.outputs))
         except (TimeoutError, ValueError, OverflowError, RecursionError):
             self._metrics.uncaptured += 1
             return entry

@@ -29,14 +29,14 @@ class NewTestSetSerializer(RefusesUnknown):
         help_text="JSON Lines, a CSV, an .npz, or a zip of images in folders named by label.",
     )
     captured = serializers.IntegerField(
-        min_value=1,
+        min_value=0,
         max_value=MAX_EXAMPLES,
-        required=False,
+        default=0,
         help_text="In place of files: take up to this many of the latest captured requests.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if bool(attrs.get("files")) == ("captured" in attrs):
+        if bool(attrs.get("files")) == bool(attrs["captured"]):
             raise serializers.ValidationError({"files": "Send parts named 'files', or 'captured'."})
         return attrs
 

@@ -14,7 +14,7 @@ from registry.models import Version
 
 
 class _Sample(NamedTuple):
-    """The model that the examples of a pipeline and of a tuning name."""
+    """The model that the examples name."""
 
     name: str = "my-model"
     inputs: tuple[str, ...] = ("x",)
@@ -59,6 +59,12 @@ def _bodies(model: _Sample) -> dict[str, dict[str, Any]]:
         "pipelines_update": _pipeline(model),
         "pulls_create": {"source": "Xenova/all-MiniLM-L6-v2"},
         "tunings_create": {"model": model.name, "goal": "latency", "budget_seconds": 30},
+        "evaluations_create": {"model": model.name, "version": 1, "test_set": "golden"},
+        "shadows_create": {"model": model.name, "version": 2, "percent": 10},
+        "rollouts_create": {"model": model.name, "version": 2, "steps": [5, 25, 100]},
+        "requests_replay_create": {"version": 1},
+        "requests_keep_create": {"test_set": "captured"},
+        "webhook_update": {"url": ""},
         "keys_create": {"name": "my-key", "scopes": ["read"]},
         "users_create": user,
         "users_partial_update": {"is_active": True},
@@ -67,7 +73,10 @@ def _bodies(model: _Sample) -> dict[str, dict[str, Any]]:
 
 class GeneratorWithExamples(SchemaGenerator):
     def get_schema(self, request: Request | None = None, public: bool = False) -> Any:
-        schema, bodies = super().get_schema(request, public), _bodies(_sample(request))
+        schema, bodies = super().get_schema(request, public), _bodies(model := _sample(request))
+        if test_set := schema["components"]["schemas"].get("NewTestSetRequest"):
+            for name, value in {"model": model.name, "name": "golden", "captured": 0}.items():
+                test_set["properties"][name]["example"] = value
         for operation in (each for path in schema["paths"].values() for each in path.values()):
             content = operation.get("requestBody", {}).get("content", {})
             if operation["operationId"] in bodies:

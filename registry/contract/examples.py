@@ -9,10 +9,31 @@ INFER, TASK, CLASSIFY, EMBEDDINGS, RERANK = "infer", "tasks", "classify", "embed
 CHAT, COMPLETIONS, TRANSCRIPTIONS = "chat/completions", "completions", "audio/transcriptions"
 
 
+class Array(msgspec.Struct):
+    dtype: str  # NumPy's name.
+    shape: tuple[int, ...]
+    data: bytes
+
+    def read(self) -> Any:
+        import numpy as np
+
+        return np.frombuffer(self.data, self.dtype).reshape(self.shape)
+
+
+class Tensor(msgspec.Struct):
+    """As JSON, its values would take far longer to write, and could not be NaN or a file."""
+
+    name: str
+    datatype: str
+    shape: tuple[int, ...]
+    values: Array | list[bytes]
+
+
 class Body(msgspec.Struct, tag="body"):
     fields: dict[str, Any]
     route: str = ""  # Empty for the model's usual route.
     chat: dict[str, Any] | None = None  # The `ChatRequest` that a chat protocol made of the fields.
+    tensors: list[Tensor] = []  # In place of the fields of a tensor request or reply.
 
 
 class Row(msgspec.Struct, tag="row"):
@@ -20,12 +41,6 @@ class Row(msgspec.Struct, tag="row"):
 
     cells: dict[str, str]
     numbers: dict[str, float]  # The cells that are numbers.
-
-
-class Array(msgspec.Struct):
-    dtype: str  # NumPy's name.
-    shape: tuple[int, ...]
-    data: bytes
 
 
 class Arrays(msgspec.Struct, tag="arrays"):

@@ -76,6 +76,8 @@ class Gate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
                     f"It agrees with the live version on {result.agreement:.1%}, below "
                     f"{self.min_agreement:.1%}."
                 )
+        if not found and self.needs_labels and accuracy == 0:  # It cannot drop from nothing.
+            found.append(f"It gets no example right. Are the labels in '{self.test_set}' its own?")
         if not found and result.examples == result.own.errors > 0:
             found.append("It failed on every example.")
         return found

@@ -78,7 +78,11 @@ def judge_shadow(options: Options, copies: Copies) -> Decision:
     out_of_patience = total >= _MOST_WAITING * options.min_requests
     low = agreement < options.min_agreement - 1e-9
     certain = _too_many(round(compared - copies.agreed), compared, 1 - options.min_agreement)
-    if low and copies.changed >= _FEWEST and (certain or out_of_patience):
+    # Many vectors may each be a little off, though none counts as changed.
+    widespread = copies.changed >= _FEWEST or (
+        copies.agreed + copies.changed < options.min_agreement * compared
+    )
+    if low and widespread and (certain or out_of_patience):
         return Decision(
             False,
             f"It agreed with the live version on {agreement:.1%} of {compared} requests, below "

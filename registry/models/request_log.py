@@ -22,7 +22,7 @@ class LoggedRequest(models.Model):
     # Only those who may see bodies see the rest, since an error may quote the request.
     error = models.TextField(blank=True)
     stored_request = models.BinaryField(null=True)  # A `Body`.
-    stored_response = models.BinaryField(null=True)
+    stored_response = models.BinaryField(null=True)  # As it was sent, or a `Body` of tensors.
     captured_bytes = models.PositiveIntegerField(default=0)
 
     class Meta:
@@ -45,7 +45,3 @@ class LoggedRequest(models.Model):
     @property
     def body(self) -> examples.Body | None:
         return examples.decode_body(self.stored_request) if self.stored_request else None
-
-    @property
-    def response_text(self) -> str:
-        return bytes(self.stored_response or b"").decode(errors="replace")

@@ -86,6 +86,7 @@ def delete_model(model: Model, *, by: str) -> None:
         was: dict[str, Any] = {"versions": sorted(model.versions.values_list("number", flat=True))}
         was |= {f"alias {alias}": weights for alias, weights in model.aliases.items()}
         row = Model.objects.filter(pk=model.pk)
+        row.select_for_update().first()  # Or replicas could log a request to it meanwhile.
         row.update(enabled=False)  # So that the model's last release says that nothing answers.
         was |= note_live(model.pk, by)
         row.delete()

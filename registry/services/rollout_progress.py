@@ -7,6 +7,7 @@ import msgspec
 from django.utils import timezone
 
 from registry.contract.rollouts import Counts, Decision, judge_shadow, judge_step
+from registry.errors import Rejected
 from registry.models import Rollout, Traffic
 from registry.models.rollout import Step
 from registry.reports.status import FAILED, Fleet
@@ -19,7 +20,10 @@ from registry.services.rollout_endings import end_rollout
 def advance_all() -> None:
     running = Rollout.objects.filter(state=Rollout.State.RUNNING)
     for rollout in running.select_related("model", "shadow"):
-        _advance(rollout)
+        try:
+            _advance(rollout)
+        except Rejected as error:  # It must not hold up the others.
+            running.filter(pk=rollout.pk).update(reason=f"It cannot move the traffic. {error}")
 
 
 def _advance(rollout: Rollout) -> None:

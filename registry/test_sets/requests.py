@@ -5,11 +5,11 @@ import math
 from typing import Any
 
 from registry.contract import examples, kinds
-from registry.contract.examples import Arrays, Body, File, Input, Row
+from registry.contract.examples import Array, Arrays, Body, File, Input, Row, Tensor
 from registry.contract.specs import ModelInfo, TensorSpec
 from registry.errors import Rejected
+from registry.test_sets.limits import TEXT_NAMES
 
-_TEXT_NAMES = ("text", "sentence", "prompt", "input", "inputs", "review", "content", "question")
 _INDEX_NAMES = ("id", "idx", "index")
 
 
@@ -56,13 +56,10 @@ def _from_file(content: bytes, route: str, info: ModelInfo) -> Body:
         return Body({"images": [base64.b64encode(content).decode()]}, route)
     if route != examples.INFER or len(inputs := info.signature.inputs) != 1:
         raise Rejected("The model takes no image or audio file.")
-    tensor = {"name": inputs[0].name, "datatype": "BYTES", "shape": [1], "data": [content]}
-    return Body({"inputs": [tensor]}, route)
+    return Body({}, route, tensors=[Tensor(inputs[0].name, "BYTES", (1,), [content])])
 
 
 def _from_arrays(given: Arrays, info: ModelInfo) -> Body:
-    import numpy as np
-
     inputs, arrays = info.signature.inputs, given.arrays
     if len(inputs) == len(arrays) == 1:
         arrays = {inputs[0].name: next(iter(arrays.values()))}
@@ -70,10 +67,18 @@ def _from_arrays(given: Arrays, info: ModelInfo) -> Body:
     for spec in inputs:
         if not (array := arrays.get(spec.name)):
             raise Rejected(f"The model takes '{spec.name}', and there is no array of that name.")
-        values = np.frombuffer(array.data, array.dtype).tolist()
+        values: Array | list[bytes] = array
+        if (array.dtype[1] in "US") != (spec.datatype == "BYTES"):
+            raise Rejected(f"The model takes {spec.datatype} for '{spec.name}', not {array.dtype}.")
+        if spec.datatype == "BYTES":
+            values = [
+                v if isinstance(v, bytes) else v.encode() for v in array.read().ravel().tolist()
+            ]
         has_batch_axis = spec.shape is None or len(spec.shape) > len(array.shape)
-        tensors.append(_tensor(spec, [1] * has_batch_axis + [*array.shape], values))
-    return Body({"inputs": tensors}, examples.INFER)
+        tensors.append(
+            Tensor(spec.name, spec.datatype, (1,) * has_batch_axis + array.shape, values)
+        )
+    return Body({}, examples.INFER, tensors=tensors)
 
 
 def _from_features(row: Row, info: ModelInfo) -> Body:
@@ -111,7 +116,7 @@ def _from_texts(row: Row, route: str, info: ModelInfo) -> Body:
         return Body({"query": query, "documents": [*filter(None, texts.values())]}, route)
     if route == examples.TASK and texts.keys() >= {"question", "context"}:
         return Body({"inputs": {name: texts[name] for name in ("question", "context")}}, route)
-    named = [name for name in _TEXT_NAMES if name in texts] or [*texts] * (len(texts) == 1)
+    named = [name for name in TEXT_NAMES if name in texts] or [*texts] * (len(texts) == 1)
     if not named:
         raise Rejected("It has several columns. Name the one with the text 'text'.")
     text = texts[named[0]]

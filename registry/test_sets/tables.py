@@ -8,9 +8,10 @@ from itertools import islice
 
 from registry.contract.examples import Example, Row
 from registry.errors import Rejected
-from registry.test_sets.limits import LABEL_NAMES, MAX_EXAMPLES, check_size
+from registry.test_sets.limits import LABEL_NAMES, MAX_EXAMPLES, TEXT_NAMES, check_size
 
 _DELIMITERS = "\t;,|"
+_NO_DELIMITER = "\x1f"
 _ROWS_BEFORE_HEADER = 5
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.I | re.A)
 _WITH_COMMA = re.compile(r"[+-]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[+-]?\d+)?", re.I | re.A)
@@ -27,7 +28,7 @@ def read_table(text: str) -> Iterator[Example]:
     named = [name for name in names if name and not name.startswith("Unnamed: ")]
     if len(set(named)) < len(named):
         raise Rejected(f"Row {start} names two columns alike.")
-    if all(_PLAIN.fullmatch(name) for name in named) and named != list(map(str, range(len(named)))):
+    if all(_looks_numeric(name) for name in named) and named != list(map(str, range(len(named)))):
         raise Rejected(f"Row {start} holds numbers. Add a first row that names the columns.")
     commas = _has_decimal_commas(rows, delimiter)
     for number, cells in rows:
@@ -78,15 +79,20 @@ def _header(text: str) -> tuple[str, int, list[str]]:
         for (number, cells), (_, following) in zip(rows, [*rows[1:], (0, [])], strict=True):
             labelled = any(cell.lower() in LABEL_NAMES for cell in cells)
             if len(cells) > 1 and (labelled or len(cells) == len(following)):
-                found.append(((not labelled, number, -len(cells)), delimiter, cells))
-    if not found:
-        return ",", *starts[","][0]
+                found.append(
+                    ((not labelled, number, _DELIMITERS.index(delimiter)), delimiter, cells)
+                )
+    lone = [row for row in starts[","] if len(row[1]) == 1 and row[1][0].lower() in TEXT_NAMES]
+    if not found or (lone and min(found)[0][0]):  # One column, whose texts may hold any delimiter.
+        return _NO_DELIMITER, *(lone or starts[","])[0]
     (_, number, _), delimiter, cells = min(found)
     return delimiter, number, cells
 
 
 def _has_decimal_commas(rows: list[tuple[int, list[str]]], delimiter: str) -> bool:
-    found = [(n, cell) for n, cells in rows for cell in cells if _WITH_COMMA.fullmatch(cell)]
+    filled = [(n, at, cell) for n, cells in rows for at, cell in enumerate(cells) if cell]
+    texts = {at for _, at, cell in filled if not _looks_numeric(cell)}
+    found = [(n, cell) for n, at, cell in filled if at not in texts and _WITH_COMMA.fullmatch(cell)]
     if found and delimiter != ";" and all(re.fullmatch(_GROUPED % ",", c) for _, c in found):
         number, cell = found[0]
         raise Rejected(
@@ -94,6 +100,10 @@ def _has_decimal_commas(rows: list[tuple[int, list[str]]], delimiter: str) -> bo
             "numbers with a decimal point, and no separator of thousands."
         )
     return bool(found)
+
+
+def _looks_numeric(cell: str) -> bool:
+    return bool(_PLAIN.fullmatch(cell)) or _number(cell, decimal_commas=True) is not None
 
 
 def _number(cell: str, decimal_commas: bool) -> float | None:

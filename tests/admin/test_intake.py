@@ -142,6 +142,11 @@ def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub,
     graph = models.linear_onnx(tmp_path / "model.onnx")
     hub.publish("Xenova/all-MiniLM-L6-v2", tmp_path)
     default_server.serve("sample", [graph])
+    default_server.change("sample", require_promotion=True, capture_percent=100)
+    default_server.add("sample", models.save(models.adder(1), tmp_path))
+    default_server.predict("sample/versions/2", [[1, 2, 3, 4]])
+    (entry,) = wait_for(lambda: default_server.api.get("requests/?model=sample").json()["results"])
+    (examples := tmp_path / "set.jsonl").write_text('{"request": {"inputs": []}}')
     schema = page.request.get("/api/schema/?format=json").json()
     with_bodies = {
         operation["operationId"]
@@ -159,6 +164,9 @@ def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub,
         "keys_create": {},
         "users_create": {},
         "users_partial_update": {"id": "2"},
+        **{f"{name}_create": {} for name in ("test_sets", "evaluations", "shadows", "rollouts")},
+        **{f"requests_{verb}_create": {"id": str(entry["id"])} for verb in ("replay", "keep")},
+        "webhook_update": {},
         "tunings_create": {},
     }
     assert parameters.keys() == with_bodies
@@ -172,6 +180,8 @@ def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub,
             block.locator(f"[data-param-name='{name}'] input").fill(value)
         if operation == "models_versions_create":
             block.locator("input[type=file]").set_input_files(graph)
+        if operation == "test_sets_create":
+            block.locator("input[type=file]").set_input_files(examples)
         with page.expect_response(lambda response: response.request.method != "GET") as reply:
             block.get_by_role("button", name="Execute").click()
         assert reply.value.ok, (operation, reply.value.text())

@@ -99,6 +99,7 @@ def test_the_registrys_own_tests_pass_on_postgresql(stack):
         "no:cacheprovider",
         "--reuse-db",
         "tests/registry",
+        "tests/quality/test_services.py",
     ]
     variables = environment(TEST_DATABASE_URL=stack.database_url("postgres"))
     done = subprocess.run(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from inference.jobs.evaluation.child import _names_a_class
 from inference.quality.answers.classes import Classes, Order
 from inference.quality.answers.numbers import Values, Vectors, of_tensors
 from inference.quality.answers.regions import Region, Regions
@@ -32,6 +33,12 @@ def boxes(*found):
         (tensors(y=[[100.0, 5]]), tensors(y=[[100.0, 5.9]]), 1, False),
         (tensors(y=[[1.0, 5]]), tensors(y=[[2.0, 6]]), 0, False),
         (tensors(logits=[[1.0, 5]]), tensors(logits=[[np.nan] * 2]), 0, False),
+        (
+            tensors(logits=[[1.0, 5]], box=[[1.0, 2]]),
+            tensors(logits=[[1.0, 5]], box=[[9.0, 2]]),
+            0,
+            False,
+        ),
         (tensors(y=[1000]), tensors(y=[1001]), 0, False),
         (tensors(label=[2], scores=[[1.0, 9]]), tensors(label=[2], scores=[[3.0, 7]]), 1, False),
         (Vectors(np.float64([[1, 0]])), Vectors(np.float64([[3, 4]])), 0.6, False),
@@ -93,3 +100,13 @@ def test_a_gates_limits_include_their_ends(limit, objection):
         Result(examples=100, own=own, baseline=live, agreement=0.95)
     )
     assert objection in found[0] if objection else found == []
+
+
+def test_labels_that_are_not_the_models_let_nothing_through():
+    result = Result(examples=9, own=Figures(accuracy=0), baseline=Figures(accuracy=0))
+    assert "no example right" in Gate("a", max_accuracy_drop=0.1).objections(result)[0]
+
+
+def test_a_class_is_recognized_as_pandas_and_keras_save_it():
+    assert all(map(_names_a_class, [1, "a", 1.0, [1], [0.0, 1.0, 0.0]]))
+    assert not any(map(_names_a_class, [None, 1.5, [], [1, 1], [1, 2], {"y": 1}]))

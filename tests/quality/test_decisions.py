@@ -71,3 +71,4 @@ def test_a_doubtful_agreement_is_watched_for_longer_and_then_decided():
     assert judge_shadow(options, Copies(100, 0, 100, 95, 5)) == (True, "")
     assert judge_shadow(options, Copies(100, 0, 100, 93, 7)) == (False, "")
     assert "93.0% of 500" in judge_shadow(options, Copies(500, 0, 500, 465, 35)).objection
+    assert judge_shadow(Options(min_agreement=0.999), Copies(500, 0, 500, 496, 0)).objection

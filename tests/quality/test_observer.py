@@ -1,6 +1,7 @@
 """What the request path keeps for the log and for shadows, and each kind's way through a shadow."""
 
 import asyncio
+import base64
 from collections import Counter
 
 import numpy as np
@@ -11,6 +12,7 @@ from inference.quality import observer
 from inference.quality.asking import ask
 from registry.contract import examples
 from registry.contract.specs import Route, ShadowOrder, Spec
+from registry.test_sets.requests import to_request
 from tests import classifiers, encoders, language_models, models, task_models
 from tests.chats import user
 from tests.protocols.replica import route, serving
@@ -98,6 +100,7 @@ def version(path, number):
     )
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_agrees_with_itself_in_a_shadow_and_in_a_replay(kind, tmp_path):
     make, requests = KINDS[kind]
@@ -132,3 +135,17 @@ def test_chats_are_compared_greedily_whatever_the_client_asked(seed, changed, tm
         assert (total["compared"], total["changed"], total["errors"]) == (2, changed, 0)
         assert streamed == watcher.take()[0].copy.reply.decode() + "data: [DONE]\n\n"
         assert np.isclose(total["agreed"], 2 - changed, atol=0.5)
+
+
+def test_a_tensor_model_is_asked_with_a_photo_or_with_missing_values(tmp_path):
+    routes = {
+        "m": route("m", tmp_path, models.adder(1)),
+        "p": route("p", tmp_path, models.adder(0, (-1, 2, 2, 3))),
+    }
+    nan = examples.Array("<f8", (4,), np.float64([np.nan, 1, 2, 3]).tobytes())
+    given = {"m": examples.Arrays({"x": nan}), "p": examples.File(base64.b64decode(PHOTO))}
+    with serving(routes) as replica:
+        for name, start in [("m", "y: [nan, 2, 3, 4]"), ("p", "y: [0, 0, 255,")]:
+            model = replica.plane.pool.catalogue.find(name)
+            asked = replica.run(ask(model, to_request(given[name], model.spec.info)))
+            assert str(asked.answer).startswith(start)

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from inference.quality.asking import _decode
 from registry.contract.examples import Body, Row
 from registry.contract.shapes import ANY, Dimension
 from registry.contract.specs import ModelInfo, Signature, TensorSpec
@@ -74,6 +75,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, saved):
         ("a.csv", 'text,label\nfine,1\n"open,1\n', "Row 3 cannot be read"),
         ("a.csv", 'a,label\n"1,200",1\n', "Row 2 has 1,200, whose comma"),
         ("a.csv", "5.1,3.5\n4.9,3.0\n", "Add a first row"),
+        ("a.csv", "5,1;3,5\n4,9;3,0\n", "Add a first row"),
         ("a.csv", "a,a,label\n1,2,3\n", "two columns alike"),
         ("a.csv", "", "empty"),
         ("a.csv", "a,label\n" + "1,1\n" * 10_001, "at most 10,000"),
@@ -91,6 +93,12 @@ def test_a_table_reads_the_same_however_it_was_saved(read, saved):
 def test_what_cannot_be_read_is_named(read, name, content, words):
     with pytest.raises(Rejected, match=words):
         read(content, name)
+
+
+@pytest.mark.parametrize("title", ["", "Exported in May\n"])
+def test_one_column_of_texts_is_never_split(read, title):
+    texts = ["hello, world", "good, fine", "bad; awful", "1,200"]
+    assert [each.input.cells["text"] for each in read(title + "\n".join(["text", *texts]))] == texts
 
 
 def test_json_lines_from_windows(read):
@@ -118,7 +126,6 @@ def test_a_photos_label_is_its_folder(read, tmp_path):
 
 
 def test_arrays_and_features_take_the_models_names_types_and_shapes(read):
-    wanted = [{"name": "in", "datatype": "FP32", "shape": [1, 2], "data": [3, 4]}]
     rows = np.float64([[1, 2], [3, 4]])
     for content, name in [
         (npz(X=rows, y=[0, 1]), "a.npz"),
@@ -126,8 +133,9 @@ def test_arrays_and_features_take_the_models_names_types_and_shapes(read):
         ("id,a,b,target\n7,1,2,0\n8,3,4,1", "a.csv"),
     ]:
         example = read(content, name)[1]
-        request = to_request(example.input, taking(("in", "FP32", TWO)))
-        assert (request.fields["inputs"], example.expected) == (wanted, 1)
+        info = taking(("in", "FP32", TWO))
+        tensor = _decode(to_request(example.input, info), info.signature)[0]["in"]
+        assert (tensor.dtype, tensor.tolist(), example.expected) == ("float32", [[3, 4]], 1)
 
     row, column = Row({"Acid": "1", "colour": "red"}, {"Acid": 1}), (ANY, Dimension(1, 1))
     by_column = to_request(row, taking(("colour", "BYTES", column), ("acid", "FP32", column)))

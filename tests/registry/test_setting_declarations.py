@@ -28,8 +28,8 @@ def test_a_new_choice_is_taken_everywhere_and_needs_no_migration(admin_client, m
 
 def test_a_kind_that_no_setting_names_gets_the_settings_of_every_kind():
     assert sections.names(["toy"]) == [
-        *("enabled", "description", "kind"),
-        *("model_version_policy", "require_promotion", "keep_previous"),
+        *("enabled", "description", "capture_percent", "kind"),
+        *("model_version_policy", "require_promotion", "keep_previous", "gate"),
         *("target_device", "plugin_config", "allow_cache"),
         *("load_on_demand", "idle_unload_seconds", "unload_first"),
         *("max_queue_size", "timeout_seconds"),

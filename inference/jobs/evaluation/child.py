@@ -107,12 +107,20 @@ async def _running(pool: Pool, name: str) -> Loaded:
 
 
 async def _outcome(model: Loaded, example: Example) -> Outcome:
-    is_class = isinstance(example.expected, int | str)
+    is_class = _names_a_class(example.expected)
     try:
         request = to_request(example.input, model.spec.info)
         return Outcome(*await asyncio.create_task(ask(model, request, expects_class=is_class)))
     except (Rejected, ServingError) as error:
         return Outcome(None, 0, str(error))
+
+
+def _names_a_class(expected: object) -> bool:
+    """Also as a whole float, in a list of one, or one-hot, as pandas and Keras save labels."""
+    if isinstance(expected, list) and len(expected) != 1:
+        return expected.count(1) == 1 == len(expected) - expected.count(0)
+    value = expected[0] if isinstance(expected, list) else expected
+    return isinstance(value, int | str) or (isinstance(value, float) and value.is_integer())
 
 
 async def _newly_nan(own: ModelInfo, live: Loaded) -> tuple[str, ...]:

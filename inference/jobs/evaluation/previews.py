@@ -35,12 +35,23 @@ def preview(given: Input) -> tuple[str, str]:
         case Row():
             return short(", ".join(f"{name}: {cell}" for name, cell in given.cells.items())), ""
         case Arrays():
-            picture = _of_array(next(iter(given.arrays.values())))
-            firsts = {
-                n: np.frombuffer(a.data, a.dtype)[:16].tolist() for n, a in given.arrays.items()
-            }
-            return "" if picture else short(str(firsts)), picture
+            return _of_arrays(given.arrays)
+        case Body() if given.tensors and isinstance(texts := given.tensors[0].values, list):
+            picture = _of_file(texts[0]) if texts else ""
+            return "" if picture else short(
+                b", ".join(texts[:16]).decode(errors="replace")
+            ), picture
+        case Body() if given.tensors:
+            return _of_arrays(
+                {t.name: t.values for t in given.tensors if isinstance(t.values, Array)}
+            )
     return _of_body(given)
+
+
+def _of_arrays(arrays: dict[str, Array]) -> tuple[str, str]:
+    if picture := _of_array(next(iter(arrays.values()))):
+        return "", picture
+    return short(str({name: a.read().ravel()[:16].tolist() for name, a in arrays.items()})), ""
 
 
 def _of_body(body: Body) -> tuple[str, str]:
@@ -73,7 +84,7 @@ def _of_array(array: Array) -> str:
     """For values that look like an image, which are stretched from black to white."""
     if np.dtype(array.dtype).kind not in "iuf":
         return ""
-    values = np.frombuffer(array.data, array.dtype).reshape(array.shape).squeeze()
+    values = array.read().squeeze()
     if values.ndim == 3 and values.shape[0] == 3:
         values = values.transpose(1, 2, 0)
     if not ((values.ndim == 2 or values.shape[2:] == (3,)) and min(values.shape[:2]) >= 8):

@@ -91,24 +91,57 @@ class Vectors(Answer):
         return _shown(self.rows)
 
 
+@dataclass
+class Heads(Answer):
+    """A model's classes, and its other outputs."""
+
+    METHOD = "their top class, and their other outputs' values"
+
+    parts: list[Answer]
+
+    def _agreement(self, baseline: Self) -> Agreement:
+        if len(self.parts) != len(baseline.parts):
+            return Agreement(0)
+        found = [new.compare(old) for new, old in zip(self.parts, baseline.parts, strict=True)]
+        return Agreement(min(each.score for each in found), any(each.near_tie for each in found))
+
+    def accuracy(self, expected: Any, labels: Sequence[str]) -> float:
+        return self.parts[0].accuracy(expected, labels)
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.parts))
+
+
 def of_tensors(outputs: dict[str, Tensor], info: ModelInfo, *, expects_class: bool) -> Answer:
-    """Tensors are classes if the model has labels, an output is named or looks like scores of
-    classes, or the example expects a class."""
+    """An output is classes if it has labels, is named or looks like scores of classes, or is the
+    first that can be when the example expects a class."""
     labelled = info.output_labels | ({c.output: c.labels} if (c := info.classifier) else {})
+    parts: list[Answer] = []
+    others = {}
     for name in sorted(outputs, key=lambda name: (name not in labelled, not _is_class(name))):
         tensor, labels = outputs[name], labelled.get(name, info.labels)
+        # A classical model gives a label, and scores that only say the same again.
         if _is_class(name) and tensor.dtype.kind in "iuO" and 0 < tensor.size <= _MOST_ROWS:
             texts = (
                 v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in tensor.flat
             )
-            return Classes([{text: 1} for text in texts])
-        if (rows := _score_rows(tensor)) is None:
-            continue
-        shares = rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=0.01)
-        labels = labels if len(labels) == rows.shape[1] else ()
-        if labels or shares or expects_class or _NAMES_SCORES.search(name):
-            return _classes(rows if shares else softmax(rows), labels)
-    return Values(outputs)
+            if len(outputs) <= 2 and all(_is_finite(each) for each in outputs.values()):
+                return parts[0] if parts else Classes([{text: 1} for text in texts])
+        if (rows := _score_rows(tensor)) is not None:
+            shares = rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=0.01)
+            labels = labels if len(labels) == rows.shape[1] else ()
+            if labels or shares or (expects_class and not parts) or _NAMES_SCORES.search(name):
+                parts.append(_classes(rows if shares else softmax(rows), labels))
+                continue
+        others[name] = tensor
+    if not parts:
+        return Values(outputs)
+    parts += [Values(others)] if others else []
+    return parts[0] if len(parts) == 1 else Heads(parts)
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    return tensor.dtype.hasobject or bool(np.isfinite(tensor).all())
 
 
 def _is_class(name: str) -> bool:
