@@ -14,6 +14,7 @@ from benchmarks.forest import comparison as forest
 from benchmarks.generation import comparison as generation
 from benchmarks.generation import prompt_lookup
 from benchmarks.loading import suite as loading
+from benchmarks.optimized.tensors import Optimized
 from benchmarks.results import report
 from benchmarks.results.table import Progress, Table
 from benchmarks.transcription import comparison as transcription
@@ -29,7 +30,10 @@ class Suite(Protocol):
 SUITES: dict[str, Suite] = {
     **{name: Comparison(workload) for name, workload in WORKLOADS.items()},
     "in-process": in_process,
-    "embeddings": embeddings,
+    "embeddings": embeddings.Embeddings(),
+    "mlp-optimized": Optimized("mlp", max_drop=0.01, target=1.8),
+    "resnet-optimized": Optimized("resnet", max_drop=0.03, target=1.6),
+    "embeddings-optimized": embeddings.Embeddings(max_drop=0.01, target=2.5),
     "generation": generation,
     "prompt-lookup": prompt_lookup,
     "forest": forest,

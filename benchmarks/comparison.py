@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -45,34 +46,37 @@ class Comparison:
 
     def prepare(self) -> None:
         (h2load if self._workload.grpc else wrk).require()
-        models.prepare(self._workload.model)
+        self.our_model()
         if self._workload.triton:
             triton_install.install()
         if self._workload.mlserver:
             mlserver_server.install()
 
+    def our_model(self) -> Path:
+        """The file that Vinoteca serves. The peers get the original."""
+        return models.prepare(self._workload.model)
+
     def compare(self, *, rounds: int, seconds: int, progress: Progress) -> list[Table]:
         work, xml = self._workload, models.prepare(self._workload.model)
-        self._sample = sample.build(work, xml)
+        own = self.our_model()
         with ExitStack() as stack:
-            ours = vinoteca_server.serve(work.model, xml, work.vinoteca, grpc=work.grpc)
-            sides = {VINOTECA: stack.enter_context(self._side(ours))}
+            ours = vinoteca_server.serve(work.model, own, work.vinoteca, grpc=work.grpc)
+            sides = {VINOTECA: stack.enter_context(self._side(ours, own))}
             if work.triton:
-                starts = {
-                    s: triton_server.serve(work.model, xml, s, grpc=work.grpc) for s in work.triton
-                }
-                sides["Triton"] = self._fastest(starts, stack, progress)
+                sides["Triton"] = self._triton(xml, stack, progress)
             else:
                 sides["benchmark_app"] = Side(benchmark_app.Measurer(xml))
             if work.mlserver:
                 others = {s: mlserver_server.serve(work.model, xml, s) for s in work.mlserver}
-                sides["MLServer"] = self._fastest(others, stack, progress)
-            if work.grpc:
-                idle = idle_grpc.serve(self._sample)
-                sides["grpcio, doing nothing"] = stack.enter_context(self._side(idle))
+                sides["MLServer"] = self._fastest(others, xml, stack, progress)
+            if work.triton and own != xml:
+                sides["Triton on the same file"] = self._triton(own, stack, progress)
+            elif work.grpc:
+                idle = idle_grpc.serve(sample.build(work, xml))
+                sides["grpcio, doing nothing"] = stack.enter_context(self._side(idle, xml))
             elif work.triton:
                 daphne = vinoteca_server.serve(work.model, xml, work.vinoteca, "--server=daphne")
-                sides[DAPHNE] = stack.enter_context(self._side(daphne))
+                sides[DAPHNE] = stack.enter_context(self._side(daphne, xml))
             # Many short turns, since the machine's speed drifts within seconds.
             turns = max(rounds, rounds * seconds // work.turn_seconds)
             _alternate(
@@ -80,21 +84,31 @@ class Comparison:
             )
             return [_table(work, sides)]
 
+    def _triton(self, xml: Path, stack: ExitStack, progress: Progress) -> Side:
+        work = self._workload
+        starts = {s: triton_server.serve(work.model, xml, s, grpc=work.grpc) for s in work.triton}
+        return self._fastest(starts, xml, stack, progress)
+
     @contextmanager
-    def _side(self, start: Start) -> Iterator[Side]:
+    def _side(self, start: Start, xml: Path) -> Iterator[Side]:
+        request = sample.build(self._workload, xml)
         load = h2load.measure if self._workload.grpc else wrk.measure
 
         def measure(seconds: int) -> Measurement:
             with server.awake():
-                return load(server, self._sample, self._workload.clients, seconds)
+                return load(server, request, self._workload.clients, seconds)
 
         with start as server:
             measure(_WARM_UP_SECONDS)
             yield Side(measure, server)
 
-    def _fastest(self, starts: Mapping[Any, Start], stack: ExitStack, progress: Progress) -> Side:
+    def _fastest(
+        self, starts: Mapping[Any, Start], xml: Path, stack: ExitStack, progress: Progress
+    ) -> Side:
         own = {str(key): stack.enter_context(ExitStack()) for key in starts}
-        tried = {str(k): own[str(k)].enter_context(self._side(each)) for k, each in starts.items()}
+        tried = {
+            str(k): own[str(k)].enter_context(self._side(each, xml)) for k, each in starts.items()
+        }
         _alternate(tried, _TRIALS, _TRIAL_SECONDS, lambda text: None)
         for settings, side in tried.items():
             progress(f"{settings}: {figure(side.rate)} requests/s")

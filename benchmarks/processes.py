@@ -104,13 +104,13 @@ class Server:
         except httpx.TransportError:
             return False
 
-    def wait_until(self, ready: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + START_SECONDS
+    def wait_until(self, ready: Callable[[], bool], seconds: int = START_SECONDS) -> None:
+        deadline = time.monotonic() + seconds
         while not ready():
             if self.process.poll() is not None:
                 raise self.error(f"exited with status {self.process.returncode}")
             if time.monotonic() > deadline:
-                raise self.error(f"was not ready after {START_SECONDS} seconds")
+                raise self.error(f"was not ready after {seconds} seconds")
             time.sleep(0.05)
 
     def error(self, problem: str) -> BenchmarkError:

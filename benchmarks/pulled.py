@@ -24,17 +24,21 @@ def pull(suite: str, repository: str, *flags: str) -> Path:
 @contextmanager
 def serve(folder: Path, settings: Mapping[str, object]) -> Iterator[Server]:
     """It is started a second time, so that it is timed as its peers are: on a model that it has."""
-    paths = [path for path in folder.rglob("*") if path.is_file()]
     with TemporaryDirectory(dir=CACHE) as data_dir:
         with vinoteca_server.start(Path(data_dir)) as server:
-            vinoteca_server.api(server, "POST", "models/", json={"name": NAME, **settings})
-            vinoteca_server.api(
-                server,
-                "POST",
-                f"models/{NAME}/versions/",
-                files=[("files", (path.name, path.read_bytes())) for path in paths],
-                data={"paths": [str(path.relative_to(folder)) for path in paths]},
-            )
-            vinoteca_server.await_serving(server, NAME)
+            upload(server, folder, settings)
         with vinoteca_server.start(Path(data_dir)) as server:
             yield server
+
+
+def upload(server: Server, folder: Path, settings: Mapping[str, object], name: str = NAME) -> None:
+    paths = [path for path in folder.rglob("*") if path.is_file()]
+    vinoteca_server.api(server, "POST", "models/", json={"name": name, **settings})
+    vinoteca_server.api(
+        server,
+        "POST",
+        f"models/{name}/versions/",
+        files=[("files", (path.name, path.read_bytes())) for path in paths],
+        data={"paths": [str(path.relative_to(folder)) for path in paths]},
+    )
+    vinoteca_server.await_serving(server, name)

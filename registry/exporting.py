@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from registry import snapshots
+from registry import policy, snapshots
 from registry.contract.kinds import TENSOR
 from registry.contract.serving import FIELDS
 from registry.errors import Rejected
@@ -74,7 +74,9 @@ def _config_keys(model: Model, default: Version) -> dict[str, Any]:
     """The settings that the default version is serving with, except those left at their default."""
     values, plan = msgspec.to_builtins(default.settings), model.plan()
     values["model_version_policy"] = model.model_version_policy
-    if default.number != max(plan.chosen, default=0):  # In a file, the highest version answers.
+    # In a file, the highest version that the policy selects answers, even an optimized one.
+    selected = policy.choose(model.model_version_policy, model.ready_numbers())
+    if default.number != max(selected, default=0):
         numbers = sorted(number for number in plan.wanted if number <= default.number)
         values["model_version_policy"] = {"specific": {"versions": numbers}}
     return {key: values[key] for key in _OVMS_KEYS if values[key] != default_of(key)}

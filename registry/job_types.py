@@ -62,8 +62,15 @@ EVALUATE = JobType(
     runner="inference.jobs.evaluation.job:run",
     results_page="admin:registry_model_evaluation",
 )
+OPTIMIZE = JobType(
+    kind="optimize",
+    noun="optimization",
+    task="vinoteca.optimize",
+    runner="inference.jobs.optimization.job:run",
+    results_page="admin:registry_model_optimize",
+)
 
-JOB_TYPES = {each.kind: each for each in (CHECK, IMPORT, TUNE, EVALUATE)}
+JOB_TYPES = {each.kind: each for each in (CHECK, IMPORT, TUNE, EVALUATE, OPTIMIZE)}
 
 
 def choices() -> list[tuple[str, str]]:

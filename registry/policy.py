@@ -1,6 +1,6 @@
 """Version policies: which of a model's ready versions are loaded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Any
 
 _FORMS = '{"latest": {"num_versions": 1}}, {"specific": {"versions": [1, 2]}} or {"all": {}}'
@@ -25,8 +25,13 @@ def check_policy(policy: object) -> None:
     raise ValueError(f"A version policy is one of {_FORMS}, with numbers from 1 up.")
 
 
-def choose(policy: dict[str, Any], ready: Iterable[int]) -> list[int]:
+def choose(
+    policy: dict[str, Any], ready: Iterable[int], optimized: Set[int] = frozenset()
+) -> list[int]:
+    """An optimized version is chosen only if the policy names it, or if there is no other."""
     numbers = sorted(ready)
+    if "specific" not in policy:
+        numbers = [number for number in numbers if number not in optimized] or numbers
     if "latest" in policy:
         return numbers[-policy["latest"].get("num_versions", 1) :]
     if "specific" in policy:

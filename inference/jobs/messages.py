@@ -3,6 +3,7 @@
 import msgspec
 
 from registry.contract.gates import Difference, Result
+from registry.contract.optimizations import Findings, Limits
 from registry.contract.specs import ModelInfo, Route, Source
 from registry.importers import Package
 from registry.tuning.records import Plan, Point, TuningOptions
@@ -41,6 +42,16 @@ class Examination(msgspec.Struct):
     shows_all: bool
 
 
+class OptimizationOrder(msgspec.Struct):
+    name: str
+    routes: dict[str, Route]  # What to load for the original.
+    folder: str  # As in an `Examination`.
+    count: int
+    limits: Limits
+    scratch: str
+    max_bytes: int
+
+
 class Message(msgspec.Struct):
     """A step or its progress; or, as the last message, an error or a result."""
 
@@ -53,3 +64,4 @@ class Message(msgspec.Struct):
     points: tuple[Point, ...] = ()
     result: Result | None = None
     differences: tuple[Difference, ...] = ()
+    findings: Findings | None = None

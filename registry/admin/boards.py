@@ -13,7 +13,17 @@ from django.utils import timezone
 
 from registry.admin.model_pages import sections, trials
 from registry.contract import devices, kinds, releases
-from registry.models import ConfigFile, Evaluation, Job, Model, Replica, Tuning, Version, Worker
+from registry.models import (
+    ConfigFile,
+    Evaluation,
+    Job,
+    Model,
+    Optimization,
+    Replica,
+    Tuning,
+    Version,
+    Worker,
+)
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
 from registry.reports import callers, comparison, traffic
@@ -234,6 +244,20 @@ class EvaluationBoard(Board):
         return {"evaluation": html}
 
 
+class OptimizationBoard(Board):
+    def html(self) -> dict[str, str]:
+        optimization = Optimization.objects.select_related("job__version__model").get(pk=self.pk)
+        model = optimization.job.version.model
+        html = self._render(
+            "optimization",
+            optimization=optimization,
+            job=optimization.job,
+            made=model.versions.filter(number=optimization.version or 0).first(),
+            live=model.plan().live,
+        )
+        return {"optimization": html}
+
+
 class RolloutsBoard(Board):
     def html(self) -> dict[str, str]:
         model = Model.objects.get(pk=self.pk)
@@ -289,5 +313,6 @@ BOARDS: dict[str, type[Board]] = {
     "machines": MachinesBoard,
     "evaluations": EvaluationsBoard,
     "evaluation": EvaluationBoard,
+    "optimization": OptimizationBoard,
     "rollouts": RolloutsBoard,
 }

@@ -60,6 +60,7 @@ def _bodies(model: _Sample) -> dict[str, dict[str, Any]]:
         "pulls_create": {"source": "Xenova/all-MiniLM-L6-v2"},
         "tunings_create": {"model": model.name, "goal": "latency", "budget_seconds": 30},
         "evaluations_create": {"model": model.name, "version": 1, "test_set": "golden"},
+        "optimizations_create": {"model": model.name, "test_set": "golden", "max_drop": 0.01},
         "shadows_create": {"model": model.name, "version": 2, "percent": 10},
         "rollouts_create": {"model": model.name, "version": 2, "steps": [5, 25, 100]},
         "requests_replay_create": {"version": 1},

@@ -227,7 +227,7 @@ class VersionSerializer(WithFleet, serializers.ModelSerializer):
             *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
             *("progress", "kind", "context_length", "signature", "batchable", "settings"),
             *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            *("import_options", "task", "runtime", "runtime_reason"),
+            *("import_options", "optimized_from", "task", "runtime", "runtime_reason"),
             *("breaks", "devices", "memory", "created_by", "created_at", "place", "pipeline"),
         ]
 

@@ -6,7 +6,7 @@ import msgspec
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _FORM = '{"test_set": "golden", "min_accuracy": 0.9}'
-_ROUNDING = 1e-9  # So that 0.9 - 0.89 does not exceed 0.01.
+ROUNDING = 1e-9  # So that 0.9 - 0.89 does not exceed 0.01.
 
 
 class Figures(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,11 +59,11 @@ class Gate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         accuracy, live, found = result.own.accuracy, result.baseline, []
         if self.needs_labels and accuracy is None:
             found.append(f"'{self.test_set}' has no labels, so its accuracy is not known.")
-        if accuracy is not None and accuracy + _ROUNDING < (self.min_accuracy or 0):
+        if accuracy is not None and accuracy + ROUNDING < (self.min_accuracy or 0):
             found.append(f"Its accuracy is {accuracy:.1%}, below {self.min_accuracy:.1%}.")
         before, allowed = live and live.accuracy, self.max_accuracy_drop
         if accuracy is not None and before and allowed is not None:  # noqa: SIM102
-            if before - accuracy > allowed + _ROUNDING:
+            if before - accuracy > allowed + ROUNDING:
                 found.append(
                     f"Its accuracy is {accuracy:.1%} and the live version's {before:.1%}, a drop "
                     f"of over {allowed:.1%}."
@@ -71,7 +71,7 @@ class Gate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         if live and self.min_agreement is not None:
             if result.agreement is None:
                 found.append("None of its answers could be compared with the live version's.")
-            elif result.agreement + _ROUNDING < self.min_agreement:
+            elif result.agreement + ROUNDING < self.min_agreement:
                 found.append(
                     f"It agrees with the live version on {result.agreement:.1%}, below "
                     f"{self.min_agreement:.1%}."

@@ -41,15 +41,17 @@ def plan(
     keep_previous: bool,
     pinned: Collection[int] = (),
     broken: Collection[int] = (),
+    optimized: Collection[int] = (),
 ) -> Plan:
     named = {name: read(weights) for name, weights in sorted(aliases.items())}
     automatic = {max(chosen): 100} if chosen and not require_promotion else {}
     live = named.get(DEFAULT, automatic)
-    # Where promotion is required, a rollback must not reach a version that was never live.
-    proven = {number for number in ready if number in been_live or not require_promotion}
+    # A rollback must not reach a version that needs promotion and was never live.
+    proven = {n for n in ready if n in been_live or not (require_promotion or n in optimized)}
     rollbacks = _rollbacks(live, past, proven.difference(broken))
     previous = rollbacks[0].to if rollbacks else {}
     wanted = {*chosen, *pinned, *(previous if keep_previous else ())}.union(*named.values())
+    wanted |= {max(ready, default=0)}.intersection(optimized)  # So that it can be tried.
     return Plan(chosen, named, live, rollbacks, wanted.intersection(ready))
 
 

@@ -5,6 +5,7 @@ from registry.models.job import Job
 from registry.models.key import ApiKey, RevokedKey
 from registry.models.login import LoginAttempts
 from registry.models.model import Model
+from registry.models.optimization import Optimization
 from registry.models.processes import Replica, Worker
 from registry.models.release import Release
 from registry.models.request_log import LoggedRequest
@@ -24,6 +25,7 @@ __all__ = [
     "LoggedRequest",
     "LoginAttempts",
     "Model",
+    "Optimization",
     "Release",
     "Replica",
     "Revision",

@@ -160,9 +160,11 @@ class Model(models.Model):
     def plan(self) -> Plan:
         versions = self.versions.all()  # One query, where they are not prefetched.
         ready = [version.number for version in versions if version.admitted]
+        optimized = {version.number for version in versions if version.optimized_from}
         return plan(
             ready=ready,
-            chosen=policy.choose(self.model_version_policy, ready),
+            chosen=policy.choose(self.model_version_policy, ready, optimized),
+            optimized=optimized,
             aliases=self.aliases,
             past=self.past_defaults,
             been_live=self.been_live,

@@ -53,6 +53,7 @@ class Version(models.Model):
     stored_order = models.JSONField(null=True)
     # A digest, to recognize a repeated import.
     origin = models.CharField(max_length=64, blank=True)
+    optimized_from = models.PositiveBigIntegerField(null=True)  # The number of its original.
     place = models.TextField("folder", blank=True)
     # The latest listing of `place`. It is copied to the file columns when a check passes.
     found = models.JSONField(null=True)

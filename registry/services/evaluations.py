@@ -10,25 +10,21 @@ from registry.contract.gates import Difference, Result
 from registry.errors import BadSetting, Rejected
 from registry.job_types import EVALUATE
 from registry.models import Evaluation, Job, LoggedRequest, Model, Version
-from registry.services import gates, jobs
+from registry.services import gates, jobs, test_sets
 from registry.services.changes import change
 from registry.services.models import current
-from registry.services.test_sets import as_example
 
 
 def start_evaluation(model: Model, number: int, test_set: str, *, by: str) -> Evaluation:
     with change():
         version = checked_version(model := current(model), number)
-        names = list(model.test_sets.values_list("name", flat=True))
-        if test_set not in names:
-            known = ", ".join(names) or "none"
-            raise BadSetting("test_set", f"'{model}' has no such test set. It has: {known}.")
+        test_sets.require(model, test_set)
         return gates.queue_evaluation(version, by=by, test_set=test_set)
 
 
 def start_replay(entry: LoggedRequest, number: int, *, by: str) -> Evaluation:
     """Sends a captured request to a version, and again to the version that answered it."""
-    replayed = examples.encode(as_example(entry))
+    replayed = examples.encode(test_sets.as_example(entry))
     with change():
         assert entry.model
         version = checked_version(current(entry.model), number)

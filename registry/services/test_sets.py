@@ -1,7 +1,7 @@
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from registry.contract import examples
 from registry.contract.examples import Example
@@ -25,10 +25,24 @@ def from_captured(model: Model, name: str, count: int, *, by: str) -> TestSet:
         name=name.replace("\0", " ")
     ).exists():  # Perhaps a file was forgotten.
         raise BadSetting("name", f"'{name}' exists. Give a file to replace it, or another name.")
-    captured = LoggedRequest.objects.filter(model=model, failed=False, captured_bytes__gt=0)
-    if not (latest := list(captured.defer("stored_response")[:count])):
+    if not captured(model).exists():
         raise Rejected(f"No request to '{model}' is captured. Give a file, or set capture_percent.")
-    return _store(model, name, (as_example(entry) for entry in latest if entry.stored_request), by)
+    return _store(model, name, captured_examples(model, count), by)
+
+
+def captured(model: Model) -> QuerySet[LoggedRequest]:
+    return LoggedRequest.objects.filter(model=model, failed=False, captured_bytes__gt=0)
+
+
+def captured_examples(model: Model, count: int) -> Iterator[Example]:
+    latest = captured(model).defer("stored_response")[:count]
+    return (as_example(entry) for entry in latest if entry.stored_request)
+
+
+def require(model: Model, name: str) -> None:
+    if name not in (names := list(model.test_sets.values_list("name", flat=True))):
+        known = ", ".join(names) or "none"
+        raise BadSetting("test_set", f"'{model}' has no such test set. It has: {known}.")
 
 
 def _store(model: Model, name: str, given: Iterable[Example], by: str) -> TestSet:

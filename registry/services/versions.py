@@ -45,7 +45,7 @@ def add_version(
             )
         origin = origin_of(package.checksum, pending) if pending else ""
         options = {"weight_format": weight_format} if weight_format else None
-        columns = _file_columns(package) | {"import_options": options}
+        columns = file_columns(package) | {"import_options": options}
         folder = store.keep(package.root)
         try:
             with change():
@@ -67,7 +67,7 @@ def create_version(
     refuse_if_from_file(model, "take uploads. Add a version's folder under its base_path")
     if model.is_pipeline:
         raise Rejected(f"'{name}' is a pipeline, and takes no files. Choose another name.")
-    latest = model.versions.first()
+    latest = model.versions.filter(optimized_from=None).first()
     if latest and (latest.origin == origin if pending else latest.checksum == columns["checksum"]):
         return Upload(latest, _job_for_repeat(latest, by), created=False)
     version = model.versions.create(
@@ -86,7 +86,7 @@ def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:
         with change():
             if jobs.finish(job, Job.State.SUCCEEDED):
                 version = Version.objects.filter(pk=job.version_id)
-                version.update(folder=folder, stored_order=None, **_file_columns(package))
+                version.update(folder=folder, stored_order=None, **file_columns(package))
                 queue_check(version.get(), by=job.created_by)
                 leftovers.discard_on_commit(job.version.folder)
     finally:
@@ -97,7 +97,7 @@ def origin_of(*metadata: object) -> str:
     return hashlib.sha256(msgspec.json.encode(metadata)).hexdigest()
 
 
-def _file_columns(package: Package) -> dict[str, Any]:
+def file_columns(package: Package) -> dict[str, Any]:
     return {
         "entry": package.entry,
         "format": package.format,

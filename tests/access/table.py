@@ -162,7 +162,8 @@ GRPC = _table(
 WEBSOCKETS = _table(
     (
         VIEWERS,
-        "dashboard \n model \n job \n tuning \n machines \n evaluations \n evaluation \n rollouts",
+        "dashboard \n model \n job \n tuning \n machines \n evaluations \n evaluation \n rollouts"
+        "\n optimization",
     )
 )
 
@@ -183,6 +184,7 @@ API = _table(
         GET /api/tunings/{pk}/
         GET /api/test-sets/{pk}/
         GET /api/evaluations/{pk}/
+        GET /api/optimizations/{pk}/
         GET /api/requests/{pk}/
         GET /api/shadows/{pk}/
         GET /api/rollouts/{pk}/
@@ -200,6 +202,7 @@ API = _table(
         GET /api/tunings/
         GET /api/test-sets/
         GET /api/evaluations/
+        GET /api/optimizations/
         GET /api/requests/
         GET /api/shadows/
         GET /api/rollouts/
@@ -229,6 +232,7 @@ API = _table(
         POST /api/tunings/{pk}/stop/
         POST /api/test-sets/
         DELETE /api/test-sets/{pk}/
+        POST /api/optimizations/
         POST /api/evaluations/
         POST /api/evaluations/{pk}/stop/
         POST /api/requests/{pk}/replay/
@@ -298,6 +302,7 @@ ADMIN = _table(
         GET POST /admin/registry/replica/
         GET POST /admin/registry/model/{pk}/compare/
         GET /admin/registry/model/{pk}/tune/
+        GET /admin/registry/model/{pk}/optimize/
         GET /admin/registry/model/{pk}/quality/
         GET /admin/registry/model/{pk}/evaluation/
         GET /admin/registry/model/{pk}/rollouts/
@@ -314,6 +319,7 @@ ADMIN = _table(
         POST /admin/registry/model/{pk}/unload-first/
         POST /admin/registry/model/{pk}/rollback/
         POST /admin/registry/model/{pk}/tune/
+        POST /admin/registry/model/{pk}/optimize/
         POST /admin/registry/model/{pk}/quality/
         POST /admin/registry/model/{pk}/rollouts/
         POST /admin/registry/job/{pk}/retry/

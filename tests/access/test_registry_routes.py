@@ -16,6 +16,7 @@ from registry.importers import Incoming
 from registry.models import AuditEntry, LoggedRequest, Release
 from registry.services import gates, request_log
 from registry.services.keys import create_key
+from registry.services.optimizations import start_optimization
 from registry.services.releases import set_alias
 from registry.services.tunings import start_tuning
 from registry.services.versions import add_version
@@ -31,6 +32,7 @@ _BODIES = {
     "/api/pulls/": {"source": "no id", "name": "m"},
     "/api/tunings/": {"model": "m"},
     "/api/evaluations/": {"model": "m", "version": 1, "test_set": "a"},
+    "/api/optimizations/": {"model": "m"},
     "/api/shadows/": {"model": "m", "version": 1},
     "/api/rollouts/": {"model": "m", "version": 1},
 }
@@ -77,6 +79,7 @@ def ids(db, tmp_path):
         "evaluations": gates.queue_evaluation(version, by="test"),
         **{"model": model, "version": version, "job": job, "jobs": job, "r": model},
         **{"apikey": key, "keys": key, "user": user, "users": user},
+        "optimizations": start_optimization(model, by="test", test_set="a"),
         "group": Group.objects.create(name="g"),
         "tunings": start_tuning(model, by="test"),
         "release": Release.objects.first(),

@@ -166,6 +166,7 @@ def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub,
         "users_partial_update": {"id": "2"},
         **{f"{name}_create": {} for name in ("test_sets", "evaluations", "shadows", "rollouts")},
         **{f"requests_{verb}_create": {"id": str(entry["id"])} for verb in ("replay", "keep")},
+        "optimizations_create": {},
         "webhook_update": {},
         "tunings_create": {},
     }

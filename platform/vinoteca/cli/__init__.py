@@ -16,6 +16,7 @@ from vinoteca.bootstrap import run_django_command
 from vinoteca.cli.backups import backup, restore
 from vinoteca.cli.config_files import check, export_repository
 from vinoteca.cli.opening import export, plain_errors, require_registry
+from vinoteca.cli.optimize import optimize
 from vinoteca.cli.options import data_dir_option
 from vinoteca.cli.registry import add, list_models, pull
 from vinoteca.cli.serve import replica, serve
@@ -68,7 +69,7 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
 
 for command in (
     *(serve, replica, worker),
-    *(add, list_models, pull, tune),
+    *(add, list_models, pull, tune, optimize),
     *(check, export_repository, backup, restore),
 ):
     main.add_command(command)

@@ -10,12 +10,14 @@ from typing import Any
 
 from inference.jobs.lease import Lease
 from registry.api import serializers
+from registry.api.optimizations import OptimizationSerializer
 from registry.api.tunings import TuningSerializer
 from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.job_types import IMPORT
-from registry.models import Job, Model, Replica, Tuning, Version, Worker
+from registry.models import Job, Model, Optimization, Replica, Tuning, Version, Worker
 from registry.services import jobs, tunings
+from registry.services.optimizations import start_optimization
 from registry.services.pulls import pull_version
 from registry.services.versions import add_version
 from vinoteca.cli.interface import BY, Json
@@ -48,11 +50,9 @@ class LocalRegistry:
         return list(serializers.ModelSerializer(models, many=True).data)
 
     def tune(self, name: str, **options: Any) -> Json:
-        if not (model := Model.objects.filter(name=name).first()):
-            raise Rejected(f"There is no model named '{name}'.")
-        if not Worker.objects.live().exists():
-            raise Rejected("No worker is running. Start `vinoteca serve` or `vinoteca worker`.")
-        return dict(TuningSerializer(tunings.start_tuning(model, by=BY, **options)).data)
+        return dict(
+            TuningSerializer(tunings.start_tuning(_for_worker(name), by=BY, **options)).data
+        )
 
     def tuning(self, number: int) -> Json:
         return dict(TuningSerializer(_tuning(number)).data)
@@ -62,6 +62,26 @@ class LocalRegistry:
 
     def stop_tuning(self, number: int) -> None:
         tunings.stop_tuning(_tuning(number), by=BY)
+
+    def optimize(self, name: str, **options: Any) -> Json:
+        return self.optimization(start_optimization(_for_worker(name), by=BY, **options).pk)
+
+    def optimization(self, number: int) -> Json:
+        if not (optimization := Optimization.objects.filter(pk=number).first()):
+            raise Rejected(f"Optimization {number} has been deleted, with its version.")
+        return dict(OptimizationSerializer(optimization).data)
+
+    def stop_job(self, number: int) -> None:
+        for job in Job.objects.filter(pk=number):
+            jobs.stop(job, by=BY)
+
+
+def _for_worker(name: str) -> Model:
+    if not (model := Model.objects.filter(name=name).first()):
+        raise Rejected(f"There is no model named '{name}'.")
+    if not Worker.objects.live().exists():
+        raise Rejected("No worker is running. Start `vinoteca serve` or `vinoteca worker`.")
+    return model
 
 
 def _tuning(number: int) -> Tuning:

@@ -73,6 +73,16 @@ class RemoteRegistry:
     def stop_tuning(self, number: int) -> None:
         self._call("POST", f"tunings/{number}/stop/")
 
+    def optimize(self, name: str, **options: Any) -> Json:
+        texts = {key: str(value) for key, value in options.items()}  # JSON cannot hold NaN.
+        return self._call("POST", "optimizations/", json=texts | {"model": name})
+
+    def optimization(self, number: int) -> Json:
+        return self._call("GET", f"optimizations/{number}/")
+
+    def stop_job(self, number: int) -> None:
+        self._call("POST", f"jobs/{number}/stop/")
+
     def _call(self, method: str, route: str, **content: Any) -> Json:
         url = f"{self._url}/api/{route}"
         try:

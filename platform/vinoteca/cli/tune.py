@@ -1,20 +1,16 @@
 """`vinoteca tune`."""
 
 import json
-import signal
-import time
-from contextlib import suppress
 from typing import Any
 
 import click
 
-from registry.errors import BadSetting, Rejected, Unreachable
+from registry.errors import BadSetting, Rejected
 from registry.tuning.records import GOALS, LATENCY, TOKENS
+from vinoteca.cli.following import follow
 from vinoteca.cli.interface import Json, Registry
 from vinoteca.cli.opening import connect, refusals
 from vinoteca.cli.options import registry_options
-
-_RETRY_SECONDS = 60  # How long to retry an unreachable server, which may only be restarting.
 
 
 def _shape(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -48,15 +44,7 @@ def tune(
         except BadSetting as error:
             raise Rejected(f"{error.field}: {error}") from None
         click.echo(f"Tuning '{name}' in job {number}. Ctrl-C stops it.", err=True)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
-            tuning = _follow(registry, number)
-        except KeyboardInterrupt:
-            with suppress(Rejected):
-                registry.stop_tuning(number)
-            raise
-        if tuning["state"] != "succeeded":
-            raise Rejected(tuning["error"])
+        tuning = _follow(registry, number)
         click.echo(f"\n{tuning['summary']}")
         if not tuning["winner"]:
             return
@@ -74,21 +62,14 @@ def tune(
 
 def _follow(registry: Registry, number: int) -> Json:
     """Prints each trial as it ends."""
-    shown, heard_at = 0, time.monotonic()
+    shown = 0
     click.echo(_line("TRIAL", "CLIENTS", "REQUESTS/S", "P50 MS", "P99 MS", "SETTINGS"))
-    while True:
-        try:
-            tuning, heard_at = registry.tuning(number), time.monotonic()
-        except Unreachable:
-            if time.monotonic() - heard_at > _RETRY_SECONDS:
-                raise
-        else:
+    with follow(number, registry.tuning, registry.stop_tuning) as states:
+        for tuning in states:
             for place, trial in enumerate(tuning["trials"][shown:], shown + 1):
                 click.echo(_row(place, trial))
             shown = len(tuning["trials"])
-            if tuning["state"] not in ("queued", "running"):
-                return tuning
-        time.sleep(0.5)
+    return tuning
 
 
 def _row(place: int, trial: Json) -> str:

@@ -24,6 +24,7 @@ from registry.admin.model_pages.pulls import pull_page
 from registry.admin.model_pages.tuning import tuning_page
 from registry.admin.model_pages.uploads import upload_page, uploaded
 from registry.admin.quality.evaluations import evaluation_page, quality_page
+from registry.admin.quality.optimizations import optimization_page
 from registry.admin.quality.rollouts import rollout_page
 from registry.contract.releases import DEFAULT, describe
 from registry.errors import Rejected, WouldBreak
@@ -72,6 +73,7 @@ class ModelsAdmin(EditingAdmin, OneButtonAdmin):
             self._route("tune", "view", tuning_page),
             self._route("quality", "view", quality_page),
             self._route("evaluation", "view", require_safe(evaluation_page)),
+            self._route("optimize", "view", optimization_page),
             self._route("rollouts", "view", rollout_page),
             *super().get_urls(),
         ]

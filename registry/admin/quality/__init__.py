@@ -1,1 +1,1 @@
-"""The pages for test sets, gates, evaluations, rollouts, the request log and the webhook."""
+"""The pages that judge a model's answers, the request log, and the webhook."""

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 
 from registry.admin.base import StyledForm
+from registry.contract.optimizations import Limits
 from registry.contract.rollouts import Options
 from registry.models import Model
 
@@ -74,6 +75,28 @@ class EvaluateForm(StyledForm):
     def __init__(self, data: Any, model: Model) -> None:
         super().__init__(data, prefix="evaluate")
         self.fields |= {"version": _versions(checked_numbers(model)), "test_set": _test_sets(model)}
+
+
+class OptimizeForm(StyledForm):
+    max_drop = PercentField(
+        "Most drop", "In agreement with the original, and in accuracy.", initial=Limits().max_drop
+    )
+    min_speedup = forms.FloatField(
+        label="Least speed", initial=Limits().min_speedup, help_text="Times the original's."
+    )
+
+    def __init__(self, data: Any, model: Model) -> None:
+        first = {
+            "version": min(model.plan().live, default=None),
+            "test_set": model.test_sets.values_list("name", flat=True).first(),
+        }
+        super().__init__(data, initial=first)
+        optimized = {each.number for each in model.versions.all() if each.optimized_from}
+        self.fields = {
+            "version": _versions([n for n in checked_numbers(model) if n not in optimized]),
+            "test_set": _test_sets(model, ("", "The captured requests")),
+            **self.fields,
+        }
 
 
 class RolloutForm(StyledForm):

@@ -1,0 +1,1 @@
+"""Models that Optimize has made, beside peers that run the originals."""

@@ -1,0 +1,1 @@
+"""The optimization, which makes a faster version of a model with NNCF."""

@@ -1,0 +1,56 @@
+"""A variant is a version's folder with some of its graphs replaced."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from inference.engine.runtime import ov
+from registry.contract.specs import Source
+from registry.importers import text_files
+from registry.importers.folder import files_in, mentions
+
+
+class Variant(NamedTuple):
+    description: str
+    graphs: dict[Path, ov.Model]  # By the file that each replaces.
+
+
+def write(variant: Variant, original: Source, folder: Path) -> Source:
+    root = Path(original.root)
+    for name in original.files:
+        if not any(_is_part_of(root / name, graph) for graph in variant.graphs):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(root / name, folder / name)
+    for path, graph in variant.graphs.items():
+        (target := folder / _ir_name(path, root)).parent.mkdir(parents=True, exist_ok=True)
+        ov.save_model(graph, target, compress_to_fp16=False)
+    return replace(
+        original,
+        path=str(folder / _ir_name(Path(original.path), root)),
+        root=str(folder),
+        files=tuple(sorted(path.relative_to(folder).as_posix() for path in files_in(folder))),
+        checksum="",
+        cache_dir=f"{folder}-cache",
+        cache_limit=0,
+    )
+
+
+def size_of(source: Source) -> int:
+    return sum(Path(source.root, name).stat().st_size for name in source.files)
+
+
+def _ir_name(graph: Path, root: Path) -> Path:
+    """A SavedModel is a folder."""
+    return (graph / "model.xml" if graph.is_dir() else graph.with_suffix(".xml")).relative_to(root)
+
+
+def _is_part_of(path: Path, graph: Path) -> bool:
+    if graph.is_dir():
+        return path.suffix.lower() == ".pb" or path.is_relative_to(graph / "variables")
+    if path in (graph, graph.with_suffix(".bin"), graph.with_suffix(".pdiparams")):
+        return True
+    # ONNX names its external data files in plain text.
+    is_external = graph.suffix == ".onnx" and not text_files.is_side_file(path.name)
+    return is_external and mentions(graph, path.name)
