@@ -104,7 +104,9 @@ async def _attempt(
     source = variants.write(variant, original.spec.source, folder)
     attempt = Attempt(description=variant.description, size=variants.size_of(source))
     try:
-        spec = replace(original.spec, source=source, info=check_model_files(source, lambda _: None))
+        # A check runs an event loop of its own.
+        info = await asyncio.to_thread(check_model_files, source, lambda _: None)
+        spec = replace(original.spec, source=source, info=info)
         _require_same_interface(spec, original.spec)
         routes = {spec.name: Route({spec.version: spec})}
         async with running.loaded(spec.name, routes, "the variant", lambda _: None) as pool:
