@@ -28,10 +28,10 @@ def check_policy(policy: object) -> None:
 def choose(
     policy: dict[str, Any], ready: Iterable[int], optimized: Set[int] = frozenset()
 ) -> list[int]:
-    """An optimized version is chosen only if the policy names it, or if there is no other."""
+    """An optimized version is chosen only if the policy names it."""
     numbers = sorted(ready)
     if "specific" not in policy:
-        numbers = [number for number in numbers if number not in optimized] or numbers
+        numbers = [number for number in numbers if number not in optimized]
     if "latest" in policy:
         return numbers[-policy["latest"].get("num_versions", 1) :]
     if "specific" in policy:

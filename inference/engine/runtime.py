@@ -43,6 +43,13 @@ def genai() -> Any:
     return openvino_genai
 
 
+def store_weights_as_integers(model: ov.Model) -> None:
+    """Folds each quantizer of a constant into it, with the pass that NNCF uses for that."""
+    from openvino._offline_transformations import compress_quantize_weights_transformation
+
+    compress_quantize_weights_transformation(model)
+
+
 def explain(error: BaseException, *, whole: bool = False) -> str:
     """OpenVINO's message, without the C++ source locations that bury it."""
     text = " ".join(_SOURCE_PLACE.sub(" ", str(error)).split()) or " ".join(str(error).split())

@@ -10,6 +10,8 @@ from tokenizers import Tokenizer
 from inference.engine.errors import LoadError
 from registry.contract.specs import Source
 
+ONNX_METADATA = "onnx_metadata.json"  # What the original of an optimized version said of itself.
+
 
 class SideFiles:
     """Looks beside the model file, then above it: hubs keep graphs in onnx/ or openvino/."""

@@ -5,7 +5,7 @@ from django.db import models
 from registry import policy
 from registry.contract import gates, names, serving
 from registry.contract.declarations import Section, Setting
-from registry.contract.releases import Plan, plan
+from registry.contract.releases import DEFAULT, Plan, plan
 from registry.contract.serving import Settings
 from registry.errors import BadSetting
 from registry.models.columns import add_serving_columns, declared
@@ -154,6 +154,9 @@ class Model(models.Model):
         """Those that may take traffic. Makes no query if the versions have been prefetched."""
         return [version.number for version in self.versions.all() if version.admitted]
 
+    def optimized_numbers(self) -> set[int]:
+        return {version.number for version in self.versions.all() if version.optimized_from}
+
     def broken_numbers(self) -> list[int]:
         return [version.number for version in self.versions.all() if version.broken]
 
@@ -214,7 +217,8 @@ class Model(models.Model):
         if self.from_file or all(old == self.model_version_policy for old in stored):
             return
         ready = list(self.versions.ready().filter(admission="").values_list("number", flat=True))
-        if ready and not policy.choose(self.model_version_policy, ready):
+        unchosen = set() if DEFAULT in self.aliases else self.optimized_numbers()
+        if ready and not policy.choose(self.model_version_policy, ready, unchosen):
             raise BadSetting(
                 "model_version_policy",
                 "This policy would leave nothing to serve. Ready versions: "

@@ -46,6 +46,11 @@ def delete_alias(model: Model, alias: str, *, by: str) -> Model:
                     f"'{model}' requires promotion, so without this alias nothing would answer. "
                     "Promote another version, or switch require_promotion off first."
                 )
+            if model.optimized_numbers() and not model.plan().chosen:
+                raise Rejected(
+                    f"'{model}' has only optimized versions, so without this alias nothing would "
+                    "answer. Upload another version first."
+                )
             # Uploads go live by themselves again, so these go out of date.
             model.past_defaults = []
         _take_over(model, alias, by)

@@ -147,6 +147,14 @@ def _references(model: Model, number: int) -> Iterator[Breakage]:
             "first, so that another version takes over."
         )
         yield Breakage(model.name, DEFAULT, text, stops=True)
+    elif others and number in model.plan().live and not _has_successor(model, others):
+        text = f"An optimized version does not take over. Promote version {max(others)} first."
+        yield Breakage(model.name, DEFAULT, text, stops=True)
+
+
+def _has_successor(model: Model, others: list[int]) -> bool:
+    chosen = policy.choose(model.model_version_policy, others, model.optimized_numbers())
+    return DEFAULT in model.aliases or bool(chosen)
 
 
 def _job_for_repeat(version: Version, by: str) -> Job:

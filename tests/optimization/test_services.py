@@ -13,7 +13,8 @@ from registry.importers import Limits as UploadLimits
 from registry.models import Model
 from registry.services import jobs, optimizations
 from registry.services.models import update_model
-from registry.services.releases import roll_back, set_alias
+from registry.services.releases import delete_alias, roll_back, set_alias
+from registry.services.versions import delete_version
 from registry.storage import store
 from tests import models
 from tests.registry.conftest import pass_job, upload  # noqa: F401
@@ -102,3 +103,14 @@ def test_uploads_rollbacks_and_exports_pass_over_it(optimized, upload, tmp_path)
     upload(3, passes=True)
     assert model().plan().wanted == {3}
     assert roll_back(model(), by="test").plan().live == {1: 100}
+
+
+def test_it_does_not_take_over_from_an_original_that_is_deleted(optimized):
+    original = model().versions.get(number=1)
+    with pytest.raises(Rejected, match="Promote version 2 first"):
+        delete_version(original, by="test")
+    set_alias(model(), "default", {"2": 100}, by="test")
+    delete_version(original, by="test")
+    with pytest.raises(Rejected, match="only optimized versions"):
+        delete_alias(model(), "default", by="test")
+    assert model().plan().live == {2: 100}

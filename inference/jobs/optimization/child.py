@@ -22,11 +22,13 @@ from inference.jobs.importing.packing import pack
 from inference.jobs.messages import Message, OptimizationOrder
 from inference.jobs.optimization import calibration, variants
 from inference.jobs.optimization.compression import compressed_variants
+from inference.jobs.optimization.nncf_calls import require_floats
 from inference.jobs.optimization.quantization import quantized_variants
 from inference.jobs.optimization.speed import speedup
 from inference.jobs.reporting import Report, serve
+from registry.contract import compatibility
 from registry.contract.examples import Example
-from registry.contract.optimizations import Attempt, Findings
+from registry.contract.optimizations import MIN_EXAMPLES, Attempt, Findings
 from registry.contract.specs import Route, Spec
 from registry.errors import Rejected
 
@@ -43,6 +45,7 @@ def optimize(order: OptimizationOrder, report: Report) -> Message:
 async def _optimize(order: OptimizationOrder, report: Report) -> Message:
     async with running.loaded(order.name, order.routes, "the original", report) as pool:
         original = pool.catalogue.find(order.name)
+        require_floats(original.spec.source, weights_only=not isinstance(original, Servable))
         # A test set may be sorted by its labels.
         places = random.Random(0).sample(range(order.count), order.count)
         calibrated = min(MOST_CALIBRATED, order.count // 2) * isinstance(original, Servable)
@@ -77,18 +80,22 @@ def _examples(order: OptimizationOrder, places: list[int]) -> Iterator[Example]:
 async def _answers(pool: Pool, order: OptimizationOrder, places: list[int]) -> Answered:
     """The original's answers. An example that it refuses says nothing of a variant."""
     answered: Answered = []
-    deadline, error = time.monotonic() + _JUDGING_SECONDS, ""
+    deadline, refused = time.monotonic() + _JUDGING_SECONDS, 0
     for example in _examples(order, places):
         outcome = await running.outcome(await running.when_up(pool, order.name), example)
-        error = outcome.error or error
-        if outcome.answer:
+        if outcome.error:
+            refused += 1
+        elif not outcome.answer:
+            raise Rejected("Two answers of this model cannot be compared, so none could be judged.")
+        else:
             answered.append((example, outcome))
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline and len(answered) >= MIN_EXAMPLES:
             break
-    if 2 * len(answered) < len(places) and error:
-        raise Rejected(f"The original refuses most of the examples. {error}")
-    if not answered:
-        raise Rejected("Two answers of this model cannot be compared, so none could be judged.")
+    if refused > len(answered):  # The errors may quote examples, which not everyone may see.
+        raise Rejected(
+            f"The original refuses {refused} of {refused + len(answered)} examples. Evaluate it "
+            "on them to see why."
+        )
     return answered
 
 
@@ -125,9 +132,11 @@ async def _attempt(
 
 
 def _require_same_interface(new: Spec, old: Spec) -> None:
-    """An ONNX file can hold metadata for which OpenVINO's own format has no place."""
-    if (new.info.kind, new.info.task) != (old.info.kind, old.info.task):
-        raise Rejected(f"In OpenVINO's format, it would lose {old.info.task or 'its task'}.")
+    """A file can say things for which OpenVINO's own format has no place."""
+    lost = {*old.info.signature.optional_inputs} - {*new.info.signature.optional_inputs}
+    unused = [f"The unused input '{each.name}' is gone. Export it without that." for each in lost]
+    if breaks := [*compatibility.breaks(old.info, new.info), *unused]:
+        raise Rejected(f"In OpenVINO's format, it would break its clients. {' '.join(breaks)}")
 
 
 if __name__ == "__main__":

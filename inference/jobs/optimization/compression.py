@@ -16,7 +16,6 @@ from inference.jobs.optimization.nncf_calls import (
 )
 from inference.jobs.optimization.variants import Variant
 from registry.contract.specs import Spec
-from registry.errors import Rejected
 from registry.importers.formats import may_be_model
 
 
@@ -25,8 +24,7 @@ def compressed_variants(spec: Spec) -> Iterator[Variant]:
     # A chat of text alone would not show what rounding had done to a vision encoder.
     if not spec.info.generation:
         paths = list(filter(may_be_model, sibling_graphs(spec.source).values()))
-    if (now := weight_bits(read_graph(spec.source))) <= 4:
-        raise Rejected("Its weights have 4 bits already.")
+    now = weight_bits(read_graph(spec.source))
     for bits in (each for each in (4, 8) if each < now):
         with translating_errors():
             graphs = {

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inference.engine.errors import LoadError
+from inference.engine.graph.reading import read_graph
 from inference.engine.runtime import explain, ov, passes  # This switches telemetry off.
+from inference.jobs.optimization.sensitivity import quantizers
+from registry.contract.specs import Source
 from registry.errors import Rejected
 
 # isort: split
 import nncf
 
-__all__ = ["nncf", "translating_errors", "weight_bits", "with_float_weights"]
+__all__ = ["nncf", "require_floats", "translating_errors", "weight_bits", "with_float_weights"]
 
 
 @contextmanager
@@ -23,6 +26,14 @@ def translating_errors() -> Iterator[None]:
         raise
     except Exception as error:  # NNCF's errors have no common base.
         raise Rejected(f"NNCF could not optimize this graph: {explain(error)}") from None
+
+
+def require_floats(source: Source, *, weights_only: bool) -> None:
+    model = read_graph(source)
+    if weights_only and weight_bits(model) <= 4:
+        raise Rejected("Its weights have 4 bits already.")
+    if quantizers(model):
+        raise Rejected("Its graph is quantized already. Optimize the version in floats.")
 
 
 def weight_bits(model: ov.Model) -> int:

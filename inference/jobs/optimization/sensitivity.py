@@ -13,7 +13,6 @@ _MOST_SAMPLES, _SECONDS = 16, 30
 
 
 def quantizers(model: ov.Model) -> list[ov.Node]:
-    """After NNCF these are on activations alone, since it stores the weights as integers."""
     return [node for node in model.get_ordered_ops() if node.get_type_name() == "FakeQuantize"]
 
 

@@ -1,12 +1,15 @@
 """A variant is a version's folder with some of its graphs replaced."""
 
+import json
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from inference.engine.graph.onnx_files import outline
 from inference.engine.runtime import ov
+from inference.engine.side_files import ONNX_METADATA
 from registry.contract.specs import Source
 from registry.importers import text_files
 from registry.importers.folder import files_in, mentions
@@ -26,6 +29,10 @@ def write(variant: Variant, original: Source, folder: Path) -> Source:
     for path, graph in variant.graphs.items():
         (target := folder / _ir_name(path, root)).parent.mkdir(parents=True, exist_ok=True)
         ov.save_model(graph, target, compress_to_fp16=False)
+        if outline.is_onnx(path):
+            with outline.opened(path) as onnx:
+                if metadata := onnx.metadata():
+                    target.with_name(ONNX_METADATA).write_text(json.dumps(metadata), "utf-8")
     return replace(
         original,
         path=str(folder / _ir_name(Path(original.path), root)),
@@ -51,6 +58,7 @@ def _is_part_of(path: Path, graph: Path) -> bool:
         return path.suffix.lower() == ".pb" or path.is_relative_to(graph / "variables")
     if path in (graph, graph.with_suffix(".bin"), graph.with_suffix(".pdiparams")):
         return True
-    # ONNX names its external data files in plain text.
-    is_external = graph.suffix == ".onnx" and not text_files.is_side_file(path.name)
-    return is_external and mentions(graph, path.name)
+    if graph.suffix != ".onnx" or text_files.is_side_file(path.name):
+        return False
+    # ONNX names its external data files in plain text, and its test data comes as .pb files.
+    return path.suffix.lower() == ".pb" or mentions(graph, path.name)

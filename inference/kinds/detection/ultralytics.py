@@ -17,7 +17,7 @@ from inference.engine.graph.onnx_files import outline
 from inference.engine.labels import in_order, label_file, read_labels
 from inference.engine.media.recipes import takes_images
 from inference.engine.media.resizing import letterbox_place
-from inference.engine.side_files import SideFiles
+from inference.engine.side_files import ONNX_METADATA, SideFiles
 from inference.kinds.detection.metadata import Boxes, DetectorMetadata, corners_of
 from registry.contract import runtimes
 from registry.contract.classifier_metadata import ImageRecipe
@@ -108,7 +108,7 @@ def _stated(source: Source) -> dict[str, str]:
     if outline.is_onnx(path := Path(source.path)):
         with suppress(OSError, ValueError), outline.opened(path) as graph:
             return graph.metadata()
-    return {}
+    return {key: str(value) for key, value in SideFiles(source).json(ONNX_METADATA).items()}
 
 
 def _literal(stated: dict[str, str], key: str, expected: type) -> Any:

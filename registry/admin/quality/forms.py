@@ -91,7 +91,7 @@ class OptimizeForm(StyledForm):
             "test_set": model.test_sets.values_list("name", flat=True).first(),
         }
         super().__init__(data, initial=first)
-        optimized = {each.number for each in model.versions.all() if each.optimized_from}
+        optimized = model.optimized_numbers()
         self.fields = {
             "version": _versions([n for n in checked_numbers(model) if n not in optimized]),
             "test_set": _test_sets(model, ("", "The captured requests")),
