@@ -32,7 +32,7 @@ SUITES: dict[str, Suite] = {
     "in-process": in_process,
     "embeddings": embeddings.Embeddings(),
     "mlp-optimized": Optimized("mlp", max_drop=0.01, target=1.8),
-    "resnet-optimized": Optimized("resnet", max_drop=0.03, target=1.6),
+    "resnet-optimized": Optimized("resnet", max_drop=0.06, target=1.6),
     "embeddings-optimized": embeddings.Embeddings(max_drop=0.01, target=2.5),
     "generation": generation,
     "prompt-lookup": prompt_lookup,

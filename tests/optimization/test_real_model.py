@@ -30,9 +30,10 @@ def ask(country):
 def test_its_weights_are_compressed_as_far_as_the_limit_allows(tmp_path, pulled_as, max_drop, bits):
     with Server(tmp_path / "data") as server:
         remote = {"VINOTECA_API_KEY": KEY, "seconds": 900}
-        pull = "pull", "HuggingFaceTB/SmolLM2-135M-Instruct", "--name", "m", "--wait"
+        pull = "pull", "HuggingFaceTB/SmolLM2-135M-Instruct", "--name", "m"
         pulled = run(*pull, "--weight_format", pulled_as, "--url", server.url, **remote)
         assert pulled.returncode == 0, pulled.stderr
+        assert server.settled("models/m/versions/1/")["serving"]
         examples = files.lines(tmp_path / "a.jsonl", *({"request": ask(c)} for c in COUNTRIES))
         files.send(server, "m", examples).raise_for_status()
 

@@ -1,5 +1,6 @@
 """What a worker gathers for a child process that runs a version on examples."""
 
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,12 +16,13 @@ from registry.models import Model, StoredExample, Version
 from registry.reports import callers
 
 
-def routes_of(version: Version, lease: Lease, cache: Path) -> dict[str, Route]:
+def routes_of(version: Version, lease: Lease, scratch: Path) -> dict[str, Route]:
     """The version as its model's only one and, for a pipeline, the models that it calls."""
     if not version.info:
         raise Rejected(f"{version} fails its check. {version.error}")
     spec = snapshots.spec(version.model, version)
-    if spec.info.generation:  # Only one process of a machine may use its usual cache folder.
+    if spec.info.generation:  # A machine loads it only once for each name of a cache folder.
+        cache = scratch / uuid.uuid4().hex
         spec = replace(spec, source=replace(spec.source, cache_dir=str(cache), cache_limit=0))
     routes = {spec.name: Route({spec.version: spec}, aliases={DEFAULT: {spec.version: 100}})}
     members = {name for name, _ in callers.members(version)} if version.stored_blueprint else ()

@@ -26,8 +26,8 @@ def run(lease: Lease) -> None:
         (folder := scratch / "examples").mkdir()
         order = Examination(
             name=job.version.model.name,
-            own=routes_of(job.version, lease, scratch / "own"),
-            baseline=routes_of(baseline, lease, scratch / "baseline") if baseline else None,
+            own=routes_of(job.version, lease, scratch),
+            baseline=routes_of(baseline, lease, scratch) if baseline else None,
             folder=str(folder),
             count=_write_examples(evaluation, folder, lease),
             shows_all=bool(evaluation.replayed),

@@ -37,7 +37,7 @@ def run(lease: Lease) -> None:
         (folder := scratch / "examples").mkdir()
         order = OptimizationOrder(
             name=job.version.model.name,
-            routes=routes_of(job.version, lease, scratch / "cache"),
+            routes=routes_of(job.version, lease, scratch),
             folder=str(folder),
             count=_write_examples(optimization, folder, lease),
             limits=optimization.limits,

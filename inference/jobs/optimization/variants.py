@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ def write(variant: Variant, original: Source, folder: Path) -> Source:
         root=str(folder),
         files=tuple(sorted(path.relative_to(folder).as_posix() for path in files_in(folder))),
         checksum="",
-        cache_dir=f"{folder}-cache",
+        cache_dir=f"{folder}-{uuid.uuid4().hex}",  # A language model's claim takes this name.
         cache_limit=0,
     )
 
