@@ -12,6 +12,6 @@ def test_a_winner_that_the_config_file_only_partly_decides_names_both_steps(monk
         "for_config_file": {"nireq": 2},
     }
     monkeypatch.setattr(command, "connect", lambda *_: registry)
-    monkeypatch.setattr(command, "signal", Mock())
+    monkeypatch.setattr("vinoteca.cli.following.signal", Mock())
     output = CliRunner().invoke(command.tune, ["m"]).output
     assert 'config file: {"nireq": 2}' in output and "Then press Apply" in output

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from inference.jobs.evaluation.child import _names_a_class
+from inference.jobs.evaluation.running import _names_a_class
 from inference.quality.answers.classes import Classes, Order
 from inference.quality.answers.numbers import Values, Vectors, of_tensors
 from inference.quality.answers.regions import Region, Regions

@@ -54,7 +54,8 @@ def test_a_version_with_swapped_labels_is_held_by_its_gate(server, name, tmp_pat
     assert held.returncode == 1 and "Version 2 is held. Its accuracy is 0.0%" in held.stderr
     version = server.api.get(f"models/{name}/versions/2/").json()
     assert (version["state"], version["status"]) == ("ready", "held")
-    assert server.http.get(f"/v2/models/{name}/versions/2").status_code == 404
+    # Until the replica has polled, it says that the version is being evaluated.
+    wait_for(lambda: server.http.get(f"/v2/models/{name}/versions/2").status_code == 404)
     (listed,) = server.api.get("evaluations/", params={"model": name, "version": 2}).json()[
         "results"
     ]
