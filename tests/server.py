@@ -1,5 +1,6 @@
 """Starts the real `vinoteca serve`, and talks to it as its users do."""
 
+import itertools
 import os
 import re
 import resource
@@ -10,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -30,7 +30,6 @@ on_both_servers = pytest.mark.parametrize(
     "server", [None, "daphne"], ids=["uvicorn", "daphne"], indirect=True
 )
 _UNSETTLED = ("importing", "checking", "loading", "reloading", "no server")
-_recent_ports = deque(maxlen=20)
 
 
 def environment(**variables):
@@ -73,13 +72,21 @@ def _skip_migrations(data_dir):
         (data_dir / "registry.sqlite3").write_bytes(_migrated_database())
 
 
+def _own_ports():
+    """They lie below those that the kernel gives to clients, and no other test process has them.
+    So nothing takes one between the probe and the server's start."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw15").removeprefix("gw")) % 16
+    ports = range(16_000 + worker, 32_000, 16)
+    return itertools.islice(itertools.cycle(ports), os.getpid() % len(ports), None)
+
+
+_ports = _own_ports()
+
+
 def free_port():
-    """Never one of the last few, whose servers may not be listening yet."""
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            if (port := probe.getsockname()[1]) not in _recent_ports:
-                _recent_ports.append(port)
-                return port
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+            return port
 
 
 def wait_for(condition, seconds=90, pause=0.05):
