@@ -141,6 +141,9 @@ def test_a_download_is_stopped_from_the_models_page_and_retried(
 def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub, tmp_path):
     graph = models.linear_onnx(tmp_path / "model.onnx")
     hub.publish("Xenova/all-MiniLM-L6-v2", tmp_path)
+    # The examples name the first model that serves, and earlier tests have left some.
+    for other in default_server.api.get("models/").json()["results"]:
+        default_server.api.patch(f"models/{other['name']}/", json={"enabled": False})
     default_server.serve("sample", [graph])
     default_server.change("sample", require_promotion=True, capture_percent=100)
     default_server.add("sample", models.save(models.adder(1), tmp_path))
