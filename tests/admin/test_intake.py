@@ -138,6 +138,7 @@ def test_a_download_is_stopped_from_the_models_page_and_retried(
     assert default_server.settled("models/team/slow/")["serving"] == [1]
 
 
+@pytest.mark.release  # Swagger UI takes minutes over this many examples.
 def test_every_example_of_the_api_page_works_as_it_is(page, default_server, hub, tmp_path):
     graph = models.linear_onnx(tmp_path / "model.onnx")
     hub.publish("Xenova/all-MiniLM-L6-v2", tmp_path)

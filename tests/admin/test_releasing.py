@@ -247,7 +247,7 @@ def test_a_viewer_is_offered_only_pages_that_a_viewer_can_use(admin, page):
     admin.open("viewed")
     wait_until_serving(page)
     expect(page.locator("#content").get_by_role("link")).to_have_text(
-        ["Compare", "Version 2", "Version 1", "All"]
+        ["Quality", "Compare", "Version 2", "Version 1", "All"]
     )
     expect(page.locator("#content form").get_by_role("button")).to_have_count(0)
     expect(page.get_by_text("Max batch size")).to_be_visible()
