@@ -33,6 +33,7 @@ def directly(path, arrays):
     return core().compile_model(path, "CPU")(arrays)[0]
 
 
+@pytest.mark.release
 def test_resnet_exported_as_the_docs_say_matches_openvino(page, default_server, tmp_path):
     snippet = re.search(r"```python\n(.*?)```", (DOCS / "models.md").read_text("utf-8"), re.S)[1]
     quiet = environment(CI="true", OPENVINO_TELEMETRY_OPTOUT="1")
@@ -49,6 +50,7 @@ def test_resnet_exported_as_the_docs_say_matches_openvino(page, default_server, 
     np.testing.assert_allclose(logits, directly(tmp_path / "resnet/model.xml", images), atol=1e-4)
 
 
+@pytest.mark.release
 def test_minilm_as_onnx_matches_openvino(page, default_server, tmp_path):
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer

@@ -7,7 +7,7 @@ import pytest
 from tests.checkouts import call, clone
 from tests.server import Server, tensor
 
-pytestmark = pytest.mark.full
+pytestmark = pytest.mark.release
 
 
 def test_a_wheel_built_from_a_git_url_serves_outside_the_checkout(tmp_path):

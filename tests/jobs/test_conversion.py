@@ -24,7 +24,7 @@ def fine_tuned(tmp_path):
     return folder
 
 
-@pytest.mark.full
+@pytest.mark.release
 def test_a_weight_that_only_training_uses_may_be_missing(fine_tuned, tmp_path):
     with Server(tmp_path / "data") as server:
         server.serve("m", fine_tuned)
