@@ -54,8 +54,8 @@ pin: $(VENV)/test.installed
 	$(PIN) requirements/mlserver.in -o requirements/mlserver.txt $(ARGS)
 
 $(SERVICES)/installed:
-	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis and MinIO from conda-forge. Install micromamba."; exit 1; }
-	micromamba create --quiet --yes --prefix $(abspath $(SERVICES)) --override-channels -c conda-forge postgresql=18 redis-server=8 minio-server docker-compose
+	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis, MinIO and grpcurl from conda-forge. Install micromamba."; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $(SERVICES)) --override-channels -c conda-forge postgresql=18 redis-server=8 minio-server docker-compose grpcurl
 	@touch $@
 
 # Clients that the tests run as programs. They want other versions of our own dependencies.

@@ -90,6 +90,11 @@ class RateLimited(QueueFull):
         self.seconds = seconds  # How long until a request would be accepted.
 
 
+class NotOffered(ServingError):
+    status = 501
+    code = "not_implemented"
+
+
 class NotReady(ServingError):
     status = 503
     code = "not_ready"

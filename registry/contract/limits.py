@@ -10,6 +10,9 @@ from registry.contract.sizes import parse_size
 from registry.errors import Rejected
 
 GRACE_SECONDS = 10  # How long running requests get, by default, to finish when a server stops.
+# A client must move this much within `STALL_SECONDS`. Otherwise a trickle of bytes would hold a
+# connection for ever.
+MIN_PROGRESS_BYTES = 16 << 10
 
 
 @dataclass
@@ -72,7 +75,7 @@ TOKENS = Limit(
     "The most tokens in a request to embed, classify or tokenize.",
 )
 STREAMS = Limit("max_streams", "4096", "The most open SSE and gRPC streams on a replica.")
-CONNECTIONS = Limit("max_connections", "10_000", "The most open HTTP connections on a replica.")
+CONNECTIONS = Limit("max_connections", "10_000", "The most open connections on a replica's port.")
 STALL_SECONDS = Limit(
     "max_stall_seconds", "60", "How long a client may take to send or read 16 KiB.", most=86_400
 )

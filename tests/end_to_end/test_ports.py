@@ -42,6 +42,10 @@ def test_in_ovmss_place_port_alone_serves_only_grpc_on_every_replica(tmp_path):
         with stub_for(server) as stub:
             assert stub.ModelInfer(message("m")).outputs
             assert refusal(stub.ModelInfer, message("m", id="a" * 1000))[0] == "RESOURCE_EXHAUSTED"
+            # With these arguments grpcio serves the port, so its errors and streams are tried here.
+            assert refusal(stub.ModelInfer, message("none")) == ("NOT_FOUND", "model_not_found")
+            replies = stub.ModelStreamInfer(iter([message("m"), message("none")]))
+            assert [bool(reply.error_message) for reply in replies] == [False, True]
 
 
 @pytest.mark.full

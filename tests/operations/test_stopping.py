@@ -84,7 +84,10 @@ def test_a_request_that_outlasts_the_grace_is_cut_off(asgi_server, tmp_path):
         assert "Traceback" not in server.log
 
 
-def test_busy_grpc_clients_get_an_answer_or_a_status_that_they_retry(tmp_path):
+@pytest.mark.parametrize(
+    "flags", [[], ["--grpc_channel_arguments", "grpc.max_ping_strikes=0"]], ids=["ours", "grpcio"]
+)
+def test_busy_grpc_clients_get_an_answer_or_a_status_that_they_retry(flags, tmp_path):
     def call_until_refused():
         with stub_for(server) as stub:
             try:
@@ -93,7 +96,7 @@ def test_busy_grpc_clients_get_an_answer_or_a_status_that_they_retry(tmp_path):
             except grpc.RpcError as error:
                 return error.code().name
 
-    with ThreadPoolExecutor(16) as pool, Server(tmp_path / "data", grpc=True) as server:
+    with ThreadPoolExecutor(16) as pool, Server(tmp_path / "data", *flags, grpc=True) as server:
         server.serve("m", models.save(models.adder(1), tmp_path))
         clients = [pool.submit(call_until_refused) for _ in range(16)]
         wait_for(lambda: server.metric("ovms_requests_success", name="m") > 500)

@@ -68,13 +68,7 @@ class Generator(Generates):
         return max(0, self._unfinished_choices() - self._slots)
 
     def gauges(self) -> dict[str, int]:
-        usage = self.usage
-        return {
-            "ovms_current_requests": len(self._requests),
-            "vinoteca_running_sequences": usage.sequences,
-            "vinoteca_kv_cache_bytes": usage.cache_bytes,
-            "vinoteca_kv_cache_used_bytes": usage.used_bytes,
-        }
+        return {"ovms_current_requests": len(self._requests), **self.usage.gauges()}
 
     def close(self) -> None:
         self._child.close()

@@ -42,6 +42,13 @@ class Usage(msgspec.Struct, frozen=True, tag=True):
     cache_bytes: int = 0
     used_bytes: int = 0
 
+    def gauges(self) -> dict[str, int]:
+        return {
+            "vinoteca_running_sequences": self.sequences,
+            "vinoteca_kv_cache_bytes": self.cache_bytes,
+            "vinoteca_kv_cache_used_bytes": self.used_bytes,
+        }
+
 
 class Started(msgspec.Struct):
     """The child's first message."""

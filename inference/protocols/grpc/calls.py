@@ -1,8 +1,9 @@
-"""What all gRPC calls share: the caller's metadata, and how an error becomes a status."""
+"""What a method sees of its call on either transport, and how an error becomes a status."""
 
 import logging
 import math
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from grpc import StatusCode
 
@@ -11,12 +12,15 @@ from inference.engine.errors import QueueFull, RateLimited, ServingError, TooLar
 
 logger = logging.getLogger(__name__)
 
-Context = Any  # A grpc.aio.ServicerContext.
 Message = Any  # Generated classes have no types.
+Received = bytes | bytearray
 
 ERROR_CODE = "vinoteca-error-code"
 # The limit for calls without tensors. They are parsed on the event loop, before the access check.
 MAX_METADATA_BYTES = 1 << 16
+# A stream reads a message that is over the limit by up to this much, so that it can refuse that
+# one request and go on.
+LIMIT_MARGIN = 16 << 20
 # An error's text is sent in a header, escaped to up to three times its size, and clients refuse
 # headers beyond 8 KiB.
 _MAX_DETAIL_BYTES = 2000
@@ -26,6 +30,7 @@ _STATUSES = {
     401: StatusCode.UNAUTHENTICATED,
     403: StatusCode.PERMISSION_DENIED,
     404: StatusCode.NOT_FOUND,
+    408: StatusCode.DEADLINE_EXCEEDED,
     409: StatusCode.ALREADY_EXISTS,
     412: StatusCode.FAILED_PRECONDITION,
     413: StatusCode.RESOURCE_EXHAUSTED,
@@ -36,22 +41,46 @@ _STATUSES = {
 }
 
 
-class Peer:
-    """A call's metadata, as the headers that the `Authorizer` reads."""
+class Call(Protocol):
+    """A cancellation or a passed deadline cancels the method's task."""
 
-    __slots__ = ("headers",)
+    @property
+    def headers(self) -> Mapping[bytes, bytes]: ...
 
-    def __init__(self, context: Context) -> None:
-        self.headers: dict[bytes, bytes] = {
-            key.encode(): value.encode(errors="replace")
-            for key, value in context.invocation_metadata()
-            if isinstance(value, str)
-        }
-        request_ids.begin(self.headers.items())
+    async def read_only_message(self, limit: int) -> Received:
+        """The request of a unary call."""
+
+    async def read(self, limit: int) -> Received | None:
+        """A stream's next request, or None at its end."""
+
+    async def write(self, message: bytes) -> None:
+        """Writes must not overlap. Raises `ConnectionError` if the call is broken."""
 
 
-def check_size(data: bytes, limit: int) -> None:
-    if len(data) > limit:
+# It returns the last reply, if it has not written all of them. An exception fails the call.
+Method = Callable[[Call], Awaitable[bytes | None]]
+
+
+class Failure(NamedTuple):
+    code: StatusCode
+    details: str
+    trailers: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, cause: Exception, request_id: bytes) -> "Failure":
+        error = as_serving_error(cause)
+        trailers = [(ERROR_CODE, error.code)]
+        if request_id:
+            trailers.append((request_ids.HEADER.decode(), request_id.decode()))
+        if isinstance(error, QueueFull):
+            seconds = math.ceil(error.seconds) if isinstance(error, RateLimited) else 1
+            trailers.append(("retry-after", str(seconds)))
+        details = str(error).encode(errors="replace")[:_MAX_DETAIL_BYTES].decode(errors="ignore")
+        return cls(_STATUSES.get(error.status, StatusCode.INTERNAL), details, trailers)
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
         raise TooLarge(f"The request message is larger than the limit of {limit:,} bytes.")
 
 
@@ -60,19 +89,3 @@ def as_serving_error(error: Exception) -> ServingError:
         return error
     logger.error("Error in a gRPC call", exc_info=error)
     return ServingError("The server failed. Its log has the details.")
-
-
-def fail(context: Context, cause: Exception) -> bytes:
-    """Sets the call's error status. Returns an empty message for the handler to return."""
-    error = as_serving_error(cause)
-    trailers = [(ERROR_CODE, error.code)]
-    if request_id := request_ids.current.get():
-        trailers.append((request_ids.HEADER.decode(), request_id.decode()))
-    if isinstance(error, QueueFull):
-        seconds = math.ceil(error.seconds) if isinstance(error, RateLimited) else 1
-        trailers.append(("retry-after", str(seconds)))
-    details = str(error).encode(errors="replace")[:_MAX_DETAIL_BYTES].decode(errors="ignore")
-    context.set_code(_STATUSES.get(error.status, StatusCode.INTERNAL))
-    context.set_details(details)
-    context.set_trailing_metadata(tuple(trailers))
-    return b""

@@ -2,12 +2,11 @@
 
 import asyncio
 
-import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
-from inference.engine.errors import ModelNotFound, ServingError
+from inference.engine.errors import ModelNotFound
 from inference.protocols.grpc import service, wire
-from inference.protocols.grpc.calls import MAX_METADATA_BYTES, Context, Peer, check_size, fail
+from inference.protocols.grpc.calls import MAX_METADATA_BYTES, Call, Method
 from inference.protocols.kserve.metadata import MetadataService
 
 NAME = "grpc.health.v1.Health"
@@ -19,42 +18,31 @@ class Health:
     def __init__(self, metadata: MetadataService, stopping: asyncio.Future[None]) -> None:
         self._metadata, self._stopping = metadata, stopping
 
-    def handlers(self) -> dict[str, grpc.RpcMethodHandler]:
-        return {
-            "Check": grpc.unary_unary_rpc_method_handler(self._check),
-            "Watch": grpc.unary_stream_rpc_method_handler(self._watch),
-        }
+    def methods(self) -> dict[str, Method]:
+        return {"Check": self._check, "Watch": self._watch}
 
-    async def _check(self, data: bytes, context: Context) -> bytes:
-        try:
-            if (name := _service(data)) not in _KNOWN:
-                raise ModelNotFound(f"The service is {service.NAME}. For a model, call ModelReady.")
-        except ServingError as error:
-            return fail(context, error)
-        return self._status(name, Peer(context))
+    async def _check(self, call: Call) -> bytes:
+        if (name := await _service(call)) not in _KNOWN:
+            raise ModelNotFound(f"The service is {service.NAME}. For a model, call ModelReady.")
+        return self._status(name, call)
 
-    async def _watch(self, data: bytes, context: Context) -> None:
-        try:
-            name = _service(data)
-        except ServingError as error:
-            fail(context, error)
-            return
-        peer, last_sent = Peer(context), b""
+    async def _watch(self, call: Call) -> None:
+        name, last_sent = await _service(call), b""
         while True:
             last = self._stopping.done()
-            if (status := self._status(name, peer)) != last_sent:
-                await context.write(last_sent := status)
+            if (status := self._status(name, call)) != last_sent:
+                await call.write(last_sent := status)
             if last:
                 return
             await asyncio.wait([self._stopping], timeout=_WATCH_SECONDS)
 
-    def _status(self, name: str, peer: Peer) -> bytes:
-        serving = self._metadata.is_ready(peer) and not self._stopping.done()
+    def _status(self, name: str, call: Call) -> bytes:
+        serving = self._metadata.is_ready(call) and not self._stopping.done()
         status = "SERVING" if serving else "NOT_SERVING"
         status = status if name in _KNOWN else "SERVICE_UNKNOWN"
         return bytes(HealthCheckResponse(status=status).SerializeToString())
 
 
-def _service(data: bytes) -> str:
-    check_size(data, MAX_METADATA_BYTES)
+async def _service(call: Call) -> str:
+    data = await call.read_only_message(MAX_METADATA_BYTES)
     return str(wire.parse(HealthCheckRequest, data).service)

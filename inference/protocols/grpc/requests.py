@@ -12,7 +12,7 @@ from inference.engine import quotas
 from inference.engine.datatypes import DTYPES, Tensor, strings
 from inference.engine.errors import BadRequest, InvalidInput
 from inference.protocols.grpc import wire
-from inference.protocols.grpc.calls import Message, check_size
+from inference.protocols.grpc.calls import Message, Received
 from inference.protocols.kserve import binary_tensors
 from inference.protocols.kserve.classification import PARAMETER, class_count
 from inference.protocols.kserve.inputs import check_count, check_input
@@ -51,8 +51,7 @@ class ParsedRequest(msgspec.Struct):
         )
 
 
-async def receive(data: bytes, limit: int) -> ParsedRequest:
-    check_size(data, limit)
+async def receive(data: Received) -> ParsedRequest:
     head, views = wire.split_request(data)
     if len(head) <= INLINE_BYTES:
         message, raw = wire.parse_request(head, views)

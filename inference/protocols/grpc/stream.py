@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Hashable
 from functools import partial
 
-import grpc
 from tritonclient.grpc import service_pb2
 
 from inference.dataplane import tensors
@@ -14,7 +13,14 @@ from inference.engine.errors import NotReady, ServingError
 from inference.engine.execution import steps
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols.grpc import requests, text
-from inference.protocols.grpc.calls import ERROR_CODE, Context, Peer, as_serving_error, fail
+from inference.protocols.grpc.calls import (
+    ERROR_CODE,
+    LIMIT_MARGIN,
+    Call,
+    Received,
+    as_serving_error,
+    check_size,
+)
 from inference.protocols.grpc.exchange import GrpcExchange
 from inference.protocols.grpc.unary import language_model, target
 from registry.contract import scopes
@@ -26,7 +32,7 @@ MAX_REQUESTS = 128
 MAX_BYTES = 64 << 20
 
 Task = asyncio.Task[None]
-_BROKEN = (grpc.aio.InternalError, asyncio.InvalidStateError, TimeoutError)  # From a write.
+_BROKEN = (ConnectionError, TimeoutError)  # From a write.
 
 
 class _StreamExchange(GrpcExchange):
@@ -35,24 +41,19 @@ class _StreamExchange(GrpcExchange):
     METHOD, FINAL = "ModelInferStream", True
 
 
-async def infer(
-    plane: DataPlane, stopping: asyncio.Future[None], _: object, context: Context
-) -> None:
-    try:
-        plane.authorizer.check(peer := Peer(context), scopes.CAN_INFER)
-        task = asyncio.current_task()
-        assert task
-        quotas.STREAMS.take_for_task(task)
-        await _Stream(plane, peer, context).run(stopping)
-    except Exception as error:
-        fail(context, error)
+async def infer(plane: DataPlane, stopping: asyncio.Future[None], call: Call) -> None:
+    plane.authorizer.check(call, scopes.CAN_INFER)
+    task = asyncio.current_task()
+    assert task
+    quotas.STREAMS.take_for_task(task)
+    await _Stream(plane, call).run(stopping)
 
 
 class _Stream:
     """Tensor replies and errors keep their requests' order, as in Triton. Text is sent at once."""
 
-    def __init__(self, plane: DataPlane, peer: Peer, context: Context) -> None:
-        self._plane, self._peer, self._context = plane, peer, context
+    def __init__(self, plane: DataPlane, call: Call) -> None:
+        self._plane, self._call = plane, call
         self._tasks = asyncio.TaskGroup()
         self._requests = self._bytes = 0
         self._has_room = asyncio.Event()
@@ -68,6 +69,8 @@ class _Stream:
                 await asyncio.wait([reading, stopping], return_when=asyncio.FIRST_COMPLETED)
                 reading.cancel()
         except ExceptionGroup as errors:
+            if isinstance(errors.exceptions[0], ServingError):  # A message could not be read.
+                raise errors.exceptions[0] from None
             if errors.split(_BROKEN)[1]:
                 raise
             raise NotReady("The stream is broken, or its client has stopped reading.") from None
@@ -75,7 +78,8 @@ class _Stream:
             raise NotReady("The server is stopping. Send again what has had no answer.")
 
     async def _read(self) -> None:
-        while (data := await self._context.read()) is not grpc.aio.EOF:
+        limit = self._plane.max_request_bytes + LIMIT_MARGIN
+        while (data := await self._call.read(limit)) is not None:
             task = await self._begin(data, holder := object())
             # The body's charge moves to the task, which is charged for the tensors and the reply.
             quotas.MEMORY.take_for_task(task, quotas.MEMORY.held_by(holder), force=True)
@@ -92,10 +96,11 @@ class _Stream:
         self._bytes -= size
         self._has_room.set()
 
-    async def _begin(self, data: bytes, holder: object) -> Task:
+    async def _begin(self, data: Received, holder: object) -> Task:
         start, request_id = self._tasks.create_task, ""
         try:
-            request = await requests.receive(data, self._plane.max_request_bytes)
+            check_size(len(data), self._plane.max_request_bytes)
+            request = await requests.receive(data)
             request_id = request.message.id
             name, selector = target(request.message)
             if len(data) > quotas.UNCOUNTED_BYTES:
@@ -130,7 +135,7 @@ class _Stream:
         if step_before:
             await step_before
         try:
-            exchange = _StreamExchange(request, self._peer.headers)
+            exchange = _StreamExchange(request, self._call.headers)
             reply = await tensors.infer(self._plane, exchange, name, selector)
         except Exception as error:
             reply = _error_reply(request.message.id, error)
@@ -141,7 +146,7 @@ class _Stream:
     ) -> None:
         try:
             reply = await text.answer(
-                self._plane, self._peer, request, spec, selector, self._write_partial
+                self._plane, self._call, request, spec, selector, self._write_partial
             )
         except _BROKEN:
             raise
@@ -158,7 +163,7 @@ class _Stream:
         if after:
             await after
         async with self._writing:
-            await self._context.write(reply)
+            await self._call.write(reply)
 
 
 def _sequence_key(request: requests.ParsedRequest) -> Hashable:

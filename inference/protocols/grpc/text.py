@@ -14,7 +14,7 @@ from inference.engine.datatypes import Tensor, strings
 from inference.engine.errors import InvalidInput, TooLarge
 from inference.engine.lifecycle.catalogue import VersionSelector
 from inference.protocols import bodies, json_limits, json_text
-from inference.protocols.grpc.calls import Peer
+from inference.protocols.grpc.calls import Call
 from inference.protocols.grpc.exchange import encode_reply
 from inference.protocols.grpc.requests import ParsedRequest, decode_tensors, parameter_values
 from inference.protocols.kserve.generate import GenerateBody
@@ -29,14 +29,14 @@ Write = Callable[[bytes], Awaitable[None]]
 
 async def answer(
     plane: DataPlane,
-    peer: Peer,
+    call: Call,
     request: ParsedRequest,
     spec: Spec,
     selector: VersionSelector,
     write: Write | None,
 ) -> bytes:
     """Returns the last reply. On a stream, the earlier replies go to `write`."""
-    grant = plane.admit(peer, spec.name)
+    grant = plane.admit(call, spec.name)
     if request.size > TEXT_BYTES.value:
         raise TooLarge(f"A text request may have at most {TEXT_BYTES} bytes.")
     if request.slow_to_decode:

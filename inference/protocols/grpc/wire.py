@@ -6,9 +6,9 @@ from google.protobuf.message import DecodeError
 from tritonclient.grpc import service_pb2
 
 from inference.engine.errors import BadRequest
-from inference.protocols.grpc.calls import Message
+from inference.protocols.grpc.calls import Message, Received
 
-Buffer = bytes | memoryview
+Buffer = Received | memoryview
 
 _RAW_INPUT, _RAW_OUTPUT, _INFER_RESPONSE = (number << 3 | 2 for number in (7, 6, 2))  # Tags.
 _COPY_BYTES = 1 << 15  # Up to this size, copying is quicker than walking the fields in Python.
@@ -22,7 +22,7 @@ def parse(kind: Message, data: Buffer) -> Message:
         raise BadRequest(f"The message is not a valid {kind.DESCRIPTOR.name}.") from None
 
 
-def split_request(data: bytes) -> tuple[Buffer, list[memoryview] | None]:
+def split_request(data: Received) -> tuple[Buffer, list[memoryview] | None]:
     """Splits a ModelInferRequest into its other fields and views of its raw inputs. The views are
     None if the message was left whole."""
     if len(data) <= _COPY_BYTES:
@@ -63,7 +63,7 @@ def parse_request(head: Buffer, raw: Sequence[Buffer] | None) -> tuple[Message, 
     return request, request.raw_input_contents if raw is None else raw
 
 
-def _read_varint(data: bytes, start: int) -> tuple[int, int]:
+def _read_varint(data: Received, start: int) -> tuple[int, int]:
     value = 0
     for index in range(5):
         value |= (data[start + index] & 0x7F) << 7 * index

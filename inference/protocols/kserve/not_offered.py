@@ -2,7 +2,7 @@
 
 import re
 
-from inference.engine.errors import ServingError
+from inference.engine.errors import NotOffered
 
 _SYSTEM, _CUDA = "system shared memory", "CUDA shared memory"
 _ADVICE = {
@@ -25,11 +25,6 @@ METHODS = {
     "TraceSetting": "trace",
     "LogSettings": "logging",
 }
-
-
-class NotOffered(ServingError):
-    status = 501
-    code = "not_implemented"
 
 
 def error_for(extension: str) -> NotOffered:

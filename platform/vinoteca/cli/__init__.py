@@ -13,8 +13,9 @@ import click
 
 from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
+from vinoteca.cli import exporting
 from vinoteca.cli.backups import backup, restore
-from vinoteca.cli.config_files import check, export_repository
+from vinoteca.cli.config_files import check
 from vinoteca.cli.opening import export, plain_errors, require_registry
 from vinoteca.cli.optimize import optimize
 from vinoteca.cli.options import data_dir_option
@@ -70,6 +71,6 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
 for command in (
     *(serve, replica, worker),
     *(add, list_models, pull, tune, optimize),
-    *(check, export_repository, backup, restore),
+    *(check, *exporting.COMMANDS, backup, restore),
 ):
     main.add_command(command)

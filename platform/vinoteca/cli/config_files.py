@@ -1,4 +1,4 @@
-"""`vinoteca check` and `vinoteca export`."""
+"""`vinoteca check`."""
 
 from pathlib import Path
 
@@ -7,8 +7,8 @@ import click
 from registry.ovms.paths import resolve
 from registry.ovms.report import report
 from registry.ovms.scan import Origin, scan
-from vinoteca.cli.opening import open_local, plain_errors
-from vinoteca.cli.options import data_dir_option, option
+from vinoteca.cli.opening import plain_errors
+from vinoteca.cli.options import option
 
 
 @click.command()
@@ -27,18 +27,3 @@ def check(file: str | None, config_path: str | None) -> None:
     if faults := sum(line.verdict == "error" for line in lines):
         raise click.ClickException(f"{faults} of these would fail. The others would be served.")
     click.echo("All of it is supported.")
-
-
-@click.command("export")
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@data_dir_option
-def export_repository(folder: Path, data_dir: str) -> None:
-    """Write the registry to a new FOLDER, as a config.json with a model repository."""
-    open_local(data_dir)
-    from registry.exporting import export_to
-
-    with plain_errors():
-        notes = export_to(folder)
-    for note in notes:
-        click.echo(f"Left out: {note}", err=True)
-    click.echo(f"Serve it with: vinoteca serve --config_path {folder / 'config.json'}")

@@ -13,10 +13,9 @@ import msgspec
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from registry.contract.limits import CONNECTIONS, IDLE_SECONDS, STALL_SECONDS
+from registry.contract.limits import CONNECTIONS, IDLE_SECONDS, MIN_PROGRESS_BYTES, STALL_SECONDS
 
 MAX_HEAD_BYTES = 64 << 10
-_MIN_PROGRESS_BYTES = 16 << 10  # Otherwise a trickle of bytes would hold a connection for ever.
 
 
 class Wait(enum.Enum):
@@ -56,7 +55,7 @@ class ConnectionTimeouts:
             unsent = connection.transport.get_write_buffer_size()
             wait = Wait.FOR_CLIENT_TO_READ if unsent else connection.waiting_for()
             idle = wait is Wait.FOR_A_REQUEST
-            least, limit = (1, IDLE_SECONDS) if idle else (_MIN_PROGRESS_BYTES, STALL_SECONDS)
+            least, limit = (1, IDLE_SECONDS) if idle else (MIN_PROGRESS_BYTES, STALL_SECONDS)
             last, position = earlier.get(connection), connection.received - unsent
             if not last or last.wait is not wait or abs(position - last.position) >= least:
                 last = _Progress(wait, position, now)

@@ -1,5 +1,6 @@
 import asyncio
 
+import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
@@ -76,7 +77,7 @@ def test_typed_contents_are_read(stub):
 def test_a_message_may_be_as_large_as_a_body(client, stub):
     rows = np.random.default_rng(0).random((240_000, 4), np.float32)
     assert np.array_equal(client.infer("plus-one", inputs(x=rows)).as_numpy("y"), rows + 1)
-    past_the_limit = message("plus-one", np.zeros((300_000, 4), np.float32))  # And past gRPC's own.
+    past_the_limit = message("plus-one", np.zeros((300_000, 4), np.float32))
     assert refusal(stub.ModelInfer, past_the_limit) == ("RESOURCE_EXHAUSTED", "too_large")
 
 
@@ -93,6 +94,17 @@ def test_a_message_may_be_as_large_as_a_body(client, stub):
 )
 def test_a_failure_has_a_status_and_our_code(stub, request_, expected):
     assert refusal(stub.ModelInfer, request_) == expected
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_compressed_message_is_unpacked_up_to_the_limit(stub, compression):
+    fitting, too_large = (
+        message("plus-one", np.zeros((rows, 4), np.float32)) for rows in (10_000, 300_000)
+    )
+    assert stub.ModelInfer(fitting, compression=compression).outputs[0].shape == [10_000, 4]
+    replies = stub.ModelStreamInfer(iter([fitting] * 3), compression=compression)
+    assert [len(reply.infer_response.outputs) for reply in replies] == [1] * 3
+    assert refusal(stub.ModelInfer, too_large, compression=compression)[1] == "too_large"
 
 
 def test_a_broken_message_is_the_clients_fault(stocked):

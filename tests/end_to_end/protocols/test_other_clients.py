@@ -2,6 +2,7 @@
 
 import csv
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,11 @@ def test_perf_analyzer_completes_a_run(stocked, protocol, tmp_path):
     )
     (row,) = csv.DictReader((tmp_path / "report.csv").read_text("utf-8").splitlines())
     assert float(row["Inferences/Second"]) > 0 and int(row["Server Compute Infer"]) > 0
+
+
+def test_grpcurl_calls_a_model_by_reflection(stocked):
+    x = {"name": "x", "datatype": "FP32", "shape": [1, 4], "contents": {"fp32_contents": [0] * 4}}
+    command = [CLIENTS.with_name("services") / "bin/grpcurl", "-plaintext", "-max-time", "60", "-d"]
+    command += [json.dumps({"model_name": "plus-one", "inputs": [x]}), stocked.grpc_address]
+    printed = subprocess.check_output([*command, "inference.GRPCInferenceService/ModelInfer"])
+    assert json.loads(printed)["rawOutputContents"] == ["AACAPwAAgD8AAIA/AACAPw=="]  # Four ones.
