@@ -15,7 +15,7 @@ class Section(Enum):
     RELEASING = "Releasing"
     TEXT = "Text"
     MEDIA = "Speech and images"
-    LOOKUP = "Prompt lookup"
+    SPECULATION = "Draft model and prompt lookup"
     DEVICE = "Device"
     PREPROCESSING = "Preprocessing"
     SEQUENCES = "Sequences"

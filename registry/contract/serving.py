@@ -4,7 +4,6 @@ Each is declared here once. Its column, its place in the admin's form, its field
 its key in a config file and its validation all follow from that declaration.
 """
 
-import math
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,7 +22,6 @@ from registry.contract.kinds import (
     TEXT_TASK,
     TRANSCRIPTION,
 )
-from registry.errors import BadSetting
 
 T = TypeVar("T")
 
@@ -188,19 +186,35 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         label="max steps", kinds=(IMAGE_GENERATION,), bounds=(1, 1000), db_default=True,
     )
 
+    draft_model: str = setting(
+        "", Section.SPECULATION,
+        "The name of a much smaller language model with the same vocabulary. It guesses the next "
+        "tokens of a greedy answer that runs alone, which then comes sooner.",
+        kinds=(GENERATION,), max_length=1000, db_default=True,
+    )
+    draft_tokens: int = setting(
+        2, Section.SPECULATION,
+        "How many tokens the draft model guesses in a step. With 0, it is not loaded.",
+        label="draft length", kinds=(GENERATION,), bounds=(0, 32), db_default=True,
+    )
+    draft_device: str = setting(
+        "", Section.SPECULATION,
+        "CPU, GPU or GPU.1. If empty, the draft model runs on this model's device.",
+        kinds=(GENERATION,), max_length=100, db_default=True,
+    )
     prompt_lookup: bool = setting(
-        False, Section.LOOKUP,
+        False, Section.SPECULATION,
         "Guess the next tokens by searching the text so far. This speeds up answers that copy "
         "from the prompt, and slows down other answers.",
         kinds=(GENERATION,),
     )
     num_assistant_tokens: int = setting(
-        5, Section.LOOKUP,
+        5, Section.SPECULATION,
         "The most tokens that prompt lookup guesses in a step (num_assistant_tokens).",
         label="tokens per guess", kinds=(GENERATION,), bounds=(1, 32),
     )
     max_ngram_size: int = setting(
-        3, Section.LOOKUP,
+        3, Section.SPECULATION,
         "Prompt lookup searches the earlier text for up to this many of the latest tokens "
         "(max_ngram_size).",
         label="tokens to match", kinds=(GENERATION,), bounds=(1, 32),
@@ -373,66 +387,7 @@ def ceilings(*names: str) -> dict[str, int]:
     return {name: int(bounds[1]) for name in names if (bounds := DECLARATIONS[name].bounds)}
 
 
-def check_settings(settings: Settings, *, from_file: bool = False) -> None:
-    """Refuses values that are wrong for any model. The check job tries them on the model's files.
-
-    Only the operator's own file may set any plugin property, since some name files or libraries.
-    """
-    for name, declaration in DECLARATIONS.items():
-        try:
-            check_storable(value := getattr(settings, name))
-            declaration.check(value)
-            if name == "plugin_config":
-                _check_plugin_config(value, any_name=from_file)
-        except ValueError as error:
-            raise BadSetting(name, str(error)) from None
-    _check_sequences(settings)
-    if settings.prompt_lookup:
-        _check_lookup(settings)
-
-
-def _check_lookup(settings: Settings) -> None:
-    if settings.cache_size:  # GenAI's pipeline raises once a full cache makes it pause an answer.
-        raise BadSetting(
-            "prompt_lookup",
-            "It needs a KV cache that can grow. Set cache_size to 0, or turn it off.",
-        )
-    if settings.num_assistant_tokens >= settings.max_num_batched_tokens:
-        raise BadSetting(
-            "num_assistant_tokens",
-            "A guess and the token before it must fit one step. Give fewer than "
-            f"max_num_batched_tokens, which is {settings.max_num_batched_tokens}, or raise that.",
-        )
-
-
-def _check_sequences(settings: Settings) -> None:
-    if not settings.stateful:
-        if settings.low_latency_transformation:
-            raise BadSetting(
-                "low_latency_transformation",
-                "It gives the model a state, which only a stateful model keeps. Set stateful too.",
-            )
-        return
-    if settings.kind not in ("", TENSOR):
-        raise BadSetting("stateful", f"A model of kind {settings.kind} cannot be stateful.")
-    no_auto = "A stateful model's state has a shape too, so give sizes in place of auto."
-    if None in shapes.per_tensor(settings.shape, shapes.parse_shape).values():
-        raise BadSetting("shape", no_auto)
-    if settings.batch_size.strip().lower() == "auto":
-        raise BadSetting("batch_size", no_auto)
-
-
 def check_storable(value: object) -> None:
     # Encoding also raises for a lone surrogate, which no reply could carry.
     if b"\\u0000" in msgspec.json.encode(value).replace(b"\\\\", b""):
         raise ValueError("It holds a NUL character, which PostgreSQL cannot store.")
-
-
-def _check_plugin_config(config: object, *, any_name: bool) -> None:
-    if not isinstance(config, dict):
-        raise ValueError('Give an object, such as {"PERFORMANCE_HINT": "THROUGHPUT"}.')
-    for name, value in config.items():
-        if name not in PLUGIN_PROPERTIES and not any_name:
-            raise ValueError(f"'{name}' cannot be set here. Use {', '.join(PLUGIN_PROPERTIES)}.")
-        if not (math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)):
-            raise ValueError(f"The value of {name} must be a text, a number, true or false.")

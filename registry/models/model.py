@@ -7,6 +7,7 @@ from registry.contract import gates, names, serving
 from registry.contract.declarations import Section, Setting
 from registry.contract.releases import DEFAULT, Plan, plan
 from registry.contract.serving import Settings
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from registry.models.columns import add_serving_columns, declared
 
@@ -192,7 +193,7 @@ class Model(models.Model):
         """Normalises what people type, and raises `BadSetting` for what is wrong."""
         self.target_device = self.target_device.upper().replace(" ", "")
         names.check_name(self.name)
-        serving.check_settings(self.settings, from_file=self.from_file)
+        check_settings(self.settings, from_file=self.from_file)
         try:
             policy.check_policy(self.model_version_policy)
         except ValueError as error:

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from registry import policy
-from registry.contract.serving import DEFAULTS, FIELDS, Settings, ceilings, check_settings
+from registry.contract.serving import DEFAULTS, FIELDS, Settings, ceilings
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting, Rejected
 from registry.ovms.schema import SETTINGS, ModelConfig
 

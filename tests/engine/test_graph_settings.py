@@ -7,7 +7,8 @@ import pytest
 from inference.engine.errors import InvalidInput, LoadError
 from inference.engine.execution.servable import Servable
 from inference.engine.runtime import ops
-from registry.contract.serving import Settings, check_settings
+from registry.contract.serving import Settings
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from tests import classifiers, models
 

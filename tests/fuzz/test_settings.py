@@ -12,7 +12,8 @@ from inference.engine.runtime import ov
 from inference.protocols.router import Router
 from registry import policy
 from registry.contract import names, preprocessing, shapes, sizes
-from registry.contract.serving import FIELDS, Settings, check_settings
+from registry.contract.serving import FIELDS, Settings
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from registry.models import Model
 from tests.fuzz.strategies import damaged, examples, some_of

@@ -5,8 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from inference.jobs.tuning.agreement import Answers, disagreement
-from registry.contract.serving import Settings, check_settings
+from registry.contract.serving import Settings
 from registry.contract.specs import GenerationMetadata
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from registry.tuning.knobs import Space, describe
 from registry.tuning.options import make_options

@@ -4,7 +4,8 @@ import pytest
 
 from inference.engine.text.types import Delta
 from inference.kinds.generation.grammar import tags
-from registry.contract.serving import Settings, check_settings
+from registry.contract.serving import Settings
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from tests import language_models
 from tests.kinds.test_plain_pipeline import answer, order, run, start

@@ -10,8 +10,9 @@ from inference.engine.kind import Host
 from inference.engine.lifecycle.reconcile import Load, Refuse, State, next_steps
 from inference.engine.runtime import ops, ov
 from inference.kinds.stateful.stateful import Stateful
-from registry.contract.serving import Settings, check_settings
+from registry.contract.serving import Settings
 from registry.contract.specs import Route
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from tests import models
 

@@ -2,8 +2,9 @@ import pytest
 
 from registry import policy
 from registry.contract.names import check_name
-from registry.contract.serving import Settings, check_settings
+from registry.contract.serving import Settings
 from registry.contract.shapes import format_shape, parse_layout, parse_shape
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 
 

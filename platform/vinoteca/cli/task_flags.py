@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from registry.contract import serving
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from registry.ovms.graph.options import CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
 from vinoteca.cli.options import SWITCH
@@ -81,7 +82,7 @@ def _checked(name: str, value: Any) -> dict[str, Any]:
     else:
         settings = {_RENAMED.get(name, name): min(value, CEILINGS.get(name, value))}
     try:
-        serving.check_settings(serving.Settings(**settings))
+        check_settings(serving.Settings(**settings))
     except BadSetting as error:
         raise click.UsageError(f"--{name} {value} cannot be used. {error}") from None
     return settings

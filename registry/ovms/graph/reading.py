@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from registry.contract import kinds, serving
+from registry.contract.validation import check_settings
 from registry.errors import BadSetting, Rejected
 from registry.ovms.graph.options import CALCULATORS, CEILINGS, IGNORED, REFUSED, RENAMED, USUAL
 from registry.ovms.graph.properties import read_properties
@@ -57,7 +58,7 @@ def read_graph(text: str) -> Graph:
     try:
         # The device is checked with its entry, once spellings such as MULTI: are translated.
         others = {name: value for name, value in settings.items() if name != "target_device"}
-        serving.check_settings(serving.Settings(**others), from_file=True)
+        check_settings(serving.Settings(**others), from_file=True)
     except BadSetting as error:
         option = next((key for key in options if RENAMED.get(key) == error.field), error.field)
         raise Rejected(f"The graph's {option} cannot be used. {error}") from None
