@@ -16,12 +16,13 @@ from vinoteca.bootstrap import run_django_command
 from vinoteca.cli import exporting
 from vinoteca.cli.backups import backup, restore
 from vinoteca.cli.config_files import check
+from vinoteca.cli.models.adding import add, pull
+from vinoteca.cli.models.listing import list_models
 from vinoteca.cli.opening import export, plain_errors, require_registry
-from vinoteca.cli.optimize import optimize
 from vinoteca.cli.options import data_dir_option
-from vinoteca.cli.registry import add, list_models, pull
+from vinoteca.cli.quality.optimize import optimize
+from vinoteca.cli.quality.tune import tune
 from vinoteca.cli.serve import replica, serve
-from vinoteca.cli.tune import tune
 from vinoteca.cli.worker import worker
 
 

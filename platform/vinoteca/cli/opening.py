@@ -1,4 +1,4 @@
-"""Opens the local or remote registry that a command names, and reports errors plainly."""
+"""Opens the data folder that a command names, and reports errors plainly."""
 
 import os
 from collections.abc import Iterator
@@ -8,8 +8,6 @@ import click
 
 from registry.errors import Rejected
 from vinoteca import bootstrap, data_dir
-from vinoteca.cli.interface import Registry
-from vinoteca.cli.remote import RemoteRegistry
 
 
 def export(**options: object) -> None:
@@ -67,15 +65,6 @@ def refusals() -> Iterator[None]:
         yield
     except (Rejected, OSError) as error:
         raise click.ClickException(str(error)) from None
-
-
-def connect(url: str | None, api_key: str | None, folder: str, create: bool = False) -> Registry:
-    if url:
-        return RemoteRegistry(url, api_key)
-    open_local(folder, create=create, flags="--data_dir or --url")
-    from vinoteca.cli.local import LocalRegistry
-
-    return LocalRegistry()
 
 
 def open_local(folder: str, *, create: bool = False, flags: str = "--data_dir") -> None:

@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from registry.errors import BadSetting, Rejected
 from registry.tuning.records import GOALS, LATENCY, TOKENS
-from vinoteca.cli.following import follow
-from vinoteca.cli.interface import Json, Registry
-from vinoteca.cli.opening import connect, refusals
-from vinoteca.cli.options import registry_options
+from vinoteca.cli import output
+from vinoteca.cli.client import Client, Json, waiting
+from vinoteca.cli.quality.starting import start
+from vinoteca.cli.target import Target, with_target
 
 
 def _shape(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -29,45 +28,44 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--shape", callback=_shape, help='As (1,3,224,224), or {"name": "(1,128)"}.')
 @click.option("--tokens", type=int, help=f"Tokens in each text or prompt. By default {TOKENS}.")
 @click.option("--apply", is_flag=True, help="Give the model the winner's settings.")
-@registry_options
-def tune(
-    name: str, apply: bool, data_dir: str, url: str | None, api_key: str | None, **options: Any
-) -> None:
+@with_target
+def tune(target: Target, name: str, apply: bool, **options: Any) -> None:
     """Have a worker look for faster settings for the model NAME.
 
     It takes all of that worker's cores, so choose a quiet time.
     """
-    with refusals():
-        registry = connect(url, api_key, data_dir)
-        try:
-            number = registry.tune(name, **options)["id"]
-        except BadSetting as error:
-            raise Rejected(f"{error.field}: {error}") from None
-        click.echo(f"Tuning '{name}' in job {number}. Ctrl-C stops it.", err=True)
-        tuning = _follow(registry, number)
-        click.echo(f"\n{tuning['summary']}")
-        if not tuning["winner"]:
-            return
-        click.echo(f"Its settings: {json.dumps(tuning['winner'])}")
+    client = target.connect()
+    number = start(client, "tunings/", name, options)
+    output.note(f"Tuning '{name}' in job {number}. Ctrl-C stops it.")
+    tuning = _follow(client, number)
+    output.say(f"\n{tuning['summary']}")
+    if tuning["winner"]:
+        output.say(f"Its settings: {json.dumps(tuning['winner'])}")
         if apply:
-            registry.apply_tuning(number)
-            click.echo("They are saved, and serve once they have passed their check.")
-        elif keys := tuning["for_config_file"]:
-            click.echo(f"Set in the config file: {json.dumps(keys)}")
-            if keys != tuning["winner"]:
-                click.echo("Then press Apply on the model's Tune page, for the rest.")
+            tuning = client.post(f"tunings/{number}/apply/")
+            output.say("They are saved, and serve once they have passed their check.")
         else:
-            click.echo("To take them, press Apply on the model's Tune page, or run with --apply.")
+            output.say(how_to_apply(tuning))
+    output.result(tuning)
 
 
-def _follow(registry: Registry, number: int) -> Json:
+def how_to_apply(tuning: Json) -> str:
+    if not (keys := tuning["for_config_file"]):
+        return "To take them, press Apply on the model's Tune page, or run with --apply."
+    text = f"Set in the config file: {json.dumps(keys)}"
+    if keys != tuning["winner"]:
+        text += "\nThen press Apply on the model's Tune page, for the rest."
+    return text
+
+
+def _follow(client: Client, number: int) -> Json:
     """Prints each trial as it ends."""
     shown = 0
-    click.echo(_line("TRIAL", "CLIENTS", "REQUESTS/S", "P50 MS", "P99 MS", "SETTINGS"))
-    with follow(number, registry.tuning, registry.stop_tuning) as states:
+    output.say(_line("TRIAL", "CLIENTS", "REQUESTS/S", "P50 MS", "P99 MS", "SETTINGS"))
+    with waiting.job(client, f"tunings/{number}/", f"tunings/{number}/stop/") as states:
         for tuning in states:
             for place, trial in enumerate(tuning["trials"][shown:], shown + 1):
-                click.echo(_row(place, trial))
+                output.say(_row(place, trial))
             shown = len(tuning["trials"])
     return tuning
 

@@ -1,0 +1,1 @@
+"""The commands that add, show, change and release models."""

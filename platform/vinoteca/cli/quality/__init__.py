@@ -1,0 +1,1 @@
+"""The commands that have a worker measure a model."""

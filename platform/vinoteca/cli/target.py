@@ -1,0 +1,81 @@
+"""The registry that a command works on, and how the command ends."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+import click
+
+from registry.errors import Rejected, Unreachable
+from vinoteca.cli import output
+from vinoteca.cli.client import Client
+from vinoteca.cli.opening import open_local
+from vinoteca.cli.options import registry_options
+
+INTERRUPTED = 130  # The exit code that shells give for Ctrl-C.
+
+
+@dataclass
+class Target:
+    data_dir: str
+    url: str | None
+    api_key: str | None = field(repr=False)
+    opened: ExitStack = field(default_factory=ExitStack)
+
+    def connect(self, *, create: bool = False) -> Client:
+        """With `create`, a folder that has no registry gets a new one."""
+        client: Client
+        if self.url:
+            from vinoteca.cli.client.remote import RemoteClient
+
+            client = RemoteClient(self.url, self.api_key)
+        else:
+            open_local(self.data_dir, create=create, flags="--data_dir or --url")
+            from vinoteca.cli.client.local import LocalClient
+
+            client = LocalClient()
+        return self.opened.enter_context(closing(client))
+
+
+def with_target(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, passes `target`, and reports a failure without a traceback."""
+
+    @registry_options
+    @output.json_option
+    @wraps(command)
+    def run(data_dir: str, url: str | None, api_key: str | None, **arguments: Any) -> None:
+        target = Target(data_dir, url, api_key)
+        try:
+            with _signals_interrupt(), target.opened:
+                command(target=target, **arguments)
+        except BrokenPipeError:
+            raise  # Click exits quietly when a reader such as `head` has had enough.
+        except (Rejected, OSError) as error:
+            usual = "unreachable" if isinstance(error, Unreachable) else "rejected"
+            output.failure(str(error), getattr(error, "code", usual))
+            raise click.ClickException(output.plain(error)) from None
+        except click.ClickException as error:
+            output.failure(error.message, "usage" if error.exit_code == 2 else "rejected")
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            output.failure("Interrupted.", "interrupted")
+            output.note("\nInterrupted.")
+            raise SystemExit(INTERRUPTED) from None
+
+    return run
+
+
+@contextmanager
+def _signals_interrupt() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP stop jobs and remove scratch files, as Ctrl-C does."""
+    with ExitStack() as stack:
+        on_main = threading.current_thread() is threading.main_thread()
+        for number in (signal.SIGTERM, signal.SIGHUP) if on_main else ():
+            if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP on purpose.
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
