@@ -18,6 +18,7 @@ TOKEN = "hf_a_token_for_tests"
 class Hub:
     def __init__(self):
         self.repositories = {}  # An id and a branch, and the folder there.
+        self.cards = {}  # An id, and what the hub reads from its model card.
         self.fetched = []  # The files that were downloaded.
         self.ranges = []  # Each file of which a range was asked for, and the bytes sent.
         self.takes_ranges = True
@@ -66,7 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         if listing:
             files = [str(p.relative_to(folder)) for p in sorted(folder.rglob("*")) if p.is_file()]
             info = {"id": repository, "sha": commit, "siblings": [{"rfilename": f} for f in files]}
-            return self._reply(200, json.dumps(info).encode(), {})
+            return self._reply(200, json.dumps(info | hub.cards.get(repository, {})).encode(), {})
         if "gated" in repository and not has_token:
             return self._reply(401, b"{}", {"X-Error-Code": "GatedRepo"})
         content = (folder / name).read_bytes()

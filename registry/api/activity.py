@@ -2,12 +2,13 @@
 
 from django.conf import settings
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from registry.api.access import actor, key_of, require
+from registry.api.collections import Collection, filtered_by, version_field
 from registry.api.serializers import JobSerializer, TrafficSerializer
 from registry.api.views import ModelView, find_model
 from registry.contract import scopes, tokens
@@ -62,8 +63,12 @@ class _JobView(generics.GenericAPIView):
     model_path = "version__model__name"
 
 
-class JobList(_JobView, generics.ListAPIView):
+@extend_schema_view(get=filtered_by(version=int))
+class JobList(_JobView, Collection, generics.ListAPIView):
     """Background jobs, newest first."""
+
+    needs = {}
+    filters = {"version": ("version__number", version_field())}
 
 
 class JobDetail(_JobView, generics.RetrieveAPIView):

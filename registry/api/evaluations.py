@@ -11,10 +11,11 @@ from rest_framework.response import Response
 from registry.api.access import actor
 from registry.api.collections import Collection, filtered_by, may_see_bodies, version_field
 from registry.api.parsers import FormParser
-from registry.api.serializers import RefusesUnknown
+from registry.api.serializers import RefusesUnknown, WithJobSerializer
 from registry.importers import Incoming
-from registry.models import Evaluation, Job, TestSet
+from registry.models import Evaluation, TestSet
 from registry.services import evaluations, jobs, test_sets
+from registry.test_sets import portable
 from registry.test_sets.limits import MAX_EXAMPLES
 
 
@@ -48,6 +49,16 @@ class TestSetSerializer(serializers.ModelSerializer):
     class Meta:
         model = TestSet
         fields = ["id", "model", "name", "examples", "labelled", "created_at", "created_by"]
+
+
+class TestSetDetailSerializer(TestSetSerializer):
+    checksum = serializers.SerializerMethodField(help_text="The SHA-256 of its download.")
+
+    class Meta(TestSetSerializer.Meta):
+        fields = [*TestSetSerializer.Meta.fields, "checksum"]
+
+    def get_checksum(self, test_set: TestSet) -> str:
+        return portable.checksum(test_set.contents())
 
 
 class EvaluateSerializer(RefusesUnknown):
@@ -87,14 +98,8 @@ class FiguresSerializer(serializers.Serializer):
     baseline_p50_ms, baseline_p95_ms = _figure("baseline.p50_ms"), _figure("baseline.p95_ms")
 
 
-class EvaluationSerializer(FiguresSerializer):
-    model = serializers.CharField(source="job.version.model.name")
-    version = serializers.IntegerField(source="job.version.number")
-    state = serializers.ChoiceField(Job.State.choices, source="job.state")
-    step = serializers.CharField(source="job.step")
-    progress = serializers.FloatField(source="job.progress", allow_null=True)
-    error = serializers.CharField(source="job.error")
-    created_at = serializers.DateTimeField(source="job.created_at")
+class EvaluationSerializer(WithJobSerializer, FiguresSerializer):
+    pass
 
 
 class EvaluationDetailSerializer(EvaluationSerializer):
@@ -108,7 +113,7 @@ class EvaluationDetailSerializer(EvaluationSerializer):
 @extend_schema(tags=["quality"])
 class _TestSetView(Collection):
     queryset = TestSet.objects.select_related("model")
-    serializer_class = TestSetSerializer
+    serializer_class: type[serializers.Serializer] = TestSetSerializer
 
 
 @extend_schema_view(get=filtered_by())
@@ -132,6 +137,8 @@ class TestSetList(_TestSetView, generics.ListAPIView):
 
 class TestSetDetail(_TestSetView, generics.RetrieveDestroyAPIView):
     """One test set. Its evaluations outlive it."""
+
+    serializer_class = TestSetDetailSerializer
 
     def perform_destroy(self, instance: TestSet) -> None:
         test_sets.delete_test_set(instance, by=actor(self.request))

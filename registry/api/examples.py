@@ -55,6 +55,7 @@ def _bodies(model: _Sample) -> dict[str, dict[str, Any]]:
     return {
         "models_create": {"name": "my-model", "description": "What it is for."},
         "models_partial_update": {"description": "What it is for."},
+        "models_versions_partial_update": {"tags": {"git_sha": "4f2a9c1"}, "metrics": {"f1": 0.9}},
         "models_aliases_update": {"versions": {"1": 100}},
         "pipelines_update": _pipeline(model),
         "pulls_create": {"source": "Xenova/all-MiniLM-L6-v2"},
@@ -78,6 +79,17 @@ class GeneratorWithExamples(SchemaGenerator):
         if test_set := schema["components"]["schemas"].get("NewTestSetRequest"):
             for name, value in {"model": model.name, "name": "golden", "captured": 0}.items():
                 test_set["properties"][name]["example"] = value
+        if upload := schema["components"]["schemas"].get("UploadRequest"):
+            for name in (
+                "notes",
+                "license",
+                "version",
+                "optimized_from",
+                "checksum",
+                "source",
+                "revision",
+            ):
+                upload["properties"][name]["example"] = ""
         for operation in (each for path in schema["paths"].values() for each in path.values()):
             content = operation.get("requestBody", {}).get("content", {})
             if operation["operationId"] in bodies:

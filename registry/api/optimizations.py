@@ -9,9 +9,9 @@ from rest_framework.response import Response
 
 from registry.api.access import actor
 from registry.api.collections import Collection, filtered_by, version_field
-from registry.api.serializers import RefusesUnknown
+from registry.api.serializers import RefusesUnknown, WithJobSerializer
 from registry.contract.optimizations import Limits
-from registry.models import Job, Optimization
+from registry.models import Optimization
 from registry.services.optimizations import start_optimization
 
 
@@ -42,17 +42,11 @@ class AttemptSerializer(serializers.Serializer):
     error = serializers.CharField()
 
 
-class OptimizationSerializer(serializers.Serializer):
-    id = serializers.IntegerField(source="pk", help_text="Also the id of its job.")
-    model = serializers.CharField(source="job.version.model.name")
+class OptimizationSerializer(WithJobSerializer):
     original = serializers.IntegerField(source="job.version.number")
     test_set = serializers.CharField()
     max_drop = serializers.FloatField()
     min_speedup = serializers.FloatField()
-    state = serializers.ChoiceField(Job.State.choices, source="job.state")
-    step = serializers.CharField(source="job.step")
-    error = serializers.CharField(source="job.error")
-    created_at = serializers.DateTimeField(source="job.created_at")
     summary = serializers.CharField()
     version = serializers.IntegerField(allow_null=True, help_text="Null if it added none.")
     speedup = _figure("winner.speedup")

@@ -12,7 +12,8 @@ from rest_framework.response import Response
 from registry.api import deletions
 from registry.api.access import actor
 from registry.api.evaluations import FiguresSerializer
-from registry.api.serializers import RefusesUnknown, TrafficSerializer, VersionSerializer
+from registry.api.serializers import RefusesUnknown, TrafficSerializer
+from registry.api.version_serializers import VersionSerializer
 from registry.api.views import ModelView, find_model, validated
 from registry.contract import scopes
 from registry.contract.releases import DEFAULT

@@ -3,18 +3,14 @@
 from functools import cached_property
 from typing import Any
 
-import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from registry.contract import releases, scopes
 from registry.contract.declarations import PER_CHANNEL
-from registry.contract.specs import TensorSpec
-from registry.importers import hub_links
-from registry.importers.checkpoints import WEIGHT_FORMATS
 from registry.models import ApiKey, Job, Model, Version
 from registry.models.model import EDITABLE
-from registry.reports import comparison, traffic
+from registry.reports import traffic
 from registry.reports.status import Fleet
 from registry.reports.traffic import Summary
 
@@ -62,6 +58,11 @@ class TrafficSerializer(serializers.Serializer):
     p99_ms = serializers.FloatField(allow_null=True)
 
 
+def _main_version(model: Model) -> Version | None:
+    live = model.plan().live
+    return max(model.versions.all(), key=lambda v: (live.get(v.number, 0), v.number), default=None)
+
+
 class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
     status = serializers.CharField(
         source="actual.status",
@@ -91,6 +92,9 @@ class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
     )
     rollback_to = serializers.SerializerMethodField(help_text="What a rollback would make live.")
     traffic = serializers.SerializerMethodField(help_text="Over the last minute.")
+    version_kind = serializers.SerializerMethodField(help_text="Of the live, or newest, version.")
+    size = serializers.SerializerMethodField(help_text="The bytes of that version's files.")
+    updated_at = serializers.SerializerMethodField(help_text="When its last version was added.")
 
     class Meta:
         model = Model
@@ -107,7 +111,7 @@ class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
             "base_path",
             "file_fields",
             *EDITABLE,
-            "created_at",
+            *("version_kind", "size", "last_version", "created_at", "updated_at"),
         ]
         extra_kwargs: dict[str, Any] = {
             "name": {"validators": []},  # The service checks it.
@@ -135,6 +139,18 @@ class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
     def get_traffic(self, model: Model) -> dict[str, Any]:
         return self.recent[model.name]._asdict()
 
+    def get_version_kind(self, model: Model) -> str:
+        version = _main_version(model)
+        return info.kind if version and (info := version.info) else ""
+
+    def get_size(self, model: Model) -> int:
+        return version.size if (version := _main_version(model)) else 0
+
+    @extend_schema_field(serializers.DateTimeField)
+    def get_updated_at(self, model: Model) -> str:
+        latest = max((each.created_at for each in model.versions.all()), default=model.created_at)
+        return serializers.DateTimeField().to_representation(latest)
+
     def validate_batch_size(self, size: str | None) -> str:
         return size or ""
 
@@ -158,170 +174,6 @@ class ModelSerializer(WithFleet, RefusesUnknown, serializers.ModelSerializer):
         return super().to_representation(instance)
 
 
-class TensorSerializer(serializers.Serializer):
-    name = serializers.CharField()
-    datatype = serializers.CharField()
-    shape = serializers.SerializerMethodField(
-        help_text='Sizes, with -1 for any and "low:high" for a range; null if the rank is unknown.'
-    )
-
-    def get_shape(self, spec: TensorSpec) -> list[int | str] | None:
-        return None if spec.shape is None else [size.describe() for size in spec.shape]
-
-
-class SignatureSerializer(serializers.Serializer):
-    inputs = TensorSerializer(many=True)
-    outputs = TensorSerializer(many=True)
-
-
-class VersionSerializer(WithFleet, serializers.ModelSerializer):
-    model = serializers.CharField(source="model.name")
-    version = serializers.IntegerField(source="number")
-    status = serializers.CharField(
-        default="",
-        help_text="serving, standby, reloading, loading, checking, importing, failed, held, "
-        "unloaded or no server.",
-    )
-    serving = serializers.BooleanField(default=False)
-    detail = serializers.CharField(
-        default="", help_text="Why it is not serving, or is serving with older settings."
-    )
-    progress = serializers.FloatField(
-        default=None, allow_null=True, help_text="From 0 to 1, for the import step in `detail`."
-    )
-    devices = serializers.ListField(
-        child=serializers.CharField(), default=list, help_text="The devices it runs on now."
-    )
-    memory = serializers.IntegerField(
-        source="info.memory", default=0, help_text="The bytes that a loaded copy takes."
-    )
-    kind = serializers.CharField(source="info.kind", default="")
-    context_length = serializers.IntegerField(
-        source="info.context_length", default=None, allow_null=True
-    )
-    warning = serializers.CharField(source="info.warning", default="")
-    task = serializers.CharField(
-        source="info.task", default="", help_text="What a tensor model can also do."
-    )
-    runtime = serializers.CharField(
-        source="info.runtime", default="", help_text="openvino or onnxruntime."
-    )
-    runtime_reason = serializers.CharField(
-        source="info.runtime_reason", default="", help_text="Why it does not run on OpenVINO."
-    )
-    batchable = serializers.BooleanField(source="info.batchable", default=False)
-    signature = SignatureSerializer(source="info.signature", allow_null=True)
-    breaks = serializers.SerializerMethodField(
-        help_text="What it would break for clients of the live version or, if it is live itself, "
-        "for clients of the previous version."
-    )
-    settings = serializers.SerializerMethodField(help_text="The last settings that passed a check.")
-    pipeline = serializers.SerializerMethodField(help_text="A pipeline's definition.")
-    import_options = serializers.DictField(
-        allow_null=True, help_text="The revision, file and weight_format that were asked for."
-    )
-
-    class Meta:
-        model = Version
-        fields = [
-            *("model", "version", "state", "error", "status", "serving", "detail", "warning"),
-            *("progress", "kind", "context_length", "signature", "batchable", "settings"),
-            *("format", "entry", "files", "size", "checksum", "source", "revision"),
-            *("import_options", "optimized_from", "task", "runtime", "runtime_reason"),
-            *("breaks", "devices", "memory", "created_by", "created_at", "place", "pipeline"),
-        ]
-
-    @extend_schema_field(serializers.DictField(allow_null=True))
-    def get_pipeline(self, version: Version) -> Any:
-        return (version.stored_blueprint or {}).get("definition")
-
-    def get_breaks(self, version: Version) -> list[str]:
-        flag = comparison.flag(version)
-        return flag.breaks if flag else []
-
-    @extend_schema_field(serializers.DictField(allow_null=True))
-    def get_settings(self, version: Version) -> Any:
-        return msgspec.to_builtins(version.settings)
-
-    def to_representation(self, instance: Version) -> dict[str, Any]:
-        status = self.fleet.version_status(instance)
-        actual = {"status": status.status, "serving": status.serving, "detail": status.detail}
-        actual |= {"progress": status.progress, "devices": status.devices}
-        return super().to_representation(instance) | actual
-
-
-def _weight_format() -> serializers.ChoiceField:
-    return serializers.ChoiceField(
-        WEIGHT_FORMATS,
-        default="",
-        allow_blank=True,
-        help_text="For converting safetensors. By default int8 for language models, else fp16.",
-    )
-
-
-@extend_schema_field({"type": "array", "items": {"type": "string"}, "example": []})
-class Paths(serializers.ListField):
-    """The OpenAPI page starts with no path, and then sends one empty field."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        return [] if data == [""] else super().to_internal_value(data)
-
-
-class UploadSerializer(RefusesUnknown):
-    also_accepted = frozenset({"csrfmiddlewaretoken"})  # A login's form may carry its token here.
-
-    files = serializers.ListField(
-        child=serializers.FileField(allow_empty_file=True),
-        allow_empty=False,
-        help_text="The model's files, or a zip or tar of them.",
-    )
-    paths = Paths(
-        child=serializers.CharField(trim_whitespace=False),
-        required=False,
-        help_text="A relative path for each file, in order, to keep subfolders.",
-    )
-    weight_format = _weight_format()
-
-    def to_internal_value(self, data: Any) -> Any:
-        if "files" not in data:  # More helpful than "no such field" for a part named `file`.
-            message = "Send the model's files as multipart parts named 'files'."
-            raise serializers.ValidationError({"files": [message]})
-        return super().to_internal_value(data)
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        attrs["paths"] = attrs.get("paths") or [file.name for file in attrs["files"]]
-        if len(attrs["paths"]) != len(attrs["files"]):
-            raise serializers.ValidationError({"paths": "Give one path for each file, or none."})
-        return attrs
-
-
-class PullSerializer(RefusesUnknown):
-    source = serializers.CharField(  # type: ignore[assignment]
-        help_text="The repository's id, as owner/name, or a link to its page or one of its files."
-    )
-    name = serializers.CharField(
-        default="", allow_blank=True, help_text="The model's name. By default, the repository's id."
-    )
-    revision = serializers.CharField(
-        default="", allow_blank=True, max_length=200, help_text="A branch, tag or commit."
-    )
-    file = serializers.CharField(
-        default="", allow_blank=True, help_text="Which model file, if there are several."
-    )
-    weight_format = _weight_format()
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Fills in the default name, which the view must check against the key's models."""
-        return attrs | {"name": attrs["name"] or hub_links.parse(attrs["source"]).repository}
-
-
-class UploadedSerializer(serializers.Serializer):
-    model = serializers.CharField(source="version.model.name")
-    version = serializers.IntegerField(source="version.number")
-    job = serializers.IntegerField(source="job.pk")
-    created = serializers.BooleanField(help_text="False if these were the latest version's files.")
-
-
 class ReloadedSerializer(serializers.Serializer):
     jobs = serializers.ListField(child=serializers.IntegerField())
 
@@ -336,6 +188,19 @@ class JobSerializer(serializers.ModelSerializer):
             *("id", "kind", "model", "version", "state", "step", "progress", "error", "log"),
             *("attempts", "worker", "created_by", "created_at", "started_at", "finished_at"),
         ]
+
+
+class WithJobSerializer(serializers.Serializer):
+    """What a tuning, an evaluation and an optimization show of their job."""
+
+    id = serializers.IntegerField(source="pk", help_text="Also the id of its job.")
+    model = serializers.CharField(source="job.version.model.name")
+    version = serializers.IntegerField(source="job.version.number")
+    state = serializers.ChoiceField(Job.State.choices, source="job.state")
+    step = serializers.CharField(source="job.step")
+    progress = serializers.FloatField(source="job.progress", allow_null=True)
+    error = serializers.CharField(source="job.error")
+    created_at = serializers.DateTimeField(source="job.created_at")
 
 
 class KeySerializer(RefusesUnknown, serializers.ModelSerializer):

@@ -10,10 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from registry.api.access import actor, require_model
-from registry.api.serializers import RefusesUnknown
+from registry.api.serializers import RefusesUnknown, WithJobSerializer
 from registry.api.views import find_model, validated
 from registry.contract import scopes
-from registry.models import Job, Tuning
+from registry.models import Tuning
 from registry.services import tunings
 from registry.tuning.knobs import describe
 from registry.tuning.records import GOALS, LATENCY, TOKENS
@@ -63,15 +63,7 @@ class TrialSerializer(serializers.Serializer):
     seconds = serializers.FloatField()
 
 
-class TuningSerializer(serializers.Serializer):
-    id = serializers.IntegerField(source="pk", help_text="Also the id of its job.")
-    model = serializers.CharField(source="job.version.model.name")
-    version = serializers.IntegerField(source="job.version.number")
-    state = serializers.ChoiceField(Job.State.choices, source="job.state")
-    step = serializers.CharField(source="job.step")
-    progress = serializers.FloatField(source="job.progress", allow_null=True)
-    error = serializers.CharField(source="job.error")
-    created_at = serializers.DateTimeField(source="job.created_at")
+class TuningSerializer(WithJobSerializer):
     order = OrderSerializer()
     trials = serializers.SerializerMethodField()
     summary = serializers.CharField(source="verdict.summary", default="")

@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
 from registry.api import (
     activity,
+    downloads,
     evaluations,
     machines,
     optimizations,
@@ -13,6 +14,7 @@ from registry.api import (
     request_log,
     rollouts,
     tunings,
+    versions,
     views,
 )
 from registry.api.errors import no_such_route
@@ -39,9 +41,19 @@ urlpatterns = [
         "schema/", SpectacularAPIView.as_view(generator_class=GeneratorWithExamples), name="schema"
     ),
     path("models/", views.ModelList.as_view(), name="models"),
+    path(
+        "models/<model:name>/versions/<int:number>/files/",
+        downloads.VersionArchive.as_view(),
+        name="archive",
+    ),
+    path(
+        "models/<model:name>/versions/<int:number>/files/<path:file>",
+        downloads.VersionFile.as_view(),
+        name="file",
+    ),
     path("models/<model:name>/aliases/<str:alias>/", releases.AliasDetail.as_view()),
-    path("models/<path:name>/versions/<int:number>/", views.VersionDetail.as_view()),
-    path("models/<path:name>/versions/", views.VersionList.as_view(), name="versions"),
+    path("models/<path:name>/versions/<int:number>/", versions.VersionDetail.as_view()),
+    path("models/<path:name>/versions/", versions.VersionList.as_view(), name="versions"),
     path("models/<path:name>/reload/", views.Reload.as_view()),
     path("models/<path:name>/rollback/", releases.Rollback.as_view()),
     path("models/<path:name>/releases/", releases.ReleaseList.as_view()),
@@ -49,14 +61,16 @@ urlpatterns = [
     path("models/<path:name>/traffic/", activity.Traffic.as_view()),
     path("models/<path:name>/token/", activity.Token.as_view()),
     path("models/<path:name>/", views.ModelDetail.as_view()),
-    path("pipelines/<path:name>/", views.Pipeline.as_view()),
-    path("pulls/", views.Pull.as_view()),
+    path("pipelines/<path:name>/", versions.Pipeline.as_view()),
+    path("versions/", versions.VersionSearch.as_view()),
+    path("pulls/", versions.Pull.as_view()),
     path("tunings/", tunings.TuningList.as_view()),
     path("tunings/<int:id>/", tunings.TuningDetail.as_view()),
     path("tunings/<int:id>/apply/", tunings.Apply.as_view()),
     path("tunings/<int:id>/stop/", tunings.Stop.as_view()),
     path("test-sets/", evaluations.TestSetList.as_view()),
     path("test-sets/<int:pk>/", evaluations.TestSetDetail.as_view()),
+    path("test-sets/<int:pk>/file/", downloads.TestSetFile.as_view(), name="test_set_file"),
     path("evaluations/", evaluations.EvaluationList.as_view()),
     path("evaluations/<int:id>/", evaluations.EvaluationDetail.as_view()),
     path("evaluations/<int:id>/stop/", evaluations.StopEvaluation.as_view()),

@@ -1,25 +1,18 @@
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import Http404
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
-from rest_framework.views import APIView
 
 from registry.api import deletions, serializers
 from registry.api.access import actor, require_model
-from registry.api.parsers import FormParser
-from registry.contract import json_files, scopes
-from registry.importers import Incoming
-from registry.models import ApiKey, Model, Version
-from registry.pipelines.definition import Definition
-from registry.services import keys, models, pipelines, pulls, versions
+from registry.contract import scopes
+from registry.models import ApiKey, Model
+from registry.services import keys, models
 
 
 def find_model(name: str) -> Model:
@@ -86,87 +79,6 @@ class Reload(ModelView):
         """Checks, compiles and loads the model again. It goes on serving meanwhile."""
         jobs = models.reload_model(find_model(name), by=actor(request))
         return Response({"jobs": [job.pk for job in jobs]}, status=202)
-
-
-@extend_schema(tags=["versions"])
-class VersionList(generics.ListAPIView):
-    """A model's versions, newest first."""
-
-    queryset = Version.objects.none()
-    serializer_class = serializers.VersionSerializer
-    parser_classes = [FormParser]
-    needs = {"POST": (scopes.CAN_PUBLISH, "registry.add_version")}
-
-    def get_queryset(self) -> QuerySet[Version]:
-        return find_model(self.kwargs["name"]).versions.all()
-
-    @extend_schema(
-        request=serializers.UploadSerializer, responses={202: serializers.UploadedSerializer}
-    )
-    def post(self, request: Request, name: str) -> Response:
-        """Adds a version, and the model too if it is new. A job then checks the version."""
-        values = validated(serializers.UploadSerializer, request)
-        parts = zip(values["paths"], values["files"], strict=True)
-        files = [
-            Incoming(path, Path(file.temporary_file_path()), disposable=True)
-            for path, file in parts
-        ]
-        upload = versions.add_version(
-            name=name, files=files, by=actor(request), weight_format=values["weight_format"]
-        )
-        return Response(serializers.UploadedSerializer(upload).data, status=202)
-
-
-class Pull(generics.GenericAPIView):
-    queryset = Version.objects.none()
-    serializer_class = serializers.PullSerializer
-    needs = VersionList.needs
-    model_path = "model__name"
-
-    @extend_schema(tags=["versions"], responses={202: serializers.UploadedSerializer})
-    def post(self, request: Request) -> Response:
-        """Adds a version from Hugging Face. A job fetches it, and converts it if need be."""
-        values = validated(serializers.PullSerializer, request)
-        require_model(request, values["name"])
-        upload = pulls.pull_version(by=actor(request), **values)
-        return Response(serializers.UploadedSerializer(upload).data, status=202)
-
-
-@extend_schema(tags=["versions"])
-@extend_schema_view(delete=deletions.takes_if_unused)
-class VersionDetail(generics.RetrieveDestroyAPIView):
-    """One version. Deleting it frees its files; its number is never used again."""
-
-    queryset = Version.objects.all()
-    serializer_class = serializers.VersionSerializer
-
-    def get_object(self) -> Version:
-        name, number = self.kwargs["name"], self.kwargs["number"]
-        for version in find_model(name).versions.all():
-            if version.number == number:
-                return version
-        raise Http404(f"Model '{name}' has no version {number}.")
-
-    def perform_destroy(self, instance: Version) -> None:
-        action = partial(versions.delete_version, instance, by=actor(self.request))
-        name, number = instance.model.name, str(instance.number)
-        deletions.delete(self.request, action, name, lambda each: each.choice == number)
-
-
-class Pipeline(APIView):
-    queryset = Version.objects.none()
-    needs = {"PUT": (scopes.CAN_MANAGE, "registry.add_version")}
-
-    @extend_schema(
-        tags=["models"], request=OpenApiTypes.OBJECT, responses=serializers.VersionSerializer
-    )
-    def put(self, request: Request, name: str) -> Response:
-        """Takes an entry of `pipeline_config_list`, and adds it as the pipeline's next version."""
-        definition = json_files.convert(request.data, Definition, "The definition")
-        for member, _ in definition.members:  # A key must not reach other models by a pipeline.
-            require_model(request, member)
-        version = pipelines.save_pipeline(name=name, definition=definition, by=actor(request))
-        return Response(serializers.VersionSerializer(version).data)
 
 
 @extend_schema(tags=["keys"])

@@ -10,9 +10,9 @@ from registry.importers.hub_client import HubError
 from registry.importers.hub_links import Address
 
 
-def find(address: Address, weight_format: str) -> tuple[str, PendingImport]:
-    """Returns the commit that the revision points to, and what to fetch from that commit."""
-    commit, paths = hub_client.listing(address.repository, address.revision)
+def find(address: Address, weight_format: str) -> tuple[str, PendingImport, str]:
+    """Returns the commit that the revision points to, what to fetch from it, and its licence."""
+    commit, paths, license_name = hub_client.listing(address.repository, address.revision)
 
     def content(path: str) -> bytes:
         with hub_client.preview(address.repository, commit, path) as file:
@@ -60,4 +60,4 @@ def find(address: Address, weight_format: str) -> tuple[str, PendingImport]:
     )
     if chosen.convert:
         checkpoints.require_task(config, modules)
-    return commit, PendingImport(**chosen._asdict(), weight_format=weight_format)
+    return commit, PendingImport(**chosen._asdict(), weight_format=weight_format), license_name

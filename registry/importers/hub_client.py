@@ -20,6 +20,7 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
+from registry.contract import provenance
 from registry.errors import Rejected
 from registry.importers.folder import relative_path
 from registry.storage.credentials import without_credentials
@@ -36,8 +37,8 @@ class HubError(Rejected):
     """A request to the hub failed. The file itself may well be fine."""
 
 
-def listing(repository: str, revision: str) -> tuple[str, list[str]]:
-    """The revision's commit, and the paths of its files."""
+def listing(repository: str, revision: str) -> tuple[str, list[str], str]:
+    """The revision's commit, the paths of its files, and its licence, if it states one."""
     with _as_hub_errors(repository, revision):
         try:
             info = huggingface_hub.HfApi().model_info(
@@ -48,7 +49,18 @@ def listing(repository: str, revision: str) -> tuple[str, list[str]]:
                 "The hub's answer is not a list of files. Check HF_ENDPOINT, and any proxy on "
                 "the way."
             ) from None
-    return info.sha or revision, [str(relative_path(s.rfilename)) for s in info.siblings or ()]
+    paths = [str(relative_path(each.rfilename)) for each in info.siblings or ()]
+    return info.sha or revision, paths, _license(info)
+
+
+def _license(info: huggingface_hub.ModelInfo) -> str:
+    """A model card names one licence or several. For `other`, it may give the real name."""
+    card = info.card_data.to_dict() if info.card_data else {}
+    tagged = [str(tag)[8:] for tag in info.tags or () if str(tag).startswith("license:")]
+    stated = card.get("license") or tagged
+    names = stated if isinstance(stated, list) else [stated]
+    text = ", ".join(str(card.get("license_name") or n if n == "other" else n) for n in names)
+    return provenance.NOT_IN_LINE.sub(" ", text)[: provenance.MAX_LICENSE].strip()
 
 
 def size(repository: str, commit: str, path: str) -> int:

@@ -1,7 +1,12 @@
+from collections.abc import Iterator
+
 import msgspec
 from django.db import models
 
 from registry.contract.gates import Difference, Result
+from registry.errors import Rejected
+
+_BATCH = 20
 
 
 class TestSet(models.Model):
@@ -24,6 +29,16 @@ class TestSet(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model.name} test set {self.name}"
+
+    def contents(self) -> Iterator[bytes]:
+        """The stored examples, a few at a time, with no transaction open in between."""
+        ids = list(self.examples.values_list("pk", flat=True))
+        for start in range(0, len(ids), _BATCH):
+            batch = ids[start : start + _BATCH]
+            rows = self.examples.filter(pk__in=batch).values_list("content", flat=True)
+            if len(rows) != len(batch):
+                raise Rejected(f"The test set '{self.name}' was replaced or deleted meanwhile.")
+            yield from map(bytes, rows)
 
 
 class StoredExample(models.Model):

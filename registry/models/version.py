@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import msgspec
 from django.db import models
 
@@ -7,11 +9,32 @@ from registry.ovms.repository import Listing
 from registry.pipelines.definition import Blueprint
 
 FILE_COLUMNS = ("place", "entry", "format", "files", "size", "checksum")
+MAX_NUMBER = 2**53 - 1  # The highest that may be chosen. JavaScript would round higher ones.
+_SEARCHED = ("model__name", "notes", "license", "source", "revision", "checksum", "created_by")
 
 
 class VersionQuerySet(models.QuerySet["Version"]):
     def ready(self) -> "VersionQuerySet":
         return self.filter(state=Version.State.READY)
+
+    def matching(self, words: Sequence[str], tags: Sequence[str] = ()) -> "VersionQuerySet":
+        """The versions that hold every word, in any case, and have every tag: KEY or KEY=VALUE.
+
+        This is done in Python, since SQLite and PostgreSQL search JSON and fold case differently.
+        """
+        if not (words or tags):
+            return self
+        words = [word.casefold() for word in words]
+        wanted = [tag.partition("=") for tag in tags]
+        found = []
+        for pk, own, metrics, *texts in self.values_list("pk", "tags", "metrics", *_SEARCHED):
+            pairs = [f"{key}={value}" for key, value in (*own.items(), *metrics.items())]
+            text = "\n".join(texts + pairs).casefold()
+            if all(word in text for word in words) and all(
+                own.get(key) == value if equals else key in own for key, equals, value in wanted
+            ):
+                found.append(pk)
+        return self.filter(pk__in=found)
 
 
 class Version(models.Model):
@@ -54,6 +77,12 @@ class Version(models.Model):
     # A digest, to recognize a repeated import.
     origin = models.CharField(max_length=64, blank=True)
     optimized_from = models.PositiveBigIntegerField(null=True)  # The number of its original.
+    # The checksum of the uploaded safetensors, which their conversion replaces.
+    unconverted_checksum = models.CharField(max_length=64, blank=True, db_default="", default="")
+    notes = models.TextField(blank=True, db_default="", default="")
+    license = models.CharField("licence", max_length=200, blank=True, db_default="", default="")
+    tags = models.JSONField(default=dict, db_default={})
+    metrics = models.JSONField(default=dict, db_default={})
     place = models.TextField("folder", blank=True)
     # The latest listing of `place`. It is copied to the file columns when a check passes.
     found = models.JSONField(null=True)
@@ -80,6 +109,13 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model.name} version {self.number}"
+
+    @property
+    def uploaded_checksum(self) -> str:
+        """Of the files as they were uploaded. It is empty if there was no upload."""
+        if self.origin or self.place:
+            return self.unconverted_checksum
+        return self.checksum
 
     @property
     def admitted(self) -> bool:

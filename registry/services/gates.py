@@ -1,15 +1,12 @@
 """Keeps a new version from traffic until it has passed. Call these functions inside a change."""
 
-from functools import partial
 from typing import Any
 
-from django.db import transaction
-
 from registry.job_types import EVALUATE
-from registry.models import Evaluation, Job, Model, Version
-from registry.services import dispatch, webhooks
+from registry.models import Evaluation, Model, Version
+from registry.services import webhooks
 from registry.services.changes import note_live, record
-from registry.services.queueing import check_wanted
+from registry.services.queueing import check_wanted, queue_job
 
 BY_GATE = "gate"
 
@@ -25,9 +22,7 @@ def intercept(version_id: int, *, by: str) -> None:
 
 
 def queue_evaluation(version: Version, *, by: str, **order: Any) -> Evaluation:
-    job = Job.objects.create(kind=EVALUATE.kind, version=version, created_by=by)
-    transaction.on_commit(partial(dispatch.send, job))
-    return Evaluation.objects.create(job=job, **order)
+    return Evaluation.objects.create(job=queue_job(EVALUATE.kind, version, by=by), **order)
 
 
 def judge(evaluation: Evaluation) -> None:

@@ -4,7 +4,7 @@ from django.db.models import F
 
 from registry.contract import releases
 from registry.errors import BadSetting, Rejected
-from registry.models import ConfigFile, Job, Model, Traffic
+from registry.models import ConfigFile, Job, Model, Traffic, Version
 from registry.services.changes import change, note_live, record
 from registry.services.queueing import check_wanted
 from registry.storage import leftovers
@@ -94,11 +94,17 @@ def delete_model(model: Model, *, by: str) -> None:
         record(by, "deleted", model, **was)
 
 
-def next_number(model: Model) -> int:
+def next_number(model: Model, chosen: int | None = None) -> int:
     """Reserves the number for a new version. Call it inside a change."""
-    model.last_version += 1
+    number = chosen or model.last_version + 1
+    model.last_version = max(model.last_version, number)
     model.save(update_fields=["last_version"])
-    return model.last_version
+    return number
+
+
+def number_taken(version: Version) -> BadSetting:
+    text = f"{version} exists already, and differs from this. Choose another number, or delete it."
+    return BadSetting("version", text)
 
 
 def is_listed(model: Model) -> bool:

@@ -1,10 +1,8 @@
 """Starts optimizations, and adds the versions that they make."""
 
 import uuid
-from functools import partial
 
 import msgspec
-from django.db import transaction
 
 from registry.contract.optimizations import Findings, Limits
 from registry.contract.runtimes import ONNX_RUNTIME
@@ -13,11 +11,11 @@ from registry.importers import Package
 from registry.importers.formats import GGUF
 from registry.job_types import OPTIMIZE
 from registry.models import Job, Model, Optimization, Version
-from registry.services import dispatch, jobs, test_sets
+from registry.services import jobs, test_sets
 from registry.services.changes import change, record
 from registry.services.evaluations import checked_version
 from registry.services.models import current, next_number, refuse_if_from_file
-from registry.services.queueing import queue_check
+from registry.services.queueing import queue_check, queue_job
 from registry.services.versions import file_columns
 from registry.storage import leftovers
 
@@ -39,8 +37,7 @@ def start_optimization(
             raise BadSetting("test_set", "Name a test set, or set capture_percent and wait.")
         if running := original.jobs.under_way().filter(kind=OPTIMIZE.kind).first():
             raise Rejected(f"{running} is optimizing {original}. Wait for it, or stop it.")
-        job = Job.objects.create(kind=OPTIMIZE.kind, version=original, created_by=by)
-        transaction.on_commit(partial(dispatch.send, job))
+        job = queue_job(OPTIMIZE.kind, original, by=by)
         return Optimization.objects.create(
             job=job, test_set=test_set, **msgspec.structs.asdict(limits)
         )
@@ -86,6 +83,8 @@ def _add_version(job: Job, summary: str, package: Package, folder: uuid.UUID) ->
         optimized_from=original.number,
         source=original.source,
         revision=original.revision,
+        license=original.license,
+        tags=original.tags,  # Its metrics were measured on other weights, so they are left out.
         folder=folder,
         **file_columns(package),
     )

@@ -12,7 +12,7 @@ from registry.models import Model, Version
 from registry.pipelines.definition import Blueprint, Definition
 from registry.services import file_versions
 from registry.services.changes import BY_FILE, change, note_live, record
-from registry.services.models import create_model, next_number, refuse_if_from_file
+from registry.services.models import create_model, next_number, number_taken, refuse_if_from_file
 from registry.services.pipeline_checks import Checker, check_version
 
 
@@ -25,8 +25,13 @@ def check_pipeline(definition: Definition) -> ModelInfo:
     return Checker().info(Blueprint(definition))
 
 
-def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
-    """Adds a version, unless the latest version has this definition. Refuses a bad definition."""
+def save_pipeline(
+    *, name: str, definition: Definition, by: str, number: int | None = None
+) -> Version:
+    """Adds a version, unless the latest version, or the version `number`, has this definition.
+
+    Refuses a bad definition.
+    """
     blueprint = Blueprint(msgspec.structs.replace(definition, name=name))
     with change():
         check_pipeline(definition)
@@ -37,10 +42,16 @@ def save_pipeline(*, name: str, definition: Definition, by: str) -> Version:
             raise Rejected(f"'{name}' is a model with files. Give the pipeline another name.")
         if not latest:  # The model may have been created empty, with settings.
             model.check_for_pipeline()
-        if latest and latest.blueprint == blueprint:
-            return latest
+        if earlier := model.versions.filter(number=number).first() if number else latest:
+            if earlier.blueprint == blueprint:
+                return earlier
+            if number:
+                raise number_taken(earlier)
         version = model.versions.create(
-            number=next_number(model), created_by=by, folder=uuid.uuid4(), **_columns(blueprint)
+            number=next_number(model, number),
+            created_by=by,
+            folder=uuid.uuid4(),
+            **_columns(blueprint),
         )
         check_version(version, Checker())
         record(by, "defined", version, **note_live(model.pk, by))

@@ -59,6 +59,12 @@ def queue_check(version: Version, *, by: str) -> Job:
     return job
 
 
+def queue_job(kind: str, version: Version, *, by: str) -> Job:
+    job = Job.objects.create(kind=kind, version=version, created_by=by)
+    transaction.on_commit(partial(dispatch.send, job))
+    return job
+
+
 def fail_if_unrunnable(job_id: int) -> bool:
     """Fails a job that no machine can run. The change's lock keeps `target_device` as read."""
     job = Job.objects.claimable().select_for_update().filter(pk=job_id).first()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,9 +10,10 @@ from django.db import transaction
 from registry.errors import Rejected
 from registry.job_types import TUNE
 from registry.models import Job, Model, Tuning, Version
-from registry.services import dispatch, jobs
+from registry.services import jobs
 from registry.services.changes import change, record
 from registry.services.models import current, update_model
+from registry.services.queueing import queue_job
 from registry.tuning.options import make_options
 from registry.tuning.records import Trial, Verdict
 
@@ -46,9 +46,8 @@ def start_tuning(model: Model, *, by: str, **given: Any) -> Tuning:
         tunings = Job.objects.filter(kind=TUNE.kind, version__model=model)
         if other := tunings.under_way().first():
             raise Rejected(f"'{model}' is being tuned, in job {other.pk}. Wait for it, or stop it.")
-        job = Job.objects.create(kind=TUNE.kind, version=version, created_by=by)
+        job = queue_job(TUNE.kind, version, by=by)
         record(by, "started tuning", version, goal=options.goal)
-        transaction.on_commit(partial(dispatch.send, job))
         return Tuning.objects.create(
             job=job,
             stored_order=msgspec.to_builtins(options),

@@ -8,16 +8,24 @@ from django.conf import settings
 
 from registry import policy
 from registry.contract.names import check_name
+from registry.contract.provenance import Provenance
 from registry.contract.releases import DEFAULT
 from registry.contract.specs import PendingImport
-from registry.errors import Breakage, Rejected, WouldBreak
+from registry.errors import BadSetting, Breakage, Rejected, WouldBreak
 from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Rollout, Version
 from registry.reports import callers
 from registry.services import jobs
 from registry.services.changes import change, note_live, record
-from registry.services.models import create_model, current, next_number, refuse_if_from_file
+from registry.services.models import (
+    create_model,
+    current,
+    next_number,
+    number_taken,
+    refuse_if_from_file,
+)
+from registry.services.provenance import store_provenance
 from registry.services.queueing import check_wanted, queue_check
 from registry.services.rollout_endings import end_rollout, end_shadow
 from registry.storage import leftovers, store
@@ -26,16 +34,28 @@ from registry.storage import leftovers, store
 class Upload(NamedTuple):
     version: Version
     job: Job
-    created: bool  # False when the files are those of the latest version.
+    created: bool  # False when the files are those of the latest, or the chosen, version.
 
 
 def add_version(
-    *, name: str, files: Iterable[Incoming], by: str, weight_format: str = ""
+    *,
+    name: str,
+    files: Iterable[Incoming],
+    by: str,
+    weight_format: str = "",
+    number: int | None = None,
+    optimized_from: int | None = None,
+    checksum: str = "",
+    source: str = "",
+    revision: str = "",
+    provenance: Provenance | None = None,
 ) -> Upload:
-    """Stores the files as the model's next version, creating the model if it is new."""
+    """Stores the files as the model's next version, or as `number`. A new model is created."""
     check_name(name)
     with store.staging() as scratch:
         package = build_package(files, scratch, Limits(settings.MAX_UPLOAD_BYTES))
+        if checksum and checksum.lower() != package.checksum:
+            raise BadSetting("checksum", f"The files differ: theirs is {package.checksum}.")
         pending = None
         if package.format == PRETRAINED:
             pending = PendingImport(convert=True, weight_format=weight_format)
@@ -43,41 +63,61 @@ def add_version(
             raise Rejected(
                 f"A weight format applies only to safetensors, and this is {package.format}."
             )
-        origin = origin_of(package.checksum, pending) if pending else ""
-        options = {"weight_format": weight_format} if weight_format else None
-        columns = file_columns(package) | {"import_options": options}
+        columns = file_columns(package) | {
+            "origin": origin_of(package.checksum, pending) if pending else "",
+            "unconverted_checksum": package.checksum if pending else "",
+            "import_options": {"weight_format": weight_format} if weight_format else None,
+            "optimized_from": optimized_from,
+            "source": source,
+            "revision": revision,
+        }
         folder = store.keep(package.root)
         try:
             with change():
                 upload = create_version(
-                    name, by=by, pending=pending, origin=origin, folder=folder, **columns
+                    name, by=by, pending=pending, number=number, folder=folder, **columns
                 )
-                if upload.created:
-                    record(by, "uploaded", upload.version, checksum=package.checksum)
-                return upload
+                return record_added(upload, provenance, by, "uploaded", checksum=package.checksum)
         finally:
             leftovers.settle(folder)
 
 
 def create_version(
-    name: str, *, by: str, pending: PendingImport | None, origin: str, **columns: Any
+    name: str, *, by: str, pending: PendingImport | None, number: int | None, **columns: Any
 ) -> Upload:
-    """Call it inside a change. It adds no version if the files repeat the latest version's."""
+    """Call it inside a change. It adds no version if the files repeat those of the latest version,
+    or of the version `number`."""
     model = Model.objects.filter(name=name).first() or create_model(name=name, by=by)
     refuse_if_from_file(model, "take uploads. Add a version's folder under its base_path")
     if model.is_pipeline:
         raise Rejected(f"'{name}' is a pipeline, and takes no files. Choose another name.")
-    latest = model.versions.filter(optimized_from=None).first()
-    if latest and (latest.origin == origin if pending else latest.checksum == columns["checksum"]):
-        return Upload(latest, _job_for_repeat(latest, by), created=False)
+    like = {"number": number} if number else {"optimized_from": columns.get("optimized_from")}
+    if earlier := model.versions.filter(**like).first():
+        identity = "origin" if pending else "checksum"
+        if getattr(earlier, identity) == columns[identity]:
+            return Upload(earlier, _job_for_repeat(earlier, by), created=False)
+        if number:
+            raise number_taken(earlier)
     version = model.versions.create(
-        number=next_number(model),
+        number=next_number(model, number),
         created_by=by,
-        origin=origin,
         stored_order=msgspec.to_builtins(pending),
         **columns,
     )
     return Upload(version, queue_check(version, by=by), created=True)
+
+
+def record_added(
+    upload: Upload, given: Provenance | None, by: str, action: str, **details: str
+) -> Upload:
+    """Stores what was said about the version, even a repeated one, and writes the history."""
+    changed = store_provenance(upload.version, given or Provenance())
+    if upload.created:
+        said = {key: values["after"] for key, values in changed.items()}
+        record(by, action, upload.version, **details, **said)
+    elif changed:
+        record(by, "annotated", upload.version, **changed)
+    return upload
 
 
 def finish_import(job: Job, package: Package, folder: uuid.UUID) -> None:

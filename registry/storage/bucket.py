@@ -1,7 +1,7 @@
 """The S3 bucket that holds versions' files, where machines share no volume."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,14 @@ def get(prefix: str, names: Iterable[str], target: Path) -> None:
                 storage.bucket.download_fileobj(_key(f"{prefix}/{name}"), file)
 
 
+def chunks(prefix: str, name: str, size: int) -> Generator[bytes, None, None]:
+    """Reads one file as it arrives, with no copy on this machine."""
+    with _storage() as storage:
+        stored = storage.bucket.Object(_key(f"{prefix}/{name}")).get()
+        with closing(stored["Body"]) as body:
+            yield from body.iter_chunks(size)
+
+
 def remove(prefix: str) -> None:
     with _storage() as storage:
         for stored in storage.bucket.objects.filter(Prefix=_key(f"{prefix}/")):
@@ -69,7 +77,7 @@ def _storage() -> Iterator[Any]:
         raise StorageFailed(f"{failed}: {without_credentials(error)}", transient=True) from None
     except ClientError as error:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        if status == 404 and error.operation_name == "HeadObject":
+        if status == 404 and error.operation_name in ("HeadObject", "GetObject"):
             raise StorageFailed(
                 f"{failed}: a file of this version is not there. Every server, worker and command "
                 "needs the same VINOTECA_STORAGE.",

@@ -12,6 +12,7 @@ from registry.contract.examples import Body, Example, File
 from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.importers.folder import is_clutter
+from registry.test_sets import portable
 from registry.test_sets.arrays import read_npz
 from registry.test_sets.limits import MAX_BYTES, check_size
 from registry.test_sets.tables import read_table
@@ -42,6 +43,8 @@ def _read(name: str, path: Path) -> Iterable[Example]:
         return _lines(_text(path))
     if suffix in (".csv", ".tsv", ".txt"):
         return read_table(_text(path))
+    if suffix == portable.SUFFIX:
+        return portable.read_lines(_text(path))
     if suffix == ".npz":
         return read_npz(path)
     if suffix == ".zip":

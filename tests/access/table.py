@@ -198,6 +198,7 @@ API = _table(
         BROWSE | VIEWERS | ITS_OWN,
         """
         GET /api/models/
+        GET /api/versions/
         GET /api/jobs/
         GET /api/tunings/
         GET /api/test-sets/
@@ -212,6 +213,7 @@ API = _table(
         PUBLISH | OPERATORS,
         """
         POST /api/models/{name}/versions/
+        PATCH /api/models/{name}/versions/{number}/
         POST /api/pulls/
         POST /api/jobs/{pk}/retry/
         POST /api/jobs/{pk}/stop/
@@ -223,6 +225,9 @@ API = _table(
         POST /api/models/
         PATCH /api/models/{name}/
         DELETE /api/models/{name}/versions/{number}/
+        GET /api/models/{name}/versions/{number}/files/
+        GET /api/models/{name}/versions/{number}/files/{file}
+        GET /api/test-sets/{pk}/file/
         PUT DELETE /api/models/{name}/aliases/{alias}/
         POST /api/models/{name}/reload/
         POST /api/models/{name}/rollback/

@@ -13,7 +13,7 @@ from django.urls import URLResolver, get_resolver, resolve
 
 from registry.contract import tokens
 from registry.importers import Incoming
-from registry.models import AuditEntry, LoggedRequest, Release
+from registry.models import AuditEntry, LoggedRequest, Release, Version
 from registry.services import gates, request_log
 from registry.services.keys import create_key
 from registry.services.optimizations import start_optimization
@@ -135,7 +135,11 @@ def test_every_route_of_the_admin_and_the_api_lets_in_just_whom_the_table_says(
         word = re.search(r"(\w+)/({content_type_id}/)?{pk}", route)
         path = route.format(
             **{"name": "m", "number": 1, "alias": "a", "app": "registry", "other": "no/such/"},
-            **{"content_type_id": 1, "pk": word and ids[word[1]]},
+            **{
+                "file": Version.objects.get().entry,
+                "content_type_id": 1,
+                "pk": word and ids[word[1]],
+            },
         )
         assert path in _REPLACED or resolve(path).func is view, route
         for method in methods(view):

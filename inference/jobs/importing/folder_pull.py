@@ -19,7 +19,7 @@ def pull(
     address: Address, weight_format: str, folder: Path, max_bytes: int, report: Report
 ) -> None:
     """A GGUF file joins the others in `folder`. Any other model replaces it, once it is whole."""
-    commit, order = hub.find(address, weight_format)
+    commit, order, _ = hub.find(address, weight_format)
     if order.convert:
         require_extra()
     folder.parent.mkdir(parents=True, exist_ok=True)
