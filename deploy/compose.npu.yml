@@ -1,4 +1,4 @@
-# Gives the server and the worker an Intel NPU. docs/devices.md says what the host needs.
+# Gives the server and the worker an Intel NPU. docs/containers.md says what the host needs.
 #   export RENDER_GID=$(stat -c %g /dev/accel/accel0)
 #   docker compose -f docker-compose.yml -f deploy/compose.npu.yml up --build
 x-npu: &npu
