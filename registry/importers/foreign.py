@@ -54,25 +54,20 @@ with its own code and run these lines, which need TensorFlow. Then upload the fo
 model.load_weights({name!r})
 model.export("saved")"""
 
-_HUMMINGBIRD = f"""An export by skl2onnx or onnxmltools would not help, since OpenVINO reads no \
-ai.onnx.ml operations. Hummingbird converts linear models, trees and many pipelines. {_THEN_IR}
+_SKL2ONNX = """Export it with these lines, then upload model.onnx.
 
-# On Python 3.12 or earlier: pip install hummingbird-ml openvino "torch<2.15"
-import hummingbird.ml, joblib, openvino as ov, torch
-estimator = joblib.load({{name!r}})
-width = estimator.n_features_in_
-net = hummingbird.ml.convert(estimator, "torch").model
-model = ov.convert_model(net, example_input=torch.zeros(2, width), input=[-1, width])
-{_SAVE_IR}"""
+# pip install skl2onnx
+import joblib, numpy, onnx, skl2onnx
+model = joblib.load({name!r})
+rows = numpy.zeros((1, model.n_features_in_), numpy.float32)  # Or rows that it takes.
+onnx.save(skl2onnx.to_onnx(model, rows), "model.onnx")"""
 
-_SCIKIT_LEARN = (
-    "'{name}' is a pickled scikit-learn model, which only Python can run. " + _HUMMINGBIRD
-)
+_SCIKIT_LEARN = "'{name}' is a pickled scikit-learn model, which only Python can run. " + _SKL2ONNX
 
 _PICKLE = (
     "'{name}' is a Python pickle, which is never opened here, since that would run its code. "
     "Export the model in it from its own framework, as ONNX or OpenVINO IR. The rest applies if "
-    "that is scikit-learn. " + _HUMMINGBIRD
+    "that is scikit-learn. " + _SKL2ONNX
 )
 
 

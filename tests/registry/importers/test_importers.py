@@ -178,7 +178,10 @@ MISTAKES = {
         "^'m.zip' is a program from torch.export",
     ),
     "torch-as-pkl": (lambda ir: {"m.pkl": zipped({"m/data.pkl": b"1"})}, "PyTorch checkpoint"),
-    "sklearn": (lambda ir: {"m.pkl": ESTIMATOR}, "^'m.pkl' is a pickled scikit-learn.*ai.onnx.ml"),
+    "sklearn": (
+        lambda ir: {"m.pkl": ESTIMATOR},
+        "^'m.pkl' is a pickled scikit-learn(?s:.*)skl2onnx.to_onnx",
+    ),
     "joblib": (lambda ir: {"m.joblib": zlib.compress(ESTIMATOR)}, "is a pickled scikit-learn"),
     "joblib-gzip": (lambda ir: {"m.pkl.gz": gzip.compress(ESTIMATOR)}, "is a pickled scikit-learn"),
     "other-pickle": (lambda ir: {"{m}.pkl": b"\x80\x04N."}, "^'{m}.pkl' is a Python pickle"),
