@@ -9,10 +9,12 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from registry.contract import kinds
+from registry.contract import isolation, kinds
 from registry.contract.kinds import KindDescription, Panel
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from inference.engine.check import Candidate
     from inference.engine.interfaces import Loaded
     from inference.engine.isolation.supervisor import Supervisor
@@ -36,6 +38,7 @@ class Host(NamedTuple):
     supervisor: Supervisor | None = None  # Without one, every graph runs in this process.
     # Whether `isolation: auto` may use a model process. The library's default is not to.
     isolates: bool = False
+    broker: Path | None = None  # Set if the server has several replicas, which share processes.
 
 
 NO_HOST = Host()
@@ -44,8 +47,8 @@ NO_HOST = Host()
 class Kind(KindDescription):
     # False if loading compiles nothing, and instead runs the operator's code, which may hang.
     compiles = True
-    # If set, why such a model cannot be served by several replicas. {} stands for their number.
-    single_replica = ""
+    # Whether the replicas of a server share one process for any such model, however small.
+    always_shared = False
     # Whether a tuning repeats the check for each set of settings that it tries.
     check_each_trial = True
 
@@ -66,6 +69,10 @@ class Kind(KindDescription):
 
     def load(self, spec: Spec, host: Host) -> Loaded:
         raise NotImplementedError
+
+    def is_shared(self, spec: Spec) -> bool:
+        """Whether the replicas of a server share one copy of the model."""
+        return self.always_shared or isolation.is_worth_sharing(spec)
 
     def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         """The model, loaded, with the requests that a tuning sends to it."""

@@ -12,6 +12,9 @@ from typing import IO, Any
 
 from inference.process import frames
 from inference.process.channel import READ_BYTES, Channel, Disconnected
+from inference.process.claims import Claim
+
+CONNECT = b"c"  # The byte that carries a new connection's descriptors.
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
@@ -23,6 +26,7 @@ class ChildEnded(Exception):
     """Its text completes a sentence such as "The check ...", for example with "was killed"."""
 
     def __init__(self, code: int) -> None:
+        self.code = code
         self.signal = max(0, -code)  # 0 if the child exited by itself.
         self.killed = self.signal == signal.SIGKILL
         how = f"crashed ({signal.strsignal(-code)})" if self.signal else "ended with an error"
@@ -38,34 +42,17 @@ class ChildEnded(Exception):
         )
 
 
-class Child:
-    """Runs a module that calls `serve_parent`. The child ends when this process does.
+class BaseChild:
+    """Read its messages with `receive`, which blocks, or hand it to an event loop with `listen`."""
 
-    Read its messages with `receive`, which blocks, or hand it to an event loop with `listen`.
-    What it prints goes to `log`, or else to our standard error.
-    """
+    pid: int
+    _control: socket.socket  # Descriptors that are sent here reach the child.
 
-    def __init__(
-        self, module: str, log: IO[bytes] | None = None, arguments: Sequence[str] = ()
-    ) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                module_command(module, str(theirs.fileno()), *arguments),
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,  # Never written to. The child exits when it closes.
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is for the parent, which may let work finish.
-            )
-        self._channel, self.pid = Channel(ours), self._process.pid
+    def __init__(self, connection: socket.socket) -> None:
+        self._channel = Channel(connection)
         self._listener: asyncio.Task[None] | None = None
         self._writer: asyncio.StreamWriter | None = None
         self._loop_ended = False
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
 
     def send(self, message: object) -> None:
         """Never blocks: the message is written while `receive` or `listen` waits."""
@@ -79,26 +66,30 @@ class Child:
         try:
             return self._channel.receive(kind, timeout)
         except Disconnected:
-            raise ChildEnded(self._process.wait()) from None
+            raise ChildEnded(self._wait()) from None
 
     def listen(self, kind: Any, on_message: Callable[[Any], None]) -> asyncio.Task[None]:
         """From now on, call `send` only on the running loop. The task and child end together."""
         self._listener = asyncio.create_task(self._listen(kind, on_message))
         return self._listener
 
-    def connect(self, descriptor: int) -> socket.socket:
+    def connect(self, *files: int) -> socket.socket:
         """Opens a further connection, for a child that calls `accept`. The child also gets the
-        file `descriptor`. If the child has ended, the connection reads as closed."""
+        `files`. If the child has ended, the connection reads as closed."""
         ours, theirs = socket.socketpair()
-        with theirs, suppress(OSError):
-            socket.send_fds(self._channel.socket, [b"c"], [theirs.fileno(), descriptor])
+        with theirs:
+            self.hand_over([theirs.fileno(), *files])
         return ours
+
+    def hand_over(self, descriptors: Sequence[int]) -> None:
+        with suppress(OSError):
+            socket.send_fds(self._control, [CONNECT], descriptors)
 
     def watch(self, on_death: Callable[[ChildEnded], None]) -> threading.Thread:
         """Calls `on_death` on another thread, unless the child ended because its loop did."""
 
         def wait() -> None:
-            code = self._process.wait()
+            code = self._wait()
             if not self._loop_ended:
                 on_death(ChildEnded(code))
 
@@ -107,16 +98,26 @@ class Child:
         return watcher
 
     def kill(self) -> None:
-        self._process.kill()
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """This process no longer needs the child. Any thread may call it."""
+        self.kill()
 
     def close(self) -> None:
-        """Kills the child, and waits until it is gone."""
-        self.kill()
-        assert self._process.stdin
-        self._process.stdin.close()
-        self._process.wait()
+        """Leaves the child. A child of this process alone is gone when this returns."""
+        self.leave()
+        self._wait()
+        self._release()
         if not self._listener:  # Otherwise the loop owns the socket, and closes it at its end.
             self._channel.socket.close()
+
+    def _wait(self) -> int:
+        """Returns the child's exit code."""
+        raise NotImplementedError
+
+    def _release(self) -> None:
+        raise NotImplementedError
 
     async def _listen(self, kind: Any, on_message: Callable[[Any], None]) -> None:
         channel = self._channel
@@ -133,6 +134,48 @@ class Child:
             self._loop_ended = True
             raise
         finally:
-            self.kill()
+            self.leave()
             if self._writer:
                 self._writer.close()
+
+
+class Child(BaseChild):
+    """Runs a module that calls `serve_parent`. The child ends when this process does.
+
+    What it prints goes to `log`, or else to our standard error. `claim` is held until `close`.
+    """
+
+    def __init__(
+        self,
+        module: str,
+        log: IO[bytes] | None = None,
+        arguments: Sequence[str] = (),
+        claim: Claim | None = None,
+    ) -> None:
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                module_command(module, str(theirs.fileno()), *arguments),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.PIPE,  # Never written to. The child exits when it closes.
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for the parent, which may let work finish.
+            )
+        super().__init__(self._control)
+        self.pid, self._claim = self._process.pid, claim
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _wait(self) -> int:
+        return self._process.wait()
+
+    def _release(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()
+        self._claim = None

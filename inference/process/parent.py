@@ -24,9 +24,11 @@ def serve_parent(work: Callable[[Channel], None]) -> None:
         os._exit(0)
 
 
-def accept(channel: Channel) -> tuple[Channel, int]:
-    """Waits for the parent's next `Child.connect`, and returns the connection and its file."""
+def accept(channel: Channel) -> tuple[Channel, list[int]]:
+    """Waits for the next `connect`, and returns the connection and its files."""
     _, descriptors, _, _ = socket.recv_fds(channel.socket, 1, 2)
-    if len(descriptors) < 2:
+    if not descriptors:
         raise Disconnected
-    return Channel(socket.socket(fileno=descriptors[0])), descriptors[1]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return Channel(socket.socket(fileno=descriptors[0])), descriptors[1:]

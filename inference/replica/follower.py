@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from django.conf import settings
@@ -38,7 +39,7 @@ POLL_SECONDS = 0.2
 class Follower:
     """The only part of a replica that reads the database. In an outage, serving goes on as is."""
 
-    def __init__(self, name: str = "", replicas: int = 1) -> None:
+    def __init__(self, name: str = "", replicas: int = 1, broker: Path | None = None) -> None:
         """A replica that keeps its `name` across restarts replaces its own old report."""
         self._name = name or f"{socket.gethostname()}:pid-{os.getpid()}"
         self._stopping = threading.Event()
@@ -50,6 +51,7 @@ class Follower:
         options = Options(
             memory_budget=budget,
             replicas=replicas,
+            broker=broker,
             sequence_scan_seconds=settings.SEQUENCE_CLEANER_POLL_WAIT_MINUTES * 60,
             isolates=True,
             fetch=copies.fetch_for_loading,

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from registry.contract.serving import Settings
-from registry.contract.specs import Safety
+from registry.contract.specs import Safety, Spec
 
 NONE, SHARED, OWN = "none", "shared", "own"
 
 PROCESS_BYTES = 120 << 20  # What we allow a model process, besides its models.
+# A smaller model is cheaper to hold twice than to give a process of its own.
+_SHARED_FROM_BYTES = 128 << 20
 
 _PLACES = {
     NONE: "in the server's process",
@@ -26,6 +28,12 @@ class Placement(NamedTuple):
 
 
 AFTER_FAULT = Placement(OWN, "it was running when a model process ended")
+FOR_REPLICAS = Placement(OWN, "the server's replicas share one copy of its weights")
+
+
+def is_worth_sharing(spec: Spec) -> bool:
+    """Whether a server's replicas run this graph in one model process, if there are several."""
+    return spec.info.memory >= _SHARED_FROM_BYTES and spec.source.settings.isolation != NONE
 
 
 def placement(safety: Safety, settings: Settings) -> Placement:

@@ -1,5 +1,6 @@
 """`--replicas`, `--strict_readiness` and `--memory_budget`, each on a server of its own."""
 
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +9,8 @@ import numpy as np
 import pytest
 
 from inference.engine.runtime import ops
-from tests import language_models, models
-from tests.server import Server, alive, run, tensor, wait_for
+from tests import models
+from tests.server import VINOTECA, Server, alive, run, tensor, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -44,13 +45,8 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
         second_server = run("serve", "--rest_port", server.port, "--replicas", 2)
         assert "Address already in use" in second_server.stderr
 
-        talker = server.add("talker", [language_models.babbler(tmp_path / "talker.gguf")])
-        assert (talker["status"], "--replicas 1" in talker["detail"]) == ("failed", True)
-        wait_for(lambda: server.metric("vinoteca_wanted_versions", name="talker") == 2)
-        assert [server.metric("vinoteca_loaded_versions", name=n) for n in ("m", "talker")] == [
-            2,
-            0,
-        ]
+        versions = ("vinoteca_wanted_versions", "vinoteca_loaded_versions")
+        assert [server.metric(each, name="m") for each in versions] == [2, 2]
         assert server.metric("vinoteca_workers", status="live") == 1
 
         server.api = httpx.Client(headers=server.api.headers, limits=ANEW, trust_env=False)
@@ -68,8 +64,10 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
         assert "Traceback" not in server.log
 
 
-def test_replicas_end_with_a_parent_that_is_killed(tmp_path):
-    with Server(tmp_path, "--replicas", 2, "--no_worker") as server:
+def test_auto_starts_a_replica_for_each_core_and_they_end_with_a_killed_parent(tmp_path):
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    program = ["taskset", "--cpu-list", ",".join(map(str, cores)), *VINOTECA]
+    with Server(tmp_path, "--replicas", "auto", "--no_worker", program=program) as server:
         children = server.descendants()
         assert len(children) == 2
         server.process.kill()

@@ -14,6 +14,7 @@ from inference.engine.errors import DeadlineExceeded, NotReady, QueueFull
 from inference.engine.lifecycle import manager
 from inference.engine.lifecycle.manager import Options
 from inference.engine.lifecycle.pool import Pool
+from inference.engine.lifecycle.reconcile import memory_share
 from inference.engine.runtime import ops
 from registry.contract.specs import GenerationMetadata, Route, Snapshot
 from registry.errors import Rejected
@@ -256,13 +257,12 @@ def test_an_on_demand_model_in_use_keeps_its_version_until_the_canary_has_loaded
     wait_for(lambda: asyncio.run(versions()) == {1, 2})
 
 
-def test_a_language_model_is_not_loaded_by_each_of_several_replicas(start, base, loads):
+def test_a_model_that_replicas_share_counts_in_part_unless_it_loads_on_demand(base):
     metadata = GenerationMetadata(context_length=8, stop_token_ids=())
-    talker = replace(base, info=replace(base.info, generation=metadata))
-    pool = start(routes(talker, "a") | routes(base, "b"), replicas=2)
-    with pytest.raises(NotReady, match=r"2 replicas would load .* --replicas 1"):
-        asyncio.run(ask(pool, "a"))
-    assert (loaded(pool), len(loads.seen)) == ("b", 1)
+    small, heavy = (replace(base, info=replace(base.info, memory=n)) for n in (1000, 1 << 30))
+    talker = replace(small, info=replace(small.info, generation=metadata))
+    assert [memory_share(spec, {}, 4) for spec in (small, talker, heavy)] == [1000, 250, 1 << 28]
+    assert memory_share(heavy, {heavy.name: Route({}, on_demand=True)}, 4) == 1 << 30
 
 
 def test_a_check_measures_what_a_model_takes(tmp_path):

@@ -7,11 +7,9 @@ from inference.engine import errors
 from inference.engine.datatypes import strings
 from inference.engine.execution.steps import Step
 from inference.engine.kind import Host
-from inference.engine.lifecycle.reconcile import Load, Refuse, State, next_steps
 from inference.engine.runtime import ops, ov
 from inference.kinds.stateful.stateful import Stateful
 from registry.contract.serving import Settings
-from registry.contract.specs import Route
 from registry.contract.validation import check_settings
 from registry.errors import BadSetting
 from tests import models
@@ -212,13 +210,6 @@ def test_low_latency_lets_an_lstm_take_its_steps_in_separate_requests(load):
 def test_a_tensor_cannot_have_a_special_inputs_name(load):
     with pytest.raises(errors.LoadError, match=r"Rename it in mapping_config\.json"):
         load(models.passthrough([1], name="sequence_id"), check=True)
-
-
-def test_replicas_that_share_a_port_refuse_it(load):
-    routes = {"model": Route({1: load().spec})}
-    assert isinstance(next(next_steps(State(routes=routes))), Load)
-    assert isinstance(refusal := next(next_steps(State(routes=routes, replicas=2))), Refuse)
-    assert "--replicas 1" in refusal.reason
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_language_models_limits_bind_and_another_config_file_may_use_its_name(
         return resolve(SamplingBody.of(fields).options(), model)
 
     def claimed(name):
-        code = "import sys; from inference.engine.lifecycle.claims import claim; claim(sys.argv[1])"
+        code = "import sys; from inference.process.claims import claim; claim(sys.argv[1])"
         return subprocess.run([sys.executable, "-c", code, name], capture_output=True).returncode
 
     try:

@@ -15,6 +15,7 @@ from inference.engine.isolation.messages import Failure
 from inference.engine.runtime import as_load_error, explain
 from inference.process.channel import Channel
 from inference.process.parent import serve_parent
+from inference.process.sharing.clients import Clients
 from registry.contract.specs import ModelInfo, Signature, Source, Spec
 
 
@@ -65,28 +66,54 @@ def _warm_up(worker: Worker) -> None:
 def _serve(channel: Channel, worker_type: type[Worker]) -> None:
     with suppress(OSError):  # If the machine runs out of memory, Linux ends this process first.
         Path("/proc/self/oom_score_adj").write_bytes(b"1000")
-    (spec,) = channel.receive(Spec)
+    spec = (clients := Clients(channel)).what_to_load(Spec)
     try:
         _warm_up(worker := worker_type(spec.source))
     except LoadError as error:
-        channel.send(Failure.of(error))
-        return
-    channel.send(Started(worker.device))
-
-    def is_wanted() -> bool:
-        channel.send(Working())
-        return not channel.receive(Cancel, timeout=0)
-
+        clients.refuse(Failure.of(error))
+    clients.answer(Started(worker.device))
+    queue = _Queue(clients, worker.REQUESTS)
     while True:
-        for request in channel.receive(worker.REQUESTS | Cancel):
-            if isinstance(request, Cancel):
-                continue
-            try:
-                channel.send(worker.answer(request, is_wanted))
-            except ServingError as error:
-                channel.send(Failure.of(error))
-            except RuntimeError as error:
-                channel.send(Failure.of(ServingError(f"Inference failed: {explain(error)}")))
-                # A failed inference can corrupt a compiled graph, so the pipeline is opened anew.
-                del worker
-                worker = worker_type(spec.source)
+        client, request = queue.take()
+        try:
+            clients.send_whole(client, worker.answer(request, queue.is_wanted))
+        except ServingError as error:
+            clients.send(client, Failure.of(error))
+        except RuntimeError as error:
+            clients.send(client, Failure.of(ServingError(f"Inference failed: {explain(error)}")))
+            # A failed inference can corrupt a compiled graph, so the pipeline is opened anew.
+            del worker
+            worker = worker_type(spec.source)
+
+
+class _Queue:
+    """Each client sends one request at a time."""
+
+    def __init__(self, clients: Clients, requests: Any) -> None:
+        self._clients, self._kind = clients, requests | Cancel
+        self._waiting: dict[int, Any] = {}
+        self._cancelled: set[int] = set()
+        self._current = -1
+
+    def take(self) -> tuple[int, Any]:
+        self._read(timeout=0)
+        while not self._waiting:
+            self._read(timeout=None)
+        self._current = next(iter(self._waiting))
+        return self._current, self._waiting.pop(self._current)
+
+    def is_wanted(self) -> bool:
+        self._read(timeout=0)
+        for client in {self._current, *self._waiting}:  # Or they would take the wait for a hang.
+            self._clients.send(client, Working())
+        return self._current in self._clients and self._current not in self._cancelled
+
+    def _read(self, timeout: float | None) -> None:
+        for client, message in self._clients.receive(self._kind, timeout):
+            if message is None:
+                self._waiting.pop(client, None)
+            elif isinstance(message, Cancel):
+                self._cancelled.add(client)
+            else:
+                self._waiting[client] = message
+                self._cancelled.discard(client)

@@ -12,7 +12,8 @@ from inference.engine.genai.messages import Cancel, Message, Started, Working
 from inference.engine.interfaces import Loaded
 from inference.engine.isolation.messages import Failure
 from inference.engine.kind import Host
-from inference.process.children import Child, ChildEnded
+from inference.process.children import ChildEnded
+from inference.process.sharing.child import start_child
 from registry.contract.specs import Spec
 
 R = TypeVar("R", bound=Message)
@@ -34,7 +35,7 @@ class WorkerModel(Loaded):
         self.spec, self._requests = spec, 0
         self._thread = DaemonExecutor(1, "pipeline", idle_seconds=2)
         self._talking = threading.Lock()
-        self._child = Child(module)
+        self._child = start_child(module, spec, host.broker)
         try:
             self.device = self._exchange(spec, Started, threading.Event(), LOAD_SECONDS).device
         except (LoadError, NotReady) as error:
@@ -61,7 +62,7 @@ class WorkerModel(Loaded):
 
     def close(self) -> None:
         self.fault = self.fault or "It was unloaded."
-        self._child.kill()
+        self._child.leave()
         with self._talking:
             self._child.close()
 

@@ -21,10 +21,10 @@ from inference.engine.execution.backend import Backend, Done, Results
 from inference.engine.execution.batching import QueuedRequest
 from inference.engine.execution.slot import Inputs
 from inference.engine.isolation.instance import LEAST_RUN_SECONDS, Instance, ModelAtFault
-from inference.engine.isolation.process import CRASH, MEMORY, TIMEOUT, Death
+from inference.engine.isolation.process import CRASH, MEMORY, REPLICAS, TIMEOUT, Death
 from inference.engine.isolation.shared_memory import cost_to_pack, tensors_of
 from inference.engine.isolation.supervisor import Supervisor
-from registry.contract.isolation import AFTER_FAULT, SHARED, Placement
+from registry.contract.isolation import AFTER_FAULT, FOR_REPLICAS, SHARED, Placement
 from registry.contract.specs import Spec
 
 logger = logging.getLogger(__name__)
@@ -48,8 +48,8 @@ class IsolatedBackend(Backend):
         self._spec, self._supervisor, self._on_failure = spec, supervisor, on_failure
         self._first_placement = placement
         self.placement = self._place()
-        shared = self.placement.isolation == SHARED
-        self._instances = [Instance(spec, supervisor, on_failure, shared=shared)]
+        group = SHARED if self.placement.isolation == SHARED else None
+        self._instances = [self._instance(REPLICAS if placement == FOR_REPLICAS else group)]
         self.description = self._instances[0].load()
         self.slot_count, self.max_rows = self._usual = (
             self.description.slot_count,
@@ -75,6 +75,9 @@ class IsolatedBackend(Backend):
         may_hang = now - min(starts, default=now) > timeout / 2
         recovered = max(self._fault_at, *(each.waited_until for each in self._instances))
         return timeout >= LEAST_RUN_SECONDS and (may_hang or now < recovered + timeout)
+
+    def _instance(self, group: str | None) -> Instance:
+        return Instance(self._spec, self._supervisor, self._on_failure, group)
 
     def _place(self) -> Placement:
         was_at_fault = self._spec.version_id in self._supervisor.offenders
@@ -177,9 +180,7 @@ class IsolatedBackend(Backend):
         supervisor.offenders.add(spec.version_id)
         self.placement = self._place()
         count = 2 if spec.info.memory <= supervisor.spare_bytes() else 1
-        self._instances = [
-            Instance(spec, supervisor, self._on_failure, shared=False) for _ in range(count)
-        ]
+        self._instances = [self._instance(None) for _ in range(count)]
         for instance in self._instances:
             instance.load_soon()
         self.slot_count, self.max_rows = count, 1
@@ -194,6 +195,9 @@ class IsolatedBackend(Backend):
             return
         self._quarantined, self._refused = False, {}
         self._instances = [min(self._instances, key=lambda each: each in self._occupied)]
+        if self.placement == FOR_REPLICAS:
+            self._instances = [self._instance(REPLICAS)]
+            self._instances[0].load_soon()
         self.slot_count, self.max_rows = self._usual
 
 

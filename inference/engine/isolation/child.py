@@ -19,10 +19,24 @@ from inference.engine.runtime import explain
 from inference.process import cores
 from inference.process.channel import Channel, Disconnected
 from inference.process.parent import accept, serve_parent
+from inference.process.sharing.clients import is_shared
+from registry.contract.specs import Spec
 
 logger = logging.getLogger(__name__)
 
-_runners: dict[int, Runner] = {}
+
+class _Graph:
+    def __init__(self, spec: Spec) -> None:
+        started = time.monotonic()
+        self.runner = Runner(spec)
+        warm_up(self.runner)
+        self.loaded = messages.Loaded(self.runner.description, time.monotonic() - started)
+        # Replicas that share the process take turns at each slot.
+        self.slots = [threading.Lock() for _ in range(self.runner.slot_count)]
+
+
+_graphs: dict[int, _Graph] = {}
+_loading = threading.Lock()
 
 
 def _main(control: Channel) -> None:
@@ -30,9 +44,13 @@ def _main(control: Channel) -> None:
     with suppress(OSError):  # If the machine runs out of memory, Linux ends this process first.
         Path("/proc/self/oom_score_adj").write_bytes(b"1000")
     memory.keep_for_reuse()
-    cores.follow_quota(replicas=int(sys.argv[2]))
+    cores.follow_quota(replicas=1 if is_shared() else int(sys.argv[2]))
     while True:
-        threading.Thread(target=_serve, args=accept(control), daemon=True).start()
+        channel, files = accept(control)
+        if files:
+            threading.Thread(target=_serve, args=(channel, *files), daemon=True).start()
+        else:  # A shared child's first connection, which this one has no use for.
+            channel.socket.close()
 
 
 def _serve(channel: Channel, descriptor: int) -> None:
@@ -45,10 +63,11 @@ def _serve(channel: Channel, descriptor: int) -> None:
 
 def _run(command: Run, shared: SharedMemory) -> messages.RunReply:
     try:
-        runner = _runners[command.key]
+        graph = _graphs[command.key]
         batch = [shared.unpack(each, copy=False) for each in command.batch]
-        results = runner.run(command.slot % runner.slot_count, batch, lambda index: True)
-        packed = iter(shared.pack([r for r in results if not isinstance(r, ServingError)]))
+        with graph.slots[slot := command.slot % len(graph.slots)]:
+            results = graph.runner.run(slot, batch, lambda index: True)
+            packed = iter(shared.pack([r for r in results if not isinstance(r, ServingError)]))
         return [Failure.of(r) if isinstance(r, ServingError) else next(packed) for r in results]
     except Exception as error:
         logger.exception("A model failed")
@@ -60,12 +79,14 @@ def _run(command: Run, shared: SharedMemory) -> messages.RunReply:
 def _change(command: Load | Unload) -> messages.LoadReply:
     try:
         if isinstance(command, Unload):
-            _runners.pop(command.key, None)
+            _graphs.pop(command.key, None)
             return None
-        started = time.monotonic()
-        warm_up(runner := Runner(command.spec))
-        _runners[command.key] = runner
-        return messages.Loaded(runner.description, time.monotonic() - started)
+        if is_shared():  # Every replica names the same graph.
+            with _loading:
+                _graphs[command.key] = next(iter(_graphs.values()), None) or _Graph(command.spec)
+        else:
+            _graphs[command.key] = _Graph(command.spec)
+        return _graphs[command.key].loaded
     except Exception as error:
         return Failure.of(error if isinstance(error, LoadError) else LoadError(explain(error)))
     finally:

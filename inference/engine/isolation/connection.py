@@ -12,7 +12,7 @@ from inference.engine.isolation import messages
 from inference.engine.isolation.shared_memory import SharedMemory, cost_to_pack
 from inference.process import frames
 from inference.process.channel import READ_BYTES, Channel, Disconnected
-from inference.process.children import Child
+from inference.process.children import BaseChild
 
 Results = Sequence[Outputs | ServingError]
 
@@ -21,7 +21,7 @@ _KEPT_BYTES = 32 << 20
 
 
 class Connection:
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: BaseChild) -> None:
         self._shared = SharedMemory()
         self._channel = Channel(child.connect(self._shared.file.fileno()))
         self._channel.socket.setblocking(False)

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+import os
 import threading
 import time
 import weakref
@@ -17,14 +18,13 @@ from inference.engine.isolation.connection import Connection, Results
 from inference.engine.isolation.process import STOPPED, TIMEOUT, Death, ModelProcess, Work
 from inference.engine.isolation.supervisor import Supervisor
 from inference.process.channel import Disconnected
-from registry.contract.isolation import SHARED
 from registry.contract.specs import Spec
 
 LEAST_RUN_SECONDS = 1.0  # However short the timeout, a slow moment is not worth a restart.
 _ATTEMPTS = 8
 _SUSPECT_GROUPS = 4
 
-_keys = itertools.count(1)
+_keys = itertools.count(os.getpid() << 32)  # Replicas that share a process need different keys.
 
 
 class ModelAtFault(Exception):
@@ -40,12 +40,17 @@ class Instance:
     """It leaves its process when it is freed."""
 
     def __init__(
-        self, spec: Spec, supervisor: Supervisor, on_failure: Callable[[str], None], *, shared: bool
+        self,
+        spec: Spec,
+        supervisor: Supervisor,
+        on_failure: Callable[[str], None],
+        group: str | None,
     ) -> None:
-        """`on_failure` is called, on any thread, if the graph cannot be loaded again."""
+        """`on_failure` is called, on any thread, if the graph cannot be loaded again. `group` is
+        `SHARED`, `REPLICAS`, or None for a process of its own."""
         self._spec, self._supervisor, self._on_failure = spec, supervisor, on_failure
         self._key = next(_keys)
-        self._group: Hashable = SHARED if shared else self._key
+        self._group: Hashable = group or self._key
         self._process: ModelProcess | None = None
         self._loading = threading.Lock()
         self._connections: dict[int, Connection] = {}  # The last one that each slot used.

@@ -24,6 +24,8 @@ def open_backend(spec: Spec, host: Host, on_failure: Callable[[str], None]) -> B
     if not supervisor or (settings.isolation == "auto" and not host.isolates):
         return ThreadBackend(spec, _IN_LIBRARY, lambda: 1 << 62)
     placement = isolation.placement(spec.info.safety, settings)
+    if host.broker and isolation.is_worth_sharing(spec):
+        placement = isolation.FOR_REPLICAS
     if placement.isolation == isolation.NONE:
         return ThreadBackend(spec, placement, supervisor.spare_bytes)
     return IsolatedBackend(spec, placement, supervisor, on_failure)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import psutil
 
 from inference.engine.isolation.connection import Connection
-from inference.process import cores
-from inference.process.children import Child, ChildEnded
+from inference.process.children import BaseChild, ChildEnded
 from registry.contract.isolation import PROCESS_BYTES
 from registry.contract.sizes import format_size
 from registry.contract.specs import Spec
 
 CRASH, TIMEOUT, MEMORY, STOPPED = "crash", "timeout", "memory", "stopped"
+REPLICAS = "replicas"  # The group of a process that holds one model for all of a server's replicas.
 
 _IDLE_CONNECTION_SECONDS = 5
 
@@ -40,13 +40,15 @@ class Death(NamedTuple):
 class ModelProcess:
     """Any thread may call it. Once it has ended, it stays so."""
 
-    def __init__(self, group: Hashable, on_death: Callable[["ModelProcess"], None]) -> None:
+    def __init__(
+        self, group: Hashable, child: BaseChild, on_death: Callable[["ModelProcess"], None]
+    ) -> None:
         self.group = group  # Only models of the same group share a process.
         self.models: dict[int, Spec] = {}
         self.used_at, self.has_run = time.monotonic(), False
         self.death: Future[Death] = Future()
         self.death.set_running_or_notify_cancel()  # Now no waiter can cancel it.
-        self._child = Child(f"{__package__}.child", arguments=[str(cores.replicas())])
+        self._child = child
         self._usage = psutil.Process(self._child.pid)
         self._busy: dict[Connection, Work] = {}
         self._idle: dict[Connection, Connection] = {}
@@ -113,7 +115,10 @@ class ModelProcess:
     def kill(self, reason: Death) -> None:
         with self._lock:
             self._reason = self._reason or reason
-        self._child.kill()
+        if reason.cause == STOPPED:
+            self._child.leave()
+        else:
+            self._child.kill()
 
     def stop(self) -> None:
         self.kill(Death(STOPPED, "was stopped", []))

@@ -6,14 +6,18 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from inference.engine.errors import LoadError
 from inference.engine.execution.executors import DaemonExecutor
 from inference.engine.isolation import messages
-from inference.engine.isolation.process import STOPPED, Death, ModelProcess, Work
+from inference.engine.isolation.process import REPLICAS, STOPPED, Death, ModelProcess, Work
 from inference.engine.lifecycle.faults import FaultLog
+from inference.process import cores
 from inference.process.channel import Disconnected
+from inference.process.children import BaseChild, Child
+from inference.process.sharing.child import start_child
 from registry.contract.isolation import SHARED
 from registry.contract.specs import Spec
 
@@ -28,14 +32,16 @@ _EMPTY_SECONDS = 10  # How long the shared process waits for a new model after i
 class Supervisor:
     """It starts no thread and no process until a model needs one."""
 
-    def __init__(self, faults: FaultLog, spare_bytes: Callable[[], int]) -> None:
+    def __init__(
+        self, faults: FaultLog, spare_bytes: Callable[[], int], broker: Path | None = None
+    ) -> None:
         """`spare_bytes` is what a process's inferences may take, beyond its models' own memory."""
         self.spare_bytes = spare_bytes
         self.offenders: set[int] = set()  # The ids of versions that have ended a process.
         self.urgent = DaemonExecutor(32, "child")  # For loads that a request waits for.
         self.background = DaemonExecutor(1, "child")  # For other loads, and for unloads.
         self.watching_closely = False
-        self._faults = faults
+        self.faults, self._broker = faults, broker
         self._processes: list[ModelProcess] = []
         self._placed: dict[int, tuple[ModelProcess, Callable[[Death], None]]] = {}
         # Keys to unload, or None only to wake the thread. Finalizers can safely use this queue.
@@ -52,7 +58,8 @@ class Supervisor:
                 raise LoadError("The server is stopping.")
             fitting = (p for p in self._processes if p.group == group and _has_room(p, spec))
             if not (process := next(fitting, None)):
-                self._processes.append(process := ModelProcess(group, self._ended))
+                process = ModelProcess(group, self._start_child(spec, group), self._ended)
+                self._processes.append(process)
             process.models[key], self._placed[key] = spec, (process, on_death)
             if not self._thread:
                 self._thread = threading.Thread(
@@ -76,6 +83,11 @@ class Supervisor:
             process.stop()
         if self._thread:
             self._thread.join()
+
+    def _start_child(self, spec: Spec, group: Hashable) -> BaseChild:
+        if group == REPLICAS:
+            return start_child(f"{__package__}.child", spec, self._broker)
+        return Child(f"{__package__}.child", arguments=[str(cores.replicas())])
 
     def _work(self) -> None:
         while not self._closed:
@@ -115,7 +127,7 @@ class Supervisor:
         names = ", ".join(sorted({f"'{models[key].name}'" for key in keys}))
         logger.error("The model process that ran %s %s", names or "no model", death.how)
         for key in keys:
-            self._faults.record(models[key], death.cause, f"Its model process {death.how}.")
+            self.faults.record(models[key], death.cause, f"Its model process {death.how}.")
         for callback in callbacks:
             self.background.submit(callback, death)
 
@@ -123,7 +135,7 @@ class Supervisor:
 def _has_room(process: ModelProcess, spec: Spec) -> bool:
     held = [each.info.memory for each in process.models.values()]
     fits = len(held) < MAX_SHARING and sum(held) + spec.info.memory <= _MAX_SHARED_BYTES
-    return process.alive and (fits or not held)
+    return process.alive and process.group != REPLICAS and (fits or not held)
 
 
 def _send_unload(process: ModelProcess, key: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from inference.engine.errors import ModelNotFound, NotReady, ServingError
 from inference.engine.interfaces import Loaded
 from inference.engine.lifecycle.aliases import Aliases, resolve_aliases
-from inference.engine.lifecycle.reconcile import Key
+from inference.engine.lifecycle.reconcile import Key, memory_share
 from registry.contract.releases import DEFAULT
 from registry.contract.specs import Faults, ServableReport, Snapshot, Spec
 
@@ -42,9 +42,10 @@ class Catalogue:
         failures: Mapping[Key, Failure],
         pending_reloads: Collection[Key] = (),
         before: "Catalogue | None" = None,
+        replicas: int = 1,
     ) -> None:
         """`pending_reloads` are the versions whose old copy was unloaded to make room for them."""
-        self.snapshot = snapshot
+        self.snapshot, self._replicas = snapshot, replicas
         self._loaded = dict(sorted(loaded.items()))
         self._failures = dict(failures)
         self._pending_reloads = frozenset(pending_reloads)
@@ -61,7 +62,10 @@ class Catalogue:
 
     @cached_property
     def memory(self) -> int:
-        return sum(each.spec.info.memory for each in self._loaded.values())
+        return sum(map(self._memory_of, self._loaded.values()))
+
+    def _memory_of(self, servable: Loaded) -> int:
+        return memory_share(servable.spec, self.snapshot.routes, self._replicas)
 
     def choose(self, name: str, selector: VersionSelector, draw: float = 0.0) -> int:
         """The version for a request, or 0 if there is none. `draw` is a random number from 0 to 1,
@@ -142,7 +146,7 @@ class Catalogue:
             ServableReport(
                 *(each.spec.version_id, each.spec.job, "serving"),
                 device=each.device,
-                memory=each.spec.info.memory,
+                memory=self._memory_of(each),
                 load_seconds=each.load_seconds,
                 from_cache=each.from_cache,
                 isolation=each.placement.isolation,

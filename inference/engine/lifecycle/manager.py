@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from inference.engine import memory
 from inference.engine.errors import LoadError
@@ -27,6 +28,7 @@ from inference.engine.lifecycle.reconcile import (
     State,
     Unload,
     Wait,
+    memory_share,
     next_steps,
 )
 from inference.engine.lifecycle.references import References
@@ -48,6 +50,7 @@ _PAUSE_FACTOR = 20
 class Options:
     memory_budget: int = 1 << 62
     replicas: int = 1  # How many replicas share this port.
+    broker: Path | None = None  # With several, the address at which they get shared processes.
     sequence_scan_seconds: float = 300  # Between two scans for idle sequences. 0 turns them off.
     isolates: bool = False  # Whether `isolation: auto` may use model processes.
     fetch: Callable[[Spec], None] = lambda spec: None  # Downloads a version's files if needed.
@@ -63,7 +66,7 @@ class ModelManager:
         self.catalogue = Catalogue(Snapshot(), {}, {})
         self.meters: dict[Key, Meter] = {}
         self.faults = FaultLog()
-        self._supervisor = Supervisor(self.faults, self._spare_bytes)
+        self._supervisor = Supervisor(self.faults, self._spare_bytes, options.broker)
         self._machine_budget = memory.default_budget(options.replicas)
         self._references = references
         self._options = options
@@ -184,6 +187,7 @@ class ModelManager:
 
     def _state(self) -> State:
         routes, now, loaded = self._snapshot.routes, time.monotonic(), {}
+        replicas = self._options.replicas
         for key, each in self._loaded.items():
             if busy := self._references.is_busy(each):
                 each.used_at = now  # Idle time counts from the end of a long request.
@@ -207,10 +211,10 @@ class ModelManager:
             failed={key: each.spec for key, each in self._failures.items() if key not in due},
             requested=[*self._pending_reloads, *requested],
             alias_targets=self.catalogue.alias_targets,
-            draining=sum(each.spec.info.memory for each in self._draining),
+            draining=sum(memory_share(each.spec, routes, replicas) for each in self._draining),
             budget=self._options.memory_budget,
             now=now,
-            replicas=self._options.replicas,
+            replicas=replicas,
         )
 
     def _build(self, spec: Spec) -> Loaded:
@@ -220,7 +224,8 @@ class ModelManager:
         kind = kind_of(spec)
         options, obtain = self._options, partial(self._obtain_for, spec)
         host = Host(
-            self.wake, obtain, options.sequence_scan_seconds, self._supervisor, options.isolates
+            *(self.wake, obtain, options.sequence_scan_seconds),
+            *(self._supervisor, options.isolates, options.broker),
         )
         with self._compiling if kind.compiles else nullcontext():
             if self._closed:
@@ -303,7 +308,9 @@ class ModelManager:
             return
         changed, self._changed = self._changed, set()
         self.catalogue = Catalogue(
-            self._snapshot, self._loaded, self._failures, self._pending_reloads, self.catalogue
+            *(self._snapshot, self._loaded, self._failures, self._pending_reloads),
+            before=self.catalogue,
+            replicas=self._options.replicas,
         )
         self._references.notify_waiters(changed)
 

@@ -31,6 +31,16 @@ class State:
     now: float = 0.0
     replicas: int = 1  # How many replicas share this port.
 
+    def memory(self, specs: Collection[Spec]) -> int:
+        return sum(memory_share(spec, self.routes, self.replicas) for spec in specs)
+
+
+def memory_share(spec: Spec, routes: Mapping[str, Route], replicas: int) -> int:
+    """What a version counts in one replica's budget. If it loads on demand, this replica may be
+    the only one that holds it."""
+    held_by_all = replicas > 1 and not (spec.name in routes and routes[spec.name].on_demand)
+    return spec.info.memory // (replicas if held_by_all and kind_of(spec).is_shared(spec) else 1)
+
 
 class Load(NamedTuple):
     spec: Spec
@@ -76,7 +86,7 @@ def next_steps(state: State) -> Iterator[Step]:
         return
 
     serving, busy = {name for name, _ in alive}, {spec.name for spec in state.loading}
-    used = _memory([*(each.spec for each in alive.values()), *state.loading])
+    used = state.memory([*(each.spec for each in alive.values()), *state.loading])
     reserved, waiting, started = 0, bool(busy), False
     for key, spec in wanted.items():
         if (
@@ -88,10 +98,7 @@ def next_steps(state: State) -> Iterator[Step]:
             or (key[1] in state.routes[key[0]].held and key[0] in serving)
         ):
             continue
-        if state.replicas > 1 and (reason := kind_of(spec).single_replica):
-            yield Refuse(spec, reason.format(state.replicas))
-            continue
-        need = spec.info.memory
+        need = state.memory([spec])
         if (excess := used + reserved + need - state.budget) > 0:
             if started:
                 return  # Making room needs a state that includes the new loads.
@@ -160,8 +167,10 @@ def _make_room(
         for each in others.values()
         if not any(_replaces(new, each.spec, state) for new in arriving)
     ]
-    fixed = _memory([each for each in staying + arriving if not _is_on_demand(each.name, state)])
-    need, old = spec.info.memory, _memory([alive[key].spec for key in outgoing])
+    fixed = state.memory(
+        [each for each in staying + arriving if not _is_on_demand(each.name, state)]
+    )
+    need, old = state.memory([spec]), state.memory([alive[key].spec for key in outgoing])
     if fixed + need > state.budget:
         return Refuse(spec, _shortage(need, fixed, 0, state.budget))
     if fixed + old + need > state.budget:
@@ -172,7 +181,7 @@ def _make_room(
     evictable = [
         key for key in others if _is_on_demand(key[0], state) and key not in state.requested
     ]
-    if _memory([alive[key].spec for key in evictable]) < excess:
+    if state.memory([alive[key].spec for key in evictable]) < excess:
         return None
     victim = min(evictable, key=lambda key: (alive[key].busy, alive[key].used_at))
     return Unload(victim, f"to make room for '{spec.name}'")
@@ -193,7 +202,3 @@ def _shortage(need: int, fixed: int, old: int, budget: int) -> str:
         f"{figures}, of which models that stay loaded hold {format_size(fixed)}. Set "
         "load_on_demand on some of them, or raise --memory_budget."
     )
-
-
-def _memory(specs: Collection[Spec]) -> int:
-    return sum(spec.info.memory for spec in specs)

@@ -21,11 +21,7 @@ class GenerationKind(Kind):
     names = (GENERATION,)
     graphs = ("openvino_language_model", "openvino_text_embeddings_model")  # For vision.
     check_each_trial = False
-    single_replica = (
-        "It generates text, and each of this server's {} replicas would load a copy of its own. "
-        "One copy already uses every core and batches all requests, so start the server with "
-        "--replicas 1, or give the model a Vinoteca of its own."
-    )
+    always_shared = True
 
     def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
         return bool(info.generation)
@@ -61,7 +57,7 @@ class GenerationKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.kinds.generation.generator import Generator
 
-        return Generator(spec, host.on_fault)
+        return Generator(spec, host.on_fault, host.broker)
 
     def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         from inference.kinds.generation.workload import PromptWorkload

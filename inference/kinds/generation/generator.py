@@ -1,6 +1,7 @@
 """A loaded language model, as the server sees it: a child process, and the requests inside it."""
 
 import asyncio
+import errno
 import itertools
 import time
 from collections.abc import Callable
@@ -9,14 +10,14 @@ from pathlib import Path
 from inference.engine import errors
 from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.interfaces import Generates
-from inference.engine.lifecycle.claims import Claim, claim
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
 from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.kinds.generation.messages import Started, Updates
-from inference.process.children import Child, ChildEnded
+from inference.process.children import ChildEnded
+from inference.process.sharing.child import start_child
 from registry.contract.specs import Spec
 
 LOAD_SECONDS = 3600
@@ -28,7 +29,9 @@ _grammars = GrammarCompiler()  # Shared, since a grammar does not depend on the 
 class Generator(Generates):
     """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
 
-    def __init__(self, spec: Spec, on_death: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, spec: Spec, on_death: Callable[[], None] = lambda: None, broker: Path | None = None
+    ) -> None:
         assert spec.info.generation
         self.spec = spec
         self.metadata = spec.info.generation
@@ -38,19 +41,20 @@ class Generator(Generates):
         self._last_message_at = 0.0
 
         source = spec.source
+        # Only one server on a machine may load a version. Its claim has the cache folder's name,
+        # which is unique to the version. A config file's model takes none, since two config files
+        # may give two models the same name.
+        name = Path(source.cache_dir).name if source.root else source.path
         try:
-            # Only one process on a machine may load a version. The lock is named after the cache
-            # folder, which is unique to the version.
-            name = Path(source.cache_dir).name if source.root else source.path
-            # A config file's model takes no lock: two config files may give two models the same
-            # name.
-            self._claim: Claim | None = None if source.place else claim(name)
-        except OSError:
+            module = f"{__package__}.child"
+            self._child = start_child(module, spec, broker, "" if source.place else name)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
             raise LoadError(
                 "Another server on this machine has it loaded. One copy already uses every core "
-                "and batches all requests, so run one server on each machine."
+                "and batches all requests, so run one server on each machine, with --replicas."
             ) from None
-        self._child = Child(f"{__package__}.child")
         started = self._load()
         if started.error:
             self.close()
@@ -72,7 +76,6 @@ class Generator(Generates):
 
     def close(self) -> None:
         self._child.close()
-        self._claim = None
         _grammars.remove_user(self)
 
     async def compile_grammar(self, constraint: Constraint) -> Json:

@@ -26,6 +26,7 @@ _EXAMPLE = Example(
 
 class ImageGenerationKind(Kind):
     names = (IMAGE_GENERATION,)
+    always_shared = True
     graphs = ("vae_decoder/openvino_model", "text_encoder/openvino_model")
 
     def summary(self, info: ModelInfo) -> str:

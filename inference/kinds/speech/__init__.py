@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 class SpeechKind(Kind):
     names = (SPEECH,)
+    always_shared = True
     # SpeechT5's. Kokoro is a single graph, which is a tensor model unless its kind is set.
     graphs = (
         "openvino_encoder_model",

@@ -14,11 +14,7 @@ if TYPE_CHECKING:
 
 
 class StatefulKind(Kind):
-    single_replica = (
-        "It is stateful, and the requests of one sequence would be spread over this server's {} "
-        "replicas, of which only one has its state. Start the server with --replicas 1, or give "
-        "the model a Vinoteca of its own."
-    )
+    always_shared = True
 
     def owns(self, info: ModelInfo, settings: Settings | None) -> bool:
         return bool(settings and settings.stateful)
@@ -32,9 +28,10 @@ class StatefulKind(Kind):
         return check_stateful(candidate)
 
     def load(self, spec: Spec, host: Host) -> Loaded:
+        from inference.kinds.stateful.shared import SharedStateful
         from inference.kinds.stateful.stateful import Stateful
 
-        return Stateful(spec, host)
+        return SharedStateful(spec, host) if host.broker else Stateful(spec, host)
 
     def text_length(self, signature: Signature, source: Source) -> int | None:
         return 0 if source.settings.stateful else None  # Padding would end up in the state.

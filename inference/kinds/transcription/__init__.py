@@ -24,6 +24,7 @@ _EXAMPLE = Example(
 
 class TranscriptionKind(Kind):
     names = (TRANSCRIPTION,)
+    always_shared = True
     graphs = ("openvino_encoder_model", "openvino_decoder_model")
 
     def summary(self, info: ModelInfo) -> str:

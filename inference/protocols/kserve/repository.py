@@ -16,11 +16,11 @@ from inference.engine.errors import (
     DeadlineExceeded,
     LoadError,
     ModelNotFound,
+    NotOffered,
     NotReady,
     ServingError,
 )
 from inference.engine.lifecycle.catalogue import Catalogue
-from inference.protocols.kserve.not_offered import NotOffered
 from inference.protocols.tfs.reload import TIMEOUT_SECONDS
 from inference.protocols.tfs.status import config_status
 from registry.contract import scopes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from inference.engine.lifecycle.claims import claim
+from inference.process.claims import claim
 from vinoteca.cli.options import all_of, option
 
 if TYPE_CHECKING:

@@ -16,6 +16,22 @@ from vinoteca.cli import listening, ovms_flags, ovms_start
 from vinoteca.cli.opening import open_registry, plain_errors
 from vinoteca.cli.options import Amount, data_dir_option, limit_options, option, process_options
 
+_MOST_AUTO_REPLICAS = 8
+
+
+class _ReplicaCount(click.IntRange):
+    name = "number, or auto"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).lower() != "auto":
+            return super().convert(value, param, ctx)
+        from inference.engine import memory
+
+        if sys.platform != "linux":  # Only Linux spreads connections over the replicas.
+            return 1
+        # Each replica has a share of the memory budget, and should get at least 1 GiB.
+        return max(1, min(cores.usable(), _MOST_AUTO_REPLICAS, memory.default_budget() >> 30))
+
 
 @click.command()
 @data_dir_option
@@ -28,9 +44,10 @@ from vinoteca.cli.options import Amount, data_dir_option, limit_options, option,
     "--replicas",
     "count",
     envvar="VINOTECA_REPLICAS",
-    type=click.IntRange(1, 256),
+    type=_ReplicaCount(1, 256),
+    metavar="N|auto",
     default=1,
-    help="Processes that serve the ports. Each loads its own copy of every model.",
+    help="Processes that serve the ports. auto is one for each core, up to 8.",
 )
 @option("no_worker", is_flag=True, help="Start no worker, since `vinoteca worker` runs elsewhere.")
 @option("strict_readiness", is_flag=True, help="Be ready only while every enabled model serves.")

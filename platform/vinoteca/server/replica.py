@@ -26,6 +26,7 @@ from vinoteca.server import uvicorn_server
 from vinoteca.server.application import build_application, build_plane
 from vinoteca.server.ports import Port, Ports, access_on, replica_name, tls
 from vinoteca.server.running import Service, Stop
+from vinoteca.server.supervisor import BROKER, METRICS
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +43,11 @@ def run_alone(
         _run(server, application, plane, ports, listeners, shared=False)
 
 
-def run_sibling(encoded: str, server: str, number: int, count: int, metrics_folder: Path) -> None:
+def run_sibling(encoded: str, server: str, number: int, count: int, folder: Path) -> None:
     ports = msgspec.json.decode(encoded, type=Ports)
     watch_parent(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    with closing(Follower(f"{_name(ports)} #{number}", count)) as follower:
-        plane = build_plane(follower, ports.main.most_public, metrics_folder / str(number))
+    with closing(Follower(f"{_name(ports)} #{number}", count, folder / BROKER)) as follower:
+        plane = build_plane(follower, ports.main.most_public, folder / METRICS / str(number))
         application = build_application(plane)
         while not follower.pool.ready:  # Meanwhile, the ready replicas get the connections.
             time.sleep(0.05)

@@ -7,14 +7,18 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import msgspec
 from django.conf import settings
 
 from inference.process.children import module_command
+from inference.process.sharing.broker import Broker
 from vinoteca.server.ports import Ports
 
 logger = logging.getLogger(__name__)
+
+BROKER, METRICS = "broker", "metrics"  # In the folder that a server's replicas share.
 
 
 class Supervised:
@@ -71,7 +75,9 @@ def run_replicas(ports: Ports, listeners: list[socket.socket], server: str, coun
         listener.close()
     encoded = msgspec.json.encode(ports).decode()
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vinoteca-metrics-"))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vinoteca-"))
+        Path(folder, METRICS).mkdir()
+        stack.callback(Broker(Path(folder, BROKER)).close)
         children = [
             Supervised(
                 f"Replica {number}",

@@ -36,7 +36,7 @@ class Decoder:
             table = self._decoder.header_table
             before = table.maxsize, list(table.dynamic_entries)
             try:
-                self._headers = dict(self._decoder.decode(block, raw=True))  # type: ignore[arg-type]
+                self._headers = dict(self._decoder.decode(block, raw=True))
             except hpack.OversizedHeaderListError:
                 raise too_large() from None
             except hpack.HPACKError:
