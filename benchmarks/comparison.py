@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,7 +11,6 @@ from typing import Any
 from benchmarks import h2load, models, sample, vinoteca_server, wrk
 from benchmarks.peers import (
     benchmark_app,
-    idle_grpc,
     mlserver_server,
     triton_install,
     triton_server,
@@ -20,7 +20,9 @@ from benchmarks.results.measurement import Measurement
 from benchmarks.results.table import Progress, Ratio, Table, figure, median_and_range
 from benchmarks.workloads import Workload
 
-VINOTECA, DAPHNE = "Vinoteca", "Vinoteca on daphne"
+# Vinoteca's figure is the better of these, as each peer gets its best settings. Both are shown.
+_REPLICAS = {"Vinoteca, 1 replica": 1, "Vinoteca, 2 replicas": 2}
+_ANY_GRPCIO_OPTION = "--grpc_channel_arguments=grpc.http2.max_ping_strikes=0"
 _HEADINGS = ("Side", "Requests/s", "Range", "p50 ms", "p99 ms", "MB", "Ready s", "Ratio")
 _WARM_UP_SECONDS = _TRIAL_SECONDS = 1
 _TRIALS = 3
@@ -60,8 +62,11 @@ class Comparison:
         work, xml = self._workload, models.prepare(self._workload.model)
         own = self.our_model()
         with ExitStack() as stack:
-            ours = vinoteca_server.serve(work.model, own, work.vinoteca, grpc=work.grpc)
-            sides = {VINOTECA: stack.enter_context(self._side(ours, own))}
+            ours = partial(vinoteca_server.serve, work.model, own, work.vinoteca, grpc=work.grpc)
+            sides = {
+                name: stack.enter_context(self._side(ours(replicas=count), own))
+                for name, count in _REPLICAS.items()
+            }
             if work.triton:
                 sides["Triton"] = self._triton(xml, stack, progress)
             else:
@@ -72,11 +77,13 @@ class Comparison:
             if work.triton and own != xml:
                 sides["Triton on the same file"] = self._triton(own, stack, progress)
             elif work.grpc:
-                idle = idle_grpc.serve(sample.build(work, xml))
-                sides["grpcio, doing nothing"] = stack.enter_context(self._side(idle, xml))
+                sides["Vinoteca on grpcio"] = stack.enter_context(
+                    self._side(ours(_ANY_GRPCIO_OPTION), own)
+                )
             elif work.triton:
-                daphne = vinoteca_server.serve(work.model, xml, work.vinoteca, "--server=daphne")
-                sides[DAPHNE] = stack.enter_context(self._side(daphne, xml))
+                sides["Vinoteca on daphne"] = stack.enter_context(
+                    self._side(ours("--server=daphne"), own)
+                )
             # Many short turns, since the machine's speed drifts within seconds.
             turns = max(rounds, rounds * seconds // work.turn_seconds)
             _alternate(
@@ -132,7 +139,7 @@ def _alternate(sides: Mapping[str, Side], rounds: int, seconds: int, progress: P
 
 
 def _table(work: Workload, sides: Mapping[str, Side]) -> Table:
-    rows, ours = [], sides[VINOTECA].rate
+    rows, ours = [], max(sides[name].rate for name in _REPLICAS)
     for name, side in sides.items():
         server = side.server
         rows.append(
@@ -146,7 +153,7 @@ def _table(work: Workload, sides: Mapping[str, Side]) -> Table:
                     if server
                     else ("", "")
                 ),
-                "" if name == VINOTECA else f"{ours / side.rate:.2f}",
+                "" if side.rate == ours else f"{ours / side.rate:.2f}",
             )
         )
     peer = "Triton" if work.triton else "benchmark_app"

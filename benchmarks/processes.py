@@ -72,6 +72,12 @@ class Server:
         """Of all its processes, with a page that several of them share counted once."""
         return sum(process.memory_full_info().pss for process in self._family())
 
+    def listeners(self) -> int:
+        """How many sockets accept connections on the HTTP port."""
+        sockets = (each for process in self._family() for each in process.net_connections())
+        port = self.client.base_url.port
+        return sum(each.status == "LISTEN" and each.laddr.port == port for each in sockets)
+
     def suspend(self) -> None:
         """So that even an idle server takes nothing from another's measurement."""
         for process in self._family() if self.suspendable else ():

@@ -24,6 +24,7 @@ def serve(
     *flags: str,
     module: str = "vinoteca",
     grpc: bool = False,
+    replicas: int = 1,
 ) -> Iterator[Server]:
     """It is started a second time, so that it is timed as its peers are: on a model that it has."""
     with TemporaryDirectory(dir=CACHE) as data_dir:
@@ -31,8 +32,10 @@ def serve(
             upload(server, name, xml, settings)
             await_serving(server, name)
         port = processes.free_port() if grpc else 0
-        with start(Path(data_dir), f"--port={port}", *flags, module=module) as server:
+        flags += f"--port={port}", f"--replicas={replicas}"
+        with start(Path(data_dir), *flags, module=module) as server:
             server.grpc_port = port
+            server.wait_until(lambda: server.listeners() == replicas)
             yield server
 
 

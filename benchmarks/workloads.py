@@ -63,7 +63,7 @@ _HEAVY_BATCHES = [
 _UNBATCHED = [MLServerSettings(0, 0, 0), MLServerSettings(0, 0, 1)]
 _BATCHED = [MLServerSettings(0, 0, 0), MLServerSettings(16, 0.01, 0), MLServerSettings(32, 0.01, 0)]
 
-_TINY = Workload("tiny", "16 floats as JSON", (1, 16), 32, False, 1.25, _SMALL_BATCHES, _BATCHED)
+_TINY = Workload("tiny", "16 floats as JSON", (1, 16), 32, False, 1.5, _SMALL_BATCHES, _BATCHED)
 _MLP = Workload(
     "mlp", "MLP 784-2048-2048-10 as JSON", (1, 784), 32, False, 1.5, _HEAVY_BATCHES, _BATCHED
 )
@@ -92,7 +92,7 @@ WORKLOADS = {
         turn_seconds=6,
     ),
     "grpc-mlp": replace(
-        _MLP, summary="MLP over gRPC", binary=True, target=0.8, mlserver=(), grpc=True
+        _MLP, summary="MLP over gRPC", binary=True, target=0.9, mlserver=(), grpc=True
     ),
     "grpc-binary": replace(_BINARY, summary="600 KB over gRPC", target=0.8, grpc=True),
 }

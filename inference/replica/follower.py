@@ -21,6 +21,7 @@ from inference.process import cores
 from inference.quality.observer import Observer
 from inference.replica.health_reader import READ_SECONDS, HealthReader
 from inference.replica.log_writer import WRITE_SECONDS, LogWriter
+from inference.replica.loop_load import LoopLoad
 from inference.replica.recorder import SAMPLE_SECONDS, Recorder
 from inference.routines import repeat
 from registry.contract import devices
@@ -62,9 +63,9 @@ class Follower:
         self._recorder = Recorder(self.pool, self.metrics)
         self.observer = Observer(self.pool, self.metrics)
         self._log = LogWriter(self.observer, self.metrics)
-        self._announced: dict[
-            tuple[str, int], tuple[int, float]
-        ] = {}  # A count of faults, and when.
+        self._loop_load = LoopLoad()
+        # By version: a count of faults, and when it was announced.
+        self._announced: dict[tuple[str, int], tuple[int, float]] = {}
         # Separate threads, so that a report waiting for a write lock cannot delay a revocation.
         self._threads = [
             repeat(self._follow, POLL_SECONDS, self._stopping, what="follow the registry"),
@@ -108,6 +109,7 @@ class Follower:
             servables=msgspec.to_builtins(reports),
             devices=machine.present_devices(),
             memory_budget=self.pool.options.memory_budget,
+            loop_load=self._loop_load.read(),
         )
         self._reported, self._reported_at = state, now
         self._announce_faults(now)

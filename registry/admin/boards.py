@@ -24,6 +24,7 @@ from registry.models import (
     Version,
     Worker,
 )
+from registry.models.processes import BUSY_LOOP
 from registry.models.traffic import EVERY_MODEL
 from registry.pipelines.drawing import Drawing, draw
 from registry.reports import callers, comparison, traffic
@@ -85,9 +86,13 @@ class Dashboard(Board):
             "replicas": Replica.objects.live().count(),
             "workers": Worker.objects.live().count(),
         }
+        figures = self._render("figures", traffic=recent[EVERY_MODEL], counts=counts)
+        # Start-up takes the main thread too, so a replica counts only while there is traffic.
+        live = Replica.objects.live() if recent[EVERY_MODEL].requests else Replica.objects.none()
+        busy = list(live.filter(loop_load__gte=BUSY_LOOP))
         return {
             "file": self._render("config_file", file=file, notes=file and file.notes[:20]),
-            "figures": self._render("figures", traffic=recent[EVERY_MODEL], counts=counts),
+            "figures": self._render("busy_loops", replicas=busy) + figures,
             "models": self._render("models", models=models),
             "jobs": self._render("jobs", jobs=self._jobs()),
         }

@@ -44,6 +44,7 @@ class ServableSerializer(serializers.Serializer):
 class ReplicaSerializer(WorkerSerializer):
     memory_budget = serializers.IntegerField()
     memory_used = serializers.IntegerField()
+    loop_load = serializers.FloatField(help_text="The share of one core that its event loop takes.")
     servables = serializers.SerializerMethodField()
 
     @extend_schema_field(ServableSerializer(many=True))

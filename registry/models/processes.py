@@ -13,6 +13,7 @@ HEARTBEAT = timedelta(seconds=3)
 _LOST_AFTER = 4 * HEARTBEAT
 # A process that has gone still counts as available for this long, since it may be restarting.
 ABSENCE = timedelta(minutes=5)
+BUSY_LOOP = 0.8  # A loop never gets a whole core, since it also waits for the GIL.
 
 P = TypeVar("P", bound="Process")
 
@@ -64,6 +65,9 @@ class Replica(Process):
     revision = models.BigIntegerField()
     servables = models.JSONField()
     memory_budget = models.BigIntegerField(default=0)
+    loop_load = models.FloatField(
+        default=0, db_default=0, help_text="The share of one core that its event loop takes."
+    )
 
     objects = ProcessQuerySet["Replica"].as_manager()
 

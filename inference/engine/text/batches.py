@@ -95,7 +95,7 @@ class TokenBatches:
     def _padded_length(self, row: Row) -> int:
         """Lengths are rounded up to a few sizes, since only equal shapes join across requests."""
         length = len(row.ids)
-        step = 1 if self._pad_id is None else max(8, (1 << length.bit_length()) // 4)
+        step = 1 if self._pad_id is None else max(8, (1 << length.bit_length()) // 8)
         return self._length_axis.nearest(max(min(-(-length // step) * step, self._limit), length))
 
     def _batches(self, rows: list[Row]) -> Iterator[Indices]:
