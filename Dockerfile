@@ -9,7 +9,7 @@ COPY requirements /source/requirements
 # 1 adds PyTorch, about 6 GB with its CUDA libraries, with which workers convert safetensors.
 ARG CONVERT=
 RUN python3 -m venv /opt/vinoteca && cd /source/requirements \
-    && pip install --no-deps -r serve.txt -r cloud.txt \
+    && pip install --no-deps -r serve.txt -r cloud.txt -r tracing.txt \
     && if [ "$CONVERT" = 1 ]; then pip install -r convert.txt; fi
 COPY . /source
 RUN pip install --no-deps /source

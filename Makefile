@@ -48,14 +48,16 @@ pin: $(VENV)/test.installed
 	perl -ni -e 'print unless /^(cuda-|nvidia-|triton=)/' requirements/convert.txt
 	$(PIN) pyproject.toml -c requirements/convert.txt -o requirements/serve.txt $(ARGS)
 	$(PIN) requirements/cloud.in -c requirements/serve.txt -o requirements/cloud.txt $(ARGS)
+	$(PIN) requirements/tracing.in -c requirements/serve.txt -c requirements/cloud.txt -o requirements/tracing.txt $(ARGS)
 	$(PIN) requirements/test.in -c requirements/serve.txt -o requirements/test.txt $(ARGS)
 	$(PIN) requirements/lint.in -c requirements/serve.txt -c requirements/test.txt -o requirements/lint.txt $(ARGS)
 	$(PIN) requirements/clients.in -o requirements/clients.txt $(ARGS)
 	$(PIN) requirements/mlserver.in -o requirements/mlserver.txt $(ARGS)
+	$(PIN) requirements/mlflow.in -o requirements/mlflow.txt $(ARGS)
 
 $(SERVICES)/installed:
-	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis, MinIO and grpcurl from conda-forge. Install micromamba."; exit 1; }
-	micromamba create --quiet --yes --prefix $(abspath $(SERVICES)) --override-channels -c conda-forge postgresql=18 redis-server=8 minio-server docker-compose grpcurl
+	@command -v micromamba >/dev/null || { echo "These tests get PostgreSQL, Redis, MinIO, grpcurl and otel-tui from conda-forge. Install micromamba."; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $(SERVICES)) --override-channels -c conda-forge postgresql=18 redis-server=8 minio-server docker-compose grpcurl otel-tui
 	@touch $@
 
 # Clients that the tests run as programs. They want other versions of our own dependencies.
@@ -74,8 +76,8 @@ $(VENV)/serve.installed: requirements/serve.txt pyproject.toml | $(BIN)/pip
 	@$(BIN)/pip install --quiet --no-deps -r requirements/serve.txt -e .
 	@touch $@
 
-$(VENV)/test.installed: requirements/test.txt $(VENV)/serve.installed
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/test.txt
+$(VENV)/test.installed: requirements/test.txt requirements/tracing.txt $(VENV)/serve.installed
+	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/test.txt -r requirements/tracing.txt
 	@touch $@
 
 $(VENV)/lint.installed: requirements/lint.txt $(VENV)/test.installed

@@ -39,6 +39,12 @@ services:
     command: [serve, --no_worker, --example]
     environment:
       <<: *environment
+      OTEL_EXPORTER_OTLP_ENDPOINT:
+      OTEL_EXPORTER_OTLP_HEADERS:
+      OTEL_EXPORTER_OTLP_PROTOCOL:
+      OTEL_SERVICE_NAME:
+      OTEL_TRACES_SAMPLER:
+      OTEL_TRACES_SAMPLER_ARG:
       VINOTECA_REST_PORT: ${VINOTECA_REST_PORT:-8000}
       VINOTECA_MANAGE_HINT: docker compose exec server vinoteca manage
       VINOTECA_ADMIN_PASSWORD:

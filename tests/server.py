@@ -37,7 +37,7 @@ def environment(**variables):
     inherited = {
         k: v
         for k, v in os.environ.items()
-        if not k.startswith(("VINOTECA_", "DJANGO_", "DATABASE_URL", "REDIS_URL"))
+        if not k.startswith(("VINOTECA_", "DJANGO_", "DATABASE_URL", "REDIS_URL", "OTEL_"))
     }
     # Tests start hundreds of processes, and each would compile the project's modules anew.
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)

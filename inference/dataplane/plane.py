@@ -11,7 +11,7 @@ from inference.dataplane.authorizer import Authorizer, Caller, check_model
 from inference.dataplane.context import RequestContext
 from inference.dataplane.metrics.counters import Metrics
 from inference.dataplane.metrics.replica import ReplicaMetrics
-from inference.dataplane.records import REST, STREAM, Observer, RequestRecord
+from inference.dataplane.records import REST, STREAM, Observer, RequestRecord, Tracer
 from inference.engine import quotas
 from inference.engine.errors import Unauthorized
 from inference.engine.interfaces import Loaded
@@ -39,10 +39,13 @@ class DataPlane:
     stopping: threading.Event = field(default_factory=threading.Event)
     # Append to add an observer. Copies of the data plane for other listeners share this list.
     observers: list[Observer] = field(default_factory=list)
+    tracer: Tracer | None = None
 
     def __post_init__(self) -> None:
         if self.metrics.finished not in self.observers:
             self.observers.insert(0, self.metrics.finished)
+        if self.tracer and self.tracer.finished not in self.observers:
+            self.observers.append(self.tracer.finished)
 
     def read_metrics(self) -> list[ReplicaMetrics]:
         """The metrics of each replica on the port, with this replica's first. It blocks."""
@@ -53,6 +56,8 @@ class DataPlane:
         if grant := self.authorizer.check(caller, scopes.CAN_INFER, name):
             self.authorizer.check_rate(grant)
             self.metrics.admitted(grant)
+        if self.tracer:
+            self.tracer.begin(caller.headers)
         return grant
 
     def find_loaded(self, record: RequestRecord) -> Loaded | None:

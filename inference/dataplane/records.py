@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from random import random
+from typing import Protocol
 
 import msgspec
 
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import ServingError
+from inference.engine.execution import timeline as timelines
 from inference.engine.lifecycle.catalogue import VersionSelector
 from registry.contract.specs import Grant
 
@@ -35,10 +37,13 @@ class RequestRecord(msgspec.Struct, gc=False):
     grant: Grant | None  # None if the request needed no key.
     started: float = msgspec.field(default_factory=time.monotonic)
     draw: float = msgspec.field(default_factory=random)  # Picks a version from a traffic split.
+    # None unless tracing is on. `DataPlane.admit` has begun it.
+    timeline: timelines.Timeline | None = msgspec.field(default_factory=timelines.current.get)
 
     version: int = 0  # It stays 0 if the request does not reach a model.
     status: int = 200  # An HTTP status, whatever the protocol.
     error: str = ""
+    error_code: str = ""
     prompt_tokens: int = 0
     generated_tokens: int = 0
     # Tensors may be views of the caller's memory, so an observer must copy those that it keeps.
@@ -55,9 +60,17 @@ class RequestRecord(msgspec.Struct, gc=False):
         if isinstance(error, HungUp | asyncio.CancelledError):
             self.status = HUNG_UP
         else:
-            self.status = error.status if isinstance(error, ServingError) else ServingError.status
-            self.error = str(error)
+            known = error if isinstance(error, ServingError) else ServingError
+            self.status, self.error_code, self.error = known.status, known.code, str(error)
 
 
 # An observer must not block. It runs on the event loop, or in the caller of `Server.infer`.
 Observer = Callable[[RequestRecord], None]
+
+
+class Tracer(Protocol):
+    def begin(self, headers: Mapping[bytes, bytes]) -> None:
+        """Starts a timeline in the current task. Call it before making the request's record."""
+
+    def finished(self, record: RequestRecord) -> None:
+        """An observer."""

@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Coroutine, Mapping
+from contextvars import copy_context
 from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -135,6 +136,16 @@ def infer_on_caller_thread(
     Returns None if the model is busy or not loaded, or the request has a timeout or belongs to a
     sequence. Call `infer` then.
     """
+    if not plane.tracer:
+        return _infer_here(plane, exchange, name, selector)
+    context = copy_context()  # The request's timeline must not stay behind in the caller's context.
+    context.run(plane.tracer.begin, exchange.headers)
+    return context.run(_infer_here, plane, exchange, name, selector)
+
+
+def _infer_here(
+    plane: DataPlane, exchange: Exchange[R], name: str, selector: VersionSelector
+) -> R | None:
     record = RequestRecord(exchange.API, exchange.METHOD, exchange.INTERFACE, name, selector, None)
     try:
         servable = plane.find_loaded(record)

@@ -60,12 +60,12 @@ def test_the_readmes_line_installs_the_versions_that_are_tested(python, system):
 
 @on_supported_systems
 def test_the_pinned_lists_of_make_and_the_image_fit_together(python, system):
-    lists = [f"requirements/{name}.txt" for name in ("serve", "cloud", "convert")]
+    lists = [f"requirements/{name}.txt" for name in ("serve", "cloud", "tracing", "convert")]
     got = resolve(["--all-extras", *lists], python, system)
     # PyTorch's CUDA build names these itself.
     unpinned = got.keys() - PINNED.keys() - {"triton"}
-    cloud = versions((ROOT / "requirements/cloud.txt").read_text("utf-8"))
-    assert {name for name in unpinned if not name.startswith(("cuda-", "nvidia-"))} <= cloud.keys()
+    listed = versions("".join((ROOT / each).read_text("utf-8") for each in lists))
+    assert {name for name in unpinned if not name.startswith(("cuda-", "nvidia-"))} <= listed.keys()
 
 
 def test_the_tests_run_on_the_pinned_versions():

@@ -1,5 +1,7 @@
 """Checks a `ChatRequest` against its model, and starts the answer."""
 
+import time
+
 from inference.dataplane import capabilities
 from inference.dataplane.chat import tools
 from inference.dataplane.chat.answer import Answer
@@ -8,6 +10,7 @@ from inference.dataplane.chat.request import ChatRequest, Conversation, Sampling
 from inference.dataplane.chat.sampling import MAX_CHOICES, resolve
 from inference.dataplane.context import RequestContext
 from inference.engine.errors import BadRequest
+from inference.engine.execution.timeline import Run
 from inference.engine.interfaces import Generates, Loaded
 from inference.engine.text.formats.parser import ReplyParser
 from inference.engine.text.formats.reasoning import REASONING_FORMATS
@@ -23,13 +26,16 @@ async def start_answer(servable: Loaded, request: ChatRequest, context: RequestC
     The answer may be read after the `borrow` block. Generation stops when `context` closes.
     """
     model = capabilities.require(servable, Generates)
-    if context.record:
-        context.record.request = request
+    if record := context.record:
+        record.request = request
+    arrived = time.monotonic()
     if isinstance(request.input, Conversation):
         generation, parsers = await _chat(model, request.input, request.sampling)
     else:
         generation, parsers = await _complete(model, [*request.input], request.sampling), []
     context.callback(generation.close)
+    if record and record.timeline and (run := record.timeline.add(model.spec, arrived)):
+        context.callback(_note_times, run, generation)
     context.count_tokens(generation.prompt_tokens, generation.completion_tokens)
     generation.on_tokens = context.count_tokens
     return Answer(model.spec, generation, parsers)
@@ -38,6 +44,11 @@ async def start_answer(servable: Loaded, request: ChatRequest, context: RequestC
 async def count_tokens(model: Generates, conversation: Conversation) -> int:
     """The length of the prompt, without its images."""
     return await model.count_tokens(_as_chat(model, conversation, []))
+
+
+def _note_times(run: Run, generation: Generation) -> None:
+    run.started, run.ended = generation.started_at, generation.ended_at
+    run.first_text = generation.first_text_at
 
 
 async def _complete(

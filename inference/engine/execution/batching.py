@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from inference.engine.execution.slot import Inputs, Outputs
+from inference.engine.execution.timeline import Run
 from inference.engine.execution.zero_copy import ZeroCopyInputList
 
 
@@ -15,6 +16,7 @@ class QueuedRequest(msgspec.Struct, eq=False):
     arrived: float
     timeout_seconds: float  # Counted from its arrival.
     id: bytes = b""  # For the log.
+    run: Run | None = None  # Only if the request is traced.
     rows: int = 0
     # Requests with equal keys can share a batch. A request with no key runs alone.
     batch_key: list[tuple[int, ...]] | None = None

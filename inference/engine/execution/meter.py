@@ -58,3 +58,5 @@ class Meter(msgspec.Struct):
             waited = started - request.arrived
             waits.counts[bisect_left(_BOUNDS, waited)] += 1
             waits.seconds += waited
+            if request.run:
+                request.run.ended = started + seconds

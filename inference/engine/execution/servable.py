@@ -15,6 +15,7 @@ from typing import Any
 from inference import request_ids
 from inference.engine.datatypes import Tensor
 from inference.engine.errors import DeadlineExceeded, InvalidInput, QueueFull, ServingError
+from inference.engine.execution import timeline
 from inference.engine.execution.backend import Results
 from inference.engine.execution.batching import BatchQueue, QueuedRequest
 from inference.engine.execution.futures import as_future
@@ -33,7 +34,7 @@ SWEEP_SECONDS = 0.01
 _RESTART_SECONDS = 10
 
 _NO_FUTURE: Any = None
-_request_id = request_ids.current.get
+_request_id, _timeline = request_ids.current.get, timeline.current.get
 
 
 class Servable(TakesTensors):
@@ -120,8 +121,11 @@ class Servable(TakesTensors):
             if isinstance(tensors, ZeroCopyInputs):
                 inputs = ZeroCopyInputList(inputs, tensors, caller_waits=True)
             started = time.monotonic()
+            request = QueuedRequest(inputs, _NO_FUTURE, started, 0)
+            if (line := _timeline()) and (run := line.add(self.spec, started)):
+                request.run, run.started, run.batch_size = run, started, 1
             result = self._runner.run_alone(slot, inputs)
-            self.meter.ran([QueuedRequest(inputs, _NO_FUTURE, started, 0)], started)
+            self.meter.ran([request], started)
         finally:
             self._free_slots.append(slot)
             if self._queue and self._loop:
@@ -189,6 +193,8 @@ class Servable(TakesTensors):
         request = QueuedRequest(
             inputs, loop.create_future(), time.monotonic(), seconds, _request_id()
         )
+        if line := _timeline():
+            request.run = line.add(self.spec, request.arrived)
         self._queue.add(request)
         if self._free_slots and not self._dispatching:
             if self._dispatch_at_once:
@@ -259,7 +265,11 @@ class Servable(TakesTensors):
     def _start(
         self, loop: asyncio.AbstractEventLoop, slot: int, batch: list[QueuedRequest], now: float
     ) -> None:
-        inputs = [request.inputs for request in batch]
+        inputs = []
+        for request in batch:
+            inputs.append(request.inputs)
+            if run := request.run:  # After a fault, a request may start a second time.
+                run.started, run.ended, run.batch_size = now, 0.0, len(batch)
         results = self._runner.run_inline(slot, inputs) if self._runner else None
         self._dispatch_at_once = results is not None and len(batch) == 1
         if results:

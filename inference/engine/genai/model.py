@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from inference.engine.errors import DeadlineExceeded, LoadError, NotReady, QueueFull
+from inference.engine.execution import timeline
 from inference.engine.execution.executors import DaemonExecutor
 from inference.engine.genai.messages import Cancel, Message, Started, Working
 from inference.engine.interfaces import Loaded
@@ -79,7 +80,9 @@ class WorkerModel(Loaded):
     async def call(self, request: Message, reply: type[R], *, first: bool) -> R:
         """Only a request's `first` call can time out in the queue, so no work is thrown away."""
         abandoned, seconds = threading.Event(), self.spec.source.settings.timeout_seconds
-        queued = self._thread.submit(self._exchange, request, reply, abandoned, STALL_SECONDS)
+        queued = self._thread.submit(
+            timeline.timed(self.spec, self._exchange), request, reply, abandoned, STALL_SECONDS
+        )
         answer: asyncio.Future[R] = asyncio.wrap_future(queued)
         try:
             await asyncio.wait([answer], timeout=seconds if first else 0)

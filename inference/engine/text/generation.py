@@ -1,6 +1,7 @@
 """One request to a language model, as the server reads its answer."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from inference.engine.errors import ServingError
@@ -17,6 +18,7 @@ class Generation:
         self.choices = self.unfinished = choices
         self.prompt_tokens = self.completion_tokens = 0
         self.on_tokens: Callable[[int, int], None] = lambda prompt, generated: None
+        self.started_at = self.first_text_at = self.ended_at = 0.0  # By `time.monotonic`.
         self._counted = [0] * choices
         # Unbounded, so that a slow client never blocks the model. At worst it holds a whole answer.
         self._events: list[object] = []
@@ -47,6 +49,10 @@ class Generation:
             self.completion_tokens += new
             self.prompt_tokens += event.image_tokens
             self.on_tokens(event.image_tokens, new)
+            if not self.first_text_at:
+                self.started_at, self.first_text_at = event.started_at, time.monotonic()
+            if not self.unfinished:
+                self.ended_at = time.monotonic()
         self._events.append(event)
         self._wakeup.set()
 

@@ -72,3 +72,4 @@ class Delta(msgspec.Struct, tag=True, omit_defaults=True):
     tokens: int = 0  # How many tokens the choice has generated so far.
     stop: str = ""  # The stop string that ended the choice, if one did.
     image_tokens: int = 0  # What the images have added to the prompt. It is told once, at the end.
+    started_at: float = 0.0  # In the first delta: when it got a slot, by `time.monotonic`.

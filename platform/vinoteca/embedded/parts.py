@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextm
 from dataclasses import replace
 from pathlib import Path
 
+from inference import tracing
 from inference.dataplane.access import Access
 from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.metrics.counters import Metrics
@@ -34,6 +35,8 @@ class Parts:
     def __init__(self, stack: ExitStack, options: Options, max_request_bytes: int) -> None:
         self._stack = stack
         stack.enter_context(_shared_threads())
+        if tracer := tracing.start():
+            stack.callback(tracer.close)
         self._scratch = Path(tempfile.mkdtemp(prefix="vinoteca-"))
         # A TemporaryDirectory would also be removed by any forked process that exits.
         stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
@@ -41,7 +44,7 @@ class Parts:
         self.pool = pool = stack.enter_context(closing(Pool(options)))
         stack.callback(self.loop.drain, GRACE_SECONDS)
         self.plane = DataPlane(
-            pool, Authorizer(Access.ANYONE, pool), Metrics(pool), max_request_bytes
+            pool, Authorizer(Access.ANYONE, pool), Metrics(pool), max_request_bytes, tracer=tracer
         )
 
     def follow(

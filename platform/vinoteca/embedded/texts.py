@@ -101,6 +101,8 @@ async def begin(
     body = SamplingBody.of(parameters)
     if (body.n or 1) > 1:
         raise BadRequest("A stream has one answer. For several, call generate again.", "n")
+    if plane.tracer:
+        plane.tracer.begin({})
     record = RequestRecord("KServe", STREAM, PYTHON, name, selector, None)
     with ExitStack() as on_error:
         context = on_error.enter_context(RequestContext())

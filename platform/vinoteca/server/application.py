@@ -1,11 +1,13 @@
 """The one ASGI application: inference routes first, and Django for all the rest."""
 
+import atexit
 from pathlib import Path
 from typing import Any, cast
 
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
 
+from inference import tracing
 from inference.dataplane.authorizer import Authorizer
 from inference.dataplane.plane import DataPlane
 from inference.protocols.http import Application
@@ -33,6 +35,8 @@ def build_plane(
     metrics = follower.metrics
     limit, text_needs_key = settings.MAX_REQUEST_BYTES, bool(settings.FILE_KEY_DIGEST)
     read = SharedMetrics(metrics_path, metrics).read if metrics_path else None
+    if tracer := tracing.start():
+        atexit.register(tracer.close)
     return DataPlane(
         follower.pool,
         authorizer,
@@ -42,6 +46,7 @@ def build_plane(
         read_shared_metrics=read,
         set_enabled=switch_model,
         observers=[follower.observer.finished],
+        tracer=tracer,
     )
 
 

@@ -180,6 +180,7 @@ class Scheduler:
                 break
             if used and (task.scoring or self._running[-1].scoring):
                 break
+            task.started_at = time.monotonic()
             try:
                 events += self._start(task)
             except ServingError as error:

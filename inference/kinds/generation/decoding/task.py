@@ -26,6 +26,7 @@ class Task:
         self.prompt = prompt
         self.config = config
         self.arrived = time.monotonic()
+        self.started_at = 0.0  # When it got a slot, until its first delta has told that.
         self.handle: Any = None
         self.done = False
         self.accepted: Accepted | None = None  # To be sent when this task starts.
@@ -67,6 +68,7 @@ class Task:
             yield from self._held
             return
         for delta in self._read_step():
+            delta.started_at, self.started_at = self.started_at, 0.0
             if delta.finish_reason and self._held is not None:
                 self._held.append(delta)
             else:
