@@ -1,0 +1,1 @@
+"""The registry file's format. Nothing here needs a registry."""
