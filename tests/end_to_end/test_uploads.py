@@ -1,3 +1,4 @@
+import re
 import shutil
 import socket
 
@@ -110,7 +111,8 @@ def test_add_and_list_work_on_the_data_folder(server, name, tmp_path):
     local = run("list", VINOTECA_DATA_DIR=str(server.data_dir)).stdout
     remote = run("list", "--url", server.url, "--api_key", KEY).stdout
     for listing in (local, remote):
-        assert [name, "serving", "1", "CPU"] in [line.split() for line in listing.splitlines()]
+        (row,) = (line.split() for line in listing.splitlines() if line.startswith(f"{name} "))
+        assert re.fullmatch(r"serving 1 CPU tensor [\d.]+ (KiB|bytes) \d+[sm]", " ".join(row[1:]))
 
 
 def test_adding_a_working_folder_follows_links_and_leaves_secrets_out(server, name, tmp_path):

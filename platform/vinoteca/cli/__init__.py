@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import gc
 import resource
+from itertools import chain
 
 import click
 
@@ -15,13 +16,24 @@ from vinoteca import __version__
 from vinoteca.bootstrap import run_django_command
 from vinoteca.cli import exporting
 from vinoteca.cli.backups import backup, restore
+from vinoteca.cli.completion import completion
 from vinoteca.cli.config_files import check
 from vinoteca.cli.models.adding import add, pull
 from vinoteca.cli.models.listing import list_models
+from vinoteca.cli.models.provenance import annotate
+from vinoteca.cli.models.releasing import promote, rollback
+from vinoteca.cli.models.removing import rm
+from vinoteca.cli.models.settings import set_settings
+from vinoteca.cli.models.showing import show
 from vinoteca.cli.opening import export, plain_errors, require_registry
+from vinoteca.cli.operating.keys import keys
+from vinoteca.cli.operating.logs import logs
+from vinoteca.cli.operating.status import status
 from vinoteca.cli.options import data_dir_option
+from vinoteca.cli.quality.evaluate import evaluate
 from vinoteca.cli.quality.optimize import optimize
 from vinoteca.cli.quality.tune import tune
+from vinoteca.cli.running.command import run
 from vinoteca.cli.serve import replica, serve
 from vinoteca.cli.worker import worker
 
@@ -31,6 +43,12 @@ class _Commands(click.Group):
         """Flags with no command mean `serve`, so our Docker image takes OVMS's arguments."""
         bare = args and args[0].startswith("--") and args[0] not in ("--help", "--version")
         return super().parse_args(ctx, ["serve", *args] if bare else args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            shown = (each for each in commands if not each.hidden)
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:<10}", c.get_short_help_str(100)) for c in shown])
 
 
 @click.group(
@@ -69,9 +87,12 @@ def manage(arguments: tuple[str, ...], data_dir: str) -> None:
         run_django_command(["vinoteca manage", *arguments])
 
 
-for command in (
-    *(serve, replica, worker),
-    *(add, list_models, pull, tune, optimize),
-    *(check, *exporting.COMMANDS, backup, restore),
-):
+_SECTIONS: dict[str, tuple[click.Command, ...]] = {
+    "Models": (run, pull, add, list_models, show, set_settings, annotate, rm),
+    "Releases": (evaluate, promote, rollback, optimize, tune),
+    "Servers": (serve, replica, worker, status, logs, keys),
+    "The registry": (*exporting.COMMANDS, check, backup, restore),
+    "Other": (completion, manage),
+}
+for command in chain(*_SECTIONS.values()):
     main.add_command(command)

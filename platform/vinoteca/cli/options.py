@@ -59,6 +59,12 @@ registry_options = all_of(
     option("url", help="A server's address, to use instead of the data folder."),
     option("api_key", help="A key for --url. Prefer the variable VINOTECA_API_KEY."),
 )
+wait_options = all_of(
+    click.option("--no_wait", is_flag=True, help="Return at once, before the change serves."),
+    click.option(
+        "--timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait."
+    ),
+)
 # The options that `serve` and `worker` share.
 process_options = all_of(
     option(

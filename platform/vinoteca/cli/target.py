@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from registry.errors import Rejected, Unreachable
 from vinoteca.cli import output
@@ -19,12 +21,37 @@ from vinoteca.cli.options import registry_options
 INTERRUPTED = 130  # The exit code that shells give for Ctrl-C.
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, which unlike Ctrl-C also ends a chat."""
+
+
 @dataclass
 class Target:
     data_dir: str
     url: str | None
     api_key: str | None = field(repr=False)
     opened: ExitStack = field(default_factory=ExitStack)
+
+    @classmethod
+    def of(cls, context: click.Context) -> "Target":
+        """A --data_dir that was typed wins over VINOTECA_URL, which may name production."""
+        given, source = context.params, context.get_parameter_source
+        typed = [
+            name for name in ("data_dir", "url") if source(name) is ParameterSource.COMMANDLINE
+        ]
+        url = None if typed == ["data_dir"] else given["url"]
+        if "url" in typed and not url:  # As from `--url "$UNSET"`.
+            raise click.UsageError("--url is empty.")
+        return cls(given["data_dir"], url, given["api_key"])
+
+    def __str__(self) -> str:
+        return self.url or str(Path(self.data_dir).resolve())
+
+    def is_served(self, client: Client) -> bool:
+        """Prints a note if no server is running."""
+        if not (served := client.is_served()):
+            output.note(f"No server is running on {self}; `vinoteca serve` starts one.")
+        return served
 
     def connect(self, *, create: bool = False) -> Client:
         """With `create`, a folder that has no registry gets a new one."""
@@ -41,14 +68,14 @@ class Target:
         return self.opened.enter_context(closing(client))
 
 
-def with_target(command: Callable[..., None]) -> Callable[..., None]:
+def with_target(command: Callable[..., None]) -> Any:
     """Adds the shared options, passes `target`, and reports a failure without a traceback."""
 
     @registry_options
     @output.json_option
     @wraps(command)
     def run(data_dir: str, url: str | None, api_key: str | None, **arguments: Any) -> None:
-        target = Target(data_dir, url, api_key)
+        target = Target.of(click.get_current_context())
         try:
             with _signals_interrupt(), target.opened:
                 command(target=target, **arguments)
@@ -69,6 +96,10 @@ def with_target(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
 @contextmanager
 def _signals_interrupt() -> Iterator[None]:
     """Makes SIGTERM and SIGHUP stop jobs and remove scratch files, as Ctrl-C does."""
@@ -76,6 +107,6 @@ def _signals_interrupt() -> Iterator[None]:
         on_main = threading.current_thread() is threading.main_thread()
         for number in (signal.SIGTERM, signal.SIGHUP) if on_main else ():
             if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP on purpose.
-                signal.signal(number, signal.default_int_handler)
+                signal.signal(number, _terminate)
                 stack.callback(signal.signal, number, signal.SIG_DFL)
         yield

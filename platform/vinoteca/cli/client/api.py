@@ -1,6 +1,7 @@
 """What a command may ask of a registry. A subclass only carries a request and its reply."""
 
 import math
+import time
 import uuid
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
@@ -30,6 +31,15 @@ class Client(ABC):
 
     def has_worker(self) -> bool:
         return True
+
+    def has_hidden_jobs(self, name: str) -> bool:
+        """Whether a check is under way that the status `no server` does not show."""
+        return False
+
+    def let_servers_notice(self) -> None:
+        """A server reads changes five times a second, and does not say which it has read."""
+        if self.is_served():
+            time.sleep(0.5)
 
     def running_jobs(self, name: str, *, pull: bool = False) -> AbstractContextManager[object]:
         """Meanwhile, a data folder that has no worker gets the model's jobs done here."""
@@ -77,7 +87,7 @@ class Client(ABC):
         try:
             with self.send(Request("GET", route, query)) as reply:
                 if reply.status != 200:
-                    reply.json()
+                    reply.content()
                 with partial.open("xb") as file, output.Steps() as steps:
                     for chunk in reply.chunks:
                         file.write(chunk)
@@ -99,4 +109,4 @@ class Client(ABC):
 
     def _call(self, request: Request) -> Json:
         with self.send(request) as reply:
-            return reply.json()
+            return dict(reply.json())

@@ -23,7 +23,7 @@ from django.utils.datastructures import MultiValueDict
 from registry.contract.sizes import format_size
 from registry.errors import Rejected
 from registry.importers import Incoming
-from registry.models import Replica, Worker
+from registry.models import Job, Replica, Worker
 from registry.storage import store
 from vinoteca.cli import output
 from vinoteca.cli.client.api import Client
@@ -42,6 +42,9 @@ class LocalClient(Client):
 
     def has_worker(self) -> bool:
         return Worker.objects.live().exists()
+
+    def has_hidden_jobs(self, name: str) -> bool:
+        return Job.objects.unfinished().filter(version__model__name=name).exists()
 
     def running_jobs(self, name: str, *, pull: bool = False) -> AbstractContextManager[object]:
         return closing(LocalJobs(name, pull=pull))

@@ -67,25 +67,39 @@ class Reply:
     chunks: Iterator[bytes]
     size: int | None = None
 
-    def json(self) -> Json:
+    def content(self) -> bytes:
         """Raises the refusal, if it is one."""
-        if self.status == 204:
-            return {}
-        try:
-            body = json.loads(b"".join(self.chunks))
-        except (ValueError, RecursionError):
-            body = None
-        known = isinstance(body, dict)
-        if known and isinstance(nested := body.get("error"), dict):  # As OpenAI's routes refuse.
+        content = b"".join(self.chunks)
+        if self.status < 300:
+            return content
+        body = _decoded(content)
+        if not isinstance(body, dict):
+            body = {}
+        elif isinstance(nested := body.get("error"), dict):  # As OpenAI's routes refuse.
             body = {"error": nested.get("message", ""), "code": nested.get("code") or ""}
         if self.status in (502, 503, 504):
-            reason = body.get("error", "") if known else ""
-            raise Unreachable(f"{self.source} answered {self.status}. {reason}".strip())
-        if not known:
-            raise Rejected(
-                f"{self.source} answered {self.status}, and not as Vinoteca does. Check --url, "
-                "and any proxy on the way."
+            raise Unreachable(
+                f"{self.source} answered {self.status}. {body.get('error', '')}".strip()
             )
-        if self.status >= 300:
-            raise Refused(self.status, {"error": f"{self.source} answered {self.status}."} | body)
-        return dict(body)
+        raise Refused(self.status, body) if "error" in body else self._foreign()
+
+    def json(self) -> Any:
+        content = self.content()
+        if self.status == 204:
+            return {}
+        if not isinstance(body := _decoded(content), dict | list):
+            raise self._foreign()
+        return body
+
+    def _foreign(self) -> Rejected:
+        return Rejected(
+            f"{self.source} answered {self.status}, and not as Vinoteca does. Check --url, and "
+            "any proxy on the way."
+        )
+
+
+def _decoded(content: bytes) -> object:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None

@@ -1,7 +1,8 @@
 """Carries requests to a running server."""
 
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -10,20 +11,29 @@ import httpx
 from registry.errors import Rejected, Unreachable
 from vinoteca.cli import output
 from vinoteca.cli.client.api import Client
-from vinoteca.cli.client.messages import Reply, Request
+from vinoteca.cli.client.messages import Json, Refused, Reply, Request
 
-JSON_TYPE = {"Content-Type": "application/json"}
+_JSON_TYPE = {"Content-Type": "application/json"}
+_NEEDS_KEY = (
+    "--url needs an API key. Create one in the server's admin, or with `vinoteca keys create` on "
+    "its machine, and set VINOTECA_API_KEY to it. Uploads need the scope 'publish', and other "
+    "changes 'manage'."
+)
 
 
 class RemoteClient(Client):
-    def __init__(self, url: str, api_key: str | None) -> None:
+    def __init__(
+        self, url: str, api_key: str | None, *, seconds: float = 1800, direct: bool = False
+    ) -> None:
+        """The reply to an upload comes once it has been unpacked and hashed, which takes minutes.
+        With `direct`, no proxy of the environment is used."""
         key = (api_key or "").strip()
         self._has_key = bool(key) and key.isascii() and key.isprintable()
         self.url = (url if "://" in url else f"http://{url}").strip().rstrip("/")
         self._http = httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if self._has_key else {},
-            # The reply to an upload comes once it has been unpacked and hashed.
-            timeout=httpx.Timeout(1800, connect=10),
+            timeout=httpx.Timeout(seconds, connect=min(seconds, 10)),
+            trust_env=not direct,
         )
 
     def close(self) -> None:
@@ -32,11 +42,7 @@ class RemoteClient(Client):
     @contextmanager
     def send(self, request: Request) -> Iterator[Reply]:
         if not self._has_key:
-            raise Rejected(
-                "--url needs an API key. Create one in the server's admin or with `vinoteca keys "
-                "create` on its machine, with the scope 'publish' for uploads and 'manage' for "
-                "other changes, and set VINOTECA_API_KEY to it."
-            )
+            raise Refused(401, {"error": _NEEDS_KEY, "code": "unauthorized"})
         path = f"/api/{request.route}?{request.query_string}".removesuffix("?")
         with ExitStack() as stack:
             content: dict[str, Any] = {}
@@ -44,12 +50,19 @@ class RemoteClient(Client):
                 self.get("models/", limit=1)  # Finds a wrong address or key before uploading.
                 content = {"files": _parts(request, stack), "data": request.form}
             elif request.body is not None:
-                content = {"content": request.json, "headers": JSON_TYPE}
-            yield stack.enter_context(self.exchange(request.method, path, **content))
+                content = {"content": request.json, "headers": _JSON_TYPE}
+            yield stack.enter_context(self._exchange(request.method, path, **content))
+
+    def call(self, path: str, body: Json | None = None) -> Any:
+        """Calls one of the inference routes, whose `path` starts at the server's root."""
+        with self._exchange("GET", path) if body is None else self.post_json(path, body) as reply:
+            return reply.json()
+
+    def post_json(self, path: str, body: Json) -> AbstractContextManager[Reply]:
+        return self._exchange("POST", path, content=json.dumps(body), headers=_JSON_TYPE)
 
     @contextmanager
-    def exchange(self, method: str, path: str, **content: Any) -> Iterator[Reply]:
-        """For any of the server's routes. `content` is httpx's arguments."""
+    def _exchange(self, method: str, path: str, **content: Any) -> Iterator[Reply]:
         try:
             with self._http.stream(method, self.url + path, **content) as response:
                 length = response.headers.get("Content-Length", "")

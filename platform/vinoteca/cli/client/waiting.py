@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vinoteca.cli.client.api import Client
 
 STEP_LABELS = {
+    "importing": "Importing the model",
     "checking": "Checking the model",
     "loading": "Loading it into the server",
     "reloading": "Loading it into the server",
@@ -51,7 +52,7 @@ def leaves(
                 if version["serving"] or (status := version["status"]) not in statuses:
                     return version
                 obstacle = f"It is still {status}. Is a worker running?"
-                step = STEP_LABELS.get(status) or version["detail"]
+                step = version["detail"] if status == "importing" else STEP_LABELS[status]
                 steps.show(step, version["progress"], log=status == "importing")
             if time.monotonic() > deadline:
                 raise Rejected(f"Version {number} does not serve after {timeout:g} s. {obstacle}")
@@ -72,6 +73,25 @@ def serving(client: "Client", name: str, number: int, timeout: float) -> Json:
     if not version["serving"]:
         raise Rejected(version["detail"])
     return version
+
+
+def settled(client: "Client", name: str, timeout: float) -> Json:
+    """Returns the model once nothing is being checked or loaded for it."""
+    deadline = time.monotonic() + timeout
+    client.let_servers_notice()
+    with client.running_jobs(name), output.Steps() as steps:
+        was_busy = client.has_hidden_jobs(name)  # Read first, so that the model shows the outcome.
+        for model in poll(client, model_route(name)):
+            status = "checking" if was_busy and model["status"] != "importing" else model["status"]
+            if status not in STEP_LABELS:
+                break
+            if time.monotonic() > deadline:
+                raise Rejected(
+                    f"'{name}' is still {status} after {timeout:g} s. Is a worker running?"
+                )
+            steps.show(STEP_LABELS[status], log=False)
+            was_busy = client.has_hidden_jobs(name)
+    return model
 
 
 @contextmanager

@@ -8,12 +8,13 @@ from registry.contract.optimizations import Limits
 from registry.errors import Rejected
 from vinoteca.cli import output
 from vinoteca.cli.client import waiting
+from vinoteca.cli.completion import name_argument
 from vinoteca.cli.quality.starting import start
 from vinoteca.cli.target import Target, with_target
 
 
 @click.command()
-@click.argument("name")
+@name_argument()
 @click.option("--test_set", default="", help="Its name. By default, the captured requests.")
 @click.option("--version", type=click.IntRange(1), help="By default, the live one.")
 @click.option(

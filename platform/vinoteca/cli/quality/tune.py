@@ -8,6 +8,7 @@ import click
 from registry.tuning.records import GOALS, LATENCY, TOKENS
 from vinoteca.cli import output
 from vinoteca.cli.client import Client, Json, waiting
+from vinoteca.cli.completion import name_argument
 from vinoteca.cli.quality.starting import start
 from vinoteca.cli.target import Target, with_target
 
@@ -20,7 +21,7 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 @click.command()
-@click.argument("name")
+@name_argument()
 @click.option("--goal", type=click.Choice(GOALS), default=LATENCY, help="What to improve.")
 @click.option("--p99_ms", type=float, help="For throughput: the limit on p99 latency.")
 @click.option("--clients", type=int, help="Concurrent clients. By default 1, or up to 64.")

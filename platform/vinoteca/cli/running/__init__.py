@@ -1,0 +1,1 @@
+"""`vinoteca run`, which asks a model from the terminal."""
