@@ -52,7 +52,7 @@ def _text(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, dict) and (name == "live" or name.startswith("alias ")):
         return releases.describe(releases.read(value))
-    if isinstance(value, str) and name.endswith("_at"):
+    if isinstance(value, str) and name.endswith("_at") and " " not in name:  # Not a tag.
         return str(formats.localize(datetime.fromisoformat(value).astimezone(UTC)))
     if _are_names(value):
         return ", ".join(value)

@@ -70,7 +70,7 @@ def _with_files(name: str, number: int) -> Version:
     version = find_version(name, number)
     if version.stored_blueprint:
         raise Rejected(f"'{name}' is a pipeline. Its versions have a definition, and no files.")
-    if version.state == Version.State.REMOVED or not version.files:
+    if not version.has_files:
         raise Rejected(f"{version} has no files now. Its state is {version.state}.")
     return version
 

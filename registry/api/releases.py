@@ -48,8 +48,16 @@ class SideSerializer(serializers.Serializer):
     evaluation = FiguresSerializer(allow_null=True, help_text="Its latest.")
 
 
+class ComparedSerializer(serializers.Serializer):
+    name = serializers.CharField(help_text="source, license, notes, `metric KEY` or `tag KEY`.")
+    first = serializers.JSONField(allow_null=True)
+    second = serializers.JSONField(allow_null=True)
+    change = serializers.FloatField(allow_null=True, help_text="Of a metric that both have.")
+
+
 class ComparisonSerializer(serializers.Serializer):
     sides = SideSerializer(many=True)
+    provenance = ComparedSerializer(many=True)
     breaks = serializers.ListField(
         child=serializers.CharField(),
         help_text="What the second version would break for clients of the first.",

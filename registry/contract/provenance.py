@@ -72,7 +72,8 @@ def _pairs(name: str, lines: Iterable[str], example: str) -> dict[str, str]:
 def _entries(name: str, given: object) -> list[tuple[str, object]]:
     if not isinstance(given, Mapping):
         raise BadSetting(name, f"Give the {name} as an object of keys and values.")
-    if len(given) > 2 * MAX_ENTRIES:  # One change may remove all, and add as many.
+    added = sum(value is not None for value in given.values())
+    if max(added, len(given) - added) > MAX_ENTRIES:
         raise _too_many(name)
     entries = [(_text(name, "A key", key, MAX_KEY), value) for key, value in given.items()]
     for key, _ in entries:

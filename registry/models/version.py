@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 from django.db import models
@@ -109,6 +110,21 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model.name} version {self.number}"
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What was said about it, by the names that the history and a comparison show."""
+        return {
+            **({"notes": self.notes} if self.notes else {}),
+            **({"license": self.license} if self.license else {}),
+            **{f"tag {key}": value for key, value in self.tags.items()},
+            **{f"metric {key}": float(value) for key, value in self.metrics.items()},
+        }
+
+    @property
+    def has_files(self) -> bool:
+        """False for a pipeline, for a pull that has not ended, and for a folder that has gone."""
+        return bool(self.files) and self.state != self.State.REMOVED
 
     @property
     def uploaded_checksum(self) -> str:

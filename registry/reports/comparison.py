@@ -1,5 +1,6 @@
 """Compares two versions: what would break, and the traffic of each in the last hour."""
 
+import math
 from typing import Any, NamedTuple
 
 from registry.contract import compatibility
@@ -11,6 +12,15 @@ from registry.reports import traffic
 class Flag(NamedTuple):
     against: int
     breaks: list[str]
+
+
+class Row(NamedTuple):
+    """One thing that was said about two versions. A side is None if that version lacks it."""
+
+    name: str
+    first: str | float | None
+    second: str | float | None
+    change: float | None = None  # Of a metric that both have.
 
 
 def flag(version: Version) -> Flag | None:
@@ -45,7 +55,25 @@ def compare(model: Model, numbers: list[str]) -> dict[str, Any]:
             for each in (first, second)
         ],
         "breaks": _breaks(first, second),
+        "provenance": _provenance(first, second),
     }
+
+
+def _said(version: Version) -> dict[str, Any]:
+    pulled = {"source": f"{version.source} at {version.revision[:12]}"} if version.source else {}
+    return pulled | version.provenance
+
+
+def _provenance(first: Version, second: Version) -> list[Row]:
+    before, after = (_said(v) for v in (first, second))
+    order = ("source", "license", "notes", "metric", "tag")
+    rows = []
+    for name in sorted(before | after, key=lambda key: (order.index(key.split()[0]), key)):
+        old, new = before.get(name), after.get(name)
+        both = isinstance(old, float) and isinstance(new, float)
+        change = new - old if both and math.isfinite(new - old) else None
+        rows.append(Row(name, old, new, change))
+    return rows
 
 
 def _latest_evaluation(version: Version) -> Evaluation | None:

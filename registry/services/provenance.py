@@ -20,14 +20,14 @@ def annotate(version: Version, given: Provenance, *, by: str) -> Version:
 
 def store_provenance(version: Version, given: Provenance) -> dict[str, Any]:
     """Call it inside a change. Returns the details for the change's history entry."""
-    before = _flat(version)
+    before = version.provenance
     if given.notes is not None:
         version.notes = given.notes
     if given.license is not None:
         version.license = given.license
     version.tags = merged("tags", version.tags, given.tags)
     version.metrics = merged("metrics", version.metrics, given.metrics)
-    after = _flat(version)
+    after = version.provenance
     changed = {
         key: {"before": before.get(key), "after": after.get(key)}
         for key in before | after
@@ -36,12 +36,3 @@ def store_provenance(version: Version, given: Provenance) -> dict[str, Any]:
     if changed:
         version.save(update_fields=["notes", "license", "tags", "metrics"])
     return changed
-
-
-def _flat(version: Version) -> dict[str, Any]:
-    return {
-        "notes": version.notes or None,
-        "license": version.license or None,
-        **{f"tag {key}": value for key, value in version.tags.items()},
-        **{f"metric {key}": float(value) for key, value in version.metrics.items()},
-    }

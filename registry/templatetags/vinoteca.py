@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from django import template
@@ -43,3 +44,17 @@ def keyless_callers() -> str:
     if settings.KEY_REQUIRED:
         return ""
     return "anyone" if settings.ALLOW_ANONYMOUS else "programs on its own machine"
+
+
+@register.filter
+def entries(pairs: Mapping[str, object]) -> list[tuple[str, object]]:
+    """In order of their keys. In a template, `pairs.items` would find a key named "items" first."""
+    return sorted(pairs.items())
+
+
+@register.filter
+def exact(value: object) -> str:
+    """A tag's value, or a metric to six significant digits."""
+    if isinstance(value, int | float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return "-" if value is None else str(value)

@@ -320,6 +320,7 @@ ADMIN = _table(
         GET POST /admin/registry/model/uploaded/
         GET POST /admin/registry/model/pipeline/
         GET POST /admin/registry/model/{pk}/alias/
+        GET POST /admin/registry/version/{pk}/notes/
         POST /admin/registry/model/{pk}/reload/
         POST /admin/registry/model/{pk}/unload-first/
         POST /admin/registry/model/{pk}/rollback/

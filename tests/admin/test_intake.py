@@ -83,18 +83,44 @@ def test_an_upload_asks_before_it_takes_over_a_name(page, default_server, tmp_pa
     assert default_server.settled("models/taken/versions/2/")["serving"]
 
 
+def test_notes_and_tags_go_with_an_upload_whose_files_can_be_downloaded(
+    page, default_server, tmp_path
+):
+    page.goto("/admin/registry/model/add/")
+    page.set_input_files("#files", graph := models.linear_onnx(tmp_path / "noted.onnx"))
+    page.get_by_text("Notes, tags and metrics").click()
+    page.get_by_label("Notes").fill("Trained on March")
+    page.get_by_label("Tags").fill("git_sha=4f2a9c1")
+    page.get_by_label("Metrics").fill("f1=high")
+    press(page, "Upload")
+    expect(page.locator("#error")).to_contain_text("Metrics: The metric 'f1' must be a finite")
+    page.get_by_label("Metrics").fill("f1=0.9")
+    press(page, "Upload")
+    expect(page.locator("#versions")).to_contain_text("Trained on March git_sha=4f2a9c1 f1=0.9")
+
+    page.get_by_role("link", name="Version 1", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="noted.onnx").click()
+    assert download.value.path().read_bytes() == graph.read_bytes()
+
+
 def test_a_pull_keeps_its_options_and_asks_before_it_takes_over_a_name(
     page, default_server, hub, tmp_path
 ):
     for release in ("old", "new"):
         for file in ("model.onnx", "small.onnx"):
             models.linear_onnx(tmp_path / release / file)
+    hub.cards["team/linear"] = {"cardData": {"license": "mit"}}
     hub.publish("team/linear", tmp_path / "old")
     hub.publish("team/linear", tmp_path / "old", branch="stable")
     page.goto("/admin/registry/model/pull/")
     page.get_by_label("Repository").fill("huggingface.co/team/linear/blob/stable/small.onnx")
+    page.get_by_text("Notes, tags and metrics").click()
+    page.get_by_label("Tags").fill("why=baseline")
     press(page, "Pull")
     wait_until_serving(page)
+    expect(page.locator("#versions")).to_contain_text("licence mit")
+    expect(page.locator("#versions")).to_contain_text("why=baseline")
 
     commit = hub.publish("team/linear", tmp_path / "new", branch="stable")
     page.get_by_role("link", name="Pull a version").click()

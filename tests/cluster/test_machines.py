@@ -1,7 +1,9 @@
 """Two replicas and two workers that share only PostgreSQL, Redis and an S3 bucket."""
 
+import io
 import re
 import shutil
+import tarfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -268,3 +270,16 @@ def test_simultaneous_uploads_and_promotions_on_both_replicas_take_turns(stack, 
     history = one.api.get("history/").json()["results"][::-1]
     steps = [e["details"]["alias default"] for e in history if e["action"] == "promoted"]
     assert [step["before"] for step in steps] == [None, *(step["after"] for step in steps[:-1])]
+
+
+def test_files_are_downloaded_from_the_bucket_and_tags_found_in_postgresql(stack, one, adder):
+    files = adder(11)
+    said = {"tags": '{"git_sha": "Größe"}', "metrics": '{"steps": 1e20}'}
+    one.upload("fetched", files, **said).raise_for_status()
+    other, route = stack.servers[1].api, "models/fetched/versions/1/files/"
+    for file in files:
+        assert other.get(route + file.name).content == file.read_bytes()
+    with tarfile.open(fileobj=io.BytesIO(other.get(route).content)) as archive:
+        assert archive.extractfile(f"fetched-1/{files[0].name}").read() == files[0].read_bytes()
+    (found,) = other.get("versions/?q=GRÖßE&tag=git_sha").json()["results"]
+    assert (found["model"], found["metrics"]) == ("fetched", {"steps": 1e20})

@@ -5,9 +5,11 @@ from click.testing import CliRunner
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from registry.contract.provenance import Provenance
 from registry.errors import Rejected
 from registry.models import Model
 from registry.services.models import delete_model
+from registry.services.provenance import annotate
 from registry.storage import store
 from tests.data.states import back_up, contents, restore
 from vinoteca.cli import main
@@ -29,6 +31,18 @@ def test_a_backup_is_private_and_replaces_only_a_backup(upload, tmp_path):
     assert path.read_text("utf-8") == "Somebody's notes"
     with pytest.raises(Rejected, match="not a folder that can be written to"):
         back_up(tmp_path / "missing" / "backup")
+
+
+def test_a_backup_keeps_where_a_version_came_from(upload, tmp_path):
+    said = Provenance("Größer", {"git_sha": "4f2a9c1"}, {"f1": 0.9}, "mit")
+    version = annotate(upload("m").version, said, by="test")
+    path = back_up(tmp_path / "backup")
+    delete_model(version.model, by="test")
+    restore(path)
+    assert Model.objects.get().versions.get().provenance == {
+        **{"notes": "Größer", "license": "mit"},
+        **{"tag git_sha": "4f2a9c1", "metric f1": 0.9},
+    }
 
 
 def test_rows_and_files_agree_though_versions_come_and_go_meanwhile(upload, tmp_path):

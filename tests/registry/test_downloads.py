@@ -2,9 +2,12 @@
 
 import hashlib
 import io
+import socket
 import tarfile
 
+import httpx
 import numpy as np
+import psutil
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -18,6 +21,7 @@ from registry.storage import store
 from registry.test_sets import portable
 from tests import models
 from tests.registry.test_api import client_with
+from tests.server import on_both_servers, wait_for
 
 FILES = "/api/models/team/m/versions/1/files/"
 ODD_NAME = 'docs/ré "sumé" #1?.txt'
@@ -102,3 +106,29 @@ def test_a_test_set_comes_back_unchanged_from_its_download(api, tmp_path):
     cut = SimpleUploadedFile("cut.examples", text[:-20])
     refused = api.post("/api/test-sets/", {"model": "m", "name": "cut", "files": [cut]})
     assert "Row 30 is not an example" in refused.json()["error"]
+
+
+@on_both_servers
+def test_a_download_is_read_only_as_fast_as_it_is_taken(server, tmp_path):
+    with (padding := tmp_path / "padding.dat").open("wb") as file:
+        file.truncate(size := 18 << 20)  # More than the sockets' buffers hold.
+    server.serve("downloaded", [*models.save(models.adder(1), tmp_path), padding])
+    route = "models/downloaded/versions/1/files/padding.dat"
+
+    def positions():
+        opened = psutil.Process(server.process.pid).open_files()
+        return [each.position for each in opened if each.path.endswith("padding.dat")]
+
+    narrow = httpx.HTTPTransport(socket_options=[(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)])
+    slow = httpx.Client(
+        base_url=server.api.base_url, headers=server.api.headers, transport=narrow, timeout=60
+    )
+    with slow, slow.stream("GET", route) as reply:
+        chunks = reply.iter_raw()
+        assert next(chunks)
+        assert server.predict("downloaded", [[0, 0, 0, 0]]) == [1, 1, 1, 1]
+        assert 0 < positions()[0] < size
+    wait_for(lambda: not positions(), seconds=20)
+    assert server.api.head(route).headers["Content-Length"] == str(size)
+    assert len(server.api.get(route).content) == size
+    server.api.delete("models/downloaded/")

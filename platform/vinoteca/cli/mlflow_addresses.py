@@ -18,6 +18,7 @@ class Located(NamedTuple):
     query: dict[str, str]
     parameter: str = "path"  # The one that names the file.
     folder: str = ""
+    run_id: str = ""  # Empty if only the model's own files can tell.
     version: Json = {}  # The entry in MLflow's registry, if it was named by one.
 
     def query_for(self, name: str) -> dict[str, str]:
@@ -59,7 +60,11 @@ def _registered(version: Json | None) -> Located:
     name, number = version["name"], str(version["version"])
     query = {"name": name, "version": number}
     return Located(
-        f"models:/{name}/{number}", "model-versions/get-artifact", query, version=version
+        f"models:/{name}/{number}",
+        "model-versions/get-artifact",
+        query,
+        run_id=version.get("run_id", ""),
+        version=version,
     )
 
 
@@ -78,7 +83,9 @@ def _in_run(client: MlflowClient, run_id: str, path: str) -> Located:
     ]
     if named:
         return _logged(max(named, key=lambda info: int(info["creation_timestamp_ms"]))["model_id"])
-    return Located(f"runs:/{run_id}/{path}", "get-artifact", {"run_id": run_id}, folder=path)
+    return Located(
+        f"runs:/{run_id}/{path}", "get-artifact", {"run_id": run_id}, folder=path, run_id=run_id
+    )
 
 
 def _logged_info(client: MlflowClient, model_id: str) -> Json:

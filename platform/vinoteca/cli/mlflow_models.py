@@ -91,7 +91,7 @@ def _from_server(client: MlflowClient, address: str, scratch: Path) -> MlflowMod
     manifest = _parsed(fetch(_MANIFEST))
     files = _files(place.uri, manifest, fetch)
     tags = _manifest_tags(manifest) | {"mlflow.model_uri": place.uri}
-    run_id = place.version.get("run_id") or tags["mlflow.run_id"]
+    run_id = place.run_id or tags["mlflow.run_id"]
     run_tags, metrics = _run(client, run_id) if run_id else ({}, {})
     own = _limited("tags", _pairs(place.version.get("tags")))
     notes = provenance.NOT_IN_TEXT.sub("", place.version.get("description", ""))

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from registry.admin.base import StyledForm, add_refusal, page, who
+from registry.admin.model_pages.provenance import ProvenanceForm
 from registry.admin.model_pages.taken_names import question_for
 from registry.errors import Rejected
 from registry.importers import hub_links
@@ -44,13 +45,14 @@ class PullForm(StyledForm):
 def pull_page(request: HttpRequest) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
     form, question = PullForm(posted, initial=_initial(request.GET.dict())), None
-    if form.is_valid():
+    about = ProvenanceForm(posted)
+    if form.is_valid() and about.is_valid():
         values = form.cleaned_data
         try:
             name = values["name"] or hub_links.parse(values["source"]).repository
             question = question_for(request, name)
             if not question or request.POST.get("add_to") == name:
-                upload = pull_version(by=who(request), **values)
+                upload = pull_version(by=who(request), provenance=about.provenance, **values)
                 if not upload.created:
                     messages.info(
                         request, "The latest version is this revision, so none was added."
@@ -58,7 +60,7 @@ def pull_page(request: HttpRequest) -> HttpResponse:
                 return redirect("admin:registry_model_change", upload.version.model_id)
         except Rejected as error:
             add_refusal(form, error)
-    context = {"form": form, "question": question, "opts": Model._meta}
+    context = {"form": form, "about": about, "question": question, "opts": Model._meta}
     return page(request, "admin/registry/model/pull.html", "Pull from Hugging Face", context)
 
 

@@ -43,11 +43,11 @@ function showQuestion(asked) {
   element("send").hidden = Boolean(asked);
 }
 
-// Asks the server about the name. The answer is null if the name has been edited meanwhile.
+// Asks the server about the name, and has it read the notes, tags and metrics. The answer is null
+// if the name has been edited meanwhile.
 async function checkName() {
   const name = element("name").value.trim();
-  const token = form.elements.csrfmiddlewaretoken.value;
-  const body = new URLSearchParams({ name, csrfmiddlewaretoken: token });
+  const body = new URLSearchParams([["name", name], ...new FormData(form)]);
   const verdict = await fetch(location.href, { method: "POST", body })
     .then((response) => response.json())
     .catch(() => ({ error: "The server did not answer, or you are logged out. Reload the page." }));
@@ -147,8 +147,9 @@ function showProgress({ loaded, total }) {
   element("cancel").hidden = done; // From here on, the server finishes either way.
 }
 
-function send(name) {
+function send({ name, fields }) {
   const body = new FormData();
+  for (const [field, text] of Object.entries(fields)) body.append(field, text);
   for (const [path, file] of chosen) {
     body.append("files", file);
     body.append("paths", path);
@@ -225,7 +226,7 @@ form.addEventListener("submit", async (event) => {
   if (!verdict) return;
   showQuestion(verdict.question);
   if (verdict.error) return showRefusal(verdict.error);
-  if (!verdict.question || confirmed === verdict.name) return send(verdict.name);
+  if (!verdict.question || confirmed === verdict.name) return send(verdict);
   showError("");
   element("taken").scrollIntoView({ block: "center" });
 });
