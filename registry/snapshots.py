@@ -9,8 +9,17 @@ from msgspec.structs import replace
 
 from registry import policy
 from registry.consistent_reads import consistent_read
-from registry.contract.serving import Settings
-from registry.contract.specs import FILE_KEY, Absence, Route, ShadowOrder, Snapshot, Source, Spec
+from registry.contract.serving import DEFAULTS, Settings
+from registry.contract.specs import (
+    FILE_KEY,
+    Absence,
+    Draft,
+    Route,
+    ShadowOrder,
+    Snapshot,
+    Source,
+    Spec,
+)
 from registry.models import ApiKey, ConfigFile, Model, Revision, RevokedKey, Version
 from registry.ovms.remote import is_url
 from registry.storage import store
@@ -84,7 +93,7 @@ def route(model: Model) -> Route:
     )
 
 
-def source(version: Version, settings: Settings) -> Source:
+def source(version: Version | Draft, settings: Settings, draft: Draft | None = None) -> Source:
     root = store.files_dir(version.folder)
     if place := version.place:
         root = (
@@ -100,6 +109,7 @@ def source(version: Version, settings: Settings) -> Source:
         checksum=version.checksum,
         place=place,
         extension=site.CPU_EXTENSION,
+        draft=source(draft, DEFAULTS) if draft else None,
     )
 
 
@@ -114,7 +124,7 @@ def spec(model: Model, version: Version) -> Spec:
     return Spec(
         name=model.name,
         version=version.number,
-        source=source(version, settings),
+        source=source(version, settings, info.draft),
         info=info,
         job=version.passed_job,
         created=int(version.created_at.timestamp()),

@@ -10,6 +10,8 @@ import gguf
 import numpy as np
 from tokenizers import pre_tokenizers
 
+from inference.engine.runtime import genai
+
 START, END = "<|im_start|>", "<|im_end|>"
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
 CHATML = (
@@ -32,6 +34,20 @@ def babbler(path, seed=0, context=1024, template=CHATML, tokens=None, **variant)
     output[tokens.index(END)] = 0  # It is never the likeliest, so greedy answers run to length.
     embedding = random.normal(0, 1, output.shape)
     return _write(path, tokens, embedding, output, random, 0.2, context, template, **variant)
+
+
+def drafter(folder, **variant):
+    """A folder of OpenVINO IR. It agrees with `babbler` on about half of the tokens."""
+
+    def add_noise(file):
+        weights = file.tensors[0]["output.weight"].tensor
+        weights += np.random.default_rng(1).normal(0, 0.08, weights.shape).astype(weights.dtype)
+
+    folder.mkdir(parents=True)
+    path = babbler(folder / "m.gguf", edit=add_noise, **variant)
+    genai().LLMPipeline(path, "CPU", enable_save_ov_model=True)
+    path.unlink()
+    return folder
 
 
 def quantized(kind, tensor="blk.0.attn_q.weight"):

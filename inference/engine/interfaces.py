@@ -22,7 +22,7 @@ from inference.engine.text.generation import Generation
 from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from registry.contract.classifier_metadata import ClassifierMetadata
 from registry.contract.isolation import Placement
-from registry.contract.specs import GenerationMetadata, Signature, Spec
+from registry.contract.specs import DraftReport, GenerationMetadata, Signature, Spec
 
 
 class Loaded:
@@ -44,6 +44,10 @@ class Loaded:
     @property
     def placement(self) -> Placement:
         return Placement()
+
+    @property
+    def draft(self) -> DraftReport | None:
+        return None
 
     @property
     def waiting(self) -> int:

@@ -376,6 +376,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     )
     # fmt: on
 
+    @property
+    def draft_folder(self) -> str:
+        """A graph or a flag gives the draft model as an absolute path, which no name can be."""
+        return self.draft_model if self.draft_model.startswith("/") else ""
+
 
 DEFAULTS = Settings()
 FIELDS = Settings.__struct_fields__

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from typing import Any, Literal
+from uuid import UUID
 
 import msgspec
 
@@ -99,6 +100,18 @@ class Compiled(msgspec.Struct, frozen=True):
     checksum: str
 
 
+class Draft(msgspec.Struct, frozen=True, kw_only=True):
+    """The version that a check was given as the draft model, with what it takes to fetch it."""
+
+    model: str
+    version: int
+    folder: UUID
+    entry: str
+    files: tuple[str, ...]
+    checksum: str
+    place: str
+
+
 class Safety(msgspec.Struct, frozen=True, kw_only=True):
     """What one request could do through a graph. The texts are clauses that follow "because"."""
 
@@ -132,6 +145,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     output_labels: dict[str, tuple[str, ...]] = {}  # From a ZipMap or Triton's config.pbtxt.
     memory: int = 0  # The bytes of memory that the model took after loading and warm-up.
     compiled: Compiled | None = None
+    draft: Draft | None = None
     # A kind keeps its own data here, through `msgspec.to_builtins`, and so needs no new field.
     metadata: dict[str, Any] = {}
 
@@ -186,6 +200,7 @@ class Source(msgspec.Struct, frozen=True, kw_only=True):
     extension: str = ""  # The path of an OpenVINO extension library.
     keep_cache: bool = False  # If set, a check reuses the compile cache instead of clearing it.
     labels: dict[str, tuple[str, ...]] = {}  # By output, from Triton's config.pbtxt.
+    draft: "Source | None" = None  # The files of the model that `draft_model` names.
 
 
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
@@ -296,6 +311,15 @@ class Faults(msgspec.Struct, frozen=True):
         return sum(self.counts.values())
 
 
+class DraftReport(msgspec.Struct, frozen=True):
+    """What has come of a language model's draft model since it was loaded."""
+
+    problem: str = ""  # Why the model runs without it.
+    # The percentage of its guesses that were right. It is rounded, since a replica writes to the
+    # database whenever a report changes.
+    acceptance: int | None = None
+
+
 class ServableReport(msgspec.Struct, frozen=True):
     """What a replica has really done with a spec."""
 
@@ -311,3 +335,4 @@ class ServableReport(msgspec.Struct, frozen=True):
     isolation: str = ""  # These two are a `Placement`.
     isolation_reason: str = ""
     faults: Faults = Faults()
+    draft: DraftReport | None = None

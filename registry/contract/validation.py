@@ -1,6 +1,7 @@
 """Refuses serving settings that are wrong for any model, alone or in combination."""
 
 import math
+import re
 
 from registry.contract import shapes
 from registry.contract.kinds import TENSOR
@@ -22,6 +23,9 @@ def check_settings(settings: Settings, *, from_file: bool = False) -> None:
         except ValueError as error:
             raise BadSetting(name, str(error)) from None
     _check_sequences(settings)
+    # A graph may name any device, since a draft model that cannot run there is only left out.
+    if not from_file and not re.fullmatch(r"|CPU|GPU(\.\d{1,2})?", settings.draft_device):
+        raise BadSetting("draft_device", "Give CPU, GPU or GPU.1, or leave it empty.")
     if settings.prompt_lookup:
         _check_lookup(settings)
 

@@ -118,7 +118,9 @@ class Model(models.Model):
     )
 
     # `add_serving_columns` adds a column for each field of `Settings`. Read them through
-    # `settings`, which has their types. These three are also read directly.
+    # `settings`, which has their types. These are also read directly.
+    draft_model: str
+    draft_device: str
     target_device: str
     kind: str
     stateful: bool
@@ -192,6 +194,7 @@ class Model(models.Model):
     def validate(self) -> None:
         """Normalises what people type, and raises `BadSetting` for what is wrong."""
         self.target_device = self.target_device.upper().replace(" ", "")
+        self.draft_device = self.draft_device.upper().replace(" ", "")
         names.check_name(self.name)
         check_settings(self.settings, from_file=self.from_file)
         try:
@@ -199,6 +202,7 @@ class Model(models.Model):
         except ValueError as error:
             raise BadSetting("model_version_policy", str(error)) from None
 
+        self._validate_draft()
         self._validate_gate()
         if not 0 <= self.capture_percent <= 100:
             raise BadSetting("capture_percent", "Give a number from 0 to 100.")
@@ -225,6 +229,21 @@ class Model(models.Model):
                 "This policy would leave nothing to serve. Ready versions: "
                 f"{', '.join(map(str, sorted(ready)))}.",
             )
+
+    def _validate_draft(self) -> None:
+        """Only the config file may give a folder, since that reads from the server's disk."""
+        if not (name := self.draft_model) or "draft_model" in self.file_fields:
+            return
+        try:
+            names.check_name(name)
+        except BadSetting as error:
+            raise BadSetting("draft_model", f"Give the name of a model. {error}") from None
+        if name == self.name:
+            raise BadSetting("draft_model", "A model cannot be its own draft. Name a smaller one.")
+        # A new model may be created before its draft, and a draft may be deleted later.
+        changed = Model.objects.filter(pk=self.pk).exclude(draft_model=name).exists()
+        if changed and not Model.objects.filter(name=name).exists():
+            raise BadSetting("draft_model", f"There is no model '{name}'. Add or pull it first.")
 
     def _validate_gate(self) -> None:
         try:

@@ -170,6 +170,8 @@ def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
             "files under base_path, and remove custom_loader_options."
         )
     config, limited = lowered(config)
+    folder = Path(base).parent if os.path.isfile(base) else Path(base)  # noqa: PTH113 (never raises)
+    overrides = _with_draft_folder(origin.overrides, folder)
     graph_file = Path(resolve(config.graph_path or "graph.pbtxt", Path(base)))
     if not remote.is_url(base) and (config.graph_path or graph_file.is_file()):
         try:
@@ -177,14 +179,22 @@ def _model(config: ModelConfig, base: str, origin: Origin) -> Entry:
         except UnicodeError:
             raise Rejected(f"{graph_file} is not UTF-8 text. Save it as such.") from None
         versions = {1: repository.list_one(resolve(graph.models_path, graph_file.parent))}
-        values, warnings = values_of(config, graph.settings | origin.overrides), graph.warnings
+        settings = _with_draft_folder(graph.settings | origin.overrides, graph_file.parent)
+        values, warnings = values_of(config, settings), graph.warnings
     elif origin.bare:
-        values, versions = values_of(config, origin.overrides), {1: repository.list_one(base)}
+        values, versions = values_of(config, overrides), {1: repository.list_one(base)}
         warnings = []
     else:
-        values = values_of(config, origin.overrides)
+        values = values_of(config, overrides)
         versions, warnings = repository.list_versions(base)
     return Entry(values=values, versions=versions, warnings=(*limited, *warnings))
+
+
+def _with_draft_folder(settings: dict[str, Any], home: Path) -> dict[str, Any]:
+    """A graph or a flag gives its draft as a path, which must not be taken for a model's name."""
+    if not (path := settings.get("draft_model")):
+        return settings
+    return settings | {"draft_model": str(Path(resolve(path, home)).absolute())}
 
 
 def _pipeline(definition: Definition, offered: list[Library], home: Path) -> Entry:

@@ -46,6 +46,8 @@ def values_of(config: ModelConfig, overrides: dict[str, Any]) -> dict[str, Any]:
     if device.startswith("MULTI:"):
         values["plugin_config"].setdefault("PERFORMANCE_HINT", "CUMULATIVE_THROUGHPUT")
     values["target_device"] = device.replace("MULTI:", "AUTO:").removeprefix("BATCH:")
+    if "draft_device" in values:
+        values["draft_device"] = values["draft_device"].upper().replace(" ", "")
     try:
         check_settings(msgspec.convert(values, Settings), from_file=True)
     except BadSetting as error:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
+from statistics import mean
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -13,7 +14,7 @@ from django.utils import timezone
 from registry import snapshots
 from registry.contract import releases
 from registry.contract.isolation import OWN, Placement
-from registry.contract.specs import Faults, Route, ServableReport
+from registry.contract.specs import DraftReport, Faults, Route, ServableReport
 from registry.models import Job, Model, Replica, Version, Worker
 from registry.reports import callers
 
@@ -35,10 +36,26 @@ class VersionStatus:
     crowded: bool = False  # Its problem would end if its old copy were unloaded first.
     placement: Placement = field(default_factory=Placement)  # Which process it runs in now.
     faults: Faults = field(default_factory=Faults)  # Over all live replicas.
+    draft: DraftReport | None = None
 
     @property
     def settled(self) -> bool:
         return self.status not in (RELOADING, LOADING, CHECKING, IMPORTING)
+
+    @property
+    def draft_sentence(self) -> str:
+        """For the model's page. It is empty unless a replica has tried to load a draft model."""
+        if not (self.draft and (info := self.version.info) and (settings := self.version.settings)):
+            return ""
+        subject, name = f"Version {self.version.number}", settings.draft_model
+        if self.draft.problem:
+            return f"{subject} runs without its draft model, {name}. {self.draft.problem}"
+        draft = f"version {info.draft.version} of {name}" if info.draft else name
+        if self.draft.acceptance is None:
+            return f"{subject} has {draft} as its draft, which only a lone greedy answer uses."
+        return (
+            f"{subject} has accepted {self.draft.acceptance}% of the guesses of its draft, {draft}."
+        )
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,14 @@ def _faults(reports: list[ServableReport]) -> Faults:
     counts = sum((Counter(each.faults.counts) for each in reports), Counter[str]())
     latest = max((each.faults for each in reports), key=lambda f: f.last_at, default=Faults())
     return Faults(dict(counts), latest.last, latest.last_at)
+
+
+def _draft(reports: list[ServableReport]) -> DraftReport | None:
+    """The first problem, or else the mean over the replicas."""
+    drafts = [each.draft for each in reports if each.draft]
+    rates = [each.acceptance for each in drafts if each.acceptance is not None]
+    problem = next((each.problem for each in drafts if each.problem), "")
+    return DraftReport(problem, round(mean(rates)) if rates else None) if drafts else None
 
 
 def _needed_versions(version: Version) -> set[tuple[str, int]]:
@@ -229,7 +254,9 @@ class Fleet:
 
         def status(word: str, detail: str = "", problem: bool = False) -> VersionStatus:
             known = VersionStatus(version, word, serving, detail, problem, devices=devices)
-            return replace(known, placement=_placement(reports), faults=_faults(reports))
+            return replace(
+                known, placement=_placement(reports), faults=_faults(reports), draft=_draft(reports)
+            )
 
         if version.state == Version.State.PENDING and version.pending_import:
             job = self._busy.get(version.pk)

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from registry.contract import releases
 from registry.models import AuditEntry, Model, Revision
-from registry.services import pipeline_checks
+from registry.services import drafts, pipeline_checks
 
 BY_FILE = "config file"
 
@@ -43,6 +43,7 @@ def change() -> Iterator[None]:
                 for step in steps:
                     step()
                 recheck_pipelines()
+                drafts.follow()
             else:
                 outer += steps
         finally:

@@ -22,6 +22,19 @@ logger = logging.getLogger(__name__)
 def fetch(source: Source) -> None:
     """Makes sure that the files are here and intact. This may take minutes, but needs no
     database."""
+    _fetch_own(source)
+    if not (draft := source.draft):
+        return
+    try:
+        _fetch_own(draft)
+    except (Rejected, OSError) as error:
+        # A draft that has been deleted must not stop the model. A damaged one must not be loaded.
+        if Path(draft.root).exists():
+            raise
+        logger.warning("The draft model '%s' is missing. %s", source.settings.draft_model, error)
+
+
+def _fetch_own(source: Source) -> None:
     root = Path(source.root)
     if source.place:
         _fetch_from_place(source)

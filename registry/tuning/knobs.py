@@ -22,6 +22,7 @@ _LABELS = {
     "batch_wait_ms": "batch wait (ms)",
     "max_num_seqs": "sequences",
     "max_num_batched_tokens": "tokens per step",
+    "draft_tokens": "draft length",
     _STREAMS: "streams",
     _THREADS: "threads",
     _KV_CACHE: "KV cache",
@@ -47,7 +48,9 @@ def knobs(space: Space) -> list[Knob]:
     concurrent = space.options.clients > 1
     if metadata := space.info.generation:
         batching = [_tokens_per_step, _sequences] if concurrent else [_tokens_per_step]
-        return [_device, _kv_cache, _threads, *([] if metadata.one_at_a_time else batching)]
+        if metadata.one_at_a_time:
+            return [_device, _kv_cache, _threads]
+        return [_draft_length, _device, _kv_cache, _threads, *batching]
     if concurrent:
         return [_batch_wait, _device, _streams, _batch, _threads, _slots]
     return [_batch_wait, _device, _streams, _threads]
@@ -63,6 +66,8 @@ def describe(baseline: Settings, changes: Changes) -> str:
     values |= {n: new.get(n, "default") for n in {**new, **old} if new.get(n) != old.get(n)}
     if values.get("nireq") == 0:
         values["nireq"] = "default"
+    if values.get("draft_tokens") == 0:
+        values["draft_tokens"] = "none"
     words = (f"{_LABELS.get(name, name)} {_word(value)}" for name, value in values.items())
     return ", ".join(sorted(words, key=str.lower)) or "the baseline"
 
@@ -140,6 +145,13 @@ def _batch(space: Space, best: Settings) -> Iterator[Settings]:
         if joined(other) not in seen:
             seen.add(joined(other))
             yield other
+
+
+def _draft_length(space: Space, best: Settings) -> Iterator[Settings]:
+    """Only an answer that runs alone uses the draft, so with more clients the length is moot."""
+    if space.info.draft or best.draft_folder:
+        for length in (0, 2, 4, 1, 3, 6) if space.options.clients == 1 else (0,):
+            yield replace(best, draft_tokens=length)
 
 
 def _kv_cache(space: Space, best: Settings) -> Iterator[Settings]:

@@ -148,3 +148,11 @@ def test_outputs_must_agree_as_nearly_as_their_precision_allows(old, new, precis
     old, new = (each if isinstance(each, str) else [np.array(each)] for each in (old, new))
     found = disagreement(Answers([old], "f32"), Answers([new], precision))
     assert fault in found if fault else not found
+
+
+@pytest.mark.parametrize(("fastest", "length"), [("draft length 4", 4), ("draft length none", 0)])
+def test_a_drafts_length_is_chosen_or_none(fastest, length):
+    info = replace(INFO, generation=GenerationMetadata(context_length=99, stop_token_ids=()))
+    verdict, _ = search(LATENCY, {fastest: (100, 5)}, info, draft_model="/small")
+    assert verdict.winner == {"draft_tokens": length}
+    assert not any("draft" in label for label in search(LATENCY, {}, info)[1])

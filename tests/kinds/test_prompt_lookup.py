@@ -1,5 +1,7 @@
 """Prompt lookup gives the same answers, in fewer steps."""
 
+import random
+
 import pytest
 
 from inference.engine.text.types import Delta
@@ -88,3 +90,15 @@ def test_a_guess_must_fit_a_step():
 def test_it_needs_a_cache_that_grows():
     with pytest.raises(BadSetting, match="Set cache_size to 0"):
         check_settings(Settings(prompt_lookup=True, cache_size=1))
+
+
+def test_a_lone_greedy_answer_does_not_change_over_the_turns_of_a_chat(babblers):
+    """Each prompt takes several steps, and begins with what the prefix cache holds."""
+    numbers, prompt, steps = random.Random(0), [], [0, 0]
+    for turn in range(24):
+        phrase = numbers.choices(range(256), k=numbers.randrange(1, 15))
+        prompt = [*(prompt if turn % 4 else []), *phrase * 3]
+        plain, guessed = (run(each, order(1, prompt, max_tokens=40)) for each in babblers)
+        assert answer(plain) == answer(guessed)
+        steps = [steps[0] + len(plain), steps[1] + len(guessed)]
+    assert steps[1] < steps[0]

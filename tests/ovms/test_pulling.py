@@ -1,6 +1,7 @@
 """OVMS's flags that pull into a folder, list it and edit a config file, with a hub on loopback."""
 
 import json
+import shutil
 from contextlib import closing
 
 import numpy as np
@@ -13,7 +14,7 @@ from registry.ovms.graph.writing import write_graph
 from tests import encoders, language_models, models
 from tests.chats import user
 from tests.hub import Hub
-from tests.ovms.files import graph, put, touch
+from tests.ovms.files import graph, look, put, touch
 from tests.ovms.test_serving import Bare
 from tests.server import run
 from vinoteca.cli import main
@@ -53,6 +54,21 @@ def test_a_source_model_is_pulled_once_and_served(hub, variables, tmp_path):
     written = read_graph((folder / "graph.pbtxt").read_text())
     assert (written.models_path, written.settings["tool_parser"]) == ("./other.gguf", "llama3")
     assert (folder / "tiny-F16.gguf").exists() and [*folder.parent.iterdir()] == [folder]
+
+
+@pytest.mark.full
+def test_a_draft_is_pulled_into_the_models_folder_or_warned_of(hub, variables, tmp_path):
+    hub.publish("team/small", language_models.drafter(tmp_path / "small"))
+    folder = shutil.copytree(tmp_path / "small", tmp_path / "models/team/big")
+    pull = ["--pull", "--source_model", "team/big", "--task", "text_generation"]
+    pull += ["--model_repository_path", tmp_path / "models", "--draft_source_model"]
+    missing = run(*pull, "team/none", **variables)
+    assert missing.returncode == 0 and "could not be pulled" in missing.stderr
+    assert run(*pull, "team/small", **variables).stderr.count("Warning") == 0
+    (entry,) = look(tmp_path, {"name": "m", "base_path": str(folder)}).entries.values()
+    assert entry.values["draft_model"] == str(folder / "team-small")
+    assert (folder / "team-small/openvino_model.xml").exists()
+    assert entry.versions[1].entry == "openvino_model.xml"
 
 
 @pytest.mark.full

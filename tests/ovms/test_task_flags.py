@@ -1,6 +1,8 @@
 import pytest
 
+from registry.ovms.scan import Origin, scan
 from tests import language_models
+from tests.ovms.files import graph, look, touch
 from tests.server import Server, run
 from vinoteca.cli import task_flags
 
@@ -24,7 +26,8 @@ def test_the_options_of_a_task_become_settings(tmp_path):
     with Server(tmp_path / "data", *flags) as server:
         model = server.settled("models/m/")
         assert {name: model[name] for name in expected} == expected
-        assert server.log.count("is ignored") == 1 and "--draft_source_model" in server.log
+        assert f"It runs without its draft model, {tmp_path}/m/a-b." in server.log
+        assert "is ignored" not in server.log
 
 
 @pytest.mark.parametrize(
@@ -44,3 +47,21 @@ def test_the_tasks_of_speech_and_images_choose_their_kinds():
         "kind": "image_generation",
         **images,
     }
+
+
+def test_a_drafts_path_starts_at_the_graph_or_the_model(tmp_path, monkeypatch):
+    touch(tmp_path, "m/model.gguf", "m/small/openvino_model.xml", "other/openvino_model.xml")
+    monkeypatch.chdir(tmp_path)
+    for base in ("m", "m/model.gguf"):
+        for path, expected in (("small", "m/small"), ("other", "other")):
+            overrides = task_flags.take({"draft_model_path": path})
+            entry = scan(Origin.of_one({"name": "m", "base_path": base}, overrides)).entries["m"]
+            assert entry.values["draft_model"] == str(tmp_path / expected)
+            assert entry.versions[1].entry == "model.gguf"
+
+    options = 'models_path: "./" draft_models_path: "small" draft_device: "npu"'
+    (tmp_path / "m/graph.pbtxt").write_text(
+        graph("HttpLLMCalculator", "LLMCalculatorOptions", options)
+    )
+    values = look(tmp_path, {"name": "m", "base_path": "m"}).entries["m"].values
+    assert (values["draft_model"], values["draft_device"]) == (f"{tmp_path}/m/small", "NPU")

@@ -152,6 +152,7 @@ class Catalogue:
                 isolation=each.placement.isolation,
                 isolation_reason=each.placement.reason,
                 faults=faults.get((each.spec.name, each.spec.version), _NO_FAULTS),
+                draft=each.draft,
             )
             for each in self.servables()
         ]

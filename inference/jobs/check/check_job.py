@@ -13,7 +13,7 @@ from inference.jobs.transfers import fetch, share
 from registry import snapshots
 from registry.errors import Rejected
 from registry.models import Job
-from registry.services import jobs
+from registry.services import drafts, jobs
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,8 @@ def run(lease: Lease) -> None:
             _fail(job, listing.fault)
             return
         job.version.adopt(listing)
-    source = snapshots.source(job.version, settings)
+    draft = drafts.live_draft(settings.draft_model)
+    source = snapshots.source(job.version, settings, draft)
     source = replace(source, keep_cache=bool(listing) and job.version.jobs.count() == 1)
     source = replace(source, labels=listing.labels if listing else {})
     try:
@@ -39,7 +40,7 @@ def run(lease: Lease) -> None:
             )
         if outcome.info:
             compiled = share(source, outcome.cache_entry, lease)
-            outcome.info = replace(outcome.info, compiled=compiled)
+            outcome.info = replace(outcome.info, compiled=compiled, draft=draft)
     except (Rejected, OSError) as error:
         outcome = Message(error=f"The worker could not run the check: {error}")
     if outcome.info:
@@ -49,6 +50,8 @@ def run(lease: Lease) -> None:
             outcome.error = f"The database cannot store the model's description: {error}"
         else:
             logger.info("%s is ready", job.version)
+            if settings.draft_model and outcome.info.warning:
+                logger.warning("%s: %s", job.version, outcome.info.warning)
             return
     _fail(job, outcome.error)
 

@@ -47,7 +47,7 @@ def _space(job: Job, present: Collection[str]) -> Space:
 
 def _search(lease: Lease, space: Space, scratch: Path) -> None:
     job, trials = lease.job, list[Trial]()
-    fetch(source := snapshots.source(job.version, space.baseline), lease)
+    fetch(source := snapshots.source(job.version, space.baseline, space.info.draft), lease)
     while isinstance(step := next_step(space, trials), Plan):
         repeats, label = sum(t.recheck for t in trials), describe(space.baseline, step.changes)
         if step.recheck:

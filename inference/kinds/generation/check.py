@@ -55,6 +55,12 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
     scheduler = Scheduler(source, metadata, vocabulary)
     report("Generating two tokens")
     scheduler.warm_up()
+    if problem := scheduler.draft_problem:
+        name = source.settings.draft_model
+        # A graph's draft only warns, and so does a model that has no live version yet.
+        if source.draft:
+            raise LoadError(f"'{name}' cannot be this model's draft_model. {problem}")
+        warning = f"{warning} It runs without its draft model, {name}. {problem}".strip()
     cache.drop_others(source)
     # The served model gets a process like this one, so all of this process's memory counts. The KV
     # cache is added, since two tokens touch little of it.

@@ -18,7 +18,7 @@ from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.kinds.generation.messages import Started, Updates
 from inference.process.children import ChildEnded
 from inference.process.sharing.child import start_child
-from registry.contract.specs import Spec
+from registry.contract.specs import DraftReport, Spec
 
 LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has requests is killed if it finishes no step for this long.
@@ -70,6 +70,10 @@ class Generator(Generates):
     @property
     def waiting(self) -> int:
         return max(0, self._unfinished_choices() - self._slots)
+
+    @property
+    def draft(self) -> DraftReport | None:
+        return self.usage.draft
 
     def gauges(self) -> dict[str, int]:
         return {"ovms_current_requests": len(self._requests), **self.usage.gauges()}

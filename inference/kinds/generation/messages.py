@@ -3,6 +3,7 @@
 import msgspec
 
 from inference.engine.text.types import Chat, Delta, Json, Prompt, Sampling
+from registry.contract.specs import DraftReport
 
 
 class Generate(msgspec.Struct, tag=True):
@@ -41,13 +42,20 @@ class Usage(msgspec.Struct, frozen=True, tag=True):
     sequences: int = 0
     cache_bytes: int = 0
     used_bytes: int = 0
+    draft: DraftReport | None = None
+    guessed_tokens: int = 0  # By the draft model, since it was loaded.
+    accepted_tokens: int = 0
 
     def gauges(self) -> dict[str, int]:
-        return {
+        gauges = {
             "vinoteca_running_sequences": self.sequences,
             "vinoteca_kv_cache_bytes": self.cache_bytes,
             "vinoteca_kv_cache_used_bytes": self.used_bytes,
         }
+        if self.draft:
+            gauges["vinoteca_draft_tokens_total"] = self.guessed_tokens
+            gauges["vinoteca_draft_accepted_tokens_total"] = self.accepted_tokens
+        return gauges
 
 
 class Started(msgspec.Struct):

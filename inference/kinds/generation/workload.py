@@ -1,6 +1,8 @@
 """The prompts that a tuning sends to a language model."""
 
+import itertools
 import random
+from collections.abc import Iterator
 
 from inference.engine.text.types import Prompt, Sampling
 from inference.engine.workload import PROSE, Answer, Workload
@@ -15,6 +17,14 @@ _PROMPTS = (
     "red green blue red green blue red green blue red",
     "The cat sat on the mat. The cat sat on the mat. The cat sat on the mat. The",
 )
+# How often a draft model is right depends on the text, and invented words would tell nothing.
+_OPENINGS = (
+    "\n\nRainbows form when",
+    "\n\nTo bake a loaf of bread at home, first",
+    "\n\nThe bicycle was invented in",
+    "\n\nDear Anna, I am writing to tell you that",
+    "\n\nA hash table is a data structure that",
+)
 _CHECKED_TOKENS = 16
 
 
@@ -26,14 +36,19 @@ class PromptWorkload(Workload):
         self.model = Generator(spec)
         self._length, self._random = options.tokens, random.Random(0)
         self._ids: list[int] = []
+        self._texts = _OPENINGS if spec.source.settings.draft_model else ()
+        self._openings: Iterator[list[int]] = itertools.repeat([])
 
     async def answer(self, index: int) -> Answer:
         return await self._generate(_PROMPTS[index], _CHECKED_TOKENS)
 
     async def request(self, client: int) -> None:
-        self._ids = self._ids or (await self.model.tokenize([PROSE], False))[0][0]
+        if not self._ids:
+            self._ids, *openings = (await self.model.tokenize([PROSE, *self._texts], False))[0]
+            self._openings = itertools.cycle(openings or [[]])
         # A new prompt each time, or the prefix cache would answer for the model.
-        await self._generate(self._random.choices(self._ids, k=self._length), ANSWER_TOKENS)
+        prompt = self._random.choices(self._ids, k=self._length) + next(self._openings)
+        await self._generate(prompt[-self._length :], ANSWER_TOKENS)
 
     def precision(self) -> str:
         return ""  # Texts are compared exactly.

@@ -11,6 +11,8 @@ _COUNTERS = {
     "ovms_responses": "Whole replies to text requests, and events of streamed ones.",
     "vinoteca_prompt_tokens_total": "Tokens read.",
     "vinoteca_generated_tokens_total": "Tokens generated.",
+    "vinoteca_draft_tokens_total": "Tokens that a language model's draft model has guessed.",
+    "vinoteca_draft_accepted_tokens_total": "A draft model's guesses that were right.",
     "vinoteca_model_process_faults_total": "Crashes, hangs and memory overruns of model processes.",
     "vinoteca_request_log_dropped_total": "Entries and bodies that the request log left out.",
 }

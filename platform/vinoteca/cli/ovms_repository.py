@@ -112,6 +112,7 @@ def _pull(
         raise click.UsageError(f"'{address.file}' is not a GGUF file.")
     folder = root / address.repository
     place = folder / PurePosixPath(address.file).name if address.file else pulled.model_in(folder)
+    draft = given.get("draft_source_model")
     # A mistake in these should show before the download.
     settings = {} if serve else (task_flags.take(given) | given)
 
@@ -122,6 +123,8 @@ def _pull(
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that its files are removed.
         folder_pull.pull(address, weights, folder, limit, _print_step)
         place = place if address.file else pulled.model_in(folder)
+    if draft:
+        _pull_draft(draft, folder, how, flags["max_upload_bytes"])
     if (fresh or not serve) and not pulled.update_graph(folder, place, settings) and not serve:
         raise Rejected(
             f"The model is in {folder}, but its task is not known. Give --task, or serve it "
@@ -133,6 +136,19 @@ def _pull(
         given.setdefault("target_device", "AUTO")
     else:
         click.echo(f"Model: {address.repository} is in {folder}")
+
+
+def _pull_draft(source: str, home: Path, how: dict[str, Any], limit: int) -> None:
+    from inference.jobs.importing import folder_pull
+
+    folder = home / task_flags.draft_folder_name(source)
+    try:
+        address = hub_links.parse(source)
+        if how.get("overwrite_models") or not pulled.is_present(folder):
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+            folder_pull.pull(address, how.get("weight_format", ""), folder, limit, _print_step)
+    except Rejected as error:  # A draft only adds speed, so the model is served without it.
+        click.echo(f"Warning: --draft_source_model could not be pulled. {error}", err=True)
 
 
 def _print_step(message: Message) -> None:

@@ -1,5 +1,7 @@
 """OVMS's --task and its options. They mean the same as the options of a graph.pbtxt."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,7 +25,7 @@ _PROPERTIES = ("num_streams", "kv_cache_precision", "model_distribution_policy")
 _DRAFTS = ("draft_source_model", "draft_model_path", "draft_eagle3_mode", "prompt_lookup_decoding")
 _IGNORED = {
     **IGNORED,
-    **dict.fromkeys(_DRAFTS, IGNORED["draft_models_path"]),
+    "prompt_lookup_decoding": "it would rule out some requests; turn on the setting prompt_lookup",
     "idle_unload_timeout_seconds": "a model that flags name stays loaded",
 }
 _NUMBERS = (
@@ -71,12 +73,21 @@ def take(given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def draft_folder_name(repository: str) -> str:
+    """Where OVMS keeps a pulled draft, inside the model's folder."""
+    return repository.replace("/", "-")
+
+
 def _checked(name: str, value: Any) -> dict[str, Any]:
     settings: dict[str, Any]
     if name == "task":
         settings = {"kind": _KINDS[value]}
     elif name == "mean_pooling":
         settings = {"pooling": "MEAN"} if value else {}
+    elif name == "draft_source_model":
+        settings = {"draft_model": draft_folder_name(value)}
+    elif name == "draft_model_path":  # A path that is not found from here starts at the model.
+        settings = {"draft_model": str(Path(value).absolute()) if os.path.isdir(value) else value}  # noqa: PTH112 (never raises)
     elif (name, value) == ("response_parser", "qwen3"):
         settings = {"tool_parser": "hermes3", "reasoning_parser": "qwen3"}
     else:

@@ -97,6 +97,7 @@ CALCULATORS = {
 # An option that is in none of the tables below maps to the setting of the same name.
 RENAMED = {
     "device": "target_device",
+    "draft_models_path": "draft_model",
     "max_length": "context_length",
     "max_position_embeddings": "context_length",
 }
@@ -111,13 +112,21 @@ USUAL: dict[str, tuple[object, ...]] = {
     "chat_template_mode": ("JINJA",),
     "dynamic_split_fuse": (True,),
     "enable_tool_guided_generation": (False,),
+    "draft_eagle3_mode": (False,),
 }
 IGNORED = {
     "voices": "each voices/NAME.bin in the model's folder is a voice",
     **dict.fromkeys(("speed_min", "speed_max"), "speed may be from 0.25 to 4"),
     "num_images_per_prompt": "a request's images are made one after another",
     "guidance_scale": "it is the model's own, unless a request gives one",
-    "draft_models_path": "there is no speculative decoding, which changes only the speed",
+    **dict.fromkeys(
+        (
+            *("draft_max_num_batched_tokens", "draft_max_num_seqs", "draft_cache_size"),
+            *("draft_block_size", "draft_dynamic_split_fuse"),
+        ),
+        "the draft model works on one answer at a time, and its cache grows as needed",
+    ),
+    "draft_eagle3_mode": "a draft has to be a whole language model",
     "dynamic_split_fuse": "a long prompt is always read over several steps",
     "block_size": "the device chooses the KV cache's block size",
     "cache_interval_multiplier": "OpenVINO GenAI's default is used",

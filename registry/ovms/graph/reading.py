@@ -95,7 +95,7 @@ def _settings(options: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
             settings |= _parsers(name, value)
         elif name in CEILINGS:
             settings[name] = min(value, CEILINGS[name])
-        elif not name.startswith("draft_"):  # The warning about the draft model covers these.
+        else:
             settings[RENAMED.get(name, name)] = value
     return settings
 

@@ -131,11 +131,11 @@ def test_the_properties_that_are_not_a_devices_own_are_taken_out():
 
 
 def test_what_changes_only_the_speed_is_one_warning_each():
-    options = "draft_models_path: 'd' draft_device: 'CPU' dynamic_split_fuse: false"
+    options = "draft_cache_size: 1 draft_eagle3_mode: false dynamic_split_fuse: false"
     _, settings, warnings = read_graph(graph(options))
     assert settings == LLM_DEFAULTS
     assert sorted(each.split()[2] for each in warnings) == [
-        "draft_models_path",
+        "draft_cache_size",
         "dynamic_split_fuse",
     ]
 

@@ -80,7 +80,7 @@ def _batching_or_plain(
         reason = plain.NO_PAGED_ATTENTION
     else:
         try:
-            return _batching(model, device, source, properties), ""
+            return batching(model, device, source, properties), ""
         except RuntimeError as error:
             if paged_attention.unfit_graph(error):
                 reason = plain.UNFIT_GRAPH
@@ -92,7 +92,7 @@ def _batching_or_plain(
     return _plain(model, device, source, properties), reason
 
 
-def _batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
+def batching(model: Path, device: str, source: Source, properties: dict[str, Any]) -> Any:
     own: dict[str, Any] = {"prompt_lookup": True} if source.settings.prompt_lookup else {}
     if limit := cores.thread_limit():
         own["sampler_num_threads"] = limit

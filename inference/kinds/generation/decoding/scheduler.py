@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from inference.engine.errors import BadRequest, DeadlineExceeded, LoadError, ServingError, TooLong
 from inference.engine.runtime import as_load_error, explain, ov
@@ -17,16 +18,19 @@ from inference.engine.text.types import MAX_TOKENIZED, Chat, Prompt, Sampling
 from inference.kinds.generation import messages, vision
 from inference.kinds.generation.decoding import pipeline, plain
 from inference.kinds.generation.decoding.detokenizer import Detokenizer
+from inference.kinds.generation.decoding.speculator import Speculator
 from inference.kinds.generation.decoding.task import Task
+from inference.kinds.generation.draft_files import usable_draft
 from inference.kinds.generation.grammar import tags
 from inference.kinds.generation.messages import Command, Generate, Update
 from inference.kinds.generation.prompts import prepare, render
 from inference.kinds.generation.responses import ResponseStore
 from inference.kinds.generation.vocabulary import Vocabulary
 from registry.contract.serving import Settings
-from registry.contract.specs import GenerationMetadata, Source
+from registry.contract.specs import DraftReport, GenerationMetadata, Source
 
 _LOOKUP_RULES_OUT = "This model has prompt_lookup on, which rules out"
+_WARM_UP_ID = -1
 
 
 class Scheduler:
@@ -50,11 +54,18 @@ class Scheduler:
         self._running: list[Task] = []
         self._ids = itertools.count()
         self.responses = ResponseStore()
+        self._speculator: Speculator | None = None
+        self.draft_problem = ""  # A draft model only adds speed, so the model runs without it.
+        if self._settings.draft_model and self._settings.draft_tokens:
+            try:
+                self._speculator = self._open_speculator(source)
+            except LoadError as error:
+                self.draft_problem = str(error)
 
     @property
     def busy(self) -> bool:
         # A cancelled request leaves the pipeline, and frees its cache, only at the next step.
-        return bool(self._waiting or self._running or self._pipeline.has_non_finished_requests())
+        return bool(self._waiting or self._running or self._busy_pipelines())
 
     def handle_command(self, command: Command) -> list[Update]:
         try:
@@ -76,32 +87,70 @@ class Scheduler:
     def step(self) -> list[Update]:
         """An exception leaves the pipeline unusable, so it is allowed to end the process."""
         events = self._admit()
-        if self._pipeline.has_non_finished_requests():
-            self._pipeline.step()
+        for each in self._busy_pipelines():
+            each.step()
         for task in self._running:
             try:
                 events += () if task.done else task.read()
             except ServingError as error:
                 events.append(self._fail(task.command.id, error))
         self._running = [task for task in self._running if not task.done]
+        if self._speculator:
+            self._speculator.count_step()
         return events
 
     def usage(self) -> messages.Usage:
+        usage = messages.Usage(
+            draft=DraftReport(self.draft_problem) if self.draft_problem else None
+        )
         if self._uses_plain_pipeline:  # The plain pipeline reports nothing about its cache.
-            return messages.Usage(len(self._running))
-        metrics = self._pipeline.get_metrics()
-        size = metrics.cache_size_in_bytes
-        if not self._running:  # The figures are from before the step freed what had finished.
-            return messages.Usage(cache_bytes=size)
-        used = round(size * metrics.cache_usage / 100)
-        return messages.Usage(metrics.scheduled_requests, size, used)
+            return replace(usage, sequences=len(self._running))
+        if not (speculator := self._speculator):
+            return _with_cache(usage, self._pipeline, running=bool(self._running))
+        speculating = sum(map(speculator.runs, self._running))
+        usage = _with_cache(usage, self._pipeline, running=len(self._running) > speculating)
+        guessed, accepted = speculator.guessed, speculator.accepted
+        return replace(
+            _with_cache(usage, speculator.pipeline, running=bool(speculating)),
+            draft=DraftReport(acceptance=round(100 * accepted / guessed) if guessed else None),
+            guessed_tokens=guessed,
+            accepted_tokens=accepted,
+        )
 
     def warm_up(self) -> None:
-        sampling = Sampling(max_tokens=2, temperature=0)
+        """Runs each pipeline, since a pipeline takes much of its memory at its first step."""
+        speculator, self._speculator = self._speculator, None
+        self._try_generating(2)
+        if not speculator:
+            return
+        self._speculator = speculator
+        try:
+            self._try_generating(3)  # The third token comes from a guess.
+        except LoadError as error:
+            self._drop(_WARM_UP_ID)
+            self._speculator, self.draft_problem = None, str(error)
+        speculator.guessed = speculator.accepted = 0
+
+    def _open_speculator(self, source: Source) -> Speculator:
+        if self.metadata.takes_images:
+            raise LoadError("A vision-language model takes no draft.")
+        if self._uses_plain_pipeline:
+            raise LoadError(
+                f"A draft needs continuous batching, but this model runs without it, "
+                f"since {self.metadata.unbatched}."
+            )
+        return Speculator(source, usable_draft(source, self._vocabulary))
+
+    def _busy_pipelines(self) -> list[Any]:
+        both = [self._pipeline, *([self._speculator.pipeline] if self._speculator else [])]
+        return [each for each in both if each.has_non_finished_requests()]
+
+    def _try_generating(self, tokens: int) -> None:
+        sampling = Sampling(max_tokens=tokens, temperature=0)
         prompt: Prompt = [min(self._vocabulary.pieces)]
         if self.metadata.takes_images:
             prompt = vision.TRIAL if self.metadata.chat_template else "Hello"
-        events = self.handle_command(Generate(-1, [prompt], sampling))
+        events = self.handle_command(Generate(_WARM_UP_ID, [prompt], sampling))
         with as_load_error("The model loads, but cannot generate"):
             while self.busy:
                 events += self.step()
@@ -182,7 +231,7 @@ class Scheduler:
                 break
             task.started_at = time.monotonic()
             try:
-                events += self._start(task)
+                events += self._start(task, alone=not used and len(self._waiting) == 1)
             except ServingError as error:
                 events.append(self._fail(task.command.id, error))
             else:
@@ -195,7 +244,7 @@ class Scheduler:
             events.append(self._fail(task.command.id, timeout_error))
         return events
 
-    def _start(self, task: Task) -> list[Update]:
+    def _start(self, task: Task, *, alone: bool) -> list[Update]:
         inputs: tuple[Any, ...] = (ov.Tensor(np.array([task.prompt.tokens], dtype=np.int64)),)
         if self.metadata.takes_images:
             inputs = vision.pipeline_inputs(
@@ -203,8 +252,12 @@ class Scheduler:
             )
         if task.images and not self._uses_plain_pipeline:  # That one does not count them.
             task.count_images(self.metadata.context_length)
+        chosen = self._pipeline
+        if alone and self._speculator and self._speculator.takes(task):
+            self._speculator.begin(task)
+            chosen = self._speculator.pipeline
         try:
-            task.handle = self._pipeline.add_request(next(self._ids), *inputs, task.config)
+            task.handle = chosen.add_request(next(self._ids), *inputs, task.config)
         except RuntimeError as error:
             if "'max_length' must be greater" not in str(error):
                 raise BadRequest(explain(error)) from None
@@ -226,6 +279,19 @@ class Scheduler:
                 task.handle.cancel()
                 task.done = True
         self._running = [task for task in self._running if not task.done]
+
+
+def _with_cache(usage: messages.Usage, opened: Any, *, running: bool) -> messages.Usage:
+    """Adds one pipeline's figures. If nothing runs, they date from before its last step freed what
+    had finished, and only the size holds."""
+    metrics = opened.get_metrics()
+    size = metrics.cache_size_in_bytes
+    return replace(
+        usage,
+        sequences=usage.sequences + metrics.scheduled_requests * running,
+        cache_bytes=usage.cache_bytes + size,
+        used_bytes=usage.used_bytes + round(size * metrics.cache_usage / 100) * running,
+    )
 
 
 def _slot_count(settings: Settings) -> int:

@@ -93,7 +93,7 @@ class Task:
 
     def _begin_choice(self) -> None:
         self._text = self._new_detokenizer()
-        self._generated = 0
+        self.generated = 0
         self._echoed = not self.command.sampling.echo
 
     def _beams(self, outputs: list[Any]) -> Iterator[Delta]:
@@ -119,7 +119,7 @@ class Task:
 
         reason = None
         for token, logprob in zip(tokens, logprobs, strict=True):
-            self._generated += 1
+            self.generated += 1
             if token not in self._stops:
                 self._text.add(token, logprob)
             if token in self._stops or self._text.stopped:
@@ -128,7 +128,7 @@ class Task:
         is_full = (
             self._held is not None and output.finish_reason == genai().GenerationFinishReason.LENGTH
         )
-        if not reason and (is_full or self._generated >= self._limit):
+        if not reason and (is_full or self.generated >= self._limit):
             reason = "length"
         elif not reason and (self.slots > 1 or output.finish_reason.value):
             reason = "stop"
@@ -136,7 +136,7 @@ class Task:
         if reason:
             self.done = True
             yield Delta(
-                self.command.id, choice, text, entries, reason, self._generated, self._text.stopped
+                self.command.id, choice, text, entries, reason, self.generated, self._text.stopped
             )
         elif text:
-            yield Delta(self.command.id, choice, text, entries, None, self._generated)
+            yield Delta(self.command.id, choice, text, entries, None, self.generated)
