@@ -1,1 +1,1 @@
-"""Streamed tokens a second: against a bare GenAI loop and llama-server, and with prompt lookup."""
+"""Streamed tokens a second: against a bare GenAI loop and llama-server, and with speculation."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import BenchmarkError
-from benchmarks.generation.work import TOKENS, Turn
+from benchmarks.generation.work import Turn
 from benchmarks.processes import HOST
 from benchmarks.pulled import NAME
 
@@ -49,11 +49,11 @@ class _Reply(asyncio.Protocol):
         return texts, events[-1][1]["usage"]
 
 
-async def stream_all(port: int, questions: list[str], *, probe: bool) -> Turn:
+async def stream_all(port: int, questions: list[str], tokens: int, *, probe: bool) -> Turn:
     probes: list[float] = []
     probing = asyncio.create_task(_probe(port, probes) if probe else asyncio.sleep(0))
     started = time.perf_counter()
-    streams = asyncio.gather(*(_stream(port, question) for question in questions))
+    streams = asyncio.gather(*(_stream(port, question, tokens) for question in questions))
     try:
         replies = await asyncio.wait_for(streams, _TURN_SECONDS)
     except TimeoutError:
@@ -75,9 +75,9 @@ async def stream_all(port: int, questions: list[str], *, probe: bool) -> Turn:
     )
 
 
-async def _stream(port: int, question: str) -> _Reply:
+async def _stream(port: int, question: str, tokens: int) -> _Reply:
     fields = {"model": NAME, "messages": [{"role": "user", "content": question}]}
-    options = {"max_tokens": TOKENS, "temperature": 0, "ignore_eos": True, "stream": True}
+    options = {"max_tokens": tokens, "temperature": 0, "ignore_eos": True, "stream": True}
     body = json.dumps(fields | options | {"stream_options": {"include_usage": True}})
     transport, reply = await asyncio.get_running_loop().create_connection(_Reply, HOST, port)
     transport.write(

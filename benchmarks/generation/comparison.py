@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import BenchmarkError
 from benchmarks.generation import llama_install, sides
 from benchmarks.generation.sides import Side
-from benchmarks.generation.work import questions
+from benchmarks.generation.work import REPOSITORY, questions
 from benchmarks.results.table import Progress, Ratio, Table, figure
 
 VINOTECA, BARE, LLAMA = "Vinoteca", "bare GenAI loop", "llama-server"
@@ -35,7 +35,7 @@ CASES = (
 def prepare() -> None:
     sides.model()
     llama_install.build()
-    llama_install.convert()
+    llama_install.model(REPOSITORY)
 
 
 def compare(*, rounds: int, seconds: int, progress: Progress) -> list[Table]:

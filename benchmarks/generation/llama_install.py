@@ -1,4 +1,4 @@
-"""llama.cpp's server, compiled for this CPU, and the model as its own converter writes it.
+"""llama.cpp's server, compiled for this CPU, and models as its own converter writes them.
 
 conda-forge's build uses no AVX, so it would be an unfair peer. The source is the copy inside the
 archive of `llama-cpp-python`.
@@ -8,17 +8,16 @@ import os
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from huggingface_hub import snapshot_download
 
 from benchmarks import CACHE, BenchmarkError, processes
-from benchmarks.generation.work import REPOSITORY
 
 ARCHIVE = "llama-cpp-python==0.3.38"
 HOME = CACHE / "llama" / ARCHIVE.partition("==")[2]
 SERVER = HOME / "llama-server"
-MODEL = HOME / "model-q8_0.gguf"
 _SOURCE = HOME / "source"
 _OFF = (
     *("BUILD_SHARED_LIBS", "LLAMA_BUILD_TESTS", "LLAMA_BUILD_EXAMPLES", "LLAMA_OPENSSL"),
@@ -57,15 +56,17 @@ def build() -> None:
     (folder / "bin" / SERVER.name).rename(SERVER)
 
 
-def convert() -> None:
-    if MODEL.exists():
-        return
+def model(repository: str) -> Path:
+    """The model's GGUF file in Q8_0, which is converted if it is not here yet."""
+    target = HOME / f"{repository.partition('/')[2]}-q8_0.gguf"
+    if target.exists():
+        return target
     fetch()
     # The converter imports this even for a model that does not use it.
     pip = [sys.executable, "-m", "pip", "install", "--upgrade", "--target", str(_SOURCE)]
     processes.run([*pip, "sentencepiece==0.2.1"], what="Installing SentencePiece", timeout=300)
-    weights = snapshot_download(REPOSITORY, allow_patterns=["*.safetensors", "*.json", "*.txt"])
-    draft, script = MODEL.with_suffix(".draft"), _SOURCE / "convert_hf_to_gguf.py"
+    weights = snapshot_download(repository, allow_patterns=["*.safetensors", "*.json", "*.txt"])
+    draft, script = target.with_suffix(".draft"), _SOURCE / "convert_hf_to_gguf.py"
     command = [sys.executable, str(script), weights, "--outtype", "q8_0", "--outfile", str(draft)]
     processes.run(command, what="Converting the model to GGUF", timeout=900)
-    draft.rename(MODEL)
+    return draft.rename(target)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.generation import sides
+from benchmarks.generation.work import open_question
 from benchmarks.results.table import Progress, Table
 
 _HEADINGS = ("Task", "Lookup", *sides.HEADINGS, "Tokens a chunk", "Same answers", "Ratio")
@@ -18,16 +19,12 @@ _NOTE = (
     "a neighbour had lent. Supper was served late in the barn, where the owner thanked everyone "
     "and promised an easier day tomorrow."
 )
-_TOPICS = (
-    *("how rainbows form", "why cats purr", "the history of the bicycle", "how to bake bread"),
-    *("what a black hole is", "how vaccines work", "a weekend in Lisbon"),
-)
 # The number comes first, so that the prefix cache holds only the system message.
 _TASKS: dict[str, Callable[[int], str]] = {
     "Editing": lambda n: (
         f"Text {n}:\n{_NOTE}\n\nRepeat the text, and correct any spelling mistakes."
     ),
-    "Open chat": lambda n: f"Question {n}: tell me all about {_TOPICS[n % len(_TOPICS)]}.",
+    "Open chat": open_question,
 }
 
 

@@ -30,11 +30,12 @@ class Side:
     process: Server | LibraryPeer
     settings: str = ""
     turns: list[Turn] = field(default_factory=list)
+    tokens: int = TOKENS  # In each answer. Only a server can be asked for another number.
     peak_memory: int = 0  # The most that was found after a turn.
 
     def take_turn(self, questions: list[str]) -> None:
         turn = self.generate(questions)
-        if turn.tokens != len(questions) * TOKENS:
+        if turn.tokens != len(questions) * self.tokens:
             raise BenchmarkError(f"A turn of {len(questions)} streams made {turn.tokens} tokens.")
         self.turns.append(turn)
         self.peak_memory = max(self.peak_memory, self.process.memory())
@@ -70,7 +71,7 @@ def model() -> Path:
 @contextmanager
 def vinoteca(**settings: object) -> Iterator[Side]:
     with pulled.serve(model(), {"plugin_config": PLUGIN_CONFIG, **settings}) as server:
-        yield _served(server, probe=True)
+        yield served(server, probe=True)
 
 
 @contextmanager
@@ -80,26 +81,32 @@ def bare() -> Iterator[Side]:
 
 
 @contextmanager
-def llama(streams: int, flags: str) -> Iterator[Side]:
+def llama(
+    streams: int, flags: str, repository: str = REPOSITORY, draft: str = ""
+) -> Iterator[Side]:
     port, cores = processes.free_port(), len(os.sched_getaffinity(0))
     settings = (
         f"--threads {cores} --parallel {streams} --ctx-size {streams * _CONTEXT} {flags} "
         # Greedy at the least cost, and no saving of prompts that never come again.
         "--samplers top_k --top-k 1 --cache-ram 0"
     )
-    command = [str(llama_install.SERVER), "--model", str(llama_install.MODEL), *settings.split()]
+    command = [str(llama_install.SERVER), "--model", str(llama_install.model(repository))]
+    command += settings.split()
+    if draft:
+        command += ["--spec-draft-model", str(llama_install.model(draft))]
     command += ["--offline", "--host", processes.HOST, "--port", str(port)]
     with processes.start("llama-server", command, port=port, env={}, ready="/health") as server:
-        side = _served(server, probe=False)
+        side = served(server, probe=False)
         side.settings = settings
         yield side
 
 
-def _served(server: Server, *, probe: bool) -> Side:
+def served(server: Server, *, probe: bool) -> Side:
     def generate(questions: list[str]) -> Turn:
         port = server.client.base_url.port or 80
         with server.awake():
-            return uvloop.run(stream_all(port, questions, probe=probe))
+            return uvloop.run(stream_all(port, questions, side.tokens, probe=probe))
 
     server.suspend()
-    return Side(generate, server)
+    side = Side(generate, server)
+    return side
