@@ -29,7 +29,7 @@ def test_a_release_from_upload_to_deletion(server, name, tmp_path):
     assert data(server, "add", name, *adder(tmp_path, 1), *about, "--wait")["version"] == 1
     assert "no other live version" in refusal(server, "promote", name, 1, "--canary", 10)
     assert ok(server, "set", name, "require_promotion=True") == "require_promotion is now true.\n"
-    ok(server, "add", name, *adder(tmp_path, 2))
+    assert "It is not live" in remote(server, "add", name, *adder(tmp_path, 2), "--wait").stderr
 
     assert "90% v1, 10% v2" in ok(server, "promote", name, 2, "--canary", "10%")
     assert data(server, "promote", name, "v2")["versions"] == {"2": 100}

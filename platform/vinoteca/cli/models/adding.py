@@ -108,5 +108,11 @@ def _from_mlflow(
 
 
 def _await_serving(client: Client, added: Json, timeout: float) -> None:
-    version = waiting.serving(client, added["model"], added["version"], timeout)
+    name, number = added["model"], added["version"]
+    version = waiting.serving(client, name, number, timeout)
     output.say(f"It is serving. {version['warning']}".strip())
+    if str(number) not in client.get(model_route(name))["live"]:
+        output.note(
+            "It is not live, so it answers only requests that name it. `vinoteca promote "
+            f"{name} {number}` releases it."
+        )

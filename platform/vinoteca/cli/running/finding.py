@@ -62,6 +62,8 @@ def find_model(target: Target, reference: str, file: Path | None) -> tuple[Clien
     if not (model and model["live"] and client.is_served()):
         model = waiting.settled(client, name, _WAIT_SECONDS)
     version = waiting.checked(client, name, _number(model, selector), _WAIT_SECONDS)
+    if version["status"] == "loading":  # As just after the server's start.
+        waiting.leaves(client, name, version["version"], ["loading"], _WAIT_SECONDS)
     kind = kinds.SPEECH if version["task"] == "text-to-speech" else version["kind"]
     return client, Found(name, selector, kind, version["task"])
 
