@@ -9,8 +9,9 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from tests import classifiers, models
+from tests import classifiers, language_models, models
 from tests.hub import Hub
+from tests.jobs.test_conversion import fine_tuned  # noqa: F401
 from tests.ovms.files import node, pipeline, put
 from tests.quality import files
 from tests.server import KEY, Server, run, tensor, wait_for
@@ -251,3 +252,27 @@ def test_on_a_data_folder_a_held_version_fails_the_run_and_stops_only_its_model(
     run("export", "--registry", path, "--data_dir", tmp_path / "data").check_returncode()
     assert "stable: 5" in path.read_text() and "default" not in path.read_text()
     assert (tmp_path / "registry.files/other/5/model.xml").exists()
+
+
+@pytest.mark.release
+def test_converted_files_are_recognized_and_a_draft_model_comes_first(
+    empty,
+    fine_tuned,  # noqa: F811
+    tmp_path,
+):
+    language_models.babbler(tmp_path / "tiny.gguf")
+    path = write(
+        tmp_path,
+        f"""
+        models:
+          chat: {{settings: {{draft_model: small}}, versions: {{1: {{path: tiny.gguf}}}}}}
+          small: {{versions: {{1: {{path: tiny.gguf}}}}}}
+          speech: {{versions: {{1: {{path: {fine_tuned.name}, weight_format: fp16}}}}}}
+        """,
+    )
+    assert call(empty, "apply", path)["changes"][0]["model"] == "small"
+    assert empty.api.get("models/chat/versions/1/").json()["settings"]["draft_model"] == "small"
+    assert not call(empty, "apply", path)["drift"]
+    call(empty, "export", "--registry", exported := tmp_path / "exported.yaml")
+    assert list((tmp_path / "exported.files/speech/1").glob("*.xml"))
+    assert not call(empty, "apply", exported, "--dry_run")["drift"]

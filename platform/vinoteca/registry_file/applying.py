@@ -1,7 +1,6 @@
 """Carries out a plan through the API."""
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -24,7 +23,6 @@ from vinoteca.registry_file.changes import (
 from vinoteca.registry_file.format.schema import ModelEntry
 from vinoteca.registry_file.sources import Source, Sources
 
-_UNSETTLED = ("importing", "checking", "loading", "reloading")
 _DONE = {CREATE: "Created", CHECK: "Checked", DELETE: "Deleted"}
 
 
@@ -156,27 +154,17 @@ class Executor:
 
     def _settle(self, name: str) -> None:
         """Waits until what is live, and what the aliases name, serves with the new settings."""
-        model, deadline = self.client.get(model_route(name)), time.monotonic() + self.timeout
-        numbers = sorted({*model["live"]}.union(*model["aliases"].values()), key=int)
-        with self.client.running_jobs(name), output.Steps() as steps:
-            for number in numbers if model["enabled"] else ():
-                route = model_route(name, "versions", number)
-                for jobs in waiting.poll(self.client, "jobs/", model=name, version=number):
-                    version = self.client.get(route)
-                    if not (any(map(_is_checking, jobs["results"])) or _is_loading(version)):
-                        break
-                    steps.show(f"Loading {name} version {number}", log=False)
-                    if time.monotonic() > deadline:
-                        version["error"] = f"It does not serve after {self.timeout:g} s."
-                        break
-                if version["error"] or version["status"] == "failed":
-                    self._fail(f"{name} version {number}", version["detail"] or version["error"])
-                    self._stopped.add(name)
-
-
-def _is_checking(job: Json) -> bool:
-    return job["kind"] == "warm" and job["state"] in ("queued", "running")
-
-
-def _is_loading(version: Json) -> bool:
-    return version["status"] in _UNSETTLED
+        try:
+            model = waiting.settled(self.client, name, self.timeout)
+        except Unreachable:
+            raise
+        except Rejected as error:
+            self._fail(name, str(error))
+            self._stopped.add(name)
+            return
+        numbers = {*model["live"]}.union(*model["aliases"].values()) if model["enabled"] else ()
+        for number in sorted(numbers, key=int):
+            version = self.client.get(model_route(name, "versions", number))
+            if version["error"] or version["status"] == "failed":
+                self._fail(f"{name} version {number}", version["error"] or version["detail"])
+                self._stopped.add(name)

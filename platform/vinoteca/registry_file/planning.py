@@ -160,7 +160,7 @@ class _ModelPlan:
         named = set(self.wanted.live).union(*map(self.wanted.weights, self.wanted.aliases))
         for number in numbers:
             if present := self.actual.versions.get(number):
-                action, after, remark = CHECK, None, f"it is {present['status']}"
+                action, after, remark = CHECK, None, f"its status is {present['status']}"
             else:
                 action, after, remark = CREATE, _source(self.wanted.listed[number]), ""
             yield Change(self.name, action, VERSION, number, None, after, remark, number in named)

@@ -70,7 +70,8 @@ def _report(plan: planning.Plan, done: list[Change], failures: list[str], dry_ru
     }
     total = _counted(len(plan.changes), "change")
     if failures:
-        error = "\n".join([f"Made {len(done)} of {total}. Another run continues.", *failures])
+        progress = f"Made {len(done)} of {total}. The next run continues from here."
+        error = "\n".join([*failures, progress])
         output.result(result | {"error": error, "code": "rejected"})
         raise Rejected(error)
     output.result(result)

@@ -45,6 +45,11 @@ def parse(path: Path) -> Node:
         line, fault = text.count("\n", 0, error.position) + 1, "It holds a control character."
     except yaml.MarkedYAMLError as error:
         line, fault = _syntax_error(error)
+        if "\xa0" in text:  # Text that is copied from a web page often has them.
+            first = text.count("\n", 0, text.index("\xa0")) + 1
+            fault += (
+                f" Line {first} has a non-breaking space, which YAML does not take for a space."
+            )
     except (RecursionError, ValueError, OverflowError) as error:
         line = loader.get_mark().line + 1 if loader else 1
         deep = isinstance(error, RecursionError)
