@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import numpy as np
 from h2.errors import ErrorCodes
+from hyperframe.frame import GoAwayFrame
 
 from tests.grpc_clients import message
 from tests.http2 import STREAM_INFER, WATCH, Client, prefixed
@@ -21,8 +22,7 @@ def test_stalled_calls_and_idle_connections_end_but_a_quiet_stream_stays(tight):
         client.send(unread, prefixed(message("m", np.zeros((1, 1000), np.float32))), end=True)
         assert client.status(silent) == client.status(halting) == (4, "too_slow")
         client.until(lambda: client.resets.get(unread) == ErrorCodes.CANCEL)
-        idle.until(lambda: idle.farewell)
-        assert idle.farewell.error_code == ErrorCodes.NO_ERROR and not idle.socket.recv(1)
+        assert idle.socket.makefile("rb").read().endswith(GoAwayFrame(0).serialize())
         client.send(quiet, SMALL, end=True)
         assert client.status(quiet) == (0, None) and client.data[quiet]
 
@@ -39,6 +39,14 @@ def test_a_message_counts_as_pending_before_it_arrives(tight):
         client.until(lambda: client.h2.local_flow_control_window(again) > 15 << 20)
 
 
+def test_streams_that_need_no_key_do_not_crowd_out_others(tight):
+    with Client(tight) as client:
+        for _ in range(LIMITS["max_streams"] + 1):
+            client.send(watch := client.open(WATCH), bytes(5), end=True)
+        client.send(stream := client.open(STREAM_INFER), SMALL, end=True)
+        assert (client.status(watch), client.status(stream)) == ((8, "queue_full"), (0, None))
+
+
 def test_connections_and_open_calls_are_limited(tight):
     def is_served():
         with Client(tight) as client:
@@ -51,6 +59,6 @@ def test_connections_and_open_calls_are_limited(tight):
         clients[-1].until(lambda: clients[-1].farewell)
         assert b"--max_connections" in clients[-1].farewell.additional_data
         for _ in clients:
-            clients[0].send(last := clients[0].open(WATCH), bytes(5), end=True)
+            last = clients[0].open()
         assert clients[0].status(last) == (8, "queue_full")
     wait_for(is_served)

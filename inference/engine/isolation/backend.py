@@ -179,11 +179,15 @@ class IsolatedBackend(Backend):
         self._quarantined = True
         supervisor.offenders.add(spec.version_id)
         self.placement = self._place()
-        count = 2 if spec.info.memory <= supervisor.spare_bytes() else 1
-        self._instances = [self._instance(None) for _ in range(count)]
+        spare, size = supervisor.spare_bytes(), spec.info.memory
+        if self.placement != FOR_REPLICAS:
+            groups: list[str | None] = [None] * (2 if size <= spare else 1)
+        else:  # The budget holds only a part of one copy, so without room it stays shared.
+            groups = [None for _ in range(min(2, spare // size))] if size <= spare else [REPLICAS]
+        self._instances = [self._instance(group) for group in groups]
         for instance in self._instances:
             instance.load_soon()
-        self.slot_count, self.max_rows = count, 1
+        self.slot_count, self.max_rows = len(groups), 1
         self._end_quarantine_when_due(weakref.ref(self))
 
     @staticmethod

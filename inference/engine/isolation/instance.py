@@ -15,8 +15,9 @@ from inference.engine.execution.runner import Description
 from inference.engine.execution.slot import Inputs
 from inference.engine.isolation import messages
 from inference.engine.isolation.connection import Connection, Results
-from inference.engine.isolation.process import STOPPED, TIMEOUT, Death, ModelProcess, Work
+from inference.engine.isolation.process import REPLICAS, STOPPED, TIMEOUT, Death, ModelProcess, Work
 from inference.engine.isolation.supervisor import Supervisor
+from inference.process import cores
 from inference.process.channel import Disconnected
 from registry.contract.specs import Spec
 
@@ -147,6 +148,8 @@ class Instance:
         timeout = max(self._spec.source.settings.timeout_seconds, LEAST_RUN_SECONDS)
         # A run includes a recompilation if the run before it failed.
         self._run_seconds = timeout + 2 * reply.seconds
+        if self._group == REPLICAS:  # A batch may wait for one from each other replica.
+            self._run_seconds *= cores.replicas()
         self._load_seconds = 60 + 100 * reply.seconds  # The compile cache may have gone by then.
         self._description, self._process = reply.description, process
 

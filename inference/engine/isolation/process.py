@@ -11,6 +11,7 @@ from typing import NamedTuple
 import psutil
 
 from inference.engine.isolation.connection import Connection
+from inference.process import cores
 from inference.process.children import BaseChild, ChildEnded
 from registry.contract.isolation import PROCESS_BYTES
 from registry.contract.sizes import format_size
@@ -106,6 +107,7 @@ class ModelProcess:
             # Compiling takes several times a model's memory for a moment.
             loading = {each.key for each in work if not each.is_run}
             held = sum(s.info.memory * (3 if key in loading else 1) for key, s in models.items())
+            spare_bytes *= cores.replicas() if self.group == REPLICAS else 1
             with suppress(psutil.Error):
                 if self._usage.memory_info().rss > (allowed := PROCESS_BYTES + held + spare_bytes):
                     how = f"was ended because it took more memory than its {format_size(allowed)}"

@@ -26,7 +26,7 @@ def _serve(channel: Channel) -> None:
         scheduler.warm_up()
     except ServingError as error:
         clients.refuse(Started(error=str(error)))
-    usage = Usage() if is_shared() else scheduler.usage()
+    usage = Usage(draft=scheduler.usage().draft) if is_shared() else scheduler.usage()
     clients.answer(Started(device=scheduler.device, usage=usage, slots=scheduler.slots))
 
     listening: dict[int, None] = {}  # A replica reads only once it has sent a command.

@@ -1,6 +1,7 @@
 """The process that holds a stateful model and its sequences for all the replicas of a server."""
 
 import asyncio
+import logging
 import os
 from contextlib import suppress
 from functools import partial
@@ -18,6 +19,8 @@ from inference.process import cores, frames
 from inference.process.channel import READ_BYTES, Channel
 from inference.process.parent import accept, serve_parent
 from registry.contract.specs import Spec
+
+logger = logging.getLogger(__name__)
 
 
 class _Server(FaultLog):
@@ -81,11 +84,14 @@ class _Server(FaultLog):
             if future.cancelled():
                 return
             if error := future.exception():
-                refuse(error if isinstance(error, ServingError) else ServingError(str(error)))
+                refuse(error)
             else:
                 _send(writer, Result(number, [*map(Packed.of, future.result())]))
 
-        def refuse(error: ServingError) -> None:
+        def refuse(error: BaseException) -> None:
+            if not isinstance(error, ServingError):
+                logger.error("A step failed", exc_info=error)
+                error = ServingError("The server failed. Its log has the details.")
             _send(writer, Result(number, [], Failure.of(error)))
 
         assert isinstance(self._model, Stateful)
@@ -94,7 +100,7 @@ class _Server(FaultLog):
         tensors = {name: packed.tensor() for name, packed in request.tensors.items()}
         try:
             running[number] = self._model.submit(tensors, request.max_seconds, request.step)
-        except ServingError as error:
+        except Exception as error:
             refuse(error)
         else:
             running[number].add_done_callback(reply)

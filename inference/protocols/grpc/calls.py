@@ -1,5 +1,6 @@
 """What a method sees of its call on either transport, and how an error becomes a status."""
 
+import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
@@ -8,7 +9,9 @@ from typing import Any, NamedTuple, Protocol
 from grpc import StatusCode
 
 from inference import request_ids
+from inference.engine import quotas
 from inference.engine.errors import QueueFull, RateLimited, ServingError, TooLarge
+from registry.contract import limits
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +27,8 @@ LIMIT_MARGIN = 16 << 20
 # An error's text is sent in a header, escaped to up to three times its size, and clients refuse
 # headers beyond 8 KiB.
 _MAX_DETAIL_BYTES = 2000
+# These count apart, so that strangers cannot take the place of calls to models.
+KEYLESS_STREAMS = quotas.Quota(limits.STREAMS, "open streams of health and reflection")
 _STATUSES = {
     204: StatusCode.ABORTED,
     400: StatusCode.INVALID_ARGUMENT,
@@ -77,6 +82,13 @@ class Failure(NamedTuple):
             trailers.append(("retry-after", str(seconds)))
         details = str(error).encode(errors="replace")[:_MAX_DETAIL_BYTES].decode(errors="ignore")
         return cls(_STATUSES.get(error.status, StatusCode.INTERNAL), details, trailers)
+
+
+def count_stream(quota: quotas.Quota) -> None:
+    """Until the current call ends."""
+    task = asyncio.current_task()
+    assert task
+    quota.take_for_task(task)
 
 
 def check_size(size: int, limit: int) -> None:

@@ -6,7 +6,13 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from inference.engine.errors import ModelNotFound
 from inference.protocols.grpc import service, wire
-from inference.protocols.grpc.calls import MAX_METADATA_BYTES, Call, Method
+from inference.protocols.grpc.calls import (
+    KEYLESS_STREAMS,
+    MAX_METADATA_BYTES,
+    Call,
+    Method,
+    count_stream,
+)
 from inference.protocols.kserve.metadata import MetadataService
 
 NAME = "grpc.health.v1.Health"
@@ -27,6 +33,7 @@ class Health:
         return self._status(name, call)
 
     async def _watch(self, call: Call) -> None:
+        count_stream(KEYLESS_STREAMS)
         name, last_sent = await _service(call), b""
         while True:
             last = self._stopping.done()

@@ -6,7 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from inference.protocols.grpc import wire
-from inference.protocols.grpc.calls import MAX_METADATA_BYTES, Call, Message, Method
+from inference.protocols.grpc.calls import (
+    KEYLESS_STREAMS,
+    MAX_METADATA_BYTES,
+    Call,
+    Message,
+    Method,
+    count_stream,
+)
 
 NAME: str = reflection.SERVICE_NAME
 
@@ -15,6 +22,7 @@ def methods(services: Sequence[str]) -> dict[str, Method]:
     servicer = reflection.aio.ReflectionServicer(services)
 
     async def describe(call: Call) -> None:
+        count_stream(KEYLESS_STREAMS)
         async for reply in servicer.ServerReflectionInfo(_requests(call), None):
             await call.write(reply.SerializeToString())
 

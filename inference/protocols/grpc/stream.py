@@ -20,6 +20,7 @@ from inference.protocols.grpc.calls import (
     Received,
     as_serving_error,
     check_size,
+    count_stream,
 )
 from inference.protocols.grpc.exchange import GrpcExchange
 from inference.protocols.grpc.unary import language_model, target
@@ -43,9 +44,7 @@ class _StreamExchange(GrpcExchange):
 
 async def infer(plane: DataPlane, stopping: asyncio.Future[None], call: Call) -> None:
     plane.authorizer.check(call, scopes.CAN_INFER)
-    task = asyncio.current_task()
-    assert task
-    quotas.STREAMS.take_for_task(task)
+    count_stream(quotas.STREAMS)
     await _Stream(plane, call).run(stopping)
 
 

@@ -64,6 +64,20 @@ def test_a_reply_that_nobody_reads_holds_up_no_other_call(stocked):
         assert client.status(other) == OK and len(client.data[unread]) == 1000
 
 
+def test_replies_take_turns_at_a_scarce_connection_window(stocked):
+    request = prefixed(message("plus-one", ROWS[:8000]))
+    with Client(stocked, reads=False, INITIAL_WINDOW_SIZE=1 << 20) as client:
+        streams = []
+        for _ in range(8):
+            client.send(stream := client.open(), request, end=True)
+            client.until(lambda: client.headers[stream])
+            streams.append(stream)
+        for stream in streams:
+            client.h2.increment_flow_control_window(100)
+            size = len(client.data[stream])
+            client.until(lambda: len(client.data[stream]) == size + 100)  # noqa: B023
+
+
 def test_a_stranger_gets_no_credit_for_a_large_message(stocked):
     with Client(stocked) as client:
         client.send(stream := client.open(x_forwarded_for="192.0.2.1"), (3 << 20).to_bytes(5))
@@ -133,8 +147,8 @@ def test_other_requests_than_grpcs_are_refused(stocked):
         ([WindowUpdateFrame(0, 2**31 - 1)], "FLOW_CONTROL_ERROR"),
         ([HeadersFrame(3, b"\xff\xff\x7f", flags=["END_HEADERS"])], "COMPRESSION_ERROR"),
         ([HeadersFrame(3), DataFrame(1, b"")], "PROTOCOL_ERROR"),
-        ([HeadersFrame(3), *[ContinuationFrame(3, bytes(1000))] * 17], "ENHANCE_YOUR_CALM"),
-        ([HeadersFrame(3, b"\xbe" * 1000, flags=["END_HEADERS"])], "ENHANCE_YOUR_CALM"),
+        ([HeadersFrame(3), *[ContinuationFrame(3, bytes(16_000))] * 5], "ENHANCE_YOUR_CALM"),
+        ([HeadersFrame(3, b"\xbe" * 3000, flags=["END_HEADERS"])], "ENHANCE_YOUR_CALM"),
     ],
     ids=["window", "size", "stream", "overflow", "hpack", "interrupted", "endless", "expanding"],
 )

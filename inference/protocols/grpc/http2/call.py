@@ -60,6 +60,10 @@ class Http2Call:
             last = self._start_response() if reply is None else await self._send_most(reply)
         except Exception as error:
             self.fail(error)
+        except asyncio.CancelledError:
+            self.client_has_ended = True
+            self.close(frames.reset(self._stream, frames.CANCEL))  # Unless `abort` has closed it.
+            raise
         else:
             self.close(*last, frames.frame(frames.HEADERS, _LAST_HEADERS, self._stream, headers.OK))
 
@@ -94,6 +98,8 @@ class Http2Call:
 
     def check_progress(self) -> None:
         """Called once a second."""
+        if self in self._connection.queue:  # The client is reading other calls' replies.
+            self._progress += self._connection.sent_lately
         is_receiving = self._reader and (self._buffer or not self._may_idle)
         if self._progress >= MIN_PROGRESS_BYTES or not (is_receiving or self._writer):
             self._progress = self._stalled_seconds = 0
@@ -203,31 +209,44 @@ class Http2Call:
             raise ConnectionError
         connection, parts = self._connection, self._start_response()
         rest = memoryview(_PREFIX.pack(0, len(message)) + message)
-        while not self._is_closed:
-            if room := max(0, min(len(rest), self.send_window, connection.room(), _WRITE_BYTES)):
-                for start in range(0, room, connection.frame_bytes):
-                    piece = rest[start : min(room, start + connection.frame_bytes)]
-                    parts += frames.head(frames.DATA, 0, self._stream, len(piece)), piece
-                self.send_window -= room
-                connection.send_window -= room
-                self._progress += room
-                rest = rest[room:]
-                self._is_in_message = bool(rest)
-                if not rest:
-                    return parts
+        while True:
+            if not (room := self._room()):
+                connection.send(*parts)
+                parts, room = [], await self._wait_for_room()
+            part, rest = rest[:room], rest[room:]
+            for start in range(0, len(part), connection.frame_bytes):
+                piece = part[start : start + connection.frame_bytes]
+                parts += frames.head(frames.DATA, 0, self._stream, len(piece)), piece
+            self.send_window -= len(part)
+            connection.send_window -= len(part)
+            self._progress += len(part)
+            connection.sent_lately += len(part)
+            self._is_in_message = bool(rest)
+            if not rest:
+                return parts
             connection.send(*parts)
             parts = []
-            if room:
-                await asyncio.sleep(0)  # uvloop writes, and may pause, only at the end of its turn.
-                continue
-            self._writer = connection.loop.create_future()
-            connection.blocked.add(self)
-            try:
+            await asyncio.sleep(0)  # uvloop writes, and may pause, only at the end of its turn.
+
+    def _room(self) -> int:
+        if self._is_closed:
+            raise ConnectionError
+        return max(0, min(self.send_window, self._connection.room_for(self), _WRITE_BYTES))
+
+    async def _wait_for_room(self) -> int:
+        connection = self._connection
+        try:
+            while not (room := self._room()):
+                if self.send_window > 0:
+                    connection.queue[self] = None
+                else:  # A call that its client does not read must not hold up the others.
+                    connection.leave_queue(self)
+                self._writer = connection.loop.create_future()
                 await self._writer
-            finally:
-                self._writer = None
-                connection.blocked.discard(self)
-        raise ConnectionError
+            return room
+        finally:
+            self._writer = None
+            connection.leave_queue(self)
 
 
 def _wake(waiter: asyncio.Future[None] | None) -> None:

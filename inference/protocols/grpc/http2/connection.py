@@ -18,7 +18,8 @@ _WIDE_WINDOW = 1 << 20
 # headers; each takes about 2 µs.
 _WORK_A_TURN = 1000
 _MAX_UNREAD_WRITES = 1000  # Each ping, for one, gets an answer, even if the client reads none.
-_LINGER_SECONDS = 1  # A socket that closes while its client still writes can lose the last reply.
+_LAST_PING = b"go away!"
+_LONG_IDLE_SECONDS = 5  # By then a client has read its last reply.
 
 
 class Connection(asyncio.Protocol):
@@ -32,9 +33,11 @@ class Connection(asyncio.Protocol):
         self._last_stream = self._work = self._unrenewed = self._idle_seconds = 0
         self._unread_writes: int | None = None  # Counts while the transport has paused writing.
         self._is_going_away = self._is_closing = False
+        self._last_served = frames.MAX_STREAM  # It falls once the client knows that we are going.
         self.receive_window = self.initial_send_window = frames.DEFAULT_WINDOW  # Of each stream.
         self.send_window, self.frame_bytes = frames.DEFAULT_WINDOW, frames.DEFAULT_FRAME_BYTES
-        self.blocked: set[Http2Call] = set()  # The calls that wait to send.
+        self.queue: dict[Http2Call, None] = {}  # The calls that wait for room, oldest first.
+        self.sent_lately = 0  # Bytes of messages since `check_progress`.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -58,7 +61,7 @@ class Connection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._unread_writes = None
-        self._wake_blocked()
+        self._wake_next()
 
     def data_received(self, data: bytes) -> None:
         if self._is_closing:
@@ -77,9 +80,15 @@ class Connection(asyncio.Protocol):
             if self._unread_writes > _MAX_UNREAD_WRITES + len(self._calls):
                 self.transport.abort()
 
-    def room(self) -> int:
-        """How many bytes of messages may be sent now."""
-        return self.send_window if self._unread_writes is None else 0
+    def room_for(self, call: Http2Call) -> int:
+        """How many bytes of messages the call may send now. Calls take turns when it is scarce."""
+        is_next = not self.queue or next(iter(self.queue)) is call
+        return self.send_window if is_next and self._unread_writes is None else 0
+
+    def leave_queue(self, call: Http2Call) -> None:
+        if call in self.queue:
+            del self.queue[call]
+            self._wake_next()
 
     def expect_messages_of(self, size: int) -> None:
         """Only a method that has checked the key reads a large message. The client's later ones
@@ -90,13 +99,14 @@ class Connection(asyncio.Protocol):
 
     def forget(self, stream: int) -> None:
         del self._calls[stream]
-        if self._is_going_away and not self._calls:
-            self._close(_LINGER_SECONDS)
+        if self._last_served < frames.MAX_STREAM and not self._calls:
+            self._close(None)
 
     def check_progress(self) -> None:
         """Called once a second."""
         for call in list(self._calls.values()):
             call.check_progress()
+        self.sent_lately = 0
         self._idle_seconds = 0 if self._calls else self._idle_seconds + 1
         if self._idle_seconds > IDLE_SECONDS.value:
             if self._is_closing:
@@ -104,12 +114,24 @@ class Connection(asyncio.Protocol):
             self.go_away()
 
     def go_away(self) -> None:
-        """The calls under way may finish. The client retries later ones on a new connection."""
-        if not self._is_going_away:
-            self._is_going_away = True
-            self.send(frames.go_away(self._last_stream, frames.NO_ERROR, ""))
+        """The calls under way may finish, and so may those that the client has sent by the time
+        that it learns of this, which a ping tells us. It sends later ones elsewhere."""
+        if self._is_going_away:
+            return
+        self._is_going_away = True
+        self.send(
+            frames.go_away(frames.MAX_STREAM, frames.NO_ERROR, ""),
+            frames.frame(frames.PING, 0, 0, _LAST_PING),
+        )
+        self.loop.call_later(1, self._take_no_more)
+
+    def _take_no_more(self) -> None:
+        if self._last_served == frames.MAX_STREAM:
+            self._last_served = self._last_stream
+            self.send(frames.go_away(self._last_served, frames.NO_ERROR, ""))
             if not self._calls:
-                self._close(0.05 if self._idle_seconds > 1 else _LINGER_SECONDS)
+                is_unused = self._idle_seconds > _LONG_IDLE_SECONDS or not self._last_stream
+                self._close(0.05 if is_unused else None)
 
     def _read_frames(self, data: bytes) -> None:
         view, start, self._work = memoryview(data), 0, 0
@@ -163,6 +185,8 @@ class Connection(asyncio.Protocol):
             raise Violation(frames.PROTOCOL_ERROR, "A client may not send this frame on a stream.")
         elif kind == frames.PING and not flags & frames.ACK:
             self.send(frames.frame(frames.PING, frames.ACK, 0, bytes(payload)))
+        elif kind == frames.PING and self._is_going_away and payload == _LAST_PING:
+            self._take_no_more()
         elif kind == frames.SETTINGS and not flags & frames.ACK:
             self._on_settings(payload)
 
@@ -193,7 +217,7 @@ class Connection(asyncio.Protocol):
         is_last = bool(self._block_flags & frames.END_STREAM)
         if stream > self._last_stream:
             self._last_stream = stream
-            if not self._is_going_away:
+            if stream <= self._last_served:
                 self._open(stream, given, is_last=is_last)
         elif call := self._calls.get(stream):  # These are trailers.
             call.data_received(memoryview(b""), 0, is_last=is_last)
@@ -214,7 +238,7 @@ class Connection(asyncio.Protocol):
             raise Violation(frames.PROTOCOL_ERROR, "A window is to grow by nothing.")
         if not stream:
             self.send_window = _checked_window(self.send_window + increment)
-            self._wake_blocked()
+            self._wake_next()
         elif call := self._call_on(stream):
             call.send_window = _checked_window(call.send_window + increment)
             call.may_send()
@@ -229,41 +253,35 @@ class Connection(asyncio.Protocol):
         window = _checked_window(given.get(frames.INITIAL_WINDOW_SIZE, self.initial_send_window))
         for call in self._calls.values():
             call.send_window = _checked_window(call.send_window + window - self.initial_send_window)
+            call.may_send()
         self.initial_send_window = window
         self._work += len(given) + len(self._calls)
         self.send(frames.frame(frames.SETTINGS, frames.ACK, 0))
-        self._wake_blocked()
 
-    def _wake_blocked(self) -> None:
-        self._work += len(self.blocked)
-        for call in self.blocked:
-            call.may_send()
+    def _wake_next(self) -> None:
+        if self.queue:
+            next(iter(self.queue)).may_send()
 
     def _break_off(self, violation: Violation) -> None:
-        self.send(frames.go_away(self._last_stream, violation.code, str(violation)))
-        self._close(_LINGER_SECONDS)
+        last = min(self._last_stream, self._last_served)
+        self.send(frames.go_away(last, violation.code, str(violation)))
+        self._close(1)
         self._abort_calls()
 
     def _abort_calls(self) -> None:
         for call in list(self._calls.values()):
             call.abort()
 
-    def _close(self, linger_seconds: float) -> None:
+    def _close(self, linger_seconds: float | None) -> None:
+        """A socket that closes while its client still writes loses what the client has not read.
+        With None it waits for the client to close, until the idle limit or the end of a stop."""
         if self._is_closing or self.transport.is_closing():
             return
         self._is_closing, self._unread = True, b""
         if self.transport.can_write_eof():
             self.transport.write_eof()
-        self.loop.call_later(linger_seconds, self._end)
-
-    def _end(self) -> None:
-        """A clean TLS close waits for the client's reply, which an idle client never sends."""
-        if self.transport.is_closing():
-            return
-        if self.transport.get_write_buffer_size():
-            self.transport.close()
-        else:
-            self.transport.abort()
+        if linger_seconds is not None:
+            self.loop.call_later(linger_seconds, self.transport.abort)
 
 
 def _checked_window(size: int) -> int:

@@ -11,7 +11,7 @@ from inference.engine.errors import BadRequest
 from inference.protocols.grpc.calls import Failure
 from inference.protocols.grpc.http2 import frames
 
-MAX_BYTES = 16 << 10  # As in gRPC's own servers.
+MAX_BYTES = 64 << 10  # More ends the connection, so this is above what proxies let through.
 
 _TIMEOUT = re.compile(rb"([0-9]{1,19})([HMSmun])")
 _SECONDS = {b"H": 3600, b"M": 60, b"S": 1, b"m": 1e-3, b"u": 1e-6, b"n": 1e-9}
