@@ -10,7 +10,7 @@ from benchmarks.generation import llama_install, sides
 from benchmarks.generation.sides import Side
 from benchmarks.generation.work import PLUGIN_CONFIG, REPOSITORY, open_question
 from benchmarks.processes import Server
-from benchmarks.results.table import Progress, Ratio, Table, figure
+from benchmarks.results.table import Progress, Ratio, Table
 
 LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOKENS = 96
@@ -18,7 +18,7 @@ DRAFT_TOKENS = 2
 OURS, OURS_ALONE = "Vinoteca, with the draft", "Vinoteca alone"
 LLAMA, LLAMA_ALONE = "llama-server, with the draft", "llama-server alone"
 _TITLE = "SmolLM2-1.7B with a draft, 1 stream"
-_HEADINGS = ("Side", *sides.HEADINGS, "Peak MB", "Ratio")
+_HEADINGS = ("Side", *sides.HEADINGS, "Ratio")
 _TARGETS = {LLAMA_ALONE: 1.1, LLAMA: None}
 _SHORT_TOKENS = 16  # For warming up, and for choosing llama-server's flags.
 _ATTENTION = ("--flash-attn on", "--flash-attn off")
@@ -113,7 +113,6 @@ def _table(each: Mapping[str, Side], acceptance: float) -> Table:
         (
             f"{name} ({acceptance:.0%} of guesses accepted)" if name == OURS else name,
             *side.cells(),
-            figure(side.peak_memory / 1e6),
             "" if name == OURS else f"{ours / side.rate:.2f}",
         )
         for name, side in each.items()

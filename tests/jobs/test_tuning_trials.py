@@ -1,12 +1,13 @@
+import asyncio
 from contextlib import closing
 
 import pytest
 
 from inference.jobs.messages import Experiment, Message
-from inference.jobs.tuning.trial import run_trial
+from inference.jobs.tuning.trial import open_workload, run_trial
 from inference.process.children import Child, ChildEnded
 from registry.tuning.records import Plan, TuningOptions
-from tests import models
+from tests import language_models, models
 
 
 def test_a_trial_with_other_answers_is_not_measured(tmp_path):
@@ -23,6 +24,19 @@ def test_a_trial_with_other_answers_is_not_measured(tmp_path):
     assert trial() == trial(nireq=2) == ("", [1, 2])
     error, measured = trial(scale="2")
     assert "differs from the baseline's" in error and not measured
+
+
+@pytest.mark.full
+def test_a_trial_of_a_drafts_length_sends_prompts_that_the_draft_works_on(tmp_path):
+    path, draft = language_models.babbler(tmp_path / "m.gguf"), tmp_path / "draft"
+    source = models.source(path, draft_model=str(language_models.drafter(draft)), draft_tokens=4)
+    order = TuningOptions(goal="latency", clients=1, tokens=40)
+    experiment = Experiment(source, models.inspect(path), order, Plan({}, (1,)), 0.005, "unused")
+    workload = open_workload(experiment)
+    with closing(workload.model):
+        asyncio.run(workload.request(0))
+    guessed = workload.model.usage.guessed_tokens
+    assert guessed and guessed % 4 == 0
 
 
 def test_a_crash_leaves_its_place_for_the_log(tmp_path):

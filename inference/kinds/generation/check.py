@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import psutil
+
 from inference.engine import memory
 from inference.engine.check import Candidate
 from inference.engine.errors import LoadError, ServingError
@@ -16,7 +18,7 @@ from inference.kinds.generation.prompts import prepare
 from inference.kinds.generation.vocabulary import load_vocabulary
 from registry.contract.kinds import GENERATION
 from registry.contract.shapes import parse_shape
-from registry.contract.specs import ModelInfo, Signature, TensorSpec
+from registry.contract.specs import ModelInfo, Signature, Source, TensorSpec
 
 # As the v2 generate routes name them.
 _SIGNATURE = Signature(
@@ -65,7 +67,7 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
     # The served model gets a process like this one, so all of this process's memory counts. The KV
     # cache is added, since two tokens touch little of it.
     reserved = 0 if scheduler.metadata.one_at_a_time else source.settings.cache_size << 30
-    size = memory.resident() + reserved
+    size = memory.resident() - _mapped_again(source) + reserved
     return ModelInfo(
         signature=_SIGNATURE,
         kind=GENERATION,
@@ -73,3 +75,12 @@ def check_language_model(candidate: Candidate) -> ModelInfo:
         warning=warning,
         memory=size,
     )
+
+
+def _mapped_again(source: Source) -> int:
+    """With a draft, both pipelines map the weights. They share the pages, but RSS counts each."""
+    process, weights = psutil.Process(), str(Path(source.path).with_suffix(".bin").resolve())
+    if not (source.settings.draft_model and hasattr(process, "memory_maps")):  # macOS has none.
+        return 0
+    sizes = sorted(each.rss for each in process.memory_maps(grouped=False) if each.path == weights)
+    return sum(sizes[:-1])
