@@ -12,7 +12,7 @@ from benchmarks.counting import comparison as counting
 from benchmarks.embeddings import comparison as embeddings
 from benchmarks.forest import comparison as forest
 from benchmarks.generation import comparison as generation
-from benchmarks.generation import prompt_lookup
+from benchmarks.generation import draft, prompt_lookup
 from benchmarks.loading import suite as loading
 from benchmarks.optimized.tensors import Optimized
 from benchmarks.results import report
@@ -36,6 +36,7 @@ SUITES: dict[str, Suite] = {
     "embeddings-optimized": embeddings.Embeddings(max_drop=0.01, target=2.5),
     "generation": generation,
     "prompt-lookup": prompt_lookup,
+    "draft": draft,
     "forest": forest,
     "transcription": transcription,
     "isolation": isolation,

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,13 +32,16 @@ def serve(folder: Path, settings: Mapping[str, object]) -> Iterator[Server]:
 
 
 def upload(server: Server, folder: Path, settings: Mapping[str, object], name: str = NAME) -> None:
+    """The files are streamed, since httpx takes many minutes to send gigabytes from memory."""
     paths = [path for path in folder.rglob("*") if path.is_file()]
     vinoteca_server.api(server, "POST", "models/", json={"name": name, **settings})
-    vinoteca_server.api(
-        server,
-        "POST",
-        f"models/{name}/versions/",
-        files=[("files", (path.name, path.read_bytes())) for path in paths],
-        data={"paths": [str(path.relative_to(folder)) for path in paths]},
-    )
+    with ExitStack() as stack:
+        vinoteca_server.api(
+            server,
+            "POST",
+            f"models/{name}/versions/",
+            files=[("files", stack.enter_context(path.open("rb"))) for path in paths],
+            data={"paths": [str(path.relative_to(folder)) for path in paths]},
+            timeout=600,
+        )
     vinoteca_server.await_serving(server, name)

@@ -63,20 +63,11 @@ def _vinoteca(draft_tokens: int) -> Iterator[Side]:
     settings: dict[str, object] = {"plugin_config": PLUGIN_CONFIG}
     with TemporaryDirectory(dir=CACHE) as data_dir, vinoteca_server.start(Path(data_dir)) as server:
         if draft_tokens:
-            _upload(server, "draft", sides.model(), {})
+            pulled.upload(server, sides.model(), {}, "draft")
             vinoteca_server.api(server, "PATCH", "models/draft/", json={"enabled": False})
             settings |= {"draft_model": "draft", "draft_tokens": draft_tokens}
-        _upload(server, pulled.NAME, _large_model(), settings)
+        pulled.upload(server, _large_model(), settings)
         yield sides.served(server, probe=False)
-
-
-def _upload(server: Server, name: str, folder: Path, settings: Mapping[str, object]) -> None:
-    """The files are streamed, since httpx takes many minutes to send gigabytes from memory."""
-    vinoteca_server.api(server, "POST", "models/", json={"name": name, **settings})
-    with ExitStack() as stack:
-        files = [("files", stack.enter_context(path.open("rb"))) for path in folder.iterdir()]
-        vinoteca_server.api(server, "POST", f"models/{name}/versions/", files=files, timeout=600)
-    vinoteca_server.await_serving(server, name)
 
 
 def _fastest_flags(progress: Progress) -> str:
