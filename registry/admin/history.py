@@ -4,8 +4,10 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 
 from registry.admin.base import ReadOnlyAdmin
-from registry.admin.history_details import rows
+from registry.admin.history_details import Row, rows
 from registry.models import AuditEntry, Release
+
+_LISTED_ROWS = 12
 
 
 @admin.register(AuditEntry)
@@ -21,7 +23,10 @@ class HistoryAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Details")
     def summary(self, entry: AuditEntry) -> str:
-        return render_to_string("registry/changes.html", {"rows": rows(entry.details, width=60)})
+        shown = rows(entry.details, width=60)
+        if (more := len(shown) - _LISTED_ROWS) > 1:  # An upload may bring hundreds of metrics.
+            shown[_LISTED_ROWS:] = [Row("and", None, f"{more} more")]
+        return render_to_string("registry/changes.html", {"rows": shown})
 
     def changes(self, entry: AuditEntry) -> str:
         return render_to_string("registry/changes.html", {"rows": rows(entry.details)})

@@ -70,9 +70,10 @@ def _provenance(first: Version, second: Version) -> list[Row]:
     rows = []
     for name in sorted(before | after, key=lambda key: (order.index(key.split()[0]), key)):
         old, new = before.get(name), after.get(name)
-        both = isinstance(old, float) and isinstance(new, float)
-        change = new - old if both and math.isfinite(new - old) else None
-        rows.append(Row(name, old, new, change))
+        row = Row(name, old, new)
+        if isinstance(old, float) and isinstance(new, float) and math.isfinite(new - old):
+            row = row._replace(change=new - old)
+        rows.append(row)
     return rows
 
 

@@ -99,6 +99,7 @@ def test_notes_and_tags_go_with_an_upload_whose_files_can_be_downloaded(
     expect(page.locator("#versions")).to_contain_text("Trained on March git_sha=4f2a9c1 f1=0.9")
 
     page.get_by_role("link", name="Version 1", exact=True).click()
+    expect(page.get_by_text("Trained on March")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("link", name="noted.onnx").click()
     assert download.value.path().read_bytes() == graph.read_bytes()

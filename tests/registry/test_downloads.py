@@ -15,6 +15,7 @@ from registry.contract import examples
 from registry.contract.examples import Array, Arrays, Body, Example, File, Row, Tensor
 from registry.errors import StorageFailed
 from registry.importers import Incoming
+from registry.models import Version
 from registry.services.models import create_model
 from registry.services.versions import add_version
 from registry.storage import store
@@ -75,6 +76,14 @@ def test_a_damaged_file_never_looks_complete(api, version):
     (root / ODD_NAME).write_bytes(bytes(3_000_001))
     with pytest.raises(StorageFailed, match="has changed"):
         content(api.get(FILES))
+
+
+def test_a_config_files_version_is_read_from_its_own_folder(api, version, tmp_path):
+    store.files_dir(version.folder).rename(tmp_path / "1")
+    Version.objects.update(place=str(tmp_path / "1"))
+    assert content(api.get(FILES + "model.onnx")) == (tmp_path / "model.onnx").read_bytes()
+    Version.objects.update(place="s3://bucket/m/1")
+    assert "Fetch it from s3://bucket/m/1" in api.get(FILES).json()["error"]
 
 
 def test_a_test_set_comes_back_unchanged_from_its_download(api, tmp_path):

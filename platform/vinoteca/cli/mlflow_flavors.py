@@ -36,7 +36,7 @@ graph = skl2onnx.to_onnx(model, rows)
 import mlflow, openvino, torch
 model = mlflow.pytorch.load_model({source!r})
 example = torch.zeros(1, 3, 224, 224)  # Change this to an input that it takes.
-graph = openvino.convert_model(model, example_input=example)
+graph = openvino.convert_model(torch.export.export(model, (example,)))
 openvino.save_model(graph, "model.xml", compress_to_fp16=False)""",
     ),
     "catboost": ("model.onnx", _LOAD + 'model.save_model("model.onnx", format="onnx")'),

@@ -60,7 +60,7 @@ class VersionsAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Notes")
     def note_text(self, version: Version) -> str:
-        return format_html('<div class="vino-notes">{}</div>', version.notes or "-")
+        return format_html('<div class="vino-typed">{}</div>', version.notes or "-")
 
     @admin.display(description="Tags")
     def tag_list(self, version: Version) -> str:
