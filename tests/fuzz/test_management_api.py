@@ -47,6 +47,7 @@ CALLS = [
     ("POST", "models/", {"name": "team/new", "description": "a", **SETTINGS}),
     ("PATCH", "models/team/new/", {"model_version_policy": {"specific": {"versions": [1]}}}),
     ("PATCH", "models/team/new/", {"nireq": 1, "mean": "1", "aliases": {}, **SETTINGS}),
+    ("PATCH", "models/kept/versions/1/", {"notes": "a", "tags": {"k": "v"}, "metrics": {"m": 0.5}}),
     ("PUT", "models/kept/aliases/canary/", {"versions": {"1": 90, "2": 0}}),
     ("PUT", "pipelines/line/", PIPELINE),
     ("POST", "pulls/", {"source": "team/linear", "revision": "main", "file": "model.onnx"}),
