@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema, extend_schema_field
 from msgspec.structs import asdict
 from rest_framework import generics, serializers
 
-from registry.models import Replica, Version, Worker
+from registry.models import Replica, Revision, Version, Worker
 
 
 class WorkerSerializer(serializers.Serializer):
@@ -45,7 +45,14 @@ class ReplicaSerializer(WorkerSerializer):
     memory_budget = serializers.IntegerField()
     memory_used = serializers.IntegerField()
     loop_load = serializers.FloatField(help_text="The share of one core that its event loop takes.")
+    revision = serializers.IntegerField(
+        help_text="The registry's revision that it follows. Each change makes a new one."
+    )
+    revision_lag = serializers.SerializerMethodField(help_text="The changes that it has not read.")
     servables = serializers.SerializerMethodField()
+
+    def get_revision_lag(self, replica: Replica) -> int:
+        return max(0, Revision.current() - replica.revision)
 
     @extend_schema_field(ServableSerializer(many=True))
     def get_servables(self, replica: Replica) -> Any:

@@ -10,7 +10,7 @@ import pytest
 
 from tests import language_models, models
 from tests.hub import Hub
-from tests.server import VINOTECA, environment, run, wait_for
+from tests.server import VINOTECA, _skip_migrations, environment, run, wait_for
 from tests.text.conftest import SCRIPTS, TEMPLATE
 
 
@@ -56,7 +56,7 @@ def test_keys_are_made_and_revoked_on_the_servers_machine(server, name):
             "/api/models/", headers={"Authorization": f"Bearer {key}"}
         ).status_code
 
-    # The folder that is typed wins over the variable.
+    # These commands have no use for the variable.
     here = "--data_dir", server.data_dir
     key = ok("keys", "create", name[:90], "--scope", "read", *here, VINOTECA_URL=server.url).strip()
     assert status(key) == 200
@@ -76,6 +76,7 @@ def test_the_name_of_the_command_line_gives_a_request_nothing(server):
 
 @pytest.mark.full
 def test_a_folder_with_no_server_checks_evaluates_and_runs(tmp_path):
+    _skip_migrations(tmp_path / "data")
     here = {"VINOTECA_DATA_DIR": str(tmp_path / "data")}
     for amount in (1, 2):
         ok("add", "m", *models.save(models.adder(amount), tmp_path), **here)

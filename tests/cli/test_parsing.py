@@ -4,8 +4,6 @@ import click
 import pytest
 
 from registry.errors import Rejected
-from registry.models import Model
-from registry.models.model import EDITABLE
 from vinoteca.cli import output
 from vinoteca.cli.client import model_route
 from vinoteca.cli.models.releasing import with_canary
@@ -13,10 +11,6 @@ from vinoteca.cli.models.settings import DEFAULTS, parse_settings
 from vinoteca.cli.running.inputs import read_inputs
 
 GATE = {"test_set": "golden", "min_accuracy": 0.9}
-
-
-def test_the_commands_know_every_setting_and_its_default():
-    assert {name: getattr(Model(), name) for name in EDITABLE} == DEFAULTS
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What the commands do is tested through --url. `test_local.py` covers what differs without it."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from click.shell_completion import ShellComplete
@@ -22,6 +24,11 @@ def adder(tmp_path, amount):
 def key_for(server, *scopes, **fields):
     body = {"name": "commands", "scopes": scopes, **fields}
     return server.log_in().post("/api/keys/", json=body).json()["key"]
+
+
+def words(*arguments, start=""):
+    shell = ShellComplete(main, {}, "vinoteca", "_VINOTECA_COMPLETE")
+    return [each.value for each in shell.get_completions(list(arguments), start)]
 
 
 def test_a_release_from_upload_to_deletion(server, name, tmp_path):
@@ -52,6 +59,9 @@ def test_a_release_from_upload_to_deletion(server, name, tmp_path):
     assert f"of {name} v2: succeeded" in ok(server, "logs", name, 2)
     wait_for(lambda: f"{name} v1" in ok(server, "logs", name, "--requests"), pause=0.2)
     assert data(server, "status", name, key=key_for(server, "read", models=[name]))["ok"]
+    where = "--url", server.url, "--api_key", KEY
+    assert words("show", *where, start=name[:-2]) == [name]
+    assert words("promote", *where, name) == ["2", "1"]
 
     assert "give --yes" in refusal(server, "rm", name, code=2)
     assert "The alias 'next' uses version 2" in refusal(server, "rm", name, 2, "--yes")
@@ -99,12 +109,12 @@ def test_a_gate_decides_the_exit_code_of_an_evaluation_and_a_promotion(server, n
 def test_a_rollout_succeeds_only_if_the_version_ends_up_live(server, name, tmp_path):
     server.serve(name, classifiers.letters(tmp_path / "1"))
     server.change(name, require_promotion=True)
-    ok(server, "add", name, swapped(tmp_path / "2"))
-    ok(server, "add", name, classifiers.letters(tmp_path / "3", note="retrained"))
+    server.add(name, swapped(tmp_path / "2"))
+    server.add(name, classifiers.letters(tmp_path / "3", note="retrained"))
     quick = "--rollout", "--steps", "100", "--step_seconds", 1, "--min_requests", 5
     quick += "--max_p95_ratio", 100
 
-    assert "was stopped" in refusal(server, "promote", name, 3, *quick, "--timeout", 5)
+    assert "was stopped" in refusal(server, "promote", name, 3, *quick, "--timeout", 0)
     ok(server, "promote", name, 3, *quick, "--no_wait")
     assert data(server, "rollback", name)["versions"] == {"1": 100}
     with traffic(lambda: server.http.post(f"/v1/tasks/{name}", json={"inputs": "a"})):
@@ -147,14 +157,32 @@ def test_a_wrong_address_or_scope_is_named(server):
     )
 
 
-def test_a_shell_completes_names_versions_and_settings(server, name, tmp_path):
-    def words(*arguments, start=""):
-        shell = ShellComplete(main, {}, "vinoteca", "_VINOTECA_COMPLETE")
-        return [each.value for each in shell.get_completions(list(arguments), start)]
+def test_a_folder_beside_the_variable_is_never_a_silent_choice(server, tmp_path):
+    done = remote(server, "list", "--data_dir", tmp_path)
+    assert (done.exit_code, "--data_dir is not used" in done.stderr) == (0, True)
+    assert "VINOTECA_URL is set" in refusal(server, "rm", "m", "-y", "--data_dir", tmp_path, code=2)
 
-    server.upload(name, adder(tmp_path, 1)).raise_for_status()
-    where = "--url", server.url, "--api_key", KEY
-    assert words("show", *where, start=name[:-2]) == [name]
-    assert words("promote", *where, name) == ["1"]
-    assert words("set", name, start="require") == ["require_promotion="]
+
+def test_a_change_is_done_only_once_every_replica_has_read_it(server, name):
+    server.api.post("models/", json={"name": name}).raise_for_status()
+    with closing(
+        sqlite3.connect(server.data_dir / "registry.sqlite3", 60, isolation_level=None)
+    ) as db:
+        db.execute(
+            "INSERT INTO registry_replica (name, devices, seen_at, stopped, revision, servables, "
+            "memory_budget) VALUES ('stuck', '{}', '2999-01-01 00:00:00', 0, 0, '[]', 0)"
+        )
+        try:
+            assert "has not read it" in refusal(server, "set", name, "nireq=1", "--timeout", 1)
+        finally:
+            db.execute("DELETE FROM registry_replica WHERE name = 'stuck'")
+    ok(server, "set", name, "nireq=2", key=key_for(server, "manage", models=[name]))
+
+
+def test_an_error_does_not_control_the_terminal(server, name):
+    assert "\\x1b]0;x\\x07" in refusal(server, "run", name, "a", "-o", "\x1b]0;x\x07/a.wav", code=2)
+
+
+def test_a_shell_completes_settings_and_is_silent_on_a_failure(server):
+    assert words("set", "m", start="require") == ["require_promotion="]
     assert words("show", "--url", server.url, "--api_key", "wrong") == []

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 import textwrap
 from contextlib import closing
 
@@ -14,7 +13,7 @@ from tests.hub import Hub
 from tests.jobs.test_conversion import fine_tuned  # noqa: F401
 from tests.ovms.files import node, pipeline, put
 from tests.quality import files
-from tests.server import KEY, Server, run, tensor, wait_for
+from tests.server import KEY, Server, _skip_migrations, run, tensor
 from vinoteca.cli import main
 from vinoteca.registry_file.applying import Executor
 
@@ -31,7 +30,8 @@ def hub():
 
 def new_server(hub, folders):
     variables = {"HF_ENDPOINT": hub.url, "HF_HOME": str(folders.mktemp("home")), "HF_TOKEN": ""}
-    return Server(folders.mktemp("data"), **variables)
+    _skip_migrations(data_dir := folders.mktemp("data"))
+    return Server(data_dir, **variables)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def state(server):
 
 
 def answers(server):
-    names = ["team/m", "team/m/versions/stable", "twice", "pulled", "fast", "fast/versions/2"]
+    names = ["team/m", "team/m/versions/stable", "twice", "pulled", "team/m/versions/9"]
     replies = [server.infer(name, tensor("x", ZERO)).json() for name in names]
     labels = server.http.post("/v1/classify", json={"model": "letters", "texts": "a a b"})
     return [
@@ -97,23 +97,21 @@ def answers(server):
 def stock(server, hub, folder):
     adders(folder, 1, 2, 3)
     server.serve("team/m", folder / "1", max_batch_size=7, description="no", keep_previous=True)
-    server.add("team/m", folder / "2", version=4, tags='{"sha": "1.10"}', notes="Two\nlines")
-    server.add("team/m", folder / "3", version=9, metrics='{"f1": 0.5}')
+    server.add("team/m", folder / "2", version=4, optimized_from=1, notes="Two\nlines")
+    server.add("team/m", folder / "3", version=9, metrics='{"f1": 0.5}', tags='{"sha": "1.10"}')
     for alias, weights in (("default", {4: 1}), ("stable", {1: 1}), ("split", {1: 9, 9: 1})):
         server.api.put(f"models/team/m/aliases/{alias}/", json={"versions": weights})
     server.api.put("pipelines/twice/", json=TWICE).raise_for_status()
-    server.add("fast", folder / "1")
-    server.add("fast", folder / "2", optimized_from=1)
     hub.publish("team/linear", models.linear_onnx(folder / "hub/model.onnx").parent)
     server.api.post("pulls/", json={"source": "team/linear", "name": "pulled"}).raise_for_status()
 
-    # Version 1 is from before the gate and would not pass it. Version 3 is held.
+    # Version 1 is from before the gate and would not pass it. Version 2 is held.
     server.add("letters", classifiers.letters(folder / "swapped", ("b", "a")))
-    server.add("letters", classifiers.letters(folder / "right"))
     (table := folder / "set.csv").write_text("text;label\na a b;a\nb;b\n")
     files.send(server, "letters", table, name="..").raise_for_status()
     server.change("letters", gate={"test_set": "..", "min_accuracy": 0.9})
-    assert server.add("letters", folder / "swapped")["status"] == "held"
+    again = classifiers.letters(folder / "again", ("b", "a"), note="retrained")
+    assert server.add("letters", again)["status"] == "held"
     for name in ("pulled", "twice", "team/m"):
         server.settled(f"models/{name}/")
 
@@ -125,7 +123,7 @@ def test_an_export_applied_to_an_empty_server_gives_the_same_answers_aliases_and
     with new_server(hub, tmp_path_factory) as original:
         stock(original, hub, tmp_path)
         exported = call(original, "export", "--registry", first)
-        assert exported["left_out"] == ["version 3 of 'letters', which is held."]
+        assert exported["left_out"] == ["version 2 of 'letters', which is held."]
         assert not call(original, "apply", first, "--dry_run")["drift"]
         expected = state(original), answers(original)
     assert KEY not in first.read_text() and not (first.parent / "registry.files/pulled").exists()
@@ -142,10 +140,15 @@ def test_an_export_applied_to_an_empty_server_gives_the_same_answers_aliases_and
     call(empty, "export", "--registry", second)
     assert contents(second.parent) == contents(first.parent)
 
-    empty.api.delete("models/fast/").raise_for_status()
-    (mine := first.parent / "registry.files/README.md").write_text("Mine")
+    # Exporting again removes or replaces only the folders that are as an export left them.
+    folder = first.parent / "registry.files"
+    (edited := folder / "team@m/9/model.bin").write_bytes(b"Retrained")
+    assert "Move them away" in call(empty, "export", "--registry", first, code=1)["error"]
+    for name in ("twice", "team/m"):
+        empty.api.delete(f"models/{name}/").raise_for_status()
     call(empty, "export", "--registry", first)
-    assert mine.exists() and not mine.with_name("fast").exists()
+    assert [each.name for each in (folder / "team@m").iterdir()] == ["9"]
+    assert edited.read_bytes() == b"Retrained"
 
 
 def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp_path):
@@ -185,6 +188,11 @@ def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp
     assert hub.url in path.read_text() and not hub.fetched
     assert not (tmp_path / "registry.files").exists()
 
+    # Settings that the live version cannot take fail every run, though the registry stores them.
+    path = write(tmp_path, "models: {a: {settings: {layout: 'NHWC:NCHW'}}}")
+    assert "a version 1: " in call(empty, "apply", path, code=1)["error"]
+    assert call(empty, "apply", path, "--dry_run", code=3)["changes"][0]["action"] == "check"
+
     put(tmp_path / "1", models.adder(2))
     refused = call(empty, "apply", write(tmp_path, good), code=1)
     assert "yaml:4: The registry's version 1 of 'a' has other files" in refused["error"]
@@ -197,6 +205,7 @@ def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp
     assert [model["name"] for model in state(empty)[0]] == ["b"]
 
 
+@pytest.mark.release  # `test_planning.py` covers the order of the changes.
 def test_an_interrupted_run_leaves_the_live_version_and_the_next_one_finishes(
     empty, tmp_path, monkeypatch
 ):
@@ -217,20 +226,15 @@ def test_an_interrupted_run_leaves_the_live_version_and_the_next_one_finishes(
         call(empty, "apply", path := write(tmp_path, text), code=130)
     assert empty.predict("m", ZERO) == [1] * 4
     assert len(call(empty, "apply", path)["changes"]) == 1
-    wait_for(lambda: empty.predict("m", ZERO) == [2] * 4)
+    assert empty.predict("m", ZERO) == [2] * 4
     releases = empty.api.get("models/m/releases/").json()["results"]
     assert [each["versions"] for each in releases] == [{"2": 100}, {"1": 100}]
-
-    # Settings that the live version cannot take fail every run, though the registry stores them.
-    path = write(tmp_path, text.replace("{aliases", "{settings: {layout: 'NHWC:NCHW'}, aliases"))
-    assert "m version 2: " in call(empty, "apply", path, code=1)["error"]
-    assert call(empty, "apply", path, "--dry_run", code=3)["changes"][0]["action"] == "check"
 
 
 def test_on_a_data_folder_a_held_version_fails_the_run_and_stops_only_its_model(tmp_path):
     classifiers.letters(tmp_path / "swapped", ("b", "a"))
     (tmp_path / "set.csv").write_text("text;label\na a b;a\nb;b\n")
-    adders(tmp_path, 1)
+    adders(mine := tmp_path / "registry.files/other", 1)
     path = write(
         tmp_path,
         """
@@ -242,16 +246,16 @@ def test_on_a_data_folder_a_held_version_fails_the_run_and_stops_only_its_model(
             versions: {1: {path: swapped}}
           other:
             aliases: {stable: 5}
-            versions: {5: {path: "1"}}
+            versions: {5: {path: registry.files/other/1}}
         """,
     )
+    _skip_migrations(tmp_path / "data")
     done = run("apply", path, "--data_dir", tmp_path / "data")
     assert done.returncode == 1 and "gated version 1: It is held. Its accuracy" in done.stderr
     assert "+ other alias stable: v5" in done.stdout
-    shutil.rmtree(tmp_path / "1")
     run("export", "--registry", path, "--data_dir", tmp_path / "data").check_returncode()
     assert "stable: 5" in path.read_text() and "default" not in path.read_text()
-    assert (tmp_path / "registry.files/other/5/model.xml").exists()
+    assert [each.name for each in mine.iterdir()] == ["1"] and "other/1" in path.read_text()
 
 
 @pytest.mark.release

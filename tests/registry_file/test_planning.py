@@ -92,6 +92,14 @@ def test_nothing_is_deleted_without_prune_and_the_live_version_goes_last():
     assert steps(wanted(versions=None), actual(1, 2), prune=True) == []
 
 
+def test_a_new_policy_does_not_choose_a_version_that_is_about_to_be_pruned():
+    only = {"specific": {"versions": [1]}}
+    present = actual(1, 5, model_version_policy=only, live={"1": 100})
+    pin, policy, *deletions = steps(wanted(1), present, prune=True)
+    assert (pin, deletions) == ("create default", ["delete 5", "delete default"])
+    assert steps(wanted(1), present) == [policy]
+
+
 def test_a_version_that_is_held_or_has_older_settings_is_drift():
     assert steps(wanted(1), actual(1, each={"admission": "held"})) == ["check 1"]
     assert steps(wanted(1), actual(1, each={"error": "No such layout."})) == ["check 1"]

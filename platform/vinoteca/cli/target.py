@@ -30,19 +30,19 @@ class Target:
     data_dir: str
     url: str | None
     api_key: str | None = field(repr=False)
+    url_hides_folder: bool = False  # --data_dir was typed, and the URL is from VINOTECA_URL.
     opened: ExitStack = field(default_factory=ExitStack)
 
     @classmethod
     def of(cls, context: click.Context) -> "Target":
-        """A --data_dir that was typed wins over VINOTECA_URL, which may name production."""
         given, source = context.params, context.get_parameter_source
         typed = [
             name for name in ("data_dir", "url") if source(name) is ParameterSource.COMMANDLINE
         ]
-        url = None if typed == ["data_dir"] else given["url"]
+        url = given["url"]
         if "url" in typed and not url:  # As from `--url "$UNSET"`.
             raise click.UsageError("--url is empty.")
-        return cls(given["data_dir"], url, given["api_key"])
+        return cls(given["data_dir"], url, given["api_key"], bool(url) and typed == ["data_dir"])
 
     def __str__(self) -> str:
         return self.url or str(Path(self.data_dir).resolve())
@@ -53,8 +53,16 @@ class Target:
             output.note(f"No server is running on {self}; `vinoteca serve` starts one.")
         return served
 
-    def connect(self, *, create: bool = False) -> Client:
-        """With `create`, a folder that has no registry gets a new one."""
+    def connect(self, *, create: bool = False, url_wins: bool = False) -> Client:
+        """With `create`, a folder that has no registry gets a new one. `url_wins` is for the
+        commands of release 0.1.0, which scripts may call with both a folder and VINOTECA_URL."""
+        if self.url and self.url_hides_folder:
+            if not url_wins:
+                raise click.UsageError(
+                    "VINOTECA_URL is set, and --data_dir is given. Unset the variable to use the "
+                    "folder, or leave out the option to use the server."
+                )
+            output.note("VINOTECA_URL is set, so --data_dir is not used.")
         client: Client
         if self.url:
             from vinoteca.cli.client.remote import RemoteClient
@@ -87,6 +95,7 @@ def with_target(command: Callable[..., None]) -> Any:
             raise click.ClickException(output.plain(error)) from None
         except click.ClickException as error:
             output.failure(error.message, "usage" if error.exit_code == 2 else "rejected")
+            error.message = output.plain(error.message)
             raise
         except (KeyboardInterrupt, click.Abort):
             output.failure("Interrupted.", "interrupted")

@@ -36,11 +36,19 @@ def safe_name(name: str, among: Collection[str]) -> str:
 class ExportedFiles:
     """Downloads go to `scratch`, and are moved into place by `commit`."""
 
-    def __init__(self, client: Client, file: Path, scratch: Path, models: Collection[str]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        file: Path,
+        scratch: Path,
+        models: Collection[str],
+        earlier: Iterable[VersionEntry],
+    ) -> None:
         self._client, self._base, self._scratch, self._models = client, file.parent, scratch, models
         self._root = file.with_name(f"{file.stem}.files")
         if self._root == file:
             raise Rejected(f"Name the file {file.stem}.yaml; {file.name} is for its folder.")
+        self._checksums = {self._base / each.path: each.checksum for each in earlier}
         self._moves: dict[Path, Path] = {}
 
     def still_gives(self, earlier: VersionEntry, version: Json) -> bool:
@@ -48,7 +56,8 @@ class ExportedFiles:
         if not earlier.path:
             return bool(earlier.checksum) and checksums.stated(version, earlier.checksum)
         path = self._base / earlier.path
-        if not path.resolve().is_relative_to(self._root.resolve()) and path.exists():
+        inside = path.resolve().is_relative_to(self._root.resolve())
+        if path.exists() and not (inside and earlier.checksum == version["checksum"]):
             with suppress(Rejected, OSError):
                 found = checksums.package(list(files_at(path)), earlier.path)
                 return found.checksum in checksums.of_version(version)
@@ -59,6 +68,11 @@ class ExportedFiles:
         name, number = version["model"], int(version["version"])
         target = self._target(name, str(number))
         if not (target.is_dir() and checksum_of(target) == version["checksum"]):
+            if target.exists() and not self._was_exported(target):
+                raise Rejected(
+                    f"{target} holds other files than version {number} of '{name}', and they may "
+                    "exist nowhere else. Move them away, and export again."
+                )
             output.note(f"Downloading {name} version {number}.")
             draft = self._draft(target)
             for file in version["files"]:
@@ -94,9 +108,16 @@ class ExportedFiles:
         for text in paths:
             if re.fullmatch(exported, text) and self._is_inside(path := self._base / text):
                 with suppress(OSError):  # Its folders stay unless they are empty.
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    if path.name.endswith(portable.SUFFIX):
+                        path.unlink()
+                    elif self._was_exported(path):
+                        shutil.rmtree(path)
                     for folder in path.relative_to(self._root).parents[:-1]:
                         (self._root / folder).rmdir()
+
+    def _was_exported(self, folder: Path) -> bool:
+        """Whether it has the checksum that the earlier file gives it. People add versions here."""
+        return folder.is_dir() and checksum_of(folder) == self._checksums.get(folder)
 
     def _target(self, model: str, *parts: str) -> Path:
         target = self._root.joinpath(safe_name(model, self._models), *parts)

@@ -22,7 +22,8 @@ def export(client: Client, path: Path) -> tuple[dict[str, ModelEntry], list[str]
     found = actual.read(client)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
-        files = ExportedFiles(client, path, Path(scratch), found)
+        listed = [each for model in earlier.values() for each in model.listed.values()]
+        files = ExportedFiles(client, path, Path(scratch), found, listed)
         exporter = _Exporter(found, earlier, files)
         models = exporter.models()
         (draft := Path(scratch, "draft")).write_text(writing.to_yaml(models), "utf-8", newline="\n")

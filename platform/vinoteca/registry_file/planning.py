@@ -46,9 +46,9 @@ def plan(
     changes = [
         change
         for name in needed_first({name: model.needs for name, model in wanted.items()})
-        for change in _ModelPlan(name, wanted[name], actual.get(name), checksums).changes()
+        for change in _ModelPlan(name, wanted[name], actual.get(name), checksums).changes(prune)
     ]
-    deletions = list(pruning.deletions(wanted, actual))
+    deletions = list(pruning.deletions(wanted, actual, prune))
     if prune:
         return Plan(changes + deletions, [], [])
     return Plan(changes, deletions, list(pruning.overrides(wanted, actual)))
@@ -76,9 +76,9 @@ class _ModelPlan:
             if number not in self.actual.versions or not admitted(self.actual.versions[number])
         ]
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self, prune: bool) -> Iterator[Change]:
         wanted, actual = self.wanted, self.actual
-        yield from self._pin_default()
+        yield from self._pin_default(prune)
         yield from self._first_settings()
         # A test set must suit the newest version, so most of them wait for the new versions.
         gate = wanted.gate and wanted.gate.test_set
@@ -106,13 +106,15 @@ class _ModelPlan:
         yield from self._set(*self.values)
         yield from self._unmet_settings()
 
-    def _pin_default(self) -> Iterator[Change]:
+    def _pin_default(self, prune: bool) -> Iterator[Change]:
         """Otherwise each new version would go live until the file's `default` is set."""
         moves = self.to_add or self.values.get(POLICY) != self.current[POLICY]
         live = self.actual.live
         if moves and live and DEFAULT in self.wanted.aliases and DEFAULT not in self.aliases:
             remark = "" if live == self.wanted.live else "while versions are added"
             yield from self._alias(DEFAULT, live, remark)
+        elif live and prune and pruning.needs_pin(self.wanted, self.actual):
+            yield from self._alias(DEFAULT, live, "until the unlisted versions are deleted")
 
     def _first_settings(self) -> Iterator[Change]:
         """What new versions are checked with. Whatever would let traffic in comes last."""

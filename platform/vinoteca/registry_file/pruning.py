@@ -13,19 +13,29 @@ from vinoteca.registry_file.format.settings import POLICY
 from vinoteca.registry_file.ordering import needed_first
 
 
-def deletions(wanted: Mapping[str, ModelEntry], actual: Mapping[str, Actual]) -> Iterator[Change]:
+def needs_pin(wanted: ModelEntry, actual: Actual) -> bool:
+    """Whether a new policy could choose an unlisted version before that is deleted."""
+    unlisted = wanted.versions is not None and actual.versions.keys() - wanted.versions
+    by_policy = DEFAULT not in {*wanted.aliases, *actual.aliases}
+    moves = wanted.values[POLICY] != actual.model[POLICY]
+    return bool(unlisted and by_policy and moves and not wanted.values["require_promotion"])
+
+
+def deletions(
+    wanted: Mapping[str, ModelEntry], actual: Mapping[str, Actual], prune: bool
+) -> Iterator[Change]:
     """Each goes before whatever it needs. A config file's models are not ours to delete."""
     for name in reversed(needed_first({name: each.needs for name, each in actual.items()})):
         if name in wanted:
-            yield from _within(name, wanted[name], actual[name])
+            yield from _within(name, wanted[name], actual[name], prune)
         elif not actual[name].from_config_file:
             count = len(actual[name].versions)
             yield Change(name, DELETE, MODEL, remark=f"with {count} version{'s' * (count != 1)}")
 
 
-def _within(name: str, wanted: ModelEntry, actual: Actual) -> Iterator[Change]:
+def _within(name: str, wanted: ModelEntry, actual: Actual, prune: bool) -> Iterator[Change]:
     aliases = {alias: to for alias, to in actual.aliases.items() if alias not in wanted.aliases}
-    default = aliases.pop(DEFAULT, {})
+    default = aliases.pop(DEFAULT, actual.live if prune and needs_pin(wanted, actual) else {})
     for alias, weights in aliases.items():
         yield Change(name, DELETE, ALIAS, alias, before=weights)
     numbers = [] if wanted.versions is None else sorted(actual.versions.keys() - wanted.versions)

@@ -1,7 +1,6 @@
 """What a command may ask of a registry. A subclass only carries a request and its reply."""
 
 import math
-import time
 import uuid
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
@@ -35,11 +34,6 @@ class Client(ABC):
     def has_hidden_jobs(self, name: str) -> bool:
         """Whether a check is under way that the status `no server` does not show."""
         return False
-
-    def let_servers_notice(self) -> None:
-        """A server reads changes five times a second, and does not say which it has read."""
-        if self.is_served():
-            time.sleep(0.5)
 
     def running_jobs(self, name: str, *, pull: bool = False) -> AbstractContextManager[object]:
         """Meanwhile, a data folder that has no worker gets the model's jobs done here."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from registry.errors import Rejected, Unreachable
 from vinoteca.cli import output
-from vinoteca.cli.client.messages import Json, model_route
+from vinoteca.cli.client.messages import Json, Refused, model_route
 
 if TYPE_CHECKING:
     from vinoteca.cli.client.api import Client
@@ -75,10 +75,33 @@ def serving(client: "Client", name: str, number: int, timeout: float) -> Json:
     return version
 
 
+def noticed(client: "Client", timeout: float = 60) -> None:
+    """Returns once every live replica has read the changes that were made before this call."""
+    deadline, latest = time.monotonic() + timeout, None
+    try:
+        for page in poll(client, "replicas/", 0.1, limit=1000):
+            if not (live := [each for each in page["results"] if each["status"] == "live"]):
+                return
+            if "revision" not in live[0]:  # A server of release 0.1.0.
+                break
+            if latest is None:
+                latest = live[0]["revision"] + live[0]["revision_lag"]
+            if not (behind := [each["name"] for each in live if each["revision"] < latest]):
+                return
+            if time.monotonic() > deadline:
+                raise Rejected(
+                    f"The change is saved, but {behind[0]} has not read it after {timeout:g} s."
+                )
+    except Refused as error:
+        if error.status != 403:  # A key that is limited to some models may not see replicas.
+            raise
+    time.sleep(0.5)  # They read changes five times a second.
+
+
 def settled(client: "Client", name: str, timeout: float) -> Json:
     """Returns the model once nothing is being checked or loaded for it."""
     deadline = time.monotonic() + timeout
-    client.let_servers_notice()
+    noticed(client, timeout)
     with client.running_jobs(name), output.Steps() as steps:
         was_busy = client.has_hidden_jobs(name)  # Read first, so that the model shows the outcome.
         for model in poll(client, model_route(name)):

@@ -47,7 +47,7 @@ def add(
     else:
         files = [file for path in paths for file in files_at(_existing(path))]
     fields |= {key: json.dumps(v) if isinstance(v, dict) else v for key, v in provenance.items()}
-    client = target.connect(create=True)
+    client = target.connect(create=True, url_wins=True)
     added = client.upload(route, files, paths=[file.name for file in files], **fields)
     subject = f"version {added['version']} of '{name}'"
     output.say(f"Added {subject}." if added["created"] else f"These files are {subject}.")
@@ -78,7 +78,7 @@ def pull(target: Target, timeout: float, **order: Any) -> None:
     It uses HF_TOKEN and HF_ENDPOINT from this shell or, with --url, from the server.
     """
     provenance = take_provenance(order)
-    client = target.connect(create=True)
+    client = target.connect(create=True, url_wins=True)
     pulled = client.pull(**order, **provenance)
     subject = f"version {pulled['version']} of '{pulled['model']}'"
     revision = f"revision {pulled['revision'][:12]}"

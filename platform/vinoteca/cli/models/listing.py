@@ -23,7 +23,7 @@ from vinoteca.cli.target import Target, with_target
 @with_target
 def list_models(target: Target, tags: tuple[str, ...], search: str | None) -> None:
     """Show the models and what they serve, or search their versions."""
-    client = target.connect()
+    client = target.connect(url_wins=True)
     if tags or search is not None:
         output.result(versions := client.all("versions/", tag=tags, q=search))
         if versions:

@@ -68,6 +68,7 @@ def roll_out(client: Client, name: str, version: int, limits: Json, timeout: flo
     output.result(rollout)
     if rollout["state"] != "promoted":
         raise Rejected(f"The rollout was {rollout['state'].replace('_', ' ')}. {rollout['reason']}")
+    waiting.noticed(client)
     output.say(f"Version {version} of '{name}' is live. {rollout['reason']}".strip())
 
 

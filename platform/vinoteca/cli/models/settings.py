@@ -7,7 +7,6 @@ from typing import Any
 import click
 import msgspec
 
-from registry import policy
 from registry.contract import serving
 from registry.errors import Rejected
 from vinoteca.cli import output
@@ -15,21 +14,9 @@ from vinoteca.cli.client import Client, Json, model_route, waiting
 from vinoteca.cli.completion import name_argument
 from vinoteca.cli.options import wait_options
 from vinoteca.cli.target import Target, with_target
+from vinoteca.registry_file.format import settings
 
-# The first of these are columns of the model, which a command cannot import without Django.
-DEFAULTS: Json = {
-    "enabled": True,
-    "description": "",
-    "model_version_policy": policy.default_policy(),
-    "require_promotion": False,
-    "keep_previous": False,
-    "gate": None,
-    "capture_percent": 0,
-    "load_on_demand": False,
-    "idle_unload_seconds": 600,
-    "unload_first": False,
-    **msgspec.to_builtins(serving.DEFAULTS),
-}
+DEFAULTS: Json = settings.DEFAULTS | {"gate": None}
 _OBJECTS = ("gate", "model_version_policy", "plugin_config", "shape", "layout")
 
 

@@ -7,7 +7,7 @@ import click
 from registry.contract import scopes
 from registry.errors import Rejected
 from vinoteca.cli import output
-from vinoteca.cli.client import Client, Json
+from vinoteca.cli.client import Client, Json, waiting
 from vinoteca.cli.completion import from_registry, model_names
 from vinoteca.cli.target import Target, with_target
 
@@ -63,11 +63,11 @@ def create(
     if expires_days:
         body["expires_at"] = (datetime.now(UTC) + timedelta(expires_days)).isoformat()
     key = (client := _connect(target)).post("keys/", body)
-    client.let_servers_notice()
     output.note(f"Created the key '{name}'. It is shown only now. {key['warning']}".strip())
     output.result(key)
     if not output.as_json():
         output.say(key["key"])
+    waiting.noticed(client)  # Last, so that no failure here loses the secret.
 
 
 @keys.command()
@@ -90,12 +90,14 @@ def revoke(target: Target, key: str, yes: bool) -> None:
     (found,) = matches
     output.confirm(f"Revoke the key '{found['name']}'? Whatever uses it will be refused.", yes)
     client.delete(f"keys/{found['id']}/")
-    client.let_servers_notice()
+    waiting.noticed(client)
     output.say(f"Revoked the key '{found['name']}'.")
     output.result(found | {"revoked": True})
 
 
 def _connect(target: Target) -> Client:
+    if target.url_hides_folder:
+        target.url = None
     if target.url:
         raise Rejected(
             "A key cannot see or make keys, so this does not work with --url or VINOTECA_URL. Run "

@@ -35,7 +35,7 @@ def tune(target: Target, name: str, apply: bool, **options: Any) -> None:
 
     It takes all of that worker's cores, so choose a quiet time.
     """
-    client = target.connect()
+    client = target.connect(url_wins=True)
     number = start(client, "tunings/", name, options)
     output.note(f"Tuning '{name}' in job {number}. Ctrl-C stops it.")
     tuning = _follow(client, number)
