@@ -78,8 +78,9 @@ def test_the_name_of_the_command_line_gives_a_request_nothing(server):
 def test_a_folder_with_no_server_checks_evaluates_and_runs(tmp_path):
     _skip_migrations(tmp_path / "data")
     here = {"VINOTECA_DATA_DIR": str(tmp_path / "data")}
-    for amount in (1, 2):
-        ok("add", "m", *models.save(models.adder(amount), tmp_path), **here)
+    ok("add", "m", *models.save(models.adder(1), tmp_path), **here)
+    late = run("add", "m", *models.save(models.adder(2), tmp_path), "--wait", "--timeout=0", **here)
+    assert (late.returncode, "No worker is running. Waiting" in late.stderr) == (1, True), late
     ok("promote", "m", 1, **here)
     assert json.loads(ok("run", "m", "[[0, 0, 0, 0]]", **here)) == {"predictions": [[1] * 4]}
 

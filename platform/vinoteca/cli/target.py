@@ -94,9 +94,9 @@ def with_target(command: Callable[..., None]) -> Any:
             output.failure(str(error), getattr(error, "code", usual))
             raise click.ClickException(output.plain(error)) from None
         except click.ClickException as error:
-            output.failure(error.message, "usage" if error.exit_code == 2 else "rejected")
-            error.message = output.plain(error.message)
-            raise
+            output.failure(error.format_message(), "usage" if error.exit_code == 2 else "rejected")
+            kind = click.UsageError if error.exit_code == 2 else click.ClickException
+            raise kind(output.plain(error.format_message())) from None
         except (KeyboardInterrupt, click.Abort):
             output.failure("Interrupted.", "interrupted")
             output.note("\nInterrupted.")

@@ -109,6 +109,10 @@ def _from_mlflow(
 
 def _await_serving(client: Client, added: Json, timeout: float) -> None:
     name, number = added["model"], added["version"]
+    # A server may be starting, so the lack of a worker is no failure yet.
+    first = client.get(model_route(name, "versions", number))
+    if first["status"] == "checking" and first["detail"]:
+        output.note(f"{first['detail']} Waiting up to {timeout:g} s for one to check the version.")
     version = waiting.serving(client, name, number, timeout)
     output.say(f"It is serving. {version['warning']}".strip())
     if str(number) not in client.get(model_route(name))["live"]:
