@@ -94,8 +94,8 @@ class Follower:
             self.pool.apply(build_snapshot(self._routes))
 
     def _report(self) -> None:
-        pool = self.pool
-        state = revision, reports = pool.snapshot.revision, pool.catalogue.reports(pool.faults)
+        catalogue = self.pool.catalogue  # Its revision is the one that requests are routed by.
+        state = revision, reports = catalogue.snapshot.revision, catalogue.reports(self.pool.faults)
         now = time.monotonic()
         if state == self._reported and now - self._reported_at < HEARTBEAT.total_seconds():
             return

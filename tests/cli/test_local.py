@@ -88,6 +88,7 @@ def test_a_folder_with_no_server_checks_evaluates_and_runs(tmp_path):
     (file := tmp_path / "set.jsonl").write_text(json.dumps({"request": request}))
     differs = run("evaluate", "m", "--file", file, "--min_agreement", 1, **here)
     assert (differs.returncode, "It agrees with the live" in differs.stderr) == (1, True), differs
+    assert "is still" in run("evaluate", "m", "--timeout=0", **here).stderr
     broken = run("set", "m", "shape.nothing=(1,4)", **here)
     assert (broken.returncode, "version 1 fails with them" in broken.stderr) == (1, True), broken
     assert not list((tmp_path / "data/tmp").iterdir())

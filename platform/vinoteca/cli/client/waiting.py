@@ -118,21 +118,26 @@ def settled(client: "Client", name: str, timeout: float) -> Json:
 
 
 @contextmanager
-def job(client: "Client", route: str, stop: str) -> Iterator[Iterator[Json]]:
+def job(
+    client: "Client", route: str, stop: str, timeout: float = math.inf
+) -> Iterator[Iterator[Json]]:
     """Gives a job's state until it ends, and raises `Rejected` if it fails. If the command is
     interrupted, it posts to the route `stop`."""
     try:
-        yield _states(client, route)
+        yield _states(client, route, timeout)
     except KeyboardInterrupt:
         with suppress(Rejected):
             client.post(stop)
         raise
 
 
-def _states(client: "Client", route: str) -> Iterator[Json]:
+def _states(client: "Client", route: str, timeout: float) -> Iterator[Json]:
+    deadline = time.monotonic() + timeout
     for found in poll(client, route, 0.5):
         yield found
         if found["state"] == "succeeded":
             return
         if found["state"] not in ("queued", "running"):
             raise Rejected(found["error"])
+        if time.monotonic() > deadline:
+            raise Rejected(f"Its job is still {found['state']} after {timeout:g} s, and goes on.")

@@ -38,6 +38,7 @@ def _share(_context: click.Context, _option: click.Parameter, value: float | Non
     "--max_accuracy_drop", type=float, callback=_share, help="Fail so far below the live version."
 )
 @click.option("--min_agreement", type=float, callback=_share, help="With the live version.")
+@click.option("--timeout", type=click.FloatRange(0), default=3600, help="The most seconds to wait.")
 @with_target
 def evaluate(
     target: Target,
@@ -45,6 +46,7 @@ def evaluate(
     version: int | None,
     test_set: str | None,
     file: Path | None,
+    timeout: float,
     **limits: float | None,
 ) -> None:
     """Run a test set on VERSION of the model NAME, by default the newest, and on the live one.
@@ -63,14 +65,17 @@ def evaluate(
         Gate(**gate) if gate.get("test_set") == test_set and not given else Gate(test_set, **given)
     )
 
-    waiting.checked(client, name, version)
+    waiting.checked(client, name, version, timeout)
     order = {"model": name, "version": version, "test_set": test_set}
     route = f"evaluations/{client.post('evaluations/', order)['id']}/"
     output.note(f"Evaluating version {version} of '{name}' on '{test_set}'. Ctrl-C stops it.")
-    with client.running_jobs(name), waiting.job(client, route, f"{route}stop/") as states:  # noqa: SIM117
-        with output.Steps() as steps:
-            for found in states:
-                steps.show(found["step"], found["progress"], log=False)
+    with (
+        client.running_jobs(name),
+        waiting.job(client, route, f"{route}stop/", timeout) as states,
+        output.Steps() as steps,
+    ):
+        for found in states:
+            steps.show(found["step"], found["progress"], log=False)
     objections = judge.objections(_result(found))
     output.result(found | {"passed": not objections, "objections": objections})
     _print(found)
