@@ -4,7 +4,17 @@ BIN := $(VENV)/bin
 SERVICES := .cache/services
 CLIENTS := .cache/clients
 # Three processes keep two cores busy, since many tests wait. tests/conftest.py orders the tests.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+# Idle threads of OpenMP and OpenBLAS would spin, and take the cores from the other processes.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
+# Installs into the environment $(1). .ci/run gives WITH_UV=1, since uv takes far less time than pip.
+ifdef WITH_UV
+install = $(BIN)/uv pip install --quiet --python $(1)/bin/python
+INSTALLER := $(BIN)/uv
+else
+install = $(BIN)/pip --python $(1)/bin/python install --quiet
+INSTALLER := $(BIN)/pip
+endif
 
 # Python's images set this, and every process would then compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -61,30 +71,33 @@ $(SERVICES)/installed:
 	@touch $@
 
 # Clients that the tests run as programs. They want other versions of our own dependencies.
-$(CLIENTS)/installed: requirements/clients.txt | $(BIN)/pip
+$(CLIENTS)/installed: requirements/clients.txt | $(INSTALLER)
 	$(BIN)/python -m venv --clear --without-pip $(CLIENTS)
-	$(BIN)/pip --python $(CLIENTS)/bin/python install --quiet --no-deps --no-compile -r $<
+	$(call install,$(CLIENTS)) --no-deps --no-compile -r $<
 	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Vinoteca needs Python 3.11 or later. Name one, as in: make serve PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-deps --constraint requirements/test.txt uv
+
 # The pinned lists are complete, so pip need not resolve them again.
-$(VENV)/serve.installed: requirements/serve.txt pyproject.toml | $(BIN)/pip
+$(VENV)/serve.installed: requirements/serve.txt pyproject.toml | $(INSTALLER)
 	@echo "Installing Vinoteca into $(VENV); this takes a minute, once."
-	@$(BIN)/pip install --quiet --no-deps -r requirements/serve.txt -e .
+	@$(call install,$(VENV)) --no-deps --compile -r requirements/serve.txt -e .
 	@touch $@
 
 $(VENV)/test.installed: requirements/test.txt requirements/tracing.txt $(VENV)/serve.installed
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/test.txt -r requirements/tracing.txt
+	$(call install,$(VENV)) --no-deps --no-compile -r requirements/test.txt -r requirements/tracing.txt
 	@touch $@
 
 $(VENV)/lint.installed: requirements/lint.txt $(VENV)/test.installed
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/lint.txt
+	$(call install,$(VENV)) --no-deps --no-compile -r requirements/lint.txt
 	@touch $@
 
 $(VENV)/full.installed: requirements/full.txt requirements/convert.txt requirements/cloud.txt $(VENV)/test.installed
-	$(BIN)/pip install --quiet --no-compile -r requirements/convert.txt -r requirements/full.txt
-	$(BIN)/pip install --quiet --no-deps --no-compile -r requirements/cloud.txt
+	$(call install,$(VENV)) --no-compile -r requirements/convert.txt -r requirements/full.txt
+	$(call install,$(VENV)) --no-deps --no-compile -r requirements/cloud.txt
 	@touch $@
