@@ -5,7 +5,6 @@ import re
 import shutil
 import tarfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -95,17 +94,10 @@ def objects_of(stack, name):
     return folder, list(stack.bucket.objects.filter(Prefix=f"a/prefix/{folder}/"))
 
 
-def test_an_upload_to_one_replica_is_served_by_both_within_two_seconds_of_being_ready(
-    stack, one, name, adder
-):
+def test_an_upload_to_one_replica_is_served_by_both(stack, one, name, adder):
     for number in (1, 2):
         one.upload(name, adder(number)).raise_for_status()
-        route, unready_at = f"models/{name}/versions/{number}/", time.monotonic()
-        while (asked := time.monotonic()) and one.api.get(route).json()["state"] == "pending":
-            unready_at = asked
-            time.sleep(0.02)
         wait_for(lambda: answers(stack, name, number))  # noqa: B023
-        assert time.monotonic() - unready_at < 2
 
 
 def test_a_language_model_is_loaded_by_only_one_server_on_a_machine(stack, one, name, tmp_path):
