@@ -16,6 +16,8 @@ from tests.classifiers import encoded
 from tests.kinds.test_real_classifiers import still_life
 from tests.server import Server, environment, run
 
+pytestmark = pytest.mark.release
+
 NER, SQUAD = "dslim/bert-base-NER", "distilbert/distilbert-base-cased-distilled-squad"
 DETR, DINO, TIMM = "facebook/detr-resnet-50", "facebook/dinov2-small", "timm/resnet18.a1_in1k"
 NLI = "facebook/bart-large-mnli"
@@ -82,7 +84,6 @@ def assert_same(ours, theirs, *keys, tolerance=5e-3):
     )
 
 
-@pytest.mark.full
 def test_entities(of_texts):
     reference = pipeline("token-classification", NER)
     for how in ("none", "simple", "first", "average", "max"):
@@ -91,7 +92,6 @@ def test_entities(of_texts):
         assert_same(ours, reference(TEXT, aggregation_strategy=how), *keys, "word", "start", "end")
 
 
-@pytest.mark.full
 def test_answers(of_texts, tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run(
@@ -112,7 +112,6 @@ def test_answers(of_texts, tmp_path):
         assert_same(of_texts(SQUAD).question_answering(**fields), theirs, "answer", "start", "end")
 
 
-@pytest.mark.release
 def test_objects(large):
     reference = pipeline("object-detection", DETR)
     for image in IMAGES:
@@ -122,7 +121,6 @@ def test_objects(large):
             assert dict(a.box) == pytest.approx(b["box"], abs=1)
 
 
-@pytest.mark.release
 def test_image_features(large):
     reference = pipeline("image-feature-extraction", DINO)
     for image in IMAGES:
@@ -131,7 +129,6 @@ def test_image_features(large):
         assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)
 
 
-@pytest.mark.release
 def test_timm(large):
     import timm
     import torch
@@ -152,7 +149,6 @@ def test_timm(large):
         )
 
 
-@pytest.mark.release
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_zero_shot(large, multi_label):
     labels = ["travel", "wine", "the history of mathematics"]
