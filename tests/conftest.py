@@ -25,6 +25,8 @@ SHARED = ["server", "tight", "texts", "media", "stocked", "victim", "library"]
 def pytest_collection_modifyitems(items):
     """Tests that share a fixture run in one process, so that it is set up once. These groups go
     first, and single tests keep every process busy until the end."""
+    if os.environ.get("TEST_DATABASE_URL"):  # The other tests would only repeat themselves.
+        items[:] = filter(_uses_database, items)
     groups = {item: _group(item) for item in items}
     for item, group in groups.items():
         if group and not item.get_closest_marker("xdist_group"):
@@ -32,6 +34,10 @@ def pytest_collection_modifyitems(items):
     yield
     ranks = {group: rank for rank, group in enumerate(["daphne", *SHARED])} | {None: 99}
     items.sort(key=lambda item: ranks.get(groups[item], 98))
+
+
+def _uses_database(item):
+    return "_django_db_helper" in item.fixturenames or item.get_closest_marker("django_db")
 
 
 def _group(item):

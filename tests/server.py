@@ -72,6 +72,12 @@ def _skip_migrations(data_dir):
         (data_dir / "registry.sqlite3").write_bytes(_migrated_database())
 
 
+@cache
+def _tls():
+    """Each client would otherwise read all the trusted certificates anew."""
+    return httpx.create_ssl_context(trust_env=False)
+
+
 def _own_ports():
     """They lie below those that the kernel gives to clients, and no other test process has them.
     So nothing takes one between the probe and the server's start."""
@@ -89,11 +95,12 @@ def free_port():
             return port
 
 
-def wait_for(condition, seconds=90, pause=0.05):
+def wait_for(condition, seconds=90, pause=0.05, longest_pause=0):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
         time.sleep(pause)
+        pause = max(pause, min(1.15 * pause, longest_pause))
     return result
 
 
@@ -115,7 +122,7 @@ class Server:
         self, data_dir, *flags, seed=True, grpc=False, program=VINOTECA, cwd=None, **variables
     ):
         self.data_dir, self.flags = data_dir, flags
-        if seed and program is VINOTECA and not variables:
+        if seed and program is VINOTECA and not any("DATABASE" in name for name in variables):
             _skip_migrations(Path(data_dir))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -123,11 +130,12 @@ class Server:
             self.grpc_port = free_port()
             self.grpc_address = f"127.0.0.1:{self.grpc_port}"
             flags = (*flags, "--port", self.grpc_port)
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=_tls())
         self.api = httpx.Client(
             base_url=f"{self.url}/api/",
             headers={"Authorization": f"Bearer {KEY}"},
             timeout=600,
+            verify=_tls(),
             trust_env=False,
         )
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
@@ -219,7 +227,8 @@ class Server:
             body = self.api.get(route).json()
             return body["status"] not in _UNSETTLED and body
 
-        return wait_for(rested, pause=0.1)  # Each answer takes CPU time from the check.
+        # Each answer takes CPU time from the check, so a long check is asked less often.
+        return wait_for(rested, pause=0.1, longest_pause=0.5)
 
     def infer(self, model, *inputs, headers=None, **fields):
         body = {"inputs": inputs, **fields}
@@ -249,7 +258,7 @@ class Server:
         return [s for replica in replicas for s in replica["servables"] if s["model"] == name]
 
     def log_in(self, password=PASSWORD, username="admin"):
-        client = httpx.Client(base_url=self.url, trust_env=False)
+        client = httpx.Client(base_url=self.url, trust_env=False, verify=_tls())
         page = client.get("/admin/login/").text
         token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', page)[1]
         form = {"username": username, "password": password, "csrfmiddlewaretoken": token}

@@ -16,8 +16,9 @@ def default_server(tmp_path_factory):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
+    # The headless shell takes half the CPU time of the whole browser.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:
         microphone = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
@@ -26,8 +27,14 @@ def browser():
         )
 
 
+@pytest.fixture(scope="module")
+def login_cookies():
+    """Logging in takes over a second of CPU time, so a module's tests share a login."""
+    return []
+
+
 @pytest.fixture
-def page(browser, default_server):
+def page(browser, default_server, login_cookies):
     """A logged-in page. An error in the console, or a request to another host, fails the test."""
     from playwright.sync_api import expect
 
@@ -40,10 +47,13 @@ def page(browser, default_server):
         page.faults = faults
         ours = (default_server.url, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(ours) or faults.append(sent.url))
+        context.add_cookies(login_cookies)
         page.goto("/")
-        page.get_by_label("Username").fill("admin")
-        page.locator("#id_password").fill(PASSWORD)
-        page.get_by_role("button", name="Log in").click()
+        if "/login/" in page.url:  # This is the first test, or an earlier one has ended the login.
+            page.get_by_label("Username").fill("admin")
+            page.locator("#id_password").fill(PASSWORD)
+            page.get_by_role("button", name="Log in").click()
         page.get_by_role("link", name="Dashboard").wait_for()
+        login_cookies[:] = context.cookies()
         yield page
     assert faults == []
