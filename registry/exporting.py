@@ -41,8 +41,8 @@ def _write(root: Path) -> list[str]:
     models, pipelines, notes = [], [], []
     libraries: dict[str, Library] = {}
     for model in Model.objects.prefetch_related("versions"):
-        versions, live = {each.number: each for each in model.versions.all()}, model.plan().live
-        default = versions.get(max(live, key=live.__getitem__, default=0))
+        versions = {each.number: each for each in model.versions.all()}
+        default = versions.get(model.plan().main)
         if not (model.enabled and default and (info := default.info)):
             notes.append(f"'{model}', which serves nothing by default.")
             continue

@@ -25,6 +25,11 @@ class Plan(NamedTuple):
     wanted: set[int]
 
     @property
+    def main(self) -> int:
+        """The live version with the largest share, or 0 if nothing is live."""
+        return max(self.live, key=self.live.__getitem__, default=0)
+
+    @property
     def previous(self) -> Weights:
         """What a rollback would make live."""
         return self.rollbacks[0].to if self.rollbacks else {}

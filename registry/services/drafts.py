@@ -11,9 +11,8 @@ def live_draft(name: str) -> Draft | None:
     """The live version with the largest share. A disabled model counts too, so that a draft need
     not be loaded a second time on its own."""
     model = Model.objects.filter(name=name).prefetch_related("versions").first() if name else None
-    if not (model and (live := model.plan().live)):
+    if not (model and (number := model.plan().main)):
         return None
-    number = max(live, key=live.__getitem__)
     version = next(each for each in model.versions.all() if each.number == number)
     return Draft(
         model=name,

@@ -47,8 +47,7 @@ def _original(model: Model, number: int | None) -> Version:
     refuse_if_from_file(model, "get an optimized version. Upload it under another name")
     if model.is_pipeline:
         raise Rejected(f"'{model}' is a pipeline. Optimize the models that it calls.")
-    live = model.plan().live
-    if not (number := number or max(live, key=live.__getitem__, default=0)):
+    if not (number := number or model.plan().main):
         raise BadSetting("version", f"No version of '{model}' is live. Name one.")
     version = checked_version(model, number)
     if version.info and version.info.runtime == ONNX_RUNTIME:

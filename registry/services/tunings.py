@@ -27,9 +27,9 @@ def tunable_version(model: Model) -> Version:
             f"'{model}' is stateful. Its answers depend on each sequence's earlier requests, so "
             "invented ones cannot tune it."
         )
-    if not (live := model.plan().live):
+    if not (number := model.plan().main):
         raise Rejected(f"'{model}' has no version that answers by default, so none to tune.")
-    version = model.versions.get(number=max(live, key=live.__getitem__))
+    version = model.versions.get(number=number)
     if version.settings != model.settings:
         raise Rejected(
             f"The settings of '{model}' have not passed their check. "

@@ -47,10 +47,7 @@ def run(lease: Lease) -> None:
 def _baseline(evaluation: Evaluation) -> Version | None:
     """The version that answered a replayed request, or else the live one with most traffic."""
     version = evaluation.job.version
-    live = version.model.plan().live
-    number = (
-        evaluation.baseline if evaluation.replayed else max(live, key=live.__getitem__, default=0)
-    )
+    number = evaluation.baseline if evaluation.replayed else version.model.plan().main
     others = version.model.versions.exclude(pk=version.pk).filter(stored_findings__isnull=False)
     return others.ready().filter(number=number or 0).first()
 
