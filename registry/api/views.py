@@ -28,6 +28,12 @@ def validated(serializer: type[BaseSerializer], request: Request) -> Any:
     return form.validated_data
 
 
+def _require_draft(request: Request, values: dict[str, Any], stored: str = "") -> None:
+    """A key must not reach another model by naming it as a draft."""
+    if (draft := values.get("draft_model")) and draft != stored:
+        require_model(request, draft)
+
+
 class ModelView(generics.GenericAPIView):
     """A route under `models/<name>/`."""
 
@@ -48,6 +54,7 @@ class ModelList(generics.ListCreateAPIView):
     def perform_create(self, serializer: BaseSerializer) -> None:
         values = serializer.validated_data
         require_model(self.request, values["name"])
+        _require_draft(self.request, values)
         serializer.instance = models.create_model(by=actor(self.request), **values)
 
 
@@ -61,6 +68,7 @@ class ModelDetail(ModelView, generics.RetrieveUpdateDestroyAPIView):
 
     def perform_update(self, serializer: BaseSerializer) -> None:
         assert serializer.instance
+        _require_draft(self.request, serializer.validated_data, serializer.instance.draft_model)
         serializer.instance = models.update_model(
             serializer.instance, by=actor(self.request), **serializer.validated_data
         )

@@ -1,4 +1,5 @@
 import stat
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -8,10 +9,11 @@ from django.db.migrations.recorder import MigrationRecorder
 from registry.contract.provenance import Provenance
 from registry.errors import Rejected
 from registry.models import Model
-from registry.services.models import delete_model
+from registry.services.models import create_model, delete_model
 from registry.services.provenance import annotate
 from registry.storage import store
 from tests.data.states import back_up, contents, restore
+from tests.registry import test_drafts
 from vinoteca.cli import main
 
 
@@ -43,6 +45,15 @@ def test_a_backup_keeps_where_a_version_came_from(upload, tmp_path):
         **{"notes": "Größer", "license": "mit"},
         **{"tag git_sha": "4f2a9c1", "metric f1": 0.9},
     }
+
+
+def test_a_restored_model_has_its_draft_without_a_new_check(upload, tmp_path):
+    upload("small")
+    create_model(name="big", by="test", draft_model="small")
+    upload("big", passes=False)
+    test_drafts.pass_check()
+    restore(back_up(tmp_path / "backup"))
+    assert Path(test_drafts.spec().source.draft.path).is_file() and not test_drafts.waiting()
 
 
 def test_rows_and_files_agree_though_versions_come_and_go_meanwhile(upload, tmp_path):

@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
+from rest_framework.test import APIClient
 
 from registry import snapshots
 from registry.contract.specs import GenerationMetadata
 from registry.errors import BadSetting, Rejected
+from registry.exporting import export_to
 from registry.models import Job, Model
 from registry.services import drafts, jobs
+from registry.services.keys import create_key
 from registry.services.models import create_model, delete_model, update_model
 from registry.storage import copies
 from tests.registry.conftest import INFO
@@ -94,6 +97,29 @@ def test_a_wrong_value_is_refused(big, field, value, words):
     with pytest.raises(BadSetting, match=words) as error:
         update_model(big, by="test", **{field: value})
     assert error.value.field == field
+
+
+def test_a_key_names_only_its_own_models_as_a_draft(big, upload):
+    upload(2, "private")
+    secret = create_key(name="k", scopes=["manage"], model_names=["big", "new"], by="test")[1]
+    api = APIClient(headers={"Authorization": f"Bearer {secret}"})
+    for draft, status in (("private", 403), ("absent", 403), ("small", 200), ("", 200)):
+        reply = api.patch("/api/models/big/", {"draft_model": draft}, format="json")
+        assert reply.status_code == status
+    new = {"name": "new", "draft_model": "private"}
+    assert api.post("/api/models/", new, format="json").status_code == 403
+
+
+def test_models_that_name_each_other_are_checked_once(big):
+    update_model(Model.objects.get(name="small"), by="test", draft_model="big")
+    job = jobs.claim(Job.objects.unfinished().get().pk, worker="test")
+    info = replace(LANGUAGE, draft=drafts.live_draft("big"))
+    jobs.succeed(job, settings=job.version.model.settings, info=info)
+    assert not Job.objects.unfinished()
+
+
+def test_an_export_says_that_it_leaves_the_draft_out(big, tmp_path):
+    assert "of 'big', draft_model." in export_to(tmp_path / "export")
 
 
 def test_only_the_config_file_itself_may_give_a_folder():

@@ -32,11 +32,14 @@ def restore(path: Path, report: contents.Report, *, replace: bool, by: str) -> c
             if checksum_of(folder / contents.folder_of(version)) != version.checksum:
                 raise archive.damaged(f"the files of {version} do not match their checksum")
         # Each version gets a new folder, so no file in use is touched before the commit.
+        moved = {}
         for version in versions:
             report(version)
             kept = store.keep(folder / contents.folder_of(version))
             cleanup.callback(leftovers.settle, kept)
+            moved[str(version.folder)] = str(kept)
             _move(version, kept)
+        _move_drafts(moved)
         for version in Version.objects.using(schema.BACKUP).filter(stored_order__isnull=False):
             if not version.files:  # A worker may be pulling into the old folder.
                 _move(version, uuid.uuid4())
@@ -75,6 +78,14 @@ def _move(version: Version, folder: uuid.UUID) -> None:
     if version.stored_findings:
         version.stored_findings["compiled"] = None  # It was stored under the old folder.
     version.save(using=schema.BACKUP, update_fields=["folder", "stored_findings"])
+
+
+def _move_drafts(moved: dict[str, str]) -> None:
+    """A version's check records the folder of its draft model."""
+    for version in Version.objects.using(schema.BACKUP).filter(stored_findings__isnull=False):
+        if (draft := version.stored_findings.get("draft")) and draft["folder"] in moved:
+            draft["folder"] = moved[draft["folder"]]
+            version.save(using=schema.BACKUP, update_fields=["stored_findings"])
 
 
 def _replace_rows() -> None:
