@@ -1,5 +1,6 @@
 """Reads a version's files piece by piece, for downloads."""
 
+import os
 import tarfile
 from collections.abc import Generator
 from contextlib import closing
@@ -35,6 +36,8 @@ def file_chunks(version: Version, name: str) -> Chunks:
 
 
 def tar_chunks(version: Version, folder: str) -> Chunks:
+    for name in version.files if version.place else ():
+        _path(version, name)  # Refuses before the first byte is sent.
     for name, size in sorted(version.files.items()):
         with closing(file_chunks(version, name)) as chunks:
             yield _tar_header(version, folder, name) + next(chunks)
@@ -63,7 +66,7 @@ def _stored_chunks(version: Version, name: str) -> Chunks:
         yield from bucket.chunks(version.folder.hex, name, _CHUNK_BYTES)
         return
     try:
-        with (_root(version) / name).open("rb") as file:
+        with _path(version, name).open("rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
     except OSError as error:
@@ -71,9 +74,25 @@ def _stored_chunks(version: Version, name: str) -> Chunks:
         raise StorageFailed(text, transient=False) from None
 
 
-def _root(version: Version) -> Path:
+def _path(version: Version, name: str) -> Path:
+    if not version.place:
+        return store.files_dir(version.folder) / name
     if not remote.is_url(version.place):
-        return Path(version.place or store.files_dir(version.folder))
+        return _in_own_folder(version, name)
     if not (copy := store.download_dir(version.folder, version.checksum)).is_dir():
         raise Rejected(f"This server has no copy of {version}. Fetch it from {version.place}.")
-    return copy
+    return copy / name
+
+
+def _in_own_folder(version: Version, name: str) -> Path:
+    """A config file's version lists whatever lies among its files, and follows links. Only a
+    numbered folder is known to hold nothing but the model."""
+    root = Path(version.place)
+    if root.name.lstrip("0") != str(version.number):
+        raise Rejected(
+            f"{version} is not in a numbered folder of its own, so other files may be among its "
+            f"files. Fetch it from {root}."
+        )
+    if not (path := Path(os.path.realpath(root / name))).is_relative_to(os.path.realpath(root)):
+        raise Rejected(f"'{name}' is a link that leaves the folder of {version}, and is not sent.")
+    return path

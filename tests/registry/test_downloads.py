@@ -86,6 +86,20 @@ def test_a_config_files_version_is_read_from_its_own_folder(api, version, tmp_pa
     assert "Fetch it from s3://bucket/m/1" in api.get(FILES).json()["error"]
 
 
+def test_a_config_files_version_gives_away_no_other_file(api, version, tmp_path):
+    root = store.files_dir(version.folder).rename(tmp_path / "project")
+    Version.objects.update(place=str(root))
+    assert "not in a numbered folder" in api.get(FILES + "model.onnx").json()["error"]
+
+    (tmp_path / "01").symlink_to(root)
+    Version.objects.update(place=str(tmp_path / "01"))
+    (root / "model.onnx").unlink()
+    (root / "model.onnx").symlink_to(tmp_path / "model.onnx")
+    for route in (FILES, FILES + "model.onnx"):
+        assert "a link that leaves the folder" in api.get(route).json()["error"]
+    assert content(api.get(FILES + "empty.txt")) == b""
+
+
 def test_a_test_set_comes_back_unchanged_from_its_download(api, tmp_path):
     model = create_model(name="m", by="test")
     array = Array("float32", (2,), np.float32([1, np.nan]).tobytes())
