@@ -117,7 +117,7 @@ class Pull(generics.GenericAPIView):
 @extend_schema(tags=["versions"])
 @extend_schema_view(delete=deletions.takes_if_unused)
 class VersionDetail(generics.RetrieveDestroyAPIView):
-    """One version. Deleting it frees its files; its number is not given out again."""
+    """One version. Deleting it frees its files; only an upload that asks gets its number."""
 
     queryset = Version.objects.all()
     serializer_class = VersionSerializer

@@ -28,7 +28,10 @@ def start_replay(entry: LoggedRequest, number: int, *, by: str) -> Evaluation:
     with change():
         assert entry.model
         version = checked_version(current(entry.model), number)
-        return gates.queue_evaluation(version, by=by, replayed=replayed, baseline=entry.version)
+        # The version that answered may have been deleted, and its number given to another.
+        later = entry.model.versions.filter(created_at__gt=entry.at)
+        baseline = None if later.filter(number=entry.version or 0).exists() else entry.version
+        return gates.queue_evaluation(version, by=by, replayed=replayed, baseline=baseline)
 
 
 def checked_version(model: Model, number: int) -> Version:

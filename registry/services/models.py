@@ -98,7 +98,10 @@ def next_number(model: Model, chosen: int | None = None) -> int:
     """Reserves the number for a new version. Call it inside a change."""
     number = chosen or model.last_version + 1
     model.last_version = max(model.last_version, number)
-    model.save(update_fields=["last_version"])
+    # A deleted version may have had the number. A rollback must not take the new one for it.
+    model.been_live = [each for each in model.been_live if each != number]
+    model.past_defaults = [each for each in model.past_defaults if str(number) not in each]
+    model.save(update_fields=["last_version", "been_live", "past_defaults"])
     return number
 
 

@@ -3,12 +3,17 @@
 import json
 from contextlib import ExitStack, closing
 
+import msgspec
 import pytest
+from django.utils import timezone
 
+from registry.contract import examples
 from registry.contract.provenance import parse_metrics, parse_tags
 from registry.errors import BadSetting
 from registry.importers import hub_client
-from registry.models import AuditEntry, Job, Version
+from registry.models import AuditEntry, Job, LoggedRequest, Model, Version
+from registry.services.evaluations import start_replay
+from registry.services.releases import set_alias
 from tests import models
 from tests.hub import Hub
 from tests.registry.conftest import pass_job
@@ -130,6 +135,26 @@ def test_a_chosen_number_is_kept_in_any_order_and_never_overwritten(api, send):
     assert not send(1, version=3).json()["created"]
     assert "version 3 exists already" in send(2, version=3).json()["fields"]["version"]
     assert send(2).json()["version"] == 8
+
+
+def test_a_rollback_does_not_reach_a_new_version_with_a_reused_number(api, send):
+    api.post("/api/models/", {"name": "m", "require_promotion": True}, format="json")
+    for number in (1, 2):
+        pass_job(Job.objects.get(pk=send(number).json()["job"]))
+        set_alias(Model.objects.get(), "default", {number: 100}, by="test")
+    assert api.get("/api/models/m/").json()["rollback_to"] == {"1": 100}
+    assert api.delete(FIRST).status_code == 204
+    pass_job(Job.objects.get(pk=send(3, version=1).json()["job"]))
+    assert api.get("/api/models/m/").json()["rollback_to"] == {}
+
+
+def test_a_replay_is_not_compared_with_a_new_version_with_a_reused_number(upload):
+    model = upload(passes=True).version.model
+    body = msgspec.msgpack.encode(examples.Body({}, examples.INFER))
+    entry = LoggedRequest(model=model, version=1, at=timezone.now(), stored_request=body)
+    assert start_replay(entry, 1, by="test").baseline == 1
+    model.versions.update(created_at=timezone.now())
+    assert start_replay(entry, 1, by="test").baseline is None
 
 
 def test_an_upload_that_is_marked_as_optimized_does_not_go_live(api, send):
