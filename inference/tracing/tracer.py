@@ -25,6 +25,8 @@ class Tracer:
     """Spans are made when the request ends, from the times that the engine noted on its way."""
 
     def __init__(self) -> None:
+        # It would warn of each malformed `tracestate`, so any client could write to the log.
+        logging.getLogger("opentelemetry.trace.span").setLevel(logging.ERROR)
         self._propagator = propagate.get_global_textmap()
         self._provider = open_provider()
         self._tracer = self._provider.get_tracer("vinoteca")

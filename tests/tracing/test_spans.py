@@ -245,3 +245,9 @@ def test_the_caller_decides_on_sampling_and_a_bad_header_starts_a_trace(http, re
     assert not receiver.of(unsampled)
     [own] = [s for s in receiver.spans if attributes(s).get("vinoteca.request_id") == "bad-header"]
     assert not own.parent_span_id
+
+
+def test_a_malformed_tracestate_is_not_logged(http, receiver, caplog):
+    trace, headers = new_trace()
+    http.post("/v2/models/add/infer", json=TENSORS, headers=headers | {"tracestate": "Anything"})
+    assert receiver.requests(trace) and "Anything" not in caplog.text
