@@ -5,4 +5,4 @@ resources: [server.yaml, worker.yaml]
 images:
   - name: vinoteca
     newName: registry.example.com/vinoteca # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.2.0

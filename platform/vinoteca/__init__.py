@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from vinoteca.embedded.server import Server
     from vinoteca.embedded.texts import TextStream
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ModelMetadata",
     "ModelState",

@@ -17,10 +17,10 @@ from pathlib import Path
 import django
 
 from tests import encoders, language_models, models
-from tests.data.frozen import FOLDER, ZEROS
+from tests.data.frozen import FOLDER, GATE, PROVENANCE, ZEROS
 from tests.hub import Hub
 from tests.ovms import files
-from tests.server import PASSWORD, Server, run, wait_for
+from tests.server import PASSWORD, Server, run, tensor, wait_for
 from vinoteca import __version__, data_dir
 
 
@@ -35,13 +35,14 @@ def freeze(root):
     ):
         add_releases(server, work)
         add_other_kinds(server, hub, work)
-        (kept / "facts.json").write_text(json.dumps(add_people(server, database)))
+        facts = add_quality(server) | add_people(server, database)
+        (kept / "facts.json").write_text(json.dumps(facts))
     late = models.save(models.adder(9), work)  # With no worker, its job stays queued.
     command(data, "add", "late", *late)
 
     anonymise(database, root)
     command(data, "backup", kept / "backup.zip")
-    for name in ("cache", "broker"):  # They are large, and hold this machine's names.
+    for name in ("cache", "broker", "locks"):  # They are large, and hold this machine's names.
         shutil.rmtree(data / name)
     with tarfile.open(target := FOLDER / f"{__version__}.tar.xz", "w:xz") as archive:
         nobody = {"uid": 0, "gid": 0, "uname": "", "gname": ""}
@@ -82,6 +83,35 @@ def add_other_kinds(server, hub, work):
     server.serve("embedder", encoders.embedder(work / "embedder"), pooling="CLS")
     talker = language_models.stutterer(work / "talker.gguf")
     server.serve("talker", [talker], load_on_demand=True, max_tokens_limit=3)
+
+
+def add_quality(server):
+    server.api.patch("models/adder/versions/2/", json=PROVENANCE).raise_for_status()
+    request = {"inputs": [tensor("x", ZEROS)]}
+    file = {"files": ("golden.jsonl", json.dumps({"request": request, "expected": [[2] * 4]}))}
+    server.api.post(
+        "test-sets/", data={"model": "adder", "name": "golden"}, files=file
+    ).raise_for_status()
+    order = {"model": "adder", "version": 3}
+    evaluation = (
+        server.api.post("evaluations/", json=order | {"test_set": "golden"})
+        .raise_for_status()
+        .json()["id"]
+    )
+    wait_for(lambda: server.api.get(f"evaluations/{evaluation}/").json()["state"] == "succeeded")
+    shadow = (
+        server.api.post("shadows/", json=order | {"percent": 100}).raise_for_status().json()["id"]
+    )
+    server.change("adder", capture_percent=100, gate=GATE)
+    wait_for(
+        lambda: (
+            server.predict("adder", ZEROS)
+            and server.api.get(f"shadows/{shadow}/").json()["compared"]
+        ),
+        pause=0.5,
+    )
+    server.api.post(f"shadows/{shadow}/stop/").raise_for_status()
+    return {"evaluation": evaluation, "shadow": shadow}
 
 
 def add_people(server, database):

@@ -13,6 +13,8 @@ from tests.server import tensor, wait_for
 FOLDER = Path(__file__).resolve().parent / "releases"
 RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 ZEROS = [[0, 0, 0, 0]]
+PROVENANCE = {"notes": "Año nuevo", "tags": {"git_sha": "4f2a9c1"}, "metrics": {"top1": 0.75}}
+GATE = {"test_set": "golden", "min_accuracy": 0.9}
 
 
 def thaw(release, folder):
@@ -27,6 +29,8 @@ def assert_all_is_there(server, metadata):
     _assert_models(server, metadata)
     _assert_records(server)
     _assert_access(server, metadata)
+    if "evaluation" in metadata:  # From release 0.2.0 on.
+        _assert_quality(server, metadata)
 
 
 def _assert_models(server, metadata):
@@ -66,6 +70,19 @@ def _assert_records(server):
     (tuning,) = listed("tunings/")
     assert (tuning["model"], tuning["version"], tuning["state"]) == ("adder", 2, "succeeded")
     assert tuning["trials"][0]["best"]["requests_per_second"] > 0
+
+
+def _assert_quality(server, metadata):
+    assert PROVENANCE.items() <= server.api.get("models/adder/versions/2/").json().items()
+    adder = server.api.get("models/adder/").json()
+    assert GATE.items() <= adder["gate"].items() and adder["capture_percent"] == 100
+    evaluation = server.api.get(f"evaluations/{metadata['evaluation']}/").json()
+    assert (evaluation["version"], evaluation["accuracy"], evaluation["agreement"]) == (3, 0, 0)
+    assert server.api.get(f"shadows/{metadata['shadow']}/").json()["compared"] > 0
+    order = {"model": "adder", "version": 2, "test_set": "golden"}
+    route = f"evaluations/{server.api.post('evaluations/', json=order).json()['id']}/"
+    wait_for(lambda: server.api.get(route).json()["state"] == "succeeded")
+    assert server.api.get(route).json()["accuracy"] == 1
 
 
 def _assert_access(server, metadata):

@@ -16,10 +16,12 @@ def offered():
     return sorted({*_commands(), *_routes(), *_api_fields(), *_metrics(), *_exports(), *_tasks()})
 
 
-def _commands():
-    for name, command in main.commands.items():
+def _commands(group=main, prefix=""):
+    for word, command in group.commands.items():
         if not command.hidden:
-            yield f"command {name}"
+            yield f"command {(name := prefix + word)}"
+            if isinstance(command, click.Group):
+                yield from _commands(command, f"{name} ")
             for option in (each for each in command.params if isinstance(each, click.Option)):
                 yield from (f"flag {name} {flag}" for flag in option.opts + option.secondary_opts)
                 if option.envvar:
