@@ -50,6 +50,11 @@ def test_the_first_request_gets_the_answer_that_is_shown(newcomer):
     assert shell(typed.removeprefix("$ ")) == shown
 
 
+def test_a_converted_model_answers_in_the_terminal(newcomer):
+    server, _ = newcomer
+    assert "Rome" in server.chat
+
+
 def test_a_converted_model_streams_an_answer(newcomer):
     server, _ = newcomer
     *events, last = (line for line in server.chat.splitlines() if line.startswith("data: "))
