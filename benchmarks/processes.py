@@ -74,8 +74,10 @@ class Server:
 
     def listeners(self) -> int:
         """How many sockets accept connections on the HTTP port."""
-        sockets = (each for process in self._family() for each in process.net_connections())
-        port = self.client.base_url.port
+        port, sockets = self.client.base_url.port, []
+        for process in self._family():
+            with suppress(psutil.NoSuchProcess):
+                sockets += process.net_connections()
         return sum(each.status == "LISTEN" and each.laddr.port == port for each in sockets)
 
     def suspend(self) -> None:

@@ -47,7 +47,7 @@ def _write(root: Path) -> list[str]:
             notes.append(f"'{model}', which serves nothing by default.")
             continue
         if lost := _not_exportable(model, default):
-            notes.append(f"of '{model}', {', '.join(lost)}.")
+            notes.append(f"these parts of '{model}': {', '.join(lost)}.")
         if blueprint := info.pipeline:
             pipelines.append(blueprint.definition)
             libraries |= blueprint.libraries

@@ -13,6 +13,7 @@ from rest_framework.request import Request
 
 from registry.contract import scopes
 from registry.models import ApiKey
+from registry.services.keys import note_use
 
 _VERBS = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
 
@@ -57,7 +58,10 @@ def require_uploader(request: HttpRequest, user: Any) -> None:
 
 def require_model(request: Request, name: str) -> None:
     if (key := key_of(request)) and not key.grant.covers(name):
-        raise exceptions.PermissionDenied(f"This API key is limited to other models than '{name}'.")
+        allowed = ", ".join(key.model_names[:10]) + ", …" * (len(key.model_names) > 10)
+        raise exceptions.PermissionDenied(
+            f"This API key is limited to other models than '{name}': {allowed}."
+        )
 
 
 def _allowed_models(request: Request) -> list[str]:
@@ -72,6 +76,8 @@ def actor(request: Request) -> str:
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey] | None:
         key = find_key(request)
+        if key and request.method not in SAFE_METHODS:  # A read must not wait for the write lock.
+            note_use(key)
         return (AnonymousUser(), key) if key else None
 
     def authenticate_header(self, request: Request) -> str:

@@ -2,6 +2,7 @@ import secrets
 from collections.abc import Iterable
 from datetime import datetime
 
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from registry.contract import scopes as scope_rules
@@ -57,6 +58,11 @@ def revoke_key(key: ApiKey, *, by: str) -> None:
         if deleted:  # Otherwise someone else has just revoked it.
             RevokedKey.objects.create(digest=key.digest, submission=key.submission)
             record(by, "revoked key", key, **_describe(key))
+
+
+def note_use(key: ApiKey) -> None:
+    """For the management API. Replicas record the use of keys for inference."""
+    ApiKey.objects.filter(pk=key.pk).update(last_used_at=Now())
 
 
 def _describe(key: ApiKey) -> dict[str, object]:

@@ -119,7 +119,7 @@ def test_models_that_name_each_other_are_checked_once(big):
 
 
 def test_an_export_says_that_it_leaves_the_draft_out(big, tmp_path):
-    assert "of 'big', draft_model." in export_to(tmp_path / "export")
+    assert "these parts of 'big': draft_model." in export_to(tmp_path / "export")
 
 
 def test_only_the_config_file_itself_may_give_a_folder():

@@ -14,7 +14,8 @@ def require_extra() -> None:
         raise Rejected(
             "This model comes as safetensors, and converting it needs the convert extra. Run "
             f"`{shlex.quote(sys.executable)} -m pip install 'vinoteca[convert]'` or, with Docker, "
-            "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again."
+            "`VINOTECA_CONVERT=1 docker compose up --build`. Then try again. It brings PyTorch, "
+            "6 GB on Linux; docs/operations.md has a smaller build."
         )
 
 

@@ -12,8 +12,13 @@ from vinoteca.cli.options import option
 
 
 @click.command()
-@click.argument("file", required=False)
-@option("config_path", metavar="FILE", help="Another way to give FILE, as in `serve`.")
+@click.argument("file", required=False, type=click.Path(readable=False))
+@option(
+    "config_path",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Another way to give FILE, as in `serve`.",
+)
 def check(file: str | None, config_path: str | None) -> None:
     """List what an OVMS config file uses that is not supported. It loads no model."""
     if not (path := file or config_path):

@@ -53,6 +53,8 @@ def _export_file(target: Target, file: Path) -> None:
 def _export_folder(target: Target, folder: Path) -> None:
     if click.get_current_context().get_parameter_source("url") == ParameterSource.COMMANDLINE:
         raise click.UsageError("A FOLDER is exported on the server's machine. Use --registry FILE.")
+    if target.url:
+        output.note(f"Exporting {target.data_dir}, since VINOTECA_URL applies only to --registry.")
     open_local(target.data_dir)
     from registry.exporting import export_to
 

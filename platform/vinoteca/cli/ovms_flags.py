@@ -35,10 +35,22 @@ _REFUSED = {
     "extra_quantization_params": "Export the model with optimum-cli, and give --model_path.",
     "configure": "Give the task's flags when you serve the model, or to --pull.",
 }
+_ANY_PATH = click.Path(readable=False)  # It checks nothing, and lets a shell complete the path.
+
 options = all_of(
-    option("config_path", metavar="FILE", help="Serve the models of an OVMS config.json."),
+    option(
+        "config_path",
+        type=_ANY_PATH,
+        metavar="FILE",
+        help="Serve the models of an OVMS config.json.",
+    ),
     option("model_name", help="Serve one model under this name. It takes OVMS's per-model flags."),
-    option("model_path", metavar="PATH", help="The folder or URL with that model's versions."),
+    option(
+        "model_path",
+        type=_ANY_PATH,
+        metavar="PATH",
+        help="The folder or URL with that model's versions.",
+    ),
     ovms_repository.options,
     option(
         "file_system_poll_wait_seconds",

@@ -114,9 +114,8 @@ def _await_serving(client: Client, added: Json, timeout: float) -> None:
     if first["status"] == "checking" and first["detail"]:
         output.note(f"{first['detail']} Waiting up to {timeout:g} s for one to check the version.")
     version = waiting.serving(client, name, number, timeout)
-    output.say(f"It is serving. {version['warning']}".strip())
-    if str(number) not in client.get(model_route(name))["live"]:
-        output.note(
-            "It is not live, so it answers only requests that name it. `vinoteca promote "
-            f"{name} {number}` releases it."
-        )
+    if str(number) in client.get(model_route(name))["live"]:
+        output.say(f"It is serving. {version['warning']}".strip())
+    else:
+        output.say(f"It is serving requests that name it. {version['warning']}".strip())
+        output.note(f"It is not live yet. `vinoteca promote {name} {number}` releases it.")

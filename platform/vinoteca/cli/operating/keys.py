@@ -62,7 +62,10 @@ def create(
     body["requests_per_minute"] = requests_per_minute
     if expires_days:
         body["expires_at"] = (datetime.now(UTC) + timedelta(expires_days)).isoformat()
-    key = (client := _connect(target)).post("keys/", body)
+    client = _connect(target)
+    if any(each["name"] == name for each in client.all("keys/")):
+        output.note(f"Another key is named '{name}' too, and stays valid until you revoke it.")
+    key = client.post("keys/", body)
     output.note(f"Created the key '{name}'. It is shown only now. {key['warning']}".strip())
     output.result(key)
     if not output.as_json():
