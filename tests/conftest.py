@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -49,6 +50,14 @@ def _group(item):
         return shared[-1]
     fixtures = item._fixtureinfo.name2fixturedefs.values()
     return item.module.__name__ if any(each[-1].scope == "module" for each in fixtures) else None
+
+
+def pytest_configure():
+    """Under nohup, or in a shell's background, the commands that tests interrupt would inherit an
+    ignored signal. A handler is not inherited, so they get the default."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_finish():

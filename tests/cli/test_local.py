@@ -13,6 +13,8 @@ from tests.hub import Hub
 from tests.server import VINOTECA, _skip_migrations, environment, run, wait_for
 from tests.text.conftest import SCRIPTS, TEMPLATE
 
+pytestmark = pytest.mark.full
+
 
 def ok(*arguments, **variables):
     done = run(*arguments, **variables)
@@ -56,7 +58,7 @@ def test_keys_are_made_and_revoked_on_the_servers_machine(server, name):
             "/api/models/", headers={"Authorization": f"Bearer {key}"}
         ).status_code
 
-    server.api.post("models/", json={"name": name}).raise_for_status()  # This counts as a use.
+    server.api.post("models/", json={"name": f"m-{name}"}).raise_for_status()  # A use of its key.
     # These commands have no use for the variable.
     here = "--data_dir", server.data_dir
     key = ok("keys", "create", name[:90], "--scope", "read", *here, VINOTECA_URL=server.url).strip()
@@ -80,7 +82,6 @@ def test_the_name_of_the_command_line_gives_a_request_nothing(server):
     assert server.http.get("/api/keys/?_force_auth_user=command+line").status_code == 401
 
 
-@pytest.mark.full
 def test_a_folder_with_no_server_checks_evaluates_and_runs(tmp_path):
     _skip_migrations(tmp_path / "data")
     here = {"VINOTECA_DATA_DIR": str(tmp_path / "data")}
@@ -105,7 +106,6 @@ def test_a_folder_with_no_server_checks_evaluates_and_runs(tmp_path):
     assert words == b"plain,m\n"
 
 
-@pytest.mark.full
 def test_run_pulls_a_model_and_chats_with_no_server(tmp_path):
     (tmp_path / "hub").mkdir()
     language_models.parrot(tmp_path / "hub/tiny-F16.gguf", SCRIPTS, TEMPLATE)

@@ -14,6 +14,8 @@ from tests.quality.test_serving import swapped, traffic
 from tests.server import KEY, free_port, wait_for
 from vinoteca.cli import main
 
+pytestmark = pytest.mark.full
+
 ZEROS = [[0, 0, 0, 0]]
 
 
@@ -105,7 +107,6 @@ def test_a_gate_decides_the_exit_code_of_an_evaluation_and_a_promotion(server, n
     assert rows(ok(server, "run", name, "a a"))[1][1] == "b"
 
 
-@pytest.mark.full
 def test_a_rollout_succeeds_only_if_the_version_ends_up_live(server, name, tmp_path):
     server.serve(name, classifiers.letters(tmp_path / "1"))
     server.change(name, require_promotion=True)

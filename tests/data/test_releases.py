@@ -18,6 +18,7 @@ def test_this_release_has_been_frozen():
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.full
 def test_a_releases_data_folder_is_served_and_its_queued_job_runs(release, tmp_path):
     metadata = thaw(release, tmp_path)
     with Server(tmp_path / "data", seed=False) as server:

@@ -5,6 +5,7 @@ import select
 import socket
 
 import hpack
+import pytest
 from hyperframe import frame as frames
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,8 @@ from hypothesis import strategies as st
 from tests.fuzz.strategies import PLACES, cut, damaged, examples
 from tests.grpc_clients import message, refusal, stub_for
 from tests.http2 import INFER, STREAM_INFER, WATCH, prefixed, request_headers
+
+pytestmark = pytest.mark.full
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 REFLECT = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"

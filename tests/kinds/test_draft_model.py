@@ -20,6 +20,8 @@ from tests.kinds.test_plain_pipeline import answer, order, run, start
 from tests.kinds.test_prompt_lookup import EXACT
 from tests.language_models import BYTES, END, MARKERS, START
 
+pytestmark = pytest.mark.full
+
 STEP = 15  # Most prompts here take several steps of the ordinary pipeline.
 
 

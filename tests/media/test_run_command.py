@@ -1,6 +1,9 @@
+import pytest
 from PIL import Image
 
 from tests.cli.calling import data, ok, refusal
+
+pytestmark = pytest.mark.full
 
 
 def test_run_speaks_hears_draws_and_sees(media, client, tmp_path):

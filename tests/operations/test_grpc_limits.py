@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import numpy as np
+import pytest
 from h2.errors import ErrorCodes
 from hyperframe.frame import GoAwayFrame
 
@@ -10,6 +11,8 @@ from tests.grpc_clients import message
 from tests.http2 import STREAM_INFER, WATCH, Client, prefixed
 from tests.operations.conftest import LIMITS
 from tests.server import wait_for
+
+pytestmark = pytest.mark.full
 
 SMALL = prefixed(message("m"))
 

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from types import SimpleNamespace
 
+import pytest
 from hyperframe.frame import DataFrame, Frame, GoAwayFrame, PingFrame
 
 from inference.protocols.grpc.http2.listener import Http2Listener
@@ -22,6 +23,7 @@ def read_until_the_end(client):
             yield frame
 
 
+@pytest.mark.full
 def test_a_reply_that_waits_in_the_systems_buffers_is_not_cut_off():
     async def stop_after_the_reply():
         answered = asyncio.Event()

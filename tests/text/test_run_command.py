@@ -12,6 +12,8 @@ from vinoteca.cli.running.chat import Chat
 from vinoteca.cli.running.finding import Found
 from vinoteca.cli.running.inputs import read_inputs
 
+pytestmark = pytest.mark.full
+
 
 def test_an_answer_goes_to_stdout_and_its_reasoning_to_stderr(texts):
     assert ok(texts, "run", "parrot", input="[scripts]") == "é中🙂 שלום\u2028नमस्ते\n"
