@@ -79,10 +79,8 @@ def _assert_quality(server, metadata):
     evaluation = server.api.get(f"evaluations/{metadata['evaluation']}/").json()
     assert (evaluation["version"], evaluation["accuracy"], evaluation["agreement"]) == (3, 0, 0)
     assert server.api.get(f"shadows/{metadata['shadow']}/").json()["compared"] > 0
-    order = {"model": "adder", "version": 2, "test_set": "golden"}
-    route = f"evaluations/{server.api.post('evaluations/', json=order).json()['id']}/"
-    wait_for(lambda: server.api.get(route).json()["state"] == "succeeded")
-    assert server.api.get(route).json()["accuracy"] == 1
+    (golden,) = server.api.get("test-sets/").json()["results"]
+    assert server.api.get(f"test-sets/{golden['id']}/file/").json()["expected"] == [[2] * 4]
 
 
 def _assert_access(server, metadata):

@@ -5,7 +5,7 @@ import itertools
 import schemathesis
 
 # Invented names would nearly all get a 404. These exist, and are never deleted.
-KEPT = {"name": "kept", "number": 1, "alias": "canary", "id": 1}
+KEPT = {"name": "kept", "number": 1, "alias": "canary", "id": 1, "file": "model.xml"}
 _turns = itertools.cycle([True, True, False])
 
 

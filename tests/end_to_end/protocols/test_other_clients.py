@@ -1,7 +1,9 @@
 """Clients from the environment that `make test-all` makes for them."""
 
+import base64
 import csv
 import json
+import struct
 import subprocess
 from pathlib import Path
 
@@ -46,4 +48,5 @@ def test_grpcurl_calls_a_model_by_reflection(stocked):
     command = [CLIENTS.with_name("services") / "bin/grpcurl", "-plaintext", "-max-time", "60", "-d"]
     command += [json.dumps({"model_name": "plus-one", "inputs": [x]}), stocked.grpc_address]
     printed = subprocess.check_output([*command, "inference.GRPCInferenceService/ModelInfer"])
-    assert json.loads(printed)["rawOutputContents"] == ["AACAPwAAgD8AAIA/AACAPw=="]  # Four ones.
+    (raw,) = json.loads(printed)["raw_output_contents"]
+    assert struct.unpack("<4f", base64.b64decode(raw)) == (1, 1, 1, 1)
