@@ -20,6 +20,8 @@ from registry.storage import leftovers
 from tests.data.states import back_up, contents, on_disk, restore
 from vinoteca.data_dir import DATABASE
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture
 def backup(upload, tmp_path):

@@ -9,6 +9,8 @@ from inference.engine.runtime import ops, ov
 from tests import models
 from tests.models import unary
 
+pytestmark = pytest.mark.full
+
 
 @pytest.fixture
 def inspect(tmp_path):

@@ -31,6 +31,8 @@ from tests.classifiers import (
 )
 from tests.encoders import write_json
 
+pytestmark = pytest.mark.full
+
 ORANGE = np.array([255, 165, 0]) / 255
 NHWC = {"shape": (-1, 8, 8, 3), "axes": (1, 2)}
 

@@ -26,6 +26,8 @@ from inference.kinds.generation.vocabulary import load_vocabulary
 from registry.contract.specs import GenerationMetadata
 from tests import language_models, models
 
+pytestmark = pytest.mark.full
+
 END = 258
 _ids = itertools.count()
 

@@ -9,6 +9,8 @@ from tests import models
 from tests.operations import wire
 from tests.server import wait_for
 
+pytestmark = pytest.mark.full
+
 INFER = "/v2/models/m/infer"
 
 

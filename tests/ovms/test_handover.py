@@ -14,6 +14,8 @@ from tests.ovms.files import config, look, touch, write
 from tests.ovms.worker import route, settle, work
 from vinoteca.server import reloading
 
+pytestmark = pytest.mark.full
+
 M = {"name": "m"}
 MOVED = M | {"base_path": "new"}
 

@@ -13,6 +13,8 @@ from inference.protocols.kserve.requests import decode_request
 from registry.contract.specs import Signature, Spec, TensorSpec
 from tests.tensors import as_bytes, as_json, tensors
 
+pytestmark = pytest.mark.full
+
 SPEC = Spec(name="m", version=1, source=None, info=None, job=1)
 
 
