@@ -52,8 +52,6 @@ from django.test import Client
 from django.urls import path
 from vinoteca import Server, ServingError
 
-pytestmark = pytest.mark.full
-
 settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"])
 django.setup()
 server = Server(model_path=sys.argv[1], rest_port=0)
@@ -92,6 +90,7 @@ def added(server, **options):
 
 
 @pytest.mark.xdist_group("library")
+@pytest.mark.full
 def test_closing_leaves_nothing_and_a_new_server_starts(config):
     python(TWO_LIVES, config, config.parent / "add")
 
