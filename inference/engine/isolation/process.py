@@ -42,8 +42,9 @@ class ModelProcess:
     """Any thread may call it. Once it has ended, it stays so."""
 
     def __init__(
-        self, group: Hashable, child: BaseChild, on_death: Callable[["ModelProcess"], None]
+        self, group: Hashable, child: BaseChild, on_death: Callable[["ModelProcess", Death], None]
     ) -> None:
+        """`on_death` runs before those who wait for `death`, since they may unload their models."""
         self.group = group  # Only models of the same group share a process.
         self.models: dict[int, Spec] = {}
         self.used_at, self.has_run = time.monotonic(), False
@@ -134,5 +135,7 @@ class ModelProcess:
             while self._idle:
                 self._idle.popitem()[0].close()
             self._child.close()
-        self.death.set_result(self._reason)
-        self._on_death(self)
+        try:
+            self._on_death(self, self._reason)
+        finally:
+            self.death.set_result(self._reason)

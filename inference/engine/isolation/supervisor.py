@@ -115,8 +115,7 @@ class Supervisor:
         if process.models or process.group == SHARED:
             self.background.submit(_send_unload, process, key)
 
-    def _ended(self, process: ModelProcess) -> None:
-        death = process.death.result()
+    def _ended(self, process: ModelProcess, death: Death) -> None:
         with self._lock:
             self._processes.remove(process)
             models = process.models.copy()

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from inference.engine.errors import DeadlineExceeded, ModelCrashed, NotReady, OutOfMemory
-from inference.engine.isolation import backend
+from inference.engine.isolation import backend, supervisor
 from tests import hazards, models
 from tests.engine.isolation.conftest import model_processes
 from tests.server import wait_for
@@ -71,8 +71,7 @@ def test_requests_behind_a_hang_outlast_their_timeout_and_repeats_are_refused(re
         for _ in range(5):
             with pytest.raises(DeadlineExceeded, match="On the same inputs"):
                 await repeat(servable, -1)
-        # Another thread counts the fault, which may be after the request has failed.
-        assert await asyncio.to_thread(wait_for, replica.faults) == {"loop": {"timeout": 1}}
+        assert replica.faults() == {"loop": {"timeout": 1}}
 
         varied = repeat(servable, 2_000_000_000)
         for _ in range(20):
@@ -80,6 +79,19 @@ def test_requests_behind_a_hang_outlast_their_timeout_and_repeats_are_refused(re
         assert not varied.done()
         with pytest.raises(DeadlineExceeded):
             await varied
+
+    asyncio.run(run())
+
+
+def test_a_fault_is_counted_before_its_request_fails(replica, monkeypatch):
+    servable = replica.serve("loop", hazards.repeater(), timeout_seconds=1)
+    # A slow log holds up the supervisor's thread, as a busy machine would.
+    monkeypatch.setattr(supervisor.logger, "filters", [lambda record: not time.sleep(0.3)])
+
+    async def run():
+        with pytest.raises(DeadlineExceeded):
+            await repeat(servable, -1)
+        assert replica.faults() == {"loop": {"timeout": 1}}
 
     asyncio.run(run())
 
