@@ -91,7 +91,7 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Models": (run, pull, add, list_models, show, set_settings, annotate, rm),
     "Releases": (evaluate, promote, rollback, optimize, tune),
     "Servers": (serve, replica, worker, status, logs, keys),
-    "The registry": (*exporting.COMMANDS, check, backup, restore),
+    "The registry": (exporting.export, exporting.apply, check, backup, restore),
     "Other": (completion, manage),
 }
 for command in chain(*_SECTIONS.values()):

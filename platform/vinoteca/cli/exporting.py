@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from vinoteca.cli import output
 from vinoteca.cli.opening import open_local, plain_errors
+from vinoteca.cli.options import timeout_option
 from vinoteca.cli.target import Target, with_target
 
 DRIFT = 3  # The exit code of a dry run that finds a difference.
@@ -73,12 +74,7 @@ def _export_folder(target: Target, folder: Path) -> None:
 @click.option("--dry_run", is_flag=True, help=f"Change nothing, and exit with {DRIFT} on drift.")
 @click.option("--prune", is_flag=True, help="Also delete what the file does not list.")
 @output.yes_option
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0),
-    default=3600,
-    help="The most seconds to wait for a version to be checked or loaded.",
-)
+@timeout_option(3600, "for a version to be checked or loaded")
 @with_target
 def apply(target: Target, file: Path, dry_run: bool, **options: Any) -> None:
     """Show how the registry differs from FILE, and make it match.
@@ -90,6 +86,3 @@ def apply(target: Target, file: Path, dry_run: bool, **options: Any) -> None:
     connect = partial(target.connect, create=not dry_run)
     if running.apply(file, connect, dry_run=dry_run, **options) and dry_run:
         raise SystemExit(DRIFT)
-
-
-COMMANDS = (export, apply)

@@ -48,6 +48,11 @@ def limit_options(*limits: Limit) -> Callable[[Any], Any]:
     )
 
 
+def timeout_option(default: int, what: str = "") -> Callable[[Any], Any]:
+    text = f"The most seconds to wait {what}".strip()
+    return click.option("--timeout", type=click.FloatRange(0), default=default, help=f"{text}.")
+
+
 data_dir_option = option(
     "data_dir",
     type=click.Path(file_okay=False),
@@ -61,9 +66,7 @@ registry_options = all_of(
 )
 wait_options = all_of(
     click.option("--no_wait", is_flag=True, help="Return at once, before the change serves."),
-    click.option(
-        "--timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait."
-    ),
+    timeout_option(600),
 )
 # The options that `serve` and `worker` share.
 process_options = all_of(

@@ -13,6 +13,7 @@ from vinoteca.cli.client import Client, Json, model_route, waiting
 from vinoteca.cli.completion import name_argument
 from vinoteca.cli.files import files_at
 from vinoteca.cli.models.provenance import provenance_options, take_provenance
+from vinoteca.cli.options import timeout_option
 from vinoteca.cli.target import Target, with_target
 
 weight_format_option = click.option(
@@ -31,7 +32,7 @@ weight_format_option = click.option(
 @click.option(
     "--wait", is_flag=True, help="Wait until the version serves, and fail if it does not."
 )
-@click.option("--timeout", type=click.FloatRange(0), default=600, help="The most seconds to wait.")
+@timeout_option(600)
 @with_target
 def add(
     target: Target, name: str, paths: tuple[str, ...], wait: bool, timeout: float, **fields: Any
@@ -64,12 +65,7 @@ def add(
 @click.option("--file", default="", help="Which .gguf, .onnx or .xml file, if there are several.")
 @weight_format_option
 @provenance_options
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0),
-    default=600,
-    help="The most seconds to wait for the model to serve, once it is downloaded.",
-)
+@timeout_option(600, "for the model to serve, once it is downloaded")
 @with_target
 def pull(target: Target, timeout: float, **order: Any) -> None:
     """Add a model from Hugging Face, converting it if need be.

@@ -13,6 +13,7 @@ from vinoteca.cli import output
 from vinoteca.cli.client import Client, Json, model_route, waiting
 from vinoteca.cli.completion import name_argument, version_argument
 from vinoteca.cli.files import files_at
+from vinoteca.cli.options import timeout_option
 from vinoteca.cli.target import Target, with_target
 
 _DIFFERENCES_SHOWN = 10
@@ -38,7 +39,7 @@ def _share(_context: click.Context, _option: click.Parameter, value: float | Non
     "--max_accuracy_drop", type=float, callback=_share, help="Fail so far below the live version."
 )
 @click.option("--min_agreement", type=float, callback=_share, help="With the live version.")
-@click.option("--timeout", type=click.FloatRange(0), default=3600, help="The most seconds to wait.")
+@timeout_option(3600)
 @with_target
 def evaluate(
     target: Target,
