@@ -12,7 +12,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from registry.contract import scopes
-from registry.models import ApiKey
+from registry.models import ApiKey, Model
 from registry.services.keys import note_use
 
 _VERBS = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
@@ -67,6 +67,15 @@ def require_model(request: Request, name: str) -> None:
 def _allowed_models(request: Request) -> list[str]:
     """The only models that the caller may use. Empty means all."""
     return key.model_names if (key := key_of(request)) else []
+
+
+def visible_names(request: Request) -> list[str]:
+    """The models that `GET models/` would list for the caller."""
+    names = Model.objects.values_list("name", flat=True)
+    if key := key_of(request):
+        browses = not scopes.CAN_BROWSE.isdisjoint(key.scopes)
+        return list(filter(key.grant.covers, names)) if browses else []
+    return list(names) if request.user.has_perm("registry.view_model") else []
 
 
 def actor(request: Request) -> str:

@@ -9,11 +9,16 @@ from rest_framework import exceptions, views
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.access import key_of
+from registry.api.access import key_of, visible_names
 from registry.api.deletions import if_unused
+from registry.contract.names import no_such_model
 from registry.errors import BadSetting, Rejected, StorageFailed, WouldBreak
 
 _CODES = {401: "unauthorized", 403: "forbidden"}  # The same codes as on the inference routes.
+
+
+class NoSuchModel(Http404):
+    """Its argument is the name. The reply's text depends on which models the caller may see."""
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -27,6 +32,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         error = exceptions.ParseError(str(error), code="rejected")
     elif isinstance(error, RecursionError):
         error = exceptions.ParseError("The request's JSON is nested too deeply.")
+    elif isinstance(error, NoSuchModel):
+        error = exceptions.NotFound(no_such_model(str(error), visible_names(context["request"])))
     elif isinstance(error, Http404):
         error = exceptions.NotFound(str(error))
 

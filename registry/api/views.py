@@ -1,7 +1,6 @@
 from functools import partial
 from typing import Any
 
-from django.http import Http404
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics
 from rest_framework.request import Request
@@ -10,6 +9,7 @@ from rest_framework.serializers import BaseSerializer
 
 from registry.api import deletions, serializers
 from registry.api.access import actor, require_model
+from registry.api.errors import NoSuchModel
 from registry.contract import scopes
 from registry.models import ApiKey, Model
 from registry.services import keys, models
@@ -19,7 +19,7 @@ def find_model(name: str) -> Model:
     try:
         return Model.objects.prefetch_related("versions").get(name=name)
     except Model.DoesNotExist:
-        raise Http404(f"There is no model named '{name}'.") from None
+        raise NoSuchModel(name) from None
 
 
 def validated(serializer: type[BaseSerializer], request: Request) -> Any:

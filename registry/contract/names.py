@@ -1,6 +1,8 @@
 """What a model may be called."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 from registry.errors import BadSetting
 
@@ -30,3 +32,11 @@ def check_name(name: str) -> None:
         f"'{name}' is not a valid name. Use letters, digits, '_', '.', '+' and '-', starting with "
         "a letter or digit, and at most one '/', as in 'resnet' or 'team/resnet-50'.",
     )
+
+
+def no_such_model(name: str, known: Iterable[str]) -> str:
+    """Suggests the nearest of `known`, which must hold only names that the reader may see."""
+    text = f"There is no model named '{name}'."
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name[:MAX_LENGTH].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"{text} Did you mean '{by_lower_case[close[0]]}'?" if close else text

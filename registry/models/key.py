@@ -1,9 +1,8 @@
-import difflib
-
 from django.core.validators import MaxValueValidator
 from django.db import models
 from django.utils import timezone
 
+from registry.contract.names import no_such_model
 from registry.contract.specs import Grant
 from registry.models.model import Model
 
@@ -51,12 +50,7 @@ class ApiKey(models.Model):
             return ""
         existing = set(Model.objects.values_list("name", flat=True))
         missing = [name for name in self.model_names if name not in existing]
-        by_lower_case = {name.lower(): name for name in existing}
-        sentences = []
-        for name in missing[:_NAMED_MODELS]:
-            sentences.append(f"There is no model named '{name}'.")
-            if close := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
-                sentences.append(f"Did you mean '{by_lower_case[close[0]]}'?")
+        sentences = [no_such_model(name, existing) for name in missing[:_NAMED_MODELS]]
         if len(missing) > _NAMED_MODELS:
             sentences.append(f"Of its models, {len(missing)} do not exist.")
         return " ".join(sentences)

@@ -9,8 +9,8 @@ from registry.services.keys import create_key
 from tests import models
 
 
-def client_with(*scopes):
-    secret = create_key(name="k", scopes=scopes, by="test")[1]
+def client_with(*scopes, **limits):
+    secret = create_key(name="k", scopes=scopes, by="test", **limits)[1]
     return APIClient(headers={"Authorization": f"Bearer {secret}"})
 
 
@@ -110,6 +110,20 @@ def test_a_bad_call_names_its_cause(api, upload, method, route, body, status, sa
     response = api.generic(method.upper(), f"/api/{route}", body, "application/json")
     assert response.status_code == status
     assert says in response.json().get("error", "")
+
+
+def test_a_mistyped_name_gets_a_near_one_that_the_caller_may_see(api):
+    for name in ("ResNet-50", "resnet-18"):
+        api.post("/api/models/", {"name": name}, format="json")
+    route, absent = "/api/models/resnet50/versions/", "There is no model named 'resnet50'."
+    limited = client_with("read", model_names=["resnet50", "resnet-18"])
+    assert api.get(route).json()["error"] == f"{absent} Did you mean 'ResNet-50'?"
+    assert limited.get(route).json()["error"] == f"{absent} Did you mean 'resnet-18'?"
+
+    user = User.objects.create_user("versions only", is_staff=True)
+    user.user_permissions.add(Permission.objects.get(codename="view_version"))
+    (login := APIClient()).force_login(user)
+    assert login.get(route).json() == {"error": absent, "code": "not_found"}
 
 
 def test_an_upload_without_files_names_the_field(api):

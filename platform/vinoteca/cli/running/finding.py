@@ -46,16 +46,18 @@ def find_model(target: Target, reference: str, file: Path | None) -> tuple[Clien
     route = model_route(name)
     client = target.connect(create="/" in source)
     try:
-        model = client.find(route)
+        model = client.get(route)
     except Refused as error:
-        if not (isinstance(client, RemoteClient) and error.status in (401, 403)):
+        if isinstance(client, RemoteClient) and error.status in (401, 403):
+            return client, _ask_the_server(client, Found(name, selector, ""), file)
+        if error.code != "not_found":
             raise
-        return client, _ask_the_server(client, Found(name, selector, ""), file)
-    if not model and "/" not in source:
-        raise Rejected(
-            f"There is no model named '{name}'. `vinoteca list` shows them. To pull one from "
-            "Hugging Face, give its id as owner/name."
-        )
+        if "/" not in source:
+            raise Rejected(
+                f"{error} `vinoteca list` shows the models. To pull one from Hugging Face, give "
+                "its id as owner/name."
+            ) from None
+        model = {}
     if not model or _pull_is_unfinished(client, model):
         output.note(f"Pulling {name} from Hugging Face.")
         client.pull(source=source)
