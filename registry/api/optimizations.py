@@ -48,7 +48,9 @@ class OptimizationSerializer(WithJobSerializer):
     max_drop = serializers.FloatField()
     min_speedup = serializers.FloatField()
     summary = serializers.CharField()
-    version = serializers.IntegerField(allow_null=True, help_text="Null if it added none.")
+    version = serializers.IntegerField(
+        allow_null=True, help_text="Null if it added none, or if its number was reused."
+    )
     speedup = _figure("winner.speedup")
     agreement = _figure("winner.result.agreement")
     size = _figure("winner.size", serializers.IntegerField)

@@ -10,7 +10,7 @@ class Traffic(models.Model):
 
     at = models.BigIntegerField()  # The step's start, in Unix time.
     name = models.CharField(max_length=200)  # The model's name, or EVERY_MODEL for a total.
-    version = models.PositiveBigIntegerField()  # 0 for requests that reached no version.
+    version = models.PositiveBigIntegerField()  # 0 if none answered, or if its number was reused.
     requests = models.PositiveIntegerField()
     errors = models.PositiveIntegerField()
     faults = models.PositiveIntegerField(default=0, db_default=0)  # Errors that are not 4xx.

@@ -4,7 +4,7 @@ from django.db.models import F
 
 from registry.contract import releases
 from registry.errors import BadSetting, Rejected
-from registry.models import ConfigFile, Job, Model, Traffic, Version
+from registry.models import ConfigFile, Evaluation, Job, Model, Optimization, Traffic, Version
 from registry.services.changes import change, note_live, record
 from registry.services.queueing import check_wanted
 from registry.storage import leftovers
@@ -97,12 +97,23 @@ def delete_model(model: Model, *, by: str) -> None:
 def next_number(model: Model, chosen: int | None = None) -> int:
     """Reserves the number for a new version. Call it inside a change."""
     number = chosen or model.last_version + 1
+    if number <= model.last_version:
+        _forget(model, number)
     model.last_version = max(model.last_version, number)
-    # A deleted version may have had the number. A rollback must not take the new one for it.
-    model.been_live = [each for each in model.been_live if each != number]
-    model.past_defaults = [each for each in model.past_defaults if str(number) not in each]
     model.save(update_fields=["last_version", "been_live", "past_defaults"])
     return number
+
+
+def _forget(model: Model, number: int) -> None:
+    """A deleted version may have had the number, and the new one must not inherit its past.
+
+    Releases, rollouts and logged requests keep the number: they say what happened at their time.
+    """
+    model.been_live = [each for each in model.been_live if each != number]
+    model.past_defaults = [each for each in model.past_defaults if str(number) not in each]
+    Optimization.objects.filter(job__version__model=model, version=number).update(version=None)
+    Evaluation.objects.filter(job__version__model=model, baseline=number).update(baseline=None)
+    Traffic.objects.filter(name=model.name, version=number).update(version=0)
 
 
 def number_taken(version: Version) -> BadSetting:

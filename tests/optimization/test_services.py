@@ -10,11 +10,12 @@ from registry.errors import Rejected
 from registry.exporting import export_to
 from registry.importers import Incoming, build_package
 from registry.importers import Limits as UploadLimits
-from registry.models import Model
-from registry.services import jobs, optimizations
+from registry.models import Evaluation, Model, Optimization, Traffic
+from registry.reports import traffic
+from registry.services import gates, jobs, optimizations
 from registry.services.models import update_model
 from registry.services.releases import delete_alias, roll_back, set_alias
-from registry.services.versions import delete_version
+from registry.services.versions import add_version, delete_version
 from registry.storage import store
 from tests import models
 from tests.registry.conftest import pass_job, upload  # noqa: F401
@@ -103,6 +104,19 @@ def test_uploads_rollbacks_and_exports_pass_over_it(optimized, upload, tmp_path)
     upload(3, passes=True)
     assert model().plan().wanted == {3}
     assert roll_back(model(), by="test").plan().live == {1: 100}
+
+
+def test_a_version_with_a_reused_number_inherits_no_records(optimized, tmp_path):
+    gates.queue_evaluation(model().versions.get(number=1), by="test", baseline=2)
+    counts = {"requests": 5, "errors": 0, "tokens": 0, "queue": 0, "latencies": {}}
+    Traffic.objects.create(at=traffic.last_step() - 5, name="m", version=2, **counts)
+    delete_version(model().versions.get(number=2), by="test")
+    assert (Optimization.objects.get().version, Evaluation.objects.get().baseline) == (2, 2)
+
+    files = [Incoming(path.name, path) for path in models.save(models.adder(8), tmp_path)]
+    add_version(name="m", files=files, number=2, by="test")
+    assert (Optimization.objects.get().version, Evaluation.objects.get().baseline) == (None, None)
+    assert {number: it.requests for number, it in traffic.by_version("m").items()} == {0: 5}
 
 
 def test_it_does_not_take_over_from_an_original_that_is_deleted(optimized):
