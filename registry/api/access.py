@@ -13,7 +13,7 @@ from rest_framework.request import Request
 
 from registry.contract import scopes
 from registry.models import ApiKey, Model
-from registry.services.keys import note_use
+from registry.services.keys import note_read, note_use
 
 _VERBS = {"POST": "add", "PUT": "change", "PATCH": "change", "DELETE": "delete"}
 
@@ -85,8 +85,8 @@ def actor(request: Request) -> str:
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[AnonymousUser, ApiKey] | None:
         key = find_key(request)
-        if key and request.method not in SAFE_METHODS:  # A read must not wait for the write lock.
-            note_use(key)
+        if key:
+            (note_read if request.method in SAFE_METHODS else note_use)(key)
         return (AnonymousUser(), key) if key else None
 
     def authenticate_header(self, request: Request) -> str:

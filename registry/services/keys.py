@@ -1,7 +1,9 @@
 import secrets
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 
+from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -63,6 +65,30 @@ def revoke_key(key: ApiKey, *, by: str) -> None:
 def note_use(key: ApiKey) -> None:
     """For the management API. Replicas record the use of keys for inference."""
     ApiKey.objects.filter(pk=key.pk).update(last_used_at=Now())
+
+
+def note_read(key: ApiKey) -> None:
+    """Writes at most once a minute, since commands poll. A read must go on while the database is
+    locked or full, so the use is then left for a later request to record."""
+    if key.last_used_at and timezone.now() - key.last_used_at < timedelta(minutes=1):
+        return
+    with suppress(DatabaseError), _not_waiting():
+        note_use(key)
+
+
+@contextmanager
+def _not_waiting() -> Iterator[None]:
+    """On SQLite, any writer holds up all others. PostgreSQL locks only the key's own row."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        (usual,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout = 0")
+        try:
+            yield
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {usual}")
 
 
 def _describe(key: ApiKey) -> dict[str, object]:

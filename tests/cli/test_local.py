@@ -58,7 +58,6 @@ def test_keys_are_made_and_revoked_on_the_servers_machine(server, name):
             "/api/models/", headers={"Authorization": f"Bearer {key}"}
         ).status_code
 
-    server.api.post("models/", json={"name": f"m-{name}"}).raise_for_status()  # A use of its key.
     # These commands have no use for the variable.
     here = "--data_dir", server.data_dir
     key = ok("keys", "create", name[:90], "--scope", "read", *here, VINOTECA_URL=server.url).strip()
@@ -67,7 +66,7 @@ def test_keys_are_made_and_revoked_on_the_servers_machine(server, name):
         each["name"]: each["last_used_at"]
         for each in json.loads(ok("keys", "list", "--json", *here))
     }
-    assert used.pop(name[:90]) is None and any(used.values())
+    assert used[name[:90]]
     with terminal("keys", "revoke", name[:90], *here) as (after, process):
         after("[y/N]", "y")
         assert process.wait(60) == 0

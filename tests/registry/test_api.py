@@ -1,7 +1,10 @@
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import Permission, User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
+from django.utils import timezone
 from rest_framework.test import APIClient
 
 from registry.models import ApiKey
@@ -45,6 +48,14 @@ def test_a_key_is_shown_once_and_stored_hashed(admin_client):
     assert holder.get("/api/models/").status_code == 200
     assert admin_client.delete(f"/api/keys/{created['id']}/").status_code == 204
     assert holder.get("/api/models/").status_code == 401
+
+
+@pytest.mark.parametrize(("seconds_ago", "recorded"), [(None, True), (61, True), (1, False)])
+def test_a_read_is_a_use_of_the_key_once_a_minute(api, seconds_ago, recorded):
+    before = seconds_ago and timezone.now() - timedelta(seconds=seconds_ago)
+    ApiKey.objects.update(last_used_at=before)
+    assert api.get("/api/models/").status_code == 200
+    assert (ApiKey.objects.get().last_used_at != before) == recorded
 
 
 def test_an_upload_keeps_the_paths_that_come_with_it(api, tmp_path):
