@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from django.db.models import Min
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from msgspec.structs import asdict
 from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from registry.contract import scopes
 from registry.models import Replica, Revision, Version, Worker
 
 
@@ -76,3 +80,23 @@ class ReplicaList(generics.ListAPIView):
 
     queryset = Replica.objects.recent().with_silence()
     serializer_class = ReplicaSerializer
+
+
+class RevisionSerializer(serializers.Serializer):
+    latest = serializers.IntegerField(help_text="Each change makes a new revision.")
+    followed = serializers.IntegerField(
+        allow_null=True, help_text="By the slowest live replica. Null if none is live."
+    )
+
+
+@extend_schema(tags=["machines"])
+class RevisionDetail(generics.GenericAPIView):
+    queryset = Replica.objects.none()
+    serializer_class = RevisionSerializer
+    needs = {"GET": (scopes.CAN_BROWSE, "registry.view_model")}
+    model_path = None  # It names no model or machine, so a key that is limited may read it too.
+
+    def get(self, request: Request) -> Response:
+        """How far the replicas have read the registry's changes."""
+        followed = Replica.objects.live().aggregate(followed=Min("revision"))
+        return Response({"latest": Revision.current(), **followed})

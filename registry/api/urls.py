@@ -97,6 +97,7 @@ urlpatterns = [
     path("users/<int:pk>/", people.UserDetail.as_view()),
     path("workers/", machines.WorkerList.as_view()),
     path("replicas/", machines.ReplicaList.as_view()),
+    path("revision/", machines.RevisionDetail.as_view()),
     path("keys/", views.KeyList.as_view()),
     path("keys/<int:pk>/", views.KeyDetail.as_view()),
     re_path(r"^.+", no_such_route),

@@ -207,6 +207,7 @@ API = _table(
         GET /api/requests/
         GET /api/shadows/
         GET /api/rollouts/
+        GET /api/revision/
         """,
     ),
     (

@@ -166,6 +166,7 @@ def test_a_folder_beside_the_variable_is_never_a_silent_choice(server, tmp_path)
 
 def test_a_change_is_done_only_once_every_replica_has_read_it(server, name):
     server.api.post("models/", json={"name": name}).raise_for_status()
+    limited = key_for(server, "manage", models=[name])
     with closing(
         sqlite3.connect(server.data_dir / "registry.sqlite3", 60, isolation_level=None)
     ) as db:
@@ -174,10 +175,11 @@ def test_a_change_is_done_only_once_every_replica_has_read_it(server, name):
             "memory_budget) VALUES ('stuck', '{}', '2999-01-01 00:00:00', 0, 0, '[]', 0)"
         )
         try:
-            assert "has not read it" in refusal(server, "set", name, "nireq=1", "--timeout", 1)
+            late = refusal(server, "set", name, "nireq=1", "--timeout", 1, key=limited)
+            assert "has not read it" in late
         finally:
             db.execute("DELETE FROM registry_replica WHERE name = 'stuck'")
-    ok(server, "set", name, "nireq=2", key=key_for(server, "manage", models=[name]))
+    ok(server, "set", name, "nireq=2", key=limited)
 
 
 def test_an_error_does_not_control_the_terminal(server, name):

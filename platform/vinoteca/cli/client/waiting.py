@@ -79,23 +79,20 @@ def noticed(client: "Client", timeout: float = 60) -> None:
     """Returns once every live replica has read the changes that were made before this call."""
     deadline, latest = time.monotonic() + timeout, None
     try:
-        for page in poll(client, "replicas/", 0.1, limit=1000):
-            if not (live := [each for each in page["results"] if each["status"] == "live"]):
-                return
-            if "revision" not in live[0]:  # A server of release 0.1.0.
-                break
+        for revision in poll(client, "revision/", 0.1):
             if latest is None:
-                latest = live[0]["revision"] + live[0]["revision_lag"]
-            if not (behind := [each["name"] for each in live if each["revision"] < latest]):
+                latest = revision["latest"]
+            if revision["followed"] is None or revision["followed"] >= latest:
                 return
             if time.monotonic() > deadline:
                 raise Rejected(
-                    f"The change is saved, but {behind[0]} has not read it after {timeout:g} s."
+                    f"The change is saved, but a replica has not read it after {timeout:g} s. "
+                    "The admin's Machines page shows which."
                 )
     except Refused as error:
-        if error.status != 403:  # A key that is limited to some models may not see replicas.
+        if error.status != 404:
             raise
-    time.sleep(0.5)  # They read changes five times a second.
+        time.sleep(0.5)  # Release 0.1.0 lacks the route. It reads changes five times a second.
 
 
 def settled(client: "Client", name: str, timeout: float) -> Json:
