@@ -39,3 +39,10 @@ def follow() -> None:
             outdated = (info := version.info) and info.generation and info.draft != draft
             if outdated and not Job.objects.unfinished().filter(version=version).exists():
                 queue_check(version, by=BY_DRAFT)
+
+
+def check_again(name: str) -> None:
+    """For a change that deletes files of the model `name`. A check under way may be reading them
+    as its draft, and would fail. With a later check queued, that failure does not count."""
+    for job in Job.objects.unfinished().filter(version__model__draft_model=name):
+        queue_check(job.version, by=BY_DRAFT)

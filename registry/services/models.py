@@ -5,6 +5,7 @@ from django.db.models import F
 from registry.contract import releases
 from registry.errors import BadSetting, Rejected
 from registry.models import ConfigFile, Evaluation, Job, Model, Optimization, Traffic, Version
+from registry.services import drafts
 from registry.services.changes import change, note_live, record
 from registry.services.queueing import check_wanted
 from registry.storage import leftovers
@@ -90,6 +91,7 @@ def delete_model(model: Model, *, by: str) -> None:
         row.update(enabled=False)  # So that the model's last release says that nothing answers.
         was |= note_live(model.pk, by)
         row.delete()
+        drafts.check_again(model.name)
         Traffic.objects.filter(name=model.name).delete()
         record(by, "deleted", model, **was)
 

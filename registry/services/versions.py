@@ -16,7 +16,7 @@ from registry.importers import Incoming, Limits, Package, build_package
 from registry.importers.formats import PRETRAINED
 from registry.models import Job, Model, Rollout, Version
 from registry.reports import callers
-from registry.services import jobs
+from registry.services import drafts, jobs
 from registry.services.changes import change, note_live, record
 from registry.services.models import (
     create_model,
@@ -160,6 +160,7 @@ def delete_version(version: Version, *, by: str) -> None:
         Version.objects.filter(pk=version.pk).delete()
         leftovers.discard_on_commit(version.folder)
         check_wanted(model, by=by)
+        drafts.check_again(model.name)
         was = {"checksum": version.checksum} if version.checksum else {}
         record(by, "deleted", version, **was, **note_live(model.pk, by))
 

@@ -15,6 +15,7 @@ from registry.models import Job, Model
 from registry.services import drafts, jobs
 from registry.services.keys import create_key
 from registry.services.models import create_model, delete_model, update_model
+from registry.services.versions import delete_version
 from registry.storage import copies
 from tests.registry.conftest import INFO
 
@@ -75,6 +76,18 @@ def test_a_deleted_draft_does_not_keep_the_model_from_loading(big):
     pass_check()
     assert spec().source.draft is None and not waiting()
     update_model(big, by="test", draft_tokens=3)
+
+
+@pytest.mark.parametrize("whole", [True, False], ids=["model", "version"])
+def test_a_check_whose_draft_is_deleted_meanwhile_is_repeated_without_it(big, upload, whole):
+    added = upload(8, "big").version
+    job, _ = begin_check()
+    small = Model.objects.get(name="small")
+    delete_model(small, by="test") if whole else delete_version(small.versions.get(), by="test")
+    jobs.fail(job, error="'small' cannot be this model's draft_model. Its files are not there.")
+    added.refresh_from_db()
+    assert (added.state, added.error) == ("pending", "")
+    assert waiting().filter(version=added).count() == 1
 
 
 def test_a_damaged_draft_is_not_loaded(big):
