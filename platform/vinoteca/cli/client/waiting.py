@@ -87,7 +87,7 @@ def noticed(client: "Client", timeout: float = 60) -> None:
             if time.monotonic() > deadline:
                 raise Rejected(
                     f"The change is saved, but a replica has not read it after {timeout:g} s. "
-                    "The admin's Machines page shows which."
+                    "In /api/replicas/, it has a revision_lag."
                 )
     except Refused as error:
         if error.status != 404:
