@@ -167,6 +167,8 @@ def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp
                 url: {hub.url}/web/site/resolve/main/m.onnx
                 checksum: {checksum}
         """
+    request = json.dumps({"request": {"inputs": [tensor("x", ZERO)]}})
+    (tmp_path / "many.jsonl").write_text(f"{request}\n" * 10_001)
     before = history(empty)
     for old, new, words in (
         (checksum, "0" * 64, f"yaml:9: The files do not match this checksum. Theirs is {checksum}"),
@@ -174,6 +176,11 @@ def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp
         ('path: "1"', "path: missing", "yaml:4: There is no 'missing'"),
         ('path: "1"', "path: registry.yaml", "yaml:4: "),
         ('path: "1"', "hub: web/none", "yaml:4: "),
+        (
+            "  b:",
+            "  c: {test_sets: {t: {path: many.jsonl}}}\n          b:",
+            "yaml:5: A test set has",
+        ),
     ):
         assert (
             words in call(empty, "apply", write(tmp_path, good.replace(old, new)), code=1)["error"]

@@ -39,6 +39,7 @@ def test_a_value_is_read_as_the_type_that_its_key_takes(read):
               batch_size: 1:8
               timeout_seconds: 1e2
               target_device: auto:gpu, cpu
+              draft_device: cpu
               mean: [1, 2.5]
               plugin_config: {{NPU_TURBO: YES, NUM_STREAMS: 2, ENABLE_CPU_PINNING: false}}
             aliases: {{on: "7", default: {{7: 5}}}}
@@ -50,7 +51,7 @@ def test_a_value_is_read_as_the_type_that_its_key_takes(read):
     model, version = models["no"], models["no"].listed[7]
     assert {key: model.values[key] for key in model.settings} == {
         **{"default_language": "no", "enabled": False, "batch_size": "1:8", "timeout_seconds": 100},
-        **{"target_device": "AUTO:GPU,CPU", "mean": "[1, 2.5]"},
+        **{"target_device": "AUTO:GPU,CPU", "draft_device": "CPU", "mean": "[1, 2.5]"},
         "plugin_config": {"NPU_TURBO": "YES", "NUM_STREAMS": 2, "ENABLE_CPU_PINNING": False},
     }
     assert model.weights("on") == model.live == {7: 100}
@@ -73,6 +74,7 @@ def test_a_file_from_windows_reads_the_same(read, encoding):
         ("settings:\n  nireq: 010", 4, "whole number"),
         ("settings:\n  nireq: 999", 4, "from 0 to 256"),
         ("settings:\n  timeout_seconds: .nan", 4, "Give a number"),
+        ("settings:\n  draft_model: m", 4, "its own draft"),
         ("settings:\n  shape: [1, 2]", 4, "shape"),
         ("settings:\n  description: !!python/name:os.getcwd", 4, "tag"),
         ('settings:\n  description: "\\0"', 4, "NUL"),

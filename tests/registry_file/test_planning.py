@@ -3,6 +3,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from registry.contract.releases import MAX_ALIASES
 from tests.ovms.files import node, pipeline
 from vinoteca.registry_file import conflicts
 from vinoteca.registry_file.actual import Actual
@@ -109,6 +110,10 @@ PULLED = {"source": "a/b", "revision": "abcdef12" * 5, "checksum": "differs by m
 PULLED["import_options"] = {"revision": "v2", "file": "", "weight_format": "int4"}
 
 
+PIPELINE = actual(1, each={"pipeline": CALLS_Z})
+SPLIT = actual(1, 2, aliases={"ab": {"1": 50, "2": 50}})
+
+
 def pull(**fields):
     return wanted(versions={1: {"hub": "a/b", "weight_format": "int4", **fields}})
 
@@ -128,12 +133,26 @@ def pull(**fields):
         (wanted(1, gate=GATE), None, "List it under test_sets"),
         (wanted(1, settings={"draft_model": "z"}), None, "no model 'z'"),
         (wanted(versions={1: {"pipeline": CALLS_Z}}), None, "It calls 'z'"),
+        (wanted(versions=None, settings={"nireq": 2}), PIPELINE, "A pipeline takes no nireq"),
+        (wanted(versions=None, settings={"keep_previous": True}), PIPELINE, None),
+        (wanted(1, 2, settings={"stateful": True}), SPLIT, "List 'ab' with one"),
+        (wanted(1, 2, settings={"stateful": True}, aliases={"ab": 1}), SPLIT, None),
+        (wanted(1, 2, aliases={"AB": 1}), SPLIT, "mistaken for the registry's 'ab'"),
+        (wanted(1, 2, aliases={f"a{n}": 1 for n in range(MAX_ALIASES - 1)}), SPLIT, "Delete some"),
     ],
 )
 def test_a_conflict_with_the_registry_is_a_mistake(model, present, words):
     mistakes = Mistakes(Path("registry.yaml"))
     conflicts.check({"m": model}, {"m": present} if present else {}, mistakes, prune=False)
     assert [words in text for _, text in mistakes.found] == ([True] if words else [])
+
+
+def test_pruning_what_a_kept_pipeline_calls_is_a_mistake():
+    present, kept = {"m": PIPELINE, "z": actual(1)}, wanted(versions=None)
+    conflicts.check({"m": kept, "z": kept}, present, mistakes := Mistakes(Path("r")), prune=True)
+    assert not mistakes.found
+    conflicts.check({"m": kept}, present, mistakes, prune=True)
+    assert mistakes.found == [(1, "It calls 'z', which the file does not keep.")]
 
 
 def test_exported_names_are_plain_and_distinct():

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from registry import policy
-from registry.contract.releases import DEFAULT
+from registry.contract.releases import DEFAULT, MAX_ALIASES
 from vinoteca.cli.client import Json
 from vinoteca.registry_file.actual import Actual, admitted, definition_of
 from vinoteca.registry_file.format.mistakes import Mistakes, quoted
+from vinoteca.registry_file.format.reading import check_pipeline_settings
 from vinoteca.registry_file.format.schema import ModelEntry, VersionEntry
 from vinoteca.registry_file.format.settings import POLICY
 
@@ -29,6 +30,12 @@ def check(
         present = actual.get(name)
         _check_references(name, model, present, after, mistakes, prune)
         _check_members(name, wanted, actual, after, mistakes)
+        if present:
+            _check_aliases(name, model, present, mistakes)
+        if present and present.is_pipeline and not model.listed:
+            check_pipeline_settings(model, mistakes, ("models", name))
+            if prune and model.versions is None and not present.from_config_file:
+                _check_kept_members(name, present, after, mistakes)
         if present and present.from_config_file:
             _check_config_file(name, model, present, mistakes)
         elif present:
@@ -48,10 +55,6 @@ def _check_references(
         if missing := model.weights(alias).keys() - after[name]:
             text = f"'{alias}' names version {min(missing)}, and no such version is ready."
             mistakes.add((*place, "aliases", alias), text)
-        for other in stored.get("aliases", ()):
-            if other != alias and other.lower() == alias.lower():
-                text = f"'{alias}' could be mistaken for the registry's '{other}'."
-                mistakes.add((*place, "aliases", alias), text)
     # The registry keeps a policy whose versions are yet to come, but refuses to change to one.
     changed = present and values[POLICY] != stored[POLICY]
     if changed and after[name] and not policy.choose(values[POLICY], after[name]):
@@ -68,6 +71,34 @@ def _check_references(
     if prune and present and keeps_default and (pruned := present.live.keys() - after[name]):
         text = f"Version {min(pruned)} is live. List it, or give the model a default alias."
         mistakes.add((*place, "versions"), text)
+
+
+def _check_aliases(name: str, model: ModelEntry, present: Actual, mistakes: Mistakes) -> None:
+    """Deletions come last, so the aliases that the file lacks count even with --prune."""
+    place = ("models", name, "aliases")
+    for other in present.aliases.keys() - model.aliases.keys():
+        for alias in model.aliases:
+            if other.lower() == alias.lower():
+                text = f"'{alias}' could be mistaken for the registry's '{other}'."
+                mistakes.add((*place, alias), text)
+        if model.values["stateful"] and len(present.aliases[other]) > 1:
+            text = f"A stateful model's alias takes one version. List '{other}' with one."
+            mistakes.add(("models", name, "settings", "stateful"), text)
+    if len({DEFAULT, *present.aliases, *model.aliases}) > MAX_ALIASES:
+        text = f"With the registry's, these are over {MAX_ALIASES} aliases. Delete some first."
+        mistakes.add(place, text)
+
+
+def _check_kept_members(
+    name: str, present: Actual, after: Mapping[str, set[int]], mistakes: Mistakes
+) -> None:
+    """The file leaves this pipeline's versions alone, so what the live ones call must stay."""
+    for version in present.live if present.model["enabled"] else ():
+        definition = definition_of(present.versions[version])
+        for member, number in definition.members if definition else ():
+            if member not in after or number not in {0, *after[member]}:
+                called = f"version {number} of '{member}'" if number else f"'{member}'"
+                mistakes.add(("models", name), f"It calls {called}, which the file does not keep.")
 
 
 def _check_members(

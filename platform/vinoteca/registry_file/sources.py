@@ -12,6 +12,7 @@ from registry.errors import Rejected
 from registry.importers import Incoming
 from registry.importers.formats import PRETRAINED
 from registry.test_sets import portable
+from registry.test_sets.limits import check_size
 from registry.test_sets.reading import read_examples
 from vinoteca.cli import mlflow_models
 from vinoteca.cli.client import Client, Json, Refused
@@ -63,10 +64,12 @@ class Sources:
             raise Rejected("A test set is one file. Put a folder of images into a zip.")
         self.test_sets[name, test_set] = files = [Incoming(path.name, path)]
         self.checksums[name, test_set] = portable.checksum_of(files)
-        if next(read_examples(files), None) is None:
+        labelled = [each.expected is not None for each in read_examples(files)]
+        if not labelled:
             raise Rejected(f"{path.name} holds no example.")
+        check_size(len(labelled), 0)
         gated = model.gate and model.gate.test_set == test_set and model.gate.needs_labels
-        if gated and all(each.expected is None for each in read_examples(files)):
+        if gated and not any(labelled):
             raise Rejected(f"The gate needs labels, and {path.name} has none.")
 
     def _read_version(

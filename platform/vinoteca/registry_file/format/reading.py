@@ -48,6 +48,9 @@ def _check_model(name: str, model: ModelEntry, mistakes: Mistakes) -> None:
         settings.check(values)
     except BadSetting as error:
         mistakes.add((*place, "settings", error.field), f"{error.field}: {error}")
+    if values["draft_model"] == name:
+        text = "A model cannot be its own draft. Name a smaller one."
+        mistakes.add((*place, "settings", "draft_model"), text)
     with mistakes.at(*place, "gate"):
         if gates.parse(values["gate"]) and values["stateful"]:
             raise ValueError("A stateful model's answers cannot be evaluated one by one.")
@@ -61,8 +64,13 @@ def _check_model(name: str, model: ModelEntry, mistakes: Mistakes) -> None:
         if model.is_pipeline and not version.pipeline:
             text = "A model's versions are all pipelines, or none is."
             mistakes.add((*place, "versions", number), text)
-    for key in values if model.is_pipeline else ():
-        if key not in settings.FOR_PIPELINES and values[key] != settings.DEFAULTS.get(key):
+    if model.is_pipeline:
+        check_pipeline_settings(model, mistakes, place)
+
+
+def check_pipeline_settings(model: ModelEntry, mistakes: Mistakes, place: Place) -> None:
+    for key, value in model.values.items():
+        if key not in settings.FOR_PIPELINES and value != settings.DEFAULTS.get(key):
             text = f"A pipeline takes no {key}. Set it on the models that it calls."
             mistakes.add((*place, key) if key == "gate" else (*place, "settings", key), text)
 

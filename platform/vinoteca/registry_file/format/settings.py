@@ -46,7 +46,7 @@ def as_stored(name: str, value: Any) -> Any:
     """The value as the API would give it back. Otherwise it would differ on every run."""
     if name in _PER_CHANNEL and isinstance(value, list):
         return str(value)
-    if name == "target_device":
+    if name in ("target_device", "draft_device"):
         return value.upper().replace(" ", "")
     declaration = serving.DECLARATIONS.get(name)
     if isinstance(value, str) and TYPES[name] is not Any:
