@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests import classifiers, language_models, models
+from tests.cli.calling import refusal
 from tests.hub import Hub
 from tests.jobs.test_conversion import fine_tuned  # noqa: F401
 from tests.ovms.files import node, pipeline, put
@@ -185,6 +186,9 @@ def test_the_command_fetches_a_url_and_a_mistake_applies_nothing(empty, hub, tmp
         assert (
             words in call(empty, "apply", write(tmp_path, good.replace(old, new)), code=1)["error"]
         )
+    policy = "  a:\n            settings: {model_version_policy: {specific: {versions: [3]}}}"
+    path = write(tmp_path, good.replace("  a:", policy))
+    assert "of 'a' makes none of its listed" in refusal(empty, "apply", path, "--dry_run", code=3)
     assert history(empty) == before
 
     call(empty, "apply", path := write(tmp_path, good))

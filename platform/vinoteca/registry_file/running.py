@@ -1,6 +1,6 @@
 """One run of `apply`: read, verify, plan, ask, change, and confirm the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from vinoteca.registry_file import actual, conflicts, planning
 from vinoteca.registry_file.applying import Executor
 from vinoteca.registry_file.changes import DELETE, Change
 from vinoteca.registry_file.format import reading
+from vinoteca.registry_file.format.schema import ModelEntry
 from vinoteca.registry_file.sources import Sources
 
 
@@ -34,6 +35,7 @@ def apply(
         sources.gather(client, wanted, found)
         plan = planning.plan(wanted, found, sources.checksums, prune=prune)
         _show(plan)
+        _note_unserved(wanted)
         executor = Executor(client, wanted, sources, timeout)
         if plan.changes and not dry_run:
             if count := sum(change.action == DELETE for change in plan.changes):
@@ -59,6 +61,13 @@ def _show(plan: planning.Plan) -> None:
         output.note(f"Not in the file, and kept without --prune: {named}{more}.")
     for warning in plan.warnings:
         output.note(f"Warning: {warning}")
+
+
+def _note_unserved(wanted: Mapping[str, ModelEntry]) -> None:
+    """It is no mistake: a policy may name a version that is still to come, and so may an export."""
+    for name, model in wanted.items():
+        if model.listed and not (model.live or model.values["require_promotion"]):
+            output.note(f"The version policy of '{name}' makes none of its listed versions live.")
 
 
 def _report(plan: planning.Plan, done: list[Change], failures: list[str], dry_run: bool) -> None:
