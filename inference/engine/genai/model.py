@@ -6,49 +6,33 @@ import time
 from contextlib import ExitStack
 from typing import TypeVar
 
-from inference.engine.errors import DeadlineExceeded, LoadError, NotReady, QueueFull
+from inference.engine.child_model import ChildModel
+from inference.engine.errors import DeadlineExceeded, QueueFull
 from inference.engine.execution import timeline
 from inference.engine.execution.executors import DaemonExecutor
 from inference.engine.genai.messages import Cancel, Message, Started, Working
-from inference.engine.interfaces import Loaded
 from inference.engine.isolation.messages import Failure
 from inference.engine.kind import Host
 from inference.process.children import ChildEnded
-from inference.process.sharing.child import start_child
 from registry.contract.specs import Spec
 
 R = TypeVar("R", bound=Message)
 
-LOAD_SECONDS = 3600
 STALL_SECONDS = 600  # A child that has work is killed if it says nothing for this long.
 _POLL_SECONDS = 0.1
 
 
-class WorkerModel(Loaded):
-    """Built on any thread, then used from one event loop.
-
-    A long request is made of many calls, such as one for each sentence. The calls of all requests
-    share one queue, so that a long request delays a short one by a single call.
-    """
+class WorkerModel(ChildModel):
+    """A long request is made of many calls, such as one for each sentence. The calls of all
+    requests share one queue, so that a long request delays a short one by a single call."""
 
     def __init__(self, spec: Spec, host: Host, module: str) -> None:
         """`module` calls `serve_worker`."""
-        self.spec, self._requests = spec, 0
+        super().__init__(spec, host, module)
+        self._requests = 0
         self._thread = DaemonExecutor(1, "pipeline", idle_seconds=2)
         self._talking = threading.Lock()
-        self._child = start_child(module, spec, host.broker)
-        try:
-            self.device = self._exchange(spec, Started, threading.Event(), LOAD_SECONDS).device
-        except (LoadError, NotReady) as error:
-            reason = self.fault or str(error)
-            self.close()
-            raise LoadError(reason) from None
-
-        def report_death(ended: ChildEnded) -> None:
-            self.fault = self.fault or ended.sentence
-            host.on_fault()
-
-        self._child.watch(report_death)
+        self.device = self._load(spec, Started).device
 
     @property
     def idle(self) -> bool:
@@ -65,7 +49,7 @@ class WorkerModel(Loaded):
         self.fault = self.fault or "It was unloaded."
         self._child.leave()
         with self._talking:
-            self._child.close()
+            super().close()
 
     def admit(self, held: ExitStack) -> None:
         """Counts a request until `held` closes. Call it before the request's first call."""
@@ -81,7 +65,7 @@ class WorkerModel(Loaded):
         """Only a request's `first` call can time out in the queue, so no work is thrown away."""
         abandoned, seconds = threading.Event(), self.spec.source.settings.timeout_seconds
         queued = self._thread.submit(
-            timeline.timed(self.spec, self._exchange), request, reply, abandoned, STALL_SECONDS
+            timeline.timed(self.spec, self._exchange), request, reply, abandoned
         )
         answer: asyncio.Future[R] = asyncio.wrap_future(queued)
         try:
@@ -96,19 +80,17 @@ class WorkerModel(Loaded):
     def _leave(self) -> None:
         self._requests -= 1
 
-    def _exchange(
-        self, request: object, reply: type[R], abandoned: threading.Event, stall_seconds: float
-    ) -> R:
+    def _exchange(self, request: object, reply: type[R], abandoned: threading.Event) -> R:
         try:
             with self._talking:
                 if not self.fault:
                     self._child.send(request)
-                    return self._await_reply(reply, abandoned, stall_seconds)
+                    return self._await_reply(reply, abandoned)
         except ChildEnded as ended:
             self.fault = self.fault or ended.sentence
-        raise NotReady(f"Model '{self.spec.name}' is restarting. {self.fault}")
+        raise self._restarting()
 
-    def _await_reply(self, reply: type[R], abandoned: threading.Event, stall_seconds: float) -> R:
+    def _await_reply(self, reply: type[R], abandoned: threading.Event) -> R:
         heard_at, cancelled = time.monotonic(), False
         while True:
             messages: list[Message | Failure] = self._child.receive(
@@ -120,9 +102,8 @@ class WorkerModel(Loaded):
                 if isinstance(message, Failure):
                     raise message.error()
                 heard_at = time.monotonic()
-            if time.monotonic() - heard_at > stall_seconds:
-                self.fault = f"Its process hung for {stall_seconds} s."
-                self._child.kill()
+            if time.monotonic() - heard_at > STALL_SECONDS:
+                self._kill_as_hung(STALL_SECONDS)
             elif abandoned.is_set() and not cancelled:
                 self._child.send(Cancel())
                 cancelled = True

@@ -57,7 +57,7 @@ class GenerationKind(Kind):
     def load(self, spec: Spec, host: Host) -> Loaded:
         from inference.kinds.generation.generator import Generator
 
-        return Generator(spec, host.on_fault, host.broker)
+        return Generator(spec, host)
 
     def workload(self, spec: Spec, options: TuningOptions) -> Workload:
         from inference.kinds.generation.workload import PromptWorkload

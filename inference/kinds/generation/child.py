@@ -6,6 +6,7 @@ It reads a `Spec`, answers with `Started`, and then takes commands, from one rep
 from msgspec.structs import replace
 
 from inference.engine.errors import ServingError
+from inference.engine.isolation.messages import Failure
 from inference.kinds.generation.decoding.scheduler import Scheduler
 from inference.kinds.generation.messages import Cancel, Command, Started, Update, Updates, Usage
 from inference.kinds.generation.vocabulary import load_vocabulary
@@ -25,7 +26,7 @@ def _serve(channel: Channel) -> None:
         scheduler = Scheduler(spec.source, spec.info.generation, load_vocabulary(spec.source))
         scheduler.warm_up()
     except ServingError as error:
-        clients.refuse(Started(error=str(error)))
+        clients.refuse(Failure.of(error))
     usage = Usage(draft=scheduler.usage().draft) if is_shared() else scheduler.usage()
     clients.answer(Started(device=scheduler.device, usage=usage, slots=scheduler.slots))
 

@@ -4,36 +4,29 @@ import asyncio
 import errno
 import itertools
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from inference.engine import errors
+from inference.engine.child_model import ChildModel
 from inference.engine.errors import LoadError, NotReady, QueueFull
 from inference.engine.interfaces import Generates
+from inference.engine.kind import NO_HOST, Host
 from inference.engine.text.constraint import Constraint
 from inference.engine.text.generation import Generation
 from inference.engine.text.types import Chat, Json, Prompt, Sampling
 from inference.kinds.generation import messages
 from inference.kinds.generation.grammar.compiler import GrammarCompiler
 from inference.kinds.generation.messages import Started, Updates
-from inference.process.children import ChildEnded
-from inference.process.sharing.child import start_child
 from registry.contract.specs import DraftReport, Spec
 
-LOAD_SECONDS = 3600
 STALL_SECONDS = 300  # A child that has requests is killed if it finishes no step for this long.
 _CLIENT_ERRORS = {error.code: error for error in (errors.BadRequest, errors.TooLong)}
 _grammars = GrammarCompiler()  # Shared, since a grammar does not depend on the model.
 
 
-class Generator(Generates):
-    """Built on any thread, then used from one event loop. `on_death` runs on another thread."""
-
-    def __init__(
-        self, spec: Spec, on_death: Callable[[], None] = lambda: None, broker: Path | None = None
-    ) -> None:
+class Generator(ChildModel, Generates):
+    def __init__(self, spec: Spec, host: Host = NO_HOST) -> None:
         assert spec.info.generation
-        self.spec = spec
         self.metadata = spec.info.generation
         self._requests: dict[int, Generation] = {}
         self._ids = itertools.count()
@@ -46,8 +39,7 @@ class Generator(Generates):
         # may give two models the same name.
         name = Path(source.cache_dir).name if source.root else source.path
         try:
-            module = f"{__package__}.child"
-            self._child = start_child(module, spec, broker, "" if source.place else name)
+            super().__init__(spec, host, f"{__package__}.child", "" if source.place else name)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
@@ -55,13 +47,9 @@ class Generator(Generates):
                 "Another server on this machine has it loaded. One copy already uses every core "
                 "and batches all requests, so run one server on each machine, with --replicas."
             ) from None
-        started = self._load()
-        if started.error:
-            self.close()
-            raise LoadError(started.error)
+        started = self._load(spec, Started)
         self.device, self.usage, self._slots = started.device, started.usage, started.slots
         _grammars.add_user(self)
-        self._child.watch(lambda ended: self._report_death(ended, on_death))
 
     @property
     def idle(self) -> bool:
@@ -79,7 +67,7 @@ class Generator(Generates):
         return {"ovms_current_requests": len(self._requests), **self.usage.gauges()}
 
     def close(self) -> None:
-        self._child.close()
+        super().close()
         _grammars.remove_user(self)
 
     async def compile_grammar(self, constraint: Constraint) -> Json:
@@ -125,18 +113,10 @@ class Generator(Generates):
         finally:
             request.close()
 
-    def _load(self) -> Started:
-        self._child.send(self.spec)
-        try:
-            replies: list[Started] = self._child.receive(Started, LOAD_SECONDS)
-        except ChildEnded as ended:
-            return Started(error=ended.sentence)
-        return replies[0] if replies else Started(error=f"It did not load within {LOAD_SECONDS} s.")
-
     def _submit(self, command: messages.Command, choices: int) -> Generation:
         name, settings = self.spec.name, self.spec.source.settings
         if self.fault or (self._listener and self._listener.done()):
-            raise NotReady(f"Model '{name}' is restarting. {self.fault}".strip())
+            raise self._restarting()
         outstanding = self._unfinished_choices()
         if outstanding and outstanding + choices > self._slots + settings.max_queue_size:
             raise QueueFull(
@@ -188,11 +168,6 @@ class Generator(Generates):
 
     def _kill_if_stalled(self) -> None:
         if self._requests and time.monotonic() - self._last_message_at > STALL_SECONDS:
-            self.fault = f"Its process hung for {STALL_SECONDS} s."
-            self._child.kill()
+            self._kill_as_hung(STALL_SECONDS)
         elif not self.fault:
             asyncio.get_running_loop().call_later(5, self._kill_if_stalled)
-
-    def _report_death(self, ended: ChildEnded, on_death: Callable[[], None]) -> None:
-        self.fault = self.fault or ended.sentence
-        on_death()

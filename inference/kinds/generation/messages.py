@@ -58,13 +58,12 @@ class Usage(msgspec.Struct, frozen=True, tag=True):
         return gauges
 
 
-class Started(msgspec.Struct):
-    """The child's first message."""
+class Started(msgspec.Struct, tag=True, array_like=True):
+    """The child's first message, unless that is a `Failure`."""
 
-    error: str = ""
-    device: str = ""
-    usage: Usage = Usage()
-    slots: int = 1  # How many answers it generates at once.
+    device: str
+    usage: Usage
+    slots: int  # How many answers it generates at once.
 
 
 class Accepted(msgspec.Struct, tag=True):

@@ -8,41 +8,31 @@ from collections.abc import Mapping
 from functools import partial
 
 from inference.engine import quotas
+from inference.engine.child_model import ChildModel
 from inference.engine.datatypes import Tensor
-from inference.engine.errors import LoadError, NotReady
 from inference.engine.execution.batching import QueuedRequest
 from inference.engine.execution.meter import Meter
 from inference.engine.execution.slot import Outputs
 from inference.engine.execution.steps import Step
 from inference.engine.interfaces import KeepsSequences
-from inference.engine.isolation.messages import Failure
 from inference.engine.kind import Host
 from inference.kinds.stateful.messages import Cancel, Fault, Packed, Result, Started, Submit
-from inference.process.children import ChildEnded
-from inference.process.sharing.child import start_child
 from registry.contract.specs import Spec
 
-_LOAD_SECONDS = 3600
 _HUNG_SECONDS = 30  # How long after a request's last possible timeout the process counts as hung.
 
 
-class SharedStateful(KeepsSequences):
+class SharedStateful(ChildModel, KeepsSequences):
     meter: Meter
 
     def __init__(self, spec: Spec, host: Host) -> None:
-        self.spec, self.meter, self._host = spec, Meter(), host
+        super().__init__(spec, host, f"{__package__}.child")
         self._requests: dict[int, QueuedRequest] = {}
         self._ids = itertools.count()
         self._listener: asyncio.Task[None] | None = None
-        self._child = start_child(f"{__package__}.child", spec, host.broker)
-        try:
-            started = self._load()
-        except LoadError:
-            self.close()
-            raise
+        started = self._load((spec, host.sequence_scan_seconds), Started)
         self.signature, self.device = started.signature, started.device
-        self.from_cache = started.from_cache
-        self._child.watch(self._report_death)
+        self.from_cache, self.meter = started.from_cache, Meter()
 
     @property
     def idle(self) -> bool:
@@ -50,9 +40,6 @@ class SharedStateful(KeepsSequences):
 
     def gauges(self) -> dict[str, int]:
         return {"ovms_current_requests": len(self._requests)}
-
-    def close(self) -> None:
-        self._child.close()
 
     def submit(
         self,
@@ -72,21 +59,9 @@ class SharedStateful(KeepsSequences):
         seconds = 3 * self.spec.source.settings.timeout_seconds + _HUNG_SECONDS
         request = QueuedRequest([], loop.create_future(), time.monotonic(), seconds)
         self._requests[number] = request
-        timer = loop.call_later(seconds, self._kill_as_hung)
+        timer = loop.call_later(seconds, self._kill_as_hung, seconds)
         request.future.add_done_callback(partial(self._forget, number, timer))
         return request.future
-
-    def _load(self) -> Started:
-        self._child.send((self.spec, self._host.sequence_scan_seconds))
-        try:
-            replies: list[Started | Failure] = self._child.receive(Started | Failure, _LOAD_SECONDS)
-        except ChildEnded as ended:
-            raise LoadError(ended.sentence) from None
-        if not replies:
-            raise LoadError(f"It did not load within {_LOAD_SECONDS} s.")
-        if isinstance(reply := replies[0], Failure):
-            raise LoadError(reply.message)
-        return reply
 
     def _receive(self, message: Result | Fault) -> None:
         if isinstance(message, Fault):
@@ -111,14 +86,3 @@ class SharedStateful(KeepsSequences):
         for request in self._requests.values():
             if not request.future.done():
                 request.future.set_exception(self._restarting())
-
-    def _restarting(self) -> NotReady:
-        return NotReady(f"Model '{self.spec.name}' is restarting. {self.fault}".strip())
-
-    def _kill_as_hung(self) -> None:
-        self.fault = "Its process hung."
-        self._child.kill()
-
-    def _report_death(self, ended: ChildEnded) -> None:
-        self.fault = self.fault or ended.sentence
-        self._host.on_fault()
