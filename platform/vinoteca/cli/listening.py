@@ -60,8 +60,8 @@ class Reserved(NamedTuple):
 
 def reserve(flags: dict[str, Any], *, as_ovms: bool) -> Reserved:
     """Binds the ports, and removes their flags. With `as_ovms`, --port alone opens only gRPC."""
+    from inference.protocols.sockets import listen
     from vinoteca.server.ports import Port, Ports
-    from vinoteca.server.running import listen
 
     rest_port, grpc_port = flags.pop("rest_port"), flags.pop("port")
     rest_addresses = flags.pop("rest_bind_address")

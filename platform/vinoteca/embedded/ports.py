@@ -8,9 +8,9 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 from inference.dataplane.plane import DataPlane
 from inference.protocols.routing import Services
+from inference.protocols.sockets import listen
 from inference.protocols.tfs.reload import Reloader
 from registry.contract.limits import GRACE_SECONDS
-from vinoteca.server.running import listen
 
 
 @asynccontextmanager

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from django.conf import settings
 
 from inference.dataplane.access import Access, is_loopback
-from vinoteca.server.running import Tls, listen
+from inference.protocols.sockets import listen
+from vinoteca.server.running import Tls
 
 
 class Port(NamedTuple):

@@ -28,13 +28,3 @@ class Service:
     drain_seconds: float
     grace_seconds: float
     tls: Tls | None
-
-
-def listen(address: str, port: int, *, shared: bool = False) -> socket.socket:
-    """Linux spreads new connections evenly over the sockets that share a port."""
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    listener = socket.create_server((address, port), family=family, backlog=2048, reuse_port=shared)
-    # Accepted connections inherit this. Without it, a reply's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    listener.setblocking(False)
-    return listener

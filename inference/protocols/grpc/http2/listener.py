@@ -12,9 +12,8 @@ from inference.engine.errors import NotOffered, QueueFull
 from inference.protocols.grpc.calls import Method
 from inference.protocols.grpc.http2.call import Http2Call
 from inference.protocols.grpc.http2.connection import Connection
+from inference.protocols.sockets import BACKLOG, listen
 from registry.contract.limits import CONNECTIONS
-
-_BACKLOG = 2048
 
 
 class Http2Listener:
@@ -32,7 +31,7 @@ class Http2Listener:
             listener = self._bind(host, port)
             port = listener.getsockname()[1]
             self._servers.append(
-                await self._loop.create_server(accept, sock=listener, ssl=context, backlog=_BACKLOG)
+                await self._loop.create_server(accept, sock=listener, ssl=context, backlog=BACKLOG)
             )
         self._check_progress()
         return port
@@ -53,15 +52,9 @@ class Http2Listener:
             await asyncio.wait(self._tasks, timeout=1)
 
     def _bind(self, host: str, port: int) -> socket.socket:
+        """As in grpcio, an address that means every interface covers both IPv4 and IPv6."""
         both = ipaddress.ip_address(host).is_unspecified and socket.has_dualstack_ipv6()
-        listener = socket.create_server(
-            ("::" if both else host, port),
-            family=socket.AF_INET6 if both or ":" in host else socket.AF_INET,
-            reuse_port=self._shared,
-            dualstack_ipv6=both,
-        )
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
-        return listener
+        return listen("::" if both else host, port, shared=self._shared, dual_stack=both)
 
     def _start_call(self, call: Http2Call) -> None:
         """A call costs what a connection costs over HTTP/1, so the same limit applies. A cancelled
