@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from inference.engine.errors import LoadError
 from inference.engine.graph.reading import read_graph
 from inference.engine.runtime import explain, ov, passes  # This switches telemetry off.
-from inference.jobs.optimization.sensitivity import quantizers
+from inference.jobs.optimization.quantizers import quantizers
 from registry.contract.specs import Source
 from registry.errors import Rejected
 

@@ -1,7 +1,7 @@
 """INT8 variants of a graph. Each leaves more of its sensitive tensors in floats than the last."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from inference.engine.execution.slot import Inputs
@@ -9,7 +9,9 @@ from inference.engine.graph.reading import read_graph
 from inference.engine.runtime import ov, store_weights_as_integers
 from inference.jobs.optimization import calibration
 from inference.jobs.optimization.nncf_calls import nncf, translating_errors, with_float_weights
-from inference.jobs.optimization.sensitivity import most_sensitive_first, quantizers
+from inference.jobs.optimization.quantizers import Quantized, quantizers
+from inference.jobs.optimization.rounding import rounded_weights
+from inference.jobs.optimization.sensitivity import most_sensitive_first
 from inference.jobs.optimization.variants import Variant
 from registry.contract.specs import Source
 from registry.errors import Rejected
@@ -23,19 +25,21 @@ def quantized_variants(source: Source, samples: list[Inputs]) -> Iterator[Varian
         steps = calibration.preprocessing(source)
         samples = [list(steps(list(each)).values()) for each in samples]
         model.reshape({index: port.partial_shape for index, port in enumerate(steps.outputs)})
-        quantized = _quantize(with_float_weights(model), samples)
-    if not (total := len(quantizers(quantized))):
-        raise Rejected("Its graph has no layer that INT8 would speed up.")
+        model = _quantize(with_float_weights(model), samples)
+        if not (total := len(quantizers(model))):
+            raise Rejected("Its graph has no layer that INT8 would speed up.")
+        quantized = Quantized(model, rounded_weights(model, samples))
 
-    def variant(description: str, in_floats: Iterable[int]) -> Variant:
-        return Variant(description, {Path(source.path): _without(quantized, {*in_floats})})
+    def variant(description: str, in_floats: Collection[int]) -> Variant:
+        store_weights_as_integers(graph := quantized.without(in_floats))
+        return Variant(description, {Path(source.path): graph})
 
     yield variant("INT8", ())
     with translating_errors():
         ranked = most_sensitive_first(quantized, samples)
     for count in sorted({math.ceil(share * total) for share in _SHARES_IN_FLOATS}):
         yield variant(f"INT8 with {count} of {total} tensors in floats", ranked[:count])
-    yield variant("INT8 for the weights alone", _on_activations(quantized))
+    yield variant("INT8 for the weights alone", quantized.on_activations())
 
 
 def _quantize(model: ov.Model, samples: list[Inputs]) -> ov.Model:
@@ -53,21 +57,3 @@ def _quantize(model: ov.Model, samples: list[Inputs]) -> ov.Model:
             disable_bias_correction=True, backend_params={"compress_weights": False}
         ),
     )
-
-
-def _on_activations(quantized: ov.Model) -> list[int]:
-    varying = {each.name for each in quantized.get_parameters()}
-    for node in quantized.get_ordered_ops():
-        if any(each.node.name in varying for each in node.input_values()):
-            varying.add(node.name)
-    return [place for place, node in enumerate(quantizers(quantized)) if node.name in varying]
-
-
-def _without(quantized: ov.Model, places: set[int]) -> ov.Model:
-    """A layer whose input or weights have lost their quantizer computes in floats."""
-    model = quantized.clone()
-    for place, node in enumerate(quantizers(model)):
-        for consumer in node.output(0).get_target_inputs() if place in places else ():
-            consumer.replace_source_output(node.input_value(0))
-    store_weights_as_integers(model)
-    return model

@@ -8,17 +8,14 @@ import numpy as np
 from inference.engine.datatypes import Tensor
 from inference.engine.execution.slot import Inputs
 from inference.engine.runtime import core, ops, ov
+from inference.jobs.optimization.quantizers import Quantized, quantizers
 
 _MOST_SAMPLES, _SECONDS = 16, 30
 
 
-def quantizers(model: ov.Model) -> list[ov.Node]:
-    return [node for node in model.get_ordered_ops() if node.get_type_name() == "FakeQuantize"]
-
-
-def most_sensitive_first(quantized: ov.Model, samples: Sequence[Inputs]) -> list[int]:
+def most_sensitive_first(quantized: Quantized, samples: Sequence[Inputs]) -> list[int]:
     """Places in the list of `quantizers`."""
-    count = len(quantizers(quantized))
+    count = len(quantizers(quantized.model))
     probe = core().compile_model(_switchable(quantized), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     errors, deadline = np.zeros(count), time.monotonic() + _SECONDS
     for sample in samples[:_MOST_SAMPLES]:
@@ -30,13 +27,12 @@ def most_sensitive_first(quantized: ov.Model, samples: Sequence[Inputs]) -> list
     return list(np.argsort(-errors, kind="stable").tolist())
 
 
-def _switchable(quantized: ov.Model) -> ov.Model:
+def _switchable(quantized: Quantized) -> ov.Model:
     """A last input turns each quantizer on or off, so that the graph is compiled only once."""
-    model = quantized.clone()
-    nodes = quantizers(model)
-    model.add_parameters([switches := ops.parameter([len(nodes)], ov.Type.f32)])
-    for place, node in enumerate(nodes):
-        exact, consumers = node.input_value(0), node.output(0).get_target_inputs()
+    model, pairs = quantized.copy()
+    model.add_parameters([switches := ops.parameter([len(pairs)], ov.Type.f32)])
+    for place, (node, exact) in reversed(list(enumerate(pairs))):
+        consumers = node.output(0).get_target_inputs()
         switch = ops.convert(ops.gather(switches, place, 0), exact.element_type)
         chosen = ops.add(exact, ops.multiply(ops.subtract(node, exact), switch))
         for consumer in consumers:
