@@ -51,7 +51,7 @@ def rounded_weights(model: ov.Model, samples: Sequence[Inputs]) -> dict[int, Ten
             products[number] += rows.T @ rows
             counts[number] += len(rows)
     return {
-        layer.place: _round(*grid, layer.quantizer.get_attributes()["levels"], product)
+        layer.place: _round(grid, layer.quantizer.get_attributes()["levels"], product)
         for layer, grid, product, count in zip(layers, grids, products, counts, strict=True)
         if count >= _WINDOWS_A_WEIGHT * len(product) and 0 < product.trace() < math.inf
     }
@@ -87,15 +87,17 @@ def _windows(
     spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True)]
     padded = np.pad(given, [(0, 0), (0, 0), *((span // 2, span // 2) for span in spans)])
     windows = sliding_window_view(padded, (given.shape[1], *spans), tuple(range(1, given.ndim)))
-    windows = windows[(..., *(slice(None, None, step) for step in dilations))]
+    windows = windows[tuple(slice(None, None, step) for step in [1] * (given.ndim + 1) + dilations)]
     count = math.prod(places := windows.shape[: given.ndim])
     chosen = random.choice(count, min(count, _WINDOWS_A_SAMPLE), replace=False)
     return windows[np.unravel_index(chosen, places)].reshape(len(chosen), -1)
 
 
-def _round(weights: Tensor, low: Tensor, high: Tensor, levels: int, product: Tensor) -> Tensor:
+def _round(grid: Sequence[Tensor], levels: int, product: Tensor) -> Tensor:
     """Rounds one weight of every output channel at a time, and lets the weights that remain make
-    up for its error. `product` sums the outer products of the layer's input windows."""
+    up for its error. `grid` is the weights with their quantizer's two ends. `product` sums the
+    outer products of the layer's input windows."""
+    weights, low, high = grid
     low, step = low.ravel(), np.maximum((high - low).ravel() / (levels - 1), 1e-30)
     energy = product.diagonal()
     order = np.argsort(-energy, kind="stable")  # The last errors stay, so the least inputs go last.
