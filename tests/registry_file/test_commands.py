@@ -276,12 +276,13 @@ def test_converted_files_are_recognized_and_a_draft_model_comes_first(
     tmp_path,
 ):
     language_models.babbler(tmp_path / "tiny.gguf")
+    language_models.drafter(tmp_path / "draft")
     path = write(
         tmp_path,
         f"""
         models:
           chat: {{settings: {{draft_model: small}}, versions: {{1: {{path: tiny.gguf}}}}}}
-          small: {{versions: {{1: {{path: tiny.gguf}}}}}}
+          small: {{versions: {{1: {{path: draft}}}}}}
           speech: {{versions: {{1: {{path: {fine_tuned.name}, weight_format: fp16}}}}}}
         """,
     )
