@@ -10,7 +10,10 @@ from inference.engine.graph.warmup import invent_inputs
 from inference.engine.runtime import ov
 from registry.contract.specs import ModelInfo, Source
 
-LIMIT_SECONDS = 300e-6
+LIMIT_SECONDS = 300e-6  # For one row.
+# Each further row adds 25 µs to the limit, since its request costs the event loop several times
+# that anyway. The event loop is still held for only about a millisecond.
+_ROWS_A_LIMIT, _MOST_LIMITS = 12, 4
 
 
 def can_run_inline(model: ov.Model, slot: Slot, source: Source, info: ModelInfo) -> bool:
@@ -30,7 +33,7 @@ def within_limit(slot: AnySlot, batch: list[list[Tensor]]) -> bool:
     # The best of a few, as the machine may be busy.
     while len(times) < 10 and sum(times[1:]) < 0.01:
         times.append(timeit.timeit(lambda: slot.run(batch), number=1))
-    return min(times) < LIMIT_SECONDS
+    return min(times) < LIMIT_SECONDS * min(1 + (len(batch) - 1) / _ROWS_A_LIMIT, _MOST_LIMITS)
 
 
 def _cost_is_fixed(model: ov.Model, info: ModelInfo) -> bool:

@@ -35,6 +35,10 @@ def run_and_assess(session: Session, source: Source, guesses: Iterable[warmup.Sh
         with suppress(InvalidInput):  # If a probe fails, its feature stays off.
             info = replace(info, batchable=warmup.rows_are_independent(session, signature, shapes))
             batch = [row] * info.max_rows(source.settings)
-            quick = info.batchable and inlining.within_limit(Session(source, inline=True), batch)
+            quick = (
+                info.batchable
+                and inlining.within_limit(session, [row])
+                and inlining.within_limit(Session(source, inline=True), batch)
+            )
             info = replace(info, quick=quick)
     return replace(info, safety=safety)
