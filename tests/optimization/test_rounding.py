@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from inference.engine.runtime import core, ops, ov
-from inference.jobs.optimization.quantizers import Quantized
+from inference.jobs.optimization.quantizers import Quantized, quantizers
 from inference.jobs.optimization.rounding import rounded_weights
 
 
-def convolution(kernel, dilation=1):
+def convolution(kernel, dilation=1, room=1):
     """Three channels in and eight out, with a quantizer on the weights."""
     weights = np.random.default_rng(0).normal(size=(8, 3, *kernel)).astype(np.float32)
-    high = np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True)
+    high = room * np.abs(weights).max(axis=tuple(range(1, weights.ndim)), keepdims=True)
     x, rank = ops.parameter([1, 3, *[-1] * len(kernel)], np.float32), len(kernel)
     quantizer = ops.fake_quantize(weights, -high, high, -high, high, 255)
     pads = [size // 2 * dilation for size in kernel]
@@ -49,3 +49,12 @@ def test_errors_cancel_on_other_inputs_too(kernel, dilation, shape):
 )
 def test_inputs_that_say_too_little_leave_the_rounding_plain(given):
     assert rounded_weights(convolution((3, 3)), [[given.astype(np.float32)]] * 4) == {}
+
+
+def test_weights_stay_out_of_a_range_that_was_left_empty_against_overflow():
+    model = convolution((3, 3), room=2)
+    (rounded,) = rounded_weights(model, smooth((30, 20), 8, seed=1)).values()
+    (quantizer,) = quantizers(model)
+    levels = rounded / quantizer.input_value(2).node.data * 127
+    np.testing.assert_allclose(levels, levels.round(), atol=1e-3)
+    assert np.abs(levels.round()).max() <= 64

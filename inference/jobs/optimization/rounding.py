@@ -6,6 +6,7 @@ the compression of language models.
 """
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from inference.engine.execution.slot import Inputs
 from inference.engine.runtime import core, ops, ov
 from inference.jobs.optimization.quantizers import Quantized, quantizers
 
+# The inputs of this many layers are in memory together, and get this long on the samples.
+_LAYERS_AT_ONCE, _SECONDS = 8, 15
 _MOST_SAMPLES, _WINDOWS_A_SAMPLE = 64, 256
 _MOST_WEIGHTS = 1200  # Of one output channel. The work grows with the cube of this.
 _WINDOWS_A_WEIGHT = 4  # With fewer, the errors would cancel on the examples alone.
@@ -31,30 +34,18 @@ class _Layer(NamedTuple):
 
 def rounded_weights(model: ov.Model, samples: Sequence[Inputs]) -> dict[int, Tensor]:
     """By the place of their quantizer."""
-    if not (layers := list(_layers(model := model.clone()))):
-        return {}
-    grids = [_constants(layer.quantizer.input_values()[:3]) for layer in layers]
+    layers = list(_layers(model := model.clone()))
     for node in quantizers(model):
         for consumer in node.output(0).get_target_inputs():
             consumer.replace_source_output(node.input_value(0))
-    probe = _compile([layer.convolution.input_value(0) for layer in layers], model.get_parameters())
-
-    random = np.random.default_rng(0)
-    products = [np.zeros((weights[0].size,) * 2) for weights, _, _ in grids]
-    counts = [0] * len(layers)
-    for sample in samples[:_MOST_SAMPLES]:
-        probe.infer(list(sample), share_outputs=True)
-        for number, layer in enumerate(layers):
-            given, kernel = probe.get_output_tensor(number).data, grids[number][0].shape[2:]
-            dilations = layer.convolution.get_attributes()["dilations"]
-            rows = _windows(given, kernel, dilations, random)
-            products[number] += rows.T @ rows
-            counts[number] += len(rows)
-    return {
-        layer.place: _round(grid, layer.quantizer.get_attributes()["levels"], product)
-        for layer, grid, product, count in zip(layers, grids, products, counts, strict=True)
-        if count >= _WINDOWS_A_WEIGHT * len(product) and 0 < product.trace() < math.inf
-    }
+    rounded = {}
+    for start in range(0, len(layers), _LAYERS_AT_ONCE):
+        group = layers[start : start + _LAYERS_AT_ONCE]
+        products, counts = _input_products(model, [each.convolution for each in group], samples)
+        for layer, product, count in zip(group, products, counts, strict=True):
+            if count >= _WINDOWS_A_WEIGHT * len(product) and 0 < product.trace() < math.inf:
+                rounded[layer.place] = _round(layer.quantizer, product)
+    return rounded
 
 
 def _layers(model: ov.Model) -> Iterator[_Layer]:
@@ -64,8 +55,31 @@ def _layers(model: ov.Model) -> Iterator[_Layer]:
         if place in on_activations or [each.get_type_name() for each in users] != ["Convolution"]:
             continue
         is_weights = users[0].input_value(1) == node.output(0)
-        if is_weights and math.prod(list(node.shape)[1:]) <= _MOST_WEIGHTS:
+        if is_weights and _weights_a_channel(users[0]) <= _MOST_WEIGHTS:
             yield _Layer(place, node, users[0])
+
+
+def _input_products(
+    model: ov.Model, convolutions: Sequence[ov.Node], samples: Sequence[Inputs]
+) -> tuple[list[Tensor], list[int]]:
+    """For each convolution, the sum of its input windows' outer products, and their number."""
+    probe = _compile([each.input_value(0) for each in convolutions], model.get_parameters())
+    products = [np.zeros((_weights_a_channel(each),) * 2) for each in convolutions]
+    counts = [0] * len(convolutions)
+    random, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
+    for sample in samples[:_MOST_SAMPLES]:
+        probe.infer(list(sample), share_outputs=True)
+        for number, convolution in enumerate(convolutions):
+            rows = _windows(probe.get_output_tensor(number).data, convolution, random)
+            products[number] += rows.T @ rows
+            counts[number] += len(rows)
+        if time.monotonic() > deadline:
+            break
+    return products, counts
+
+
+def _weights_a_channel(convolution: ov.Node) -> int:
+    return math.prod(list(convolution.input_value(1).shape)[1:])
 
 
 def _compile(outputs: Sequence[ov.Output], parameters: Sequence[ov.Node]) -> ov.InferRequest:
@@ -74,30 +88,27 @@ def _compile(outputs: Sequence[ov.Output], parameters: Sequence[ov.Node]) -> ov.
     return compiled.create_infer_request()
 
 
-def _constants(outputs: Sequence[ov.Output]) -> list[Tensor]:
-    return list(_compile(outputs, []).infer().values())
-
-
-def _windows(
-    given: Tensor, kernel: Sequence[int], dilations: Sequence[int], random: np.random.Generator
-) -> Tensor:
+def _windows(given: Tensor, convolution: ov.Node, random: np.random.Generator) -> Tensor:
     """Some of what the kernel covers as it slides over `given`, each as a row."""
     if not given.size:
-        return np.empty((0, given.shape[1] * math.prod(kernel)))
+        return np.empty((0, _weights_a_channel(convolution)))
+    kernel = list(convolution.input_value(1).shape)[2:]
+    dilations = convolution.get_attributes()["dilations"]
     spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True)]
     padded = np.pad(given, [(0, 0), (0, 0), *((span // 2, span // 2) for span in spans)])
     windows = sliding_window_view(padded, (given.shape[1], *spans), tuple(range(1, given.ndim)))
-    windows = windows[tuple(slice(None, None, step) for step in [1] * (given.ndim + 1) + dilations)]
+    steps: tuple[slice, ...] = tuple(slice(None, None, step) for step in dilations)
+    windows = windows[(slice(None),) * (given.ndim + 1) + steps]
     count = math.prod(places := windows.shape[: given.ndim])
     chosen = random.choice(count, min(count, _WINDOWS_A_SAMPLE), replace=False)
     return windows[np.unravel_index(chosen, places)].reshape(len(chosen), -1)
 
 
-def _round(grid: Sequence[Tensor], levels: int, product: Tensor) -> Tensor:
+def _round(quantizer: ov.Node, product: Tensor) -> Tensor:
     """Rounds one weight of every output channel at a time, and lets the weights that remain make
-    up for its error. `grid` is the weights with their quantizer's two ends. `product` sums the
-    outer products of the layer's input windows."""
-    weights, low, high = grid
+    up for its error."""
+    weights, low, high = _compile(quantizer.input_values()[:3], []).infer().values()
+    levels = quantizer.get_attributes()["levels"]
     low, step = low.ravel(), np.maximum((high - low).ravel() / (levels - 1), 1e-30)
     energy = product.diagonal()
     order = np.argsort(-energy, kind="stable")  # The last errors stay, so the least inputs go last.
@@ -106,9 +117,12 @@ def _round(grid: Sequence[Tensor], levels: int, product: Tensor) -> Tensor:
     spread /= spread.diagonal()
 
     rows = weights.reshape(len(weights), -1).T[order].astype(np.float64)
-    errors = np.zeros_like(rows)
+    # NNCF leaves half of the first layer's range empty, or CPUs without VNNI would overflow.
+    errors, reach = np.zeros_like(rows), np.abs(rows).max(axis=0)
     for number, row in enumerate(rows):
         wanted = row - spread[number, :number] @ errors[:number]
-        row[:] = low + step * np.clip(np.round((wanted - low) / step), 0, levels - 1)
+        level = np.round((wanted.clip(-reach, reach) - low) / step)
+        row[:] = low + step * level.clip(0, levels - 1)
         errors[number] = wanted - row
-    return rows[np.argsort(order)].T.reshape(weights.shape).astype(np.float32)
+    rounded: Tensor = rows[np.argsort(order)].T.reshape(weights.shape).astype(np.float32)
+    return rounded
