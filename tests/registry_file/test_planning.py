@@ -150,6 +150,9 @@ def test_a_conflict_with_the_registry_is_a_mistake(model, present, words):
 def test_pruning_what_a_kept_pipeline_calls_is_a_mistake():
     present, kept = {"m": PIPELINE, "z": actual(1)}, wanted(versions=None)
     conflicts.check({"m": kept, "z": kept}, present, mistakes := Mistakes(Path("r")), prune=True)
+    disabled = wanted(versions=None, settings={"enabled": False})
+    conflicts.check({"m": disabled}, present, mistakes, prune=True)
+    conflicts.check({"m": kept}, {"m": PIPELINE}, mistakes, prune=True)  # The key cannot see 'z'.
     assert not mistakes.found
     conflicts.check({"m": kept}, present, mistakes, prune=True)
     assert mistakes.found == [(1, "It calls 'z', which the file does not keep.")]

@@ -34,8 +34,9 @@ def check(
             _check_aliases(name, model, present, mistakes)
         if present and present.is_pipeline and not model.listed:
             check_pipeline_settings(model, mistakes, ("models", name))
-            if prune and model.versions is None and not present.from_config_file:
-                _check_kept_members(name, present, after, mistakes)
+            is_kept = model.versions is None and not present.from_config_file
+            if prune and is_kept and model.values["enabled"]:
+                _check_kept_members(name, actual, after, mistakes)
         if present and present.from_config_file:
             _check_config_file(name, model, present, mistakes)
         elif present:
@@ -90,13 +91,15 @@ def _check_aliases(name: str, model: ModelEntry, present: Actual, mistakes: Mist
 
 
 def _check_kept_members(
-    name: str, present: Actual, after: Mapping[str, set[int]], mistakes: Mistakes
+    name: str, actual: Mapping[str, Actual], after: Mapping[str, set[int]], mistakes: Mistakes
 ) -> None:
     """The file leaves this pipeline's versions alone, so what the live ones call must stay."""
-    for version in present.live if present.model["enabled"] else ():
-        definition = definition_of(present.versions[version])
+    for version in actual[name].live:
+        definition = definition_of(actual[name].versions[version])
         for member, number in definition.members if definition else ():
-            if member not in after or number not in {0, *after[member]}:
+            if member not in actual:  # The key may not see it, and then cannot delete it either.
+                continue
+            if member not in after or number in actual[member].versions.keys() - after[member]:
                 called = f"version {number} of '{member}'" if number else f"'{member}'"
                 mistakes.add(("models", name), f"It calls {called}, which the file does not keep.")
 
