@@ -61,12 +61,14 @@ def test_keys_are_made_and_revoked_on_the_servers_machine(server, name):
     # These commands have no use for the variable.
     here = "--data_dir", server.data_dir
     key = ok("keys", "create", name[:90], "--scope", "read", *here, VINOTECA_URL=server.url).strip()
-    assert status(key) == 200
-    used = {
-        each["name"]: each["last_used_at"]
-        for each in json.loads(ok("keys", "list", "--json", *here))
-    }
-    assert used[name[:90]]
+
+    def last_use():
+        """A read is not recorded while another process writes, so it may take a second one."""
+        assert status(key) == 200
+        listed = json.loads(ok("keys", "list", "--json", *here))
+        return next(each["last_used_at"] for each in listed if each["name"] == name[:90])
+
+    wait_for(last_use)
     with terminal("keys", "revoke", name[:90], *here) as (after, process):
         after("[y/N]", "y")
         assert process.wait(60) == 0

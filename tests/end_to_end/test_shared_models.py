@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 from inference.engine.runtime import ops
@@ -61,8 +62,12 @@ def clients(shared):
 
 
 def processes(server, ending):
-    running = [each for each in server.descendants() if alive(each)]
-    return [each for each in running if any(word.endswith(ending) for word in each.cmdline())]
+    found = []
+    for each in server.descendants():
+        with suppress(psutil.NoSuchProcess):
+            if alive(each) and any(word.endswith(ending) for word in each.cmdline()):
+                found.append(each)
+    return found
 
 
 def complete(client, prompt):
@@ -83,7 +88,7 @@ def weigh(client, value):
 
 def test_each_model_has_one_process(shared, clients):
     assert [len(processes(shared, module)) for module in MODULES] == [1] * 4
-    assert [each["isolation"] for each in shared.servables("heavy")] == ["own", "own"]
+    wait_for(lambda: [each["isolation"] for each in shared.servables("heavy")] == ["own", "own"])
 
 
 def test_concurrent_requests_from_both_replicas_get_their_own_answers(clients):

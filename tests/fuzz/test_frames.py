@@ -59,9 +59,15 @@ ARBITRARY = st.builds(
 FRAMES = st.lists(VALID | SETTINGS | opening(1) | ARBITRARY, max_size=8)
 
 
+@pytest.fixture
+def logged(server):
+    """What other tests made the shared server log."""
+    return len(server.log)
+
+
 @examples(150)
 @given(opening(1), opening(3), FRAMES, st.data())
-def test_spoiled_frames_harm_only_their_connection(server, first, second, rest, data):
+def test_spoiled_frames_harm_only_their_connection(server, logged, first, second, rest, data):
     sent = b"".join([PREFACE, frames.SettingsFrame().serialize(), first, second, *rest])
     sent = data.draw(st.just(sent) | damaged(sent))
     with socket.create_connection(("127.0.0.1", server.grpc_port), timeout=30) as connection:
@@ -81,4 +87,4 @@ def test_spoiled_frames_harm_only_their_connection(server, first, second, rest, 
         view = view[9 + length :]
     with stub_for(server) as stub:
         assert refusal(stub.ModelInfer, message("none"))[0] == "NOT_FOUND"
-    assert "Traceback" not in server.log
+    assert "Traceback" not in server.log[logged:]
