@@ -127,7 +127,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     signature: Signature
     warmup_shapes: tuple[tuple[int, ...], ...] | None = None  # Input shapes that are known to run.
     batchable: bool = False
-    quick: bool = False  # A full batch takes microseconds, whatever its values.
+    quick: bool = False  # A full batch takes about a millisecond at most, whatever its values.
     # For each input, the outputs that are undefined if that input is empty and they are not.
     stale_when_empty: tuple[tuple[int, ...], ...] = ()
     safety: Safety | None = None  # Older checks stored none, so a replica works it out.

@@ -57,7 +57,7 @@ class Runner:
             self._model.current.slots[slot].run([invent_inputs(self.signature, shapes)])
 
     def run_inline(self, slot: int, batch: Sequence[Inputs]) -> list[Outputs] | None:
-        """Runs a batch that is known to take microseconds, so it is safe on the event loop.
+        """Runs a batch that is known to be quick, so it is safe on the event loop.
 
         Returns None if the batch has to go to `run`, on a thread.
         """
