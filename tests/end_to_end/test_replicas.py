@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 from inference.engine.runtime import ops
@@ -58,7 +59,8 @@ def test_replicas_share_a_port_add_up_their_metrics_and_outlive_one_another(asgi
         wait_for(lambda: server.metric("ovms_requests_success", name="m") == 78)
 
         children = server.descendants()
-        server.process.send_signal(signal.SIGTERM)
+        # Linux may give a signal to any thread, and does if the process was suspended.
+        os.kill(psutil.Process(server.process.pid).threads()[-1].id, signal.SIGTERM)
         assert server.process.wait(30) == 0
         assert not any(map(alive, children))
         assert "Traceback" not in server.log

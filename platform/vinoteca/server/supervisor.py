@@ -90,5 +90,6 @@ def run_replicas(ports: Ports, listeners: list[socket.socket], server: str, coun
             stack.callback(child.close)
         for child in children:  # These callbacks run first, so all replicas drain together.
             stack.callback(child.stop)
+        # A signal may reach another thread, and Python handles it only when this one wakes.
         while True:
-            time.sleep(3600)
+            time.sleep(0.2)
