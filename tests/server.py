@@ -185,6 +185,15 @@ class Server:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def processes(self, ending):
+        """Its living descendants whose command has a word with this ending."""
+        found = []
+        for each in self.descendants():
+            with suppress(psutil.NoSuchProcess):
+                if alive(each) and any(word.endswith(ending) for word in each.cmdline()):
+                    found.append(each)
+        return found
+
     @contextmanager
     def capped(self, more_bytes):
         """Meanwhile, the server's process can allocate only so much more."""

@@ -153,7 +153,7 @@ def test_a_download_is_stopped_from_the_models_page_and_retried(
         page.get_by_label("Repository").fill("team/slow")
         press(page, "Pull")
         expect(page.locator(".vino-job")).to_contain_text("Downloading")
-        (child,) = [p for p in default_server.descendants() if "downloader" in str(p.cmdline())]
+        (child,) = default_server.processes("downloader")
         press(page, "Stop")
         expect(page.locator("#job-state")).to_have_text("stopped")
         expect(page.get_by_text("Stopped by admin.")).to_be_visible()

@@ -10,7 +10,7 @@ from tritonclient.grpc import service_pb2
 
 from tests import models
 from tests.grpc_clients import message, refusal, stub_for
-from tests.server import VINOTECA, Server, alive, free_port, run, wait_for
+from tests.server import VINOTECA, Server, free_port, run, wait_for
 
 
 class WithoutHttp(Server):
@@ -35,7 +35,7 @@ def test_in_ovmss_place_port_alone_serves_only_grpc_on_every_replica(tmp_path):
         *("--grpc_channel_arguments", "grpc.max_receive_message_length=1000"),
     ]
     with WithoutHttp(tmp_path / "data", *flags, grpc=True) as server:
-        replicas = [p for p in server.descendants() if alive(p) and "replica" in p.cmdline()]
+        replicas = server.processes("replica")
         wait_for(lambda: [listening(each) for each in replicas] == [{server.grpc_port}] * 2)
         assert not listening(psutil.Process(server.process.pid))
         assert "--grpc_workers is ignored" in server.log and "--rest_port turns" in server.log

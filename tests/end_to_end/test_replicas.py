@@ -20,7 +20,7 @@ ANEW = httpx.Limits(max_keepalive_connections=0)
 
 
 def replicas_of(server):
-    return [each for each in server.descendants() if alive(each) and "replica" in each.cmdline()]
+    return server.processes("replica")
 
 
 def is_listening(process):

@@ -5,12 +5,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import numpy as np
-import psutil
 import pytest
 
 from inference.engine.runtime import ops
 from tests import genai_models, language_models, models, sounds
-from tests.server import Server, alive, tensor, wait_for
+from tests.server import Server, tensor, wait_for
 
 pytestmark = pytest.mark.full
 
@@ -61,15 +60,6 @@ def clients(shared):
         yield both
 
 
-def processes(server, ending):
-    found = []
-    for each in server.descendants():
-        with suppress(psutil.NoSuchProcess):
-            if alive(each) and any(word.endswith(ending) for word in each.cmdline()):
-                found.append(each)
-    return found
-
-
 def complete(client, prompt):
     body = {"model": "talker", "prompt": prompt, "temperature": 0, "max_tokens": 30}
     reply = client.post("/v1/completions", json=body | {"ignore_eos": True})
@@ -87,7 +77,7 @@ def weigh(client, value):
 
 
 def test_each_model_has_one_process(shared, clients):
-    assert [len(processes(shared, module)) for module in MODULES] == [1] * 4
+    assert [len(shared.processes(module)) for module in MODULES] == [1] * 4
     wait_for(lambda: [each["isolation"] for each in shared.servables("heavy")] == ["own", "own"])
 
 
@@ -128,13 +118,13 @@ def test_a_stored_response_is_continued_at_another_replica(clients):
 
 
 def test_a_replica_that_dies_takes_only_its_own_requests_along(shared, clients):
-    before = [processes(shared, module) for module in MODULES]
+    before = [shared.processes(module) for module in MODULES]
     assert step(clients[0], 5, sequence_start=True).is_success
     body = {"model": "talker", "prompt": "a", "stream": True, "ignore_eos": True}
     with clients[0].stream("POST", "/v1/completions", json=body) as endless:
         next(lines := endless.iter_lines())
         ours = endless.extensions["network_stream"].get_extra_info("client_addr")
-        replicas = processes(shared, "replica")
+        replicas = shared.processes("replica")
         next(p for p in replicas if any(c.raddr == ours for c in p.net_connections())).kill()
         with pytest.raises(httpx.TransportError):
             list(lines)
@@ -142,20 +132,20 @@ def test_a_replica_that_dies_takes_only_its_own_requests_along(shared, clients):
     assert complete(clients[1], "one")
     with one_client_for_each_replica(shared) as both:
         assert [weigh(client, 1) for client in both] == [[4096]] * 2
-    assert [processes(shared, module) for module in MODULES] == before
+    assert [shared.processes(module) for module in MODULES] == before
     assert shared.metric("vinoteca_running_sequences", name="talker") == 0
 
 
 def test_a_process_that_dies_comes_back_once_and_ends_with_its_model(shared, clients):
     for module in MODULES:
-        (old,) = processes(shared, module)
+        (old,) = shared.processes(module)
         old.kill()
-        wait_for(lambda: not old.is_running() and processes(shared, module))  # noqa: B023
+        wait_for(lambda: not old.is_running() and shared.processes(module))  # noqa: B023
     with one_client_for_each_replica(shared) as both:
         assert complete(both[0], "one") == complete(both[1], "one")
         assert [weigh(client, 1) for client in both] == [[4096]] * 2
         assert step(both[0], 1, sequence_start=True).is_success and step(both[1], 1).is_success
-    assert [len(processes(shared, module)) for module in MODULES] == [1] * 4
+    assert [len(shared.processes(module)) for module in MODULES] == [1] * 4
     for name in NAMES:
         shared.api.patch(f"models/{name}/", json={"enabled": False}).raise_for_status()
-    wait_for(lambda: not processes(shared, "--shared"))
+    wait_for(lambda: not shared.processes("--shared"))

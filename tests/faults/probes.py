@@ -1,14 +1,13 @@
 """Ways to look inside a running server, and models to try it with."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
-import psutil
 
 from inference.engine.runtime import ops
 from tests import models
-from tests.server import alive, tensor, wait_for
+from tests.server import tensor, wait_for
 
 ZEROS = [[0, 0, 0, 0]]
 
@@ -42,12 +41,7 @@ def folder_of(server, name, number=1):
 
 def child(server, word):
     """Waits for a process of the server's whose command has this word."""
-
-    def find():
-        with suppress(psutil.NoSuchProcess):
-            return next((p for p in server.descendants() if alive(p) and word in p.cmdline()), None)
-
-    return wait_for(find)
+    return wait_for(lambda: server.processes(word))[0]
 
 
 def unload(server, name):

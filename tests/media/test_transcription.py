@@ -96,9 +96,7 @@ def test_only_a_whole_form_with_a_file_is_taken(media):
 
 
 def test_a_model_whose_process_dies_comes_back(media):
-    (process,) = [
-        p for p in media.descendants() if "inference.kinds.transcription.whisper" in p.cmdline()
-    ]
+    (process,) = media.processes("transcription.whisper")
     process.send_signal(signal.SIGKILL)
 
     def answers():

@@ -37,7 +37,7 @@ def test_readiness_fails_first_and_then_what_runs_may_finish(asgi_server, tmp_pa
         server.serve("m", models.save(models.adder(1), tmp_path), batch_wait_ms=3500)
         server.serve("babbler", [language_models.babbler(tmp_path / "m.gguf")])
         children = server.descendants()
-        (generator,) = (each for each in children if "generation.child" in str(each.cmdline()))
+        (generator,) = server.processes("generation.child")
         stub, more = service_pb2_grpc.GRPCInferenceServiceStub(opened), queue.SimpleQueue()
         watch = health_pb2_grpc.HealthStub(opened).Watch(health_pb2.HealthCheckRequest())
         assert next(watch).status == health_pb2.HealthCheckResponse.SERVING

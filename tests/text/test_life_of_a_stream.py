@@ -18,7 +18,7 @@ ENDLESS = {"prompt": "a", "ignore_eos": True, "temperature": 0}
 
 
 def children(server):
-    return {p for p in server.descendants() if alive(p) and "generation.child" in str(p.cmdline())}
+    return set(server.processes("generation.child"))
 
 
 @pytest.fixture(scope="module")
